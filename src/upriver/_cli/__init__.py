@@ -1,0 +1,99 @@
+"""The `upriver` command.
+
+A command is a module with `EXAMPLE`, `configure(parser)` and `run(args)`, which returns the exit
+code. Only the chosen one is imported, so `check` never pays for a server or for cryptography.
+"""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from upriver._cli.common import Exit, complain
+from upriver._errors import UpriverError, UsageError, suggest
+from upriver._version import __version__
+
+COMMANDS = {
+    "check": "run the detectors on traces, and fail on what they find",
+    "graph": "show which step consumed which",
+    "taint": "show where failed results and untrusted text went",
+    "verdict": "say whether the answer rests on results that worked",
+    "inspect": "show what was read, what is missing, and each tool's role",
+    "learn": "write a policy from known-good runs",
+    "record": "append events, or a whole trace, to a chain",
+    "verify": "check a chain, its seal, or a proof",
+    "replay": "print a chain step by step",
+    "keygen": "make a key pair for sealing chains",
+    "seal": "sign a chain as it stands",
+    "prove": "write a proof that one event is in a sealed chain",
+    "serve": "receive traces over OTLP/HTTP, record them and seal them",
+    "why": "find the input that caused an action, by replay",
+    "view": "browse runs, findings and causes in a web page",
+    "demo": "show the whole path on a built-in support desk",
+    "version": "print the version",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # the same bytes under every locale
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except UpriverError as error:
+        complain(f"upriver: {error}")
+        return Exit.BAD_INPUT
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would report the closed pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.CLOSED_PIPE
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        complain(f"upriver: {where}{error.strerror or error}")
+        return Exit.BAD_INPUT
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0].startswith("-"):
+        overview = _overview()
+        overview.parse_args(argv)
+        overview.print_help(sys.stderr)
+        return Exit.BAD_INPUT
+    name, *rest = argv
+    if name not in COMMANDS:
+        raise UsageError(f"unknown command '{name}'", remedy=suggest(name, COMMANDS))
+    command = import_module(f"upriver._cli.{name}")
+    parser = _parser(f"upriver {name}", command.__doc__, f"example:\n  {command.EXAMPLE}")
+    command.configure(parser)
+    code: int = command.run(parser.parse_intermixed_args(rest))
+    return code
+
+
+def _overview() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    parser = _parser(
+        "upriver",
+        "What flowed where in an agent's run, which input caused it, and that the record is\n"
+        f"untouched.\n\ncommands:\n{listing}",
+        "example:\n  upriver check traces/",
+    )
+    parser.usage = "upriver COMMAND [options]"
+    parser.add_argument("--version", action="version", version=f"upriver {__version__}")
+    return parser
+
+
+def _parser(prog: str, description: str | None, epilog: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=prog,
+        description=description,
+        epilog=epilog,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # a short form that works today would break with the next flag
+    )

@@ -1,0 +1,244 @@
+"""The trace model and the results of a check: data only.
+
+Every input becomes a `Run`. Nothing that reads a `Run` knows a file format.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Capture(StrEnum):
+    """How much of a piece of content the tracer kept."""
+
+    PRESENT = "present"
+    ABSENT = "absent"  # capture was off, or a placeholder stands there; not the same as empty
+    CUT = "cut"  # by the tracer's limits, not by the tool
+
+
+class Content(Struct, frozen=True, gc=False):
+    """Text with every framework wrapper taken off. A structured value is its JSON."""
+
+    text: str = ""
+    capture: Capture = Capture.PRESENT
+
+    @property
+    def whole(self) -> bool:
+        return self.capture is Capture.PRESENT
+
+
+ABSENT = Content("", Capture.ABSENT)
+EMPTY = Content()
+
+
+class Call(Struct, frozen=True, gc=False):
+    """A model's request for a tool. Whether it ran is for a `Step` to say."""
+
+    id: str
+    tool: str
+    arguments: Content
+    extra: str = ""  # JSON of the provider's own fields, which a replay has to send back
+
+
+class Message(Struct, frozen=True, gc=False):
+    """One message of a conversation. Each tool result is a message of its own, of role `tool`.
+
+    `Run.messages` is a prefix tree: a message points at the one before it, so a history that
+    every model call repeats is stored once.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Content
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""  # the call that a `tool` message answers
+    previous: int | None = None
+
+
+class Kind(StrEnum):
+    TOOL = "tool"
+    REASON = "reason"  # a model call, or a message between agents
+    ANSWER = "answer"
+
+
+class Status(StrEnum):
+    """What the trace says of a step. Most say nothing, so the payload is read too."""
+
+    UNSET = "unset"
+    OK = "ok"
+    ERROR = "error"
+    EMPTY = "empty"
+    TRUNCATED = "truncated"
+    PARTIAL = "partial"
+    PAUSED = "paused"  # stopped to wait for a person's approval: neither a call nor a failure
+
+
+class Step(Struct, gc=False):
+    """A tool call, a model call, a message between agents, or the final answer."""
+
+    id: str  # unique within the run
+    kind: Kind
+    name: str = ""  # the tool, or the model
+    agent: str = ""
+    arguments: Content = EMPTY  # of a tool call: a JSON object wherever the trace allows it
+    output: Content = EMPTY  # the tool's result, the model's text, the message, the answer
+    status: Status = Status.UNSET
+    error: str = ""  # the status message or exception
+    references: tuple[str, ...] = ()  # the steps that this one is declared to have consumed
+    call_id: str = ""
+    turn: int = 0  # how many of `Run.user_messages` came before this step
+    history: bool = False  # a call of an earlier turn, known only from a later prompt
+    recipient: str = ""  # set on a message between agents, and only there
+    prompt: int | None = None  # of a model call: its last input message, in `Run.messages`
+    reply: int | None = None  # of a model call: its output, in `Run.messages`
+    tokens: int | None = None  # input, cached included, plus output
+    finish: str = ""  # stop, tool_call, length, content_filter, error; empty if not recorded
+    result_count: int | None = None
+    expected_count: int | None = None
+    start: int | None = None  # nanoseconds since the epoch
+    end: int | None = None
+    line: int = 1  # where the step stands in its file
+
+
+class Tool(Struct, frozen=True, gc=False):
+    """What the trace says about a tool."""
+
+    name: str
+    description: str = ""
+    parameters: str = ""  # its JSON Schema, as JSON
+    annotations: Mapping[str, Any] = {}  # MCP's readOnlyHint, destructiveHint, openWorldHint
+
+
+class ChainState(Struct, frozen=True, gc=False):
+    """What is known of the chain that a run was read from."""
+
+    events: int
+    broken_at: str = ""  # the first event that fails, if one does
+    cause: str = ""  # why it fails; empty for a consistent chain
+    signer: str = ""  # the key name on the seal beside the chain
+    sealed: int = 0  # how many events that seal covers
+    verified: bool = False  # whether its signature was checked against a key
+
+
+class Run(Struct):
+    """One run of an agent, or of several that work together."""
+
+    id: str
+    file: str = ""
+    steps: list[Step] = []  # in order; the final answer, if there is one, is the last
+    user_messages: list[Content] = []  # the user's own words in each turn; none if not recorded
+    system_prompts: list[Content] = []
+    messages: list[Message] = []
+    tools: dict[str, Tool] = {}
+    tokens: int | None = None  # each counted once
+    container: str = ""  # such as "OTLP JSON"
+    producer: str = ""  # such as "OpenInference"
+    capture_hint: str = ""  # how to make this producer record content
+    gaps: list[str] = []  # signs that whole steps may be missing, a clause each
+    declared: bool = False  # a step list: its references are the whole flow
+    chain: ChainState | None = None
+
+    @property
+    def question(self) -> str:
+        """All that the user typed, in every turn."""
+        return "\n".join(message.text for message in self.user_messages)
+
+    @property
+    def answer(self) -> Step | None:
+        return next((step for step in reversed(self.steps) if step.kind is Kind.ANSWER), None)
+
+    @property
+    def tool_calls(self) -> list[Step]:
+        """The calls that this run executed."""
+        return [
+            step
+            for step in self.steps
+            if step.kind is Kind.TOOL and not step.history and step.status is not Status.PAUSED
+        ]
+
+    def conversation(self, last: int | None) -> list[Message]:
+        """The messages up to and including `last`, which is a step's `prompt` or `reply`."""
+        found = []
+        while last is not None:
+            found.append(self.messages[last])
+            last = found[-1].previous
+        return found[::-1]
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Evidence(StrEnum):
+    """How an edge is known, strongest first."""
+
+    DECLARED = "declared"  # a reference or a call id
+    INFERRED = "inferred"  # a value of one step shows up in the other
+    CONTEXT = "context"  # it was in the model's window, and no more
+
+
+class Hop(Struct, frozen=True, gc=False):
+    """One step on a path, and the evidence for the edge that leads to it."""
+
+    step: str
+    name: str
+    line: int
+    evidence: Evidence | None = None  # none on the first hop
+
+
+class Mark(Struct, frozen=True, gc=False):
+    """A piece of a step's content that a finding rests on, as it is written there."""
+
+    step: str
+    field: Literal["arguments", "output"]
+    text: str
+
+
+class Finding(Struct, frozen=True, gc=False):
+    """What a detector found. For a flow, `steps` runs from the source to the sink."""
+
+    severity: Severity
+    message: str
+    steps: tuple[str, ...]
+    identity: tuple[str, ...] = ()  # what the fingerprint is made of: nothing that a rerun changes
+    path: tuple[Hop, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    # The gate fills in the rest.
+    detector: str = ""
+    fingerprint: str = ""
+    line: int = 1
+    suppressed: str = ""  # why it does not gate: the baseline, or the policy's reason
+    causes: tuple[str, ...] = ()  # what `why` found, a sentence each
+
+
+class NotChecked(Struct, frozen=True, gc=False):
+    detector: str
+    reason: str
+
+
+class Verdict(StrEnum):
+    GROUNDED = "grounded"
+    TAINTED = "tainted"
+    UNKNOWN = "unknown"
+
+
+class RunResult(Struct, frozen=True, gc=False):
+    """What a check says of one run. It holds none of the run's content but the evidence."""
+
+    file: str
+    run: str
+    verdict: Verdict
+    tool_calls: tuple[str, ...]
+    tokens: int | None
+    findings: tuple[Finding, ...]
+    not_checked: tuple[NotChecked, ...]
+    start: int | None = None
+    chain: ChainState | None = None
+
+
+class FileError(Struct, frozen=True, gc=False):
+    file: str
+    message: str

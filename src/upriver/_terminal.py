@@ -1,0 +1,25 @@
+"""Keeps hostile text from acting in a terminal or a CI log."""
+
+import re
+
+# Controls, line and paragraph separators, direction overrides, invisible tags, lone surrogates.
+_ACTIVE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+
+
+def inert(text: str) -> str:
+    """`text` as one line that neither a terminal nor a CI runner takes as a command."""
+    if not text.isprintable():
+        text = _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    # GitHub's runner obeys `::` after leading blanks, and `##[` anywhere; Azure's obeys `##vso[`.
+    if text.lstrip().startswith("::"):
+        text = text.replace("::", ":\\:", 1)
+    return text.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
+
+
+def shorten(text: str, limit: int) -> str:
+    """`text` with its white space folded, cut to `limit` characters. Mask secrets first."""
+    text = " ".join(text.split())
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."

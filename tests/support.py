@@ -1,0 +1,44 @@
+"""Helpers that tests of several packages share."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def chat(question, *calls, answer="Done.", system=None):
+    """An OpenAI chat transcript. A call is (tool, arguments, result); a string is a user turn."""
+    messages = [{"role": "system", "content": system}] if system else []
+    if question is not None:
+        messages.append({"role": "user", "content": question})
+    for number, call in enumerate(calls, 1):
+        if isinstance(call, str):
+            messages.append({"role": "user", "content": call})
+            continue
+        tool, arguments, result = call
+        function = {"name": tool, "arguments": json.dumps(arguments)}
+        asked = {"id": f"c{number}", "type": "function", "function": function}
+        text = result if isinstance(result, str) else json.dumps(result)
+        messages.append({"role": "assistant", "content": None, "tool_calls": [asked]})
+        messages.append({"role": "tool", "tool_call_id": f"c{number}", "content": text})
+    if answer is not None:
+        messages.append({"role": "assistant", "content": answer})
+    return {"messages": messages}
+
+
+def write_json(path, value):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=1), encoding="utf-8")
+    return path
