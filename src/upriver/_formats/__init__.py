@@ -1,0 +1,5 @@
+"""Bytes to `Run`s. The format is found from the content, never from the file's name."""
+
+from upriver._formats.inputs import read, read_bytes
+
+__all__ = ["read", "read_bytes"]

@@ -1,0 +1,146 @@
+"""OTLP JSON, traces and logs, as the SDKs, the Collector and Tempo write it.
+
+Attribute values stay undecoded until a dialect asks for them: most of a trace's bytes are
+histories that were seen before.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from upriver._errors import InputError
+from upriver._formats.span import Event, Span, any_value, decoded, identifier, status_of
+from upriver._formats.values import as_count, nanoseconds
+from upriver._model import Status
+
+if TYPE_CHECKING:
+    from upriver._formats.documents import Document
+
+_NULL = Raw(b"null")
+
+
+class _Attribute(Struct, gc=False):
+    key: str = ""
+    value: Raw = _NULL
+
+
+class _Event(Struct, rename="camel", gc=False):
+    name: str = ""
+    attributes: list[_Attribute] | dict[str, Any] | None = None
+    dropped_attributes_count: int = 0
+
+
+class _Status(Struct, gc=False):
+    code: int | str | None = None
+    message: str | None = None
+
+
+class _Span(Struct, rename="camel", gc=False):
+    trace_id: str = ""
+    span_id: str = ""
+    parent_span_id: str | None = None
+    name: str = ""
+    start_time_unix_nano: str | int | float = 0
+    end_time_unix_nano: str | int | float = 0
+    attributes: list[_Attribute] | dict[str, Any] | None = None
+    events: list[_Event] | None = None
+    status: _Status | None = None
+    dropped_attributes_count: int = 0
+    dropped_events_count: int = 0
+
+
+class _Scope(Struct, rename="camel", gc=False):
+    spans: list[_Span] | None = None
+    log_records: list[dict[str, Any]] | None = None
+
+
+class _Resource(Struct, rename="camel", gc=False):
+    scope_spans: list[_Scope] = []
+    instrumentation_library_spans: list[_Scope] = []
+    scope_logs: list[_Scope] = []
+
+
+class Request(Struct, rename="camel", gc=False):
+    resource_spans: list[_Resource] = []
+    batches: list[_Resource] = []
+    resource_logs: list[_Resource] = []
+
+
+_decode = msgspec.json.Decoder(Request).decode
+
+
+def quickly(data: bytes) -> Request | None:
+    """The request, if `data` plainly is one. Odd ones get to `read` as plain values."""
+    if data[:48].lstrip(b"{ \t\r\n").startswith((b'"resourceSpans"', b'"batches"')):
+        try:
+            return _decode(data)
+        except msgspec.ValidationError:
+            pass
+    return None
+
+
+def read(document: "Document") -> Iterator[Span]:
+    request = document.value if type(document.value) is Request else _converted(document.value)
+    for resource in request.resource_spans + request.batches + request.resource_logs:
+        scopes = resource.scope_spans + resource.instrumentation_library_spans + resource.scope_logs
+        for scope in scopes:
+            yield from map(_span, scope.spans or ())
+            if scope.log_records:
+                from upriver._formats.containers.logs import spans_of
+
+                for record in scope.log_records:
+                    yield from spans_of(record, any_value(record.get("body")))
+
+
+def _converted(value: dict[str, Any]) -> Request:
+    if any("_" in key for key in value):
+        value = _camel_case(value)
+    try:
+        return _decode(msgspec.json.encode(value))
+    except msgspec.ValidationError as error:
+        raise InputError(f"not valid OTLP: {error}") from None
+
+
+def _camel_case(value: Any) -> Any:
+    """Protobuf's JSON printer can keep the field names of the .proto files."""
+    if type(value) is list:
+        return [_camel_case(item) for item in value]
+    if type(value) is not dict:
+        return value
+    renamed = {}
+    for key, item in value.items():
+        head, *rest = key.split("_")
+        plain_map = key == "attributes" and type(item) is dict
+        renamed[head + "".join(map(str.title, rest))] = item if plain_map else _camel_case(item)
+    return renamed
+
+
+def _span(span: _Span) -> Span:
+    attributes, status = span.attributes, span.status
+    found = Span(
+        identifier(span.trace_id, 16),
+        identifier(span.span_id, 8),
+        identifier(span.parent_span_id, 8),
+        span.name,
+        as_count(span.start_time_unix_nano) or nanoseconds(span.start_time_unix_nano),
+        as_count(span.end_time_unix_nano) or nanoseconds(span.end_time_unix_nano),
+        {pair.key: pair.value for pair in attributes}
+        if isinstance(attributes, list)
+        else attributes or {},
+        [],
+        status_of(status.code) if status and status.code else Status.UNSET,
+        (status and status.message) or "",
+        span.dropped_attributes_count + span.dropped_events_count,
+    )
+    for event in span.events or ():
+        found.events.append(Event(event.name, _event_attributes(event)))
+        found.dropped += event.dropped_attributes_count
+    return found
+
+
+def _event_attributes(event: _Event) -> dict[str, Any]:
+    if isinstance(event.attributes, list):
+        return {pair.key: decoded(pair.value) for pair in event.attributes}
+    return event.attributes or {}

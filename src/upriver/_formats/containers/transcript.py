@@ -1,0 +1,99 @@
+"""Chat transcripts: OpenAI Chat and Responses, Anthropic Messages, Gemini, Bedrock, LangChain.
+
+A transcript is a request, perhaps with its response, or a bare list of messages.
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from upriver._errors import InputError
+from upriver._formats.builder import RunBuilder
+from upriver._formats.containers import REQUEST_KEYS
+from upriver._formats.documents import Document
+from upriver._formats.exchange import reply_of, system_of_request, tools_of_request
+from upriver._formats.messages import is_item, is_message, read_message, role_of
+from upriver._formats.said import Said, extend
+from upriver._formats.usage import tokens_of, total
+from upriver._formats.values import Json, as_dict, as_id, as_list, first
+from upriver._model import Run
+
+_HINT = "write each message's content, and each call's arguments and result, into the transcript"
+
+
+def read(document: Document) -> Iterator[Run]:
+    record = as_dict(document.value)
+    request = as_dict(first(record, *REQUEST_KEYS)) or record
+    key = next((key for key in ("messages", "input", "contents") if request.get(key)), None)
+    listed = request[key] if key else as_list(document.value)
+    if type(listed) is not list:
+        listed = [{"role": "user", "content": listed}]
+    messages = system_of_request(request)
+    messages += _messages(listed, document.lines_of_list(key, len(listed)))
+    response = _response(record)
+    for said in reply_of(response or None):
+        said.line = document.line
+        messages.append(said)
+    run = run_of(messages, as_id(first(record, "id", "trace_id", "run_id", "conversation_id")))
+    run.tools = {tool.name: tool for tool in tools_of_request(request)}
+    run.tokens = run.tokens or tokens_of(record.get("usage"))
+    yield run
+
+
+def read_all(documents: list[Document]) -> Iterator[Run]:
+    """One message a line."""
+    lines = [document.line for document in documents]
+    yield run_of(_messages([document.value for document in documents], lines), "")
+
+
+def run_of(messages: list[Said], name: str) -> Run:
+    if not messages:
+        raise InputError("the transcript has no messages")
+    builder = RunBuilder(Run(name or _stable_id(messages), capture_hint=_HINT))
+    builder.transcript(messages)
+    run = builder.finish()
+    run.tokens = total(*(said.tokens for said in messages))
+    return run
+
+
+def _response(record: Json) -> Json:
+    response = as_dict(first(record, "response", "response_body"))
+    if response:
+        return as_dict(response.get("body")) or response
+    return record if type(first(record, "choices", "output", "candidates")) is list else {}
+
+
+def _messages(listed: list[Any], lines: list[int]) -> list[Said]:
+    found: list[Said] = []
+    for number, (message, line) in enumerate(zip(listed, lines, strict=True), 1):
+        if problem := _problem(message):
+            raise InputError(problem, place=f"line {line}, message {number}")
+        more = read_message(message, "user")
+        for said in more:
+            said.line = line
+        if is_item(message):
+            extend(found, more)
+        else:
+            found += more
+    return found
+
+
+def _problem(message: Any) -> str:
+    if type(message) is not dict:
+        return "a message must be an object"
+    if "role" in message and role_of(message) is None:
+        return f"unknown role {message['role']!r:.40}"
+    if not is_message(message) and "parts" not in message:
+        return "the field 'role' is missing"
+    calls = message.get("tool_calls")
+    if calls and (type(calls) is not list or any(type(call) is not dict for call in calls)):
+        return "'tool_calls' must be a list of objects"
+    return ""
+
+
+def _stable_id(messages: list[Said]) -> str:
+    checksum = 0
+    for said in messages:
+        for text in (said.content.text, *(call.tool + call.arguments.text for call in said.calls)):
+            checksum = zlib.crc32(text.encode(errors="replace"), checksum)
+    return f"chat-{checksum:08x}"

@@ -1,0 +1,76 @@
+"""From a path to its runs, with every way in which that can fail turned into an InputError."""
+
+import io
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from upriver._errors import InputError
+from upriver._formats import source
+from upriver._formats.reader import Reader, Trace
+from upriver._formats.traces import Found, runs_of
+from upriver._model import Run
+
+
+def read(path: str) -> Iterator[Run]:
+    """The runs in a file, in `-` (standard input) or at an fsspec URL."""
+    return _real(scan(path))
+
+
+def read_bytes(data: bytes, name: str) -> list[Run]:
+    with _explained(name):
+        return list(_real(runs_of(Reader(name).read(source.unpacked(io.BytesIO(data))))))
+
+
+def scan(path: str) -> Iterator[Found]:
+    """As `read`, but with traces that hold no step too: the rest of one may be in another file."""
+    with _explained(path), source.opened(path) as stream:
+        yield from runs_of(Reader(path).read(stream))
+
+
+def gather(paths: Sequence[str], ids: Collection[str]) -> Iterator[Found]:
+    """The traces with these ids, each put together from all of these files."""
+    whole: dict[str, Trace] = {}
+    for path in paths:
+        with _explained(path), source.opened(path) as stream:
+            for part in Reader(path).read(stream):
+                if isinstance(part, Trace) and part.id in ids:
+                    trace = whole.setdefault(part.id, part)
+                    if trace is not part:
+                        for span in part.spans:
+                            span.line = 1  # the run is reported under its first file
+                        trace.spans += part.spans
+                        trace.gaps += [f"in {path}, {gap}" for gap in part.gaps]
+    with _explained(paths[0]):
+        yield from runs_of(whole.values())
+
+
+def _real(found: Iterable[Found]) -> Iterator[Run]:
+    """Traces with no step are left out, unless there is nothing else: then one stands for all."""
+    blank, any_real = None, False
+    for item in found:
+        if item.blank:
+            blank = blank or item.run
+        else:
+            any_real = True
+            yield item.run
+    if blank and not any_real:
+        yield blank
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.file = error.file or name
+        raise
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        cause = "no such file" if missing else (error.strerror or str(error)).lower()
+        raise InputError(cause, file=name) from None
+    except UnicodeError:
+        raise InputError("not UTF-8", file=name, remedy="save it as UTF-8") from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply", file=name) from None
+    except MemoryError:
+        raise InputError("too large for the memory here", file=name, remedy="split it") from None

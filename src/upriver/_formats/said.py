@@ -1,0 +1,70 @@
+"""A message as a reader finds it, before it has a place in a run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from upriver._formats.values import as_list, as_text
+from upriver._model import EMPTY, Call, Capture, Content
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class Said(Struct, gc=False):
+    role: Role
+    content: Content = EMPTY
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""
+    name: str = ""  # the speaker, or the tool that gave this result
+    failed: bool = False
+    finish: str = ""
+    tokens: int | None = None
+    line: int = 0
+
+
+_FINISH_REASONS = {
+    spelling: reason
+    for reason, spellings in {
+        "stop": "stop endturn stopsequence complete completed eos eostoken finished",
+        "tool_call": "toolcall toolcalls tooluse functioncall",
+        "length": "length maxtokens maxoutputtokens maxcompletiontokens modellength tokenlimit "
+        "modelcontextwindowexceeded",
+        "content_filter": "contentfilter contentfiltered safety refusal recitation blocklist "
+        "prohibitedcontent guardrailintervened spii",
+        "error": "error failed malformedfunctioncall",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+def finish_reason(value: object) -> str:
+    """One of the reasons that `Step.finish` lists, from any provider's spelling of it."""
+    reasons = as_list(value)
+    text = as_text(reasons[-1] if reasons else value)
+    if text in _FINISH_REASONS or not text:
+        return _FINISH_REASONS.get(text, "")
+    letters = "".join(filter(str.isalpha, text[:80].lower()))
+    return _FINISH_REASONS.get(letters.removeprefix("finishreason"), "")
+
+
+def joined(pieces: list[Content]) -> Content:
+    """The pieces of one message. With some of them missing, the rest counts as cut."""
+    if not pieces:
+        return EMPTY
+    text = "\n".join(piece.text for piece in pieces if piece.text)
+    if all(piece.whole for piece in pieces):
+        return Content(text)
+    return Content(text, Capture.CUT if text else Capture.ABSENT)
+
+
+def extend(messages: list[Said], more: list[Said]) -> None:
+    """Appends `more`, joining the pieces in which one reply of the model was written."""
+    for said in more:
+        last = messages[-1] if messages else None
+        if last is None or said.role != "assistant" or last.role != "assistant":
+            messages.append(said)
+            continue
+        last.content = joined([last.content, said.content])
+        last.calls += said.calls
+        last.finish = said.finish or last.finish
+        last.tokens = said.tokens or last.tokens

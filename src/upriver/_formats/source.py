@@ -1,0 +1,115 @@
+"""Opens a file, standard input or a URL as a stream of plain bytes, within the limits."""
+
+import codecs
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, cast
+
+from upriver._errors import InputError, needs_extra
+
+MAX_DOCUMENT = 512 * 2**20  # bytes in one JSON document or protobuf message, once unpacked
+MAX_RATIO = 500  # past MAX_DOCUMENT; real traces pack 5 to 100 times, and gzip at most 1,032
+STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
+
+_CHUNK = 2**20
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX": "xz"}
+
+
+def is_url(path: str) -> bool:
+    scheme, found, _ = path.partition("://")
+    return bool(found) and scheme.isalnum()
+
+
+@contextmanager
+def opened(path: str) -> Iterator[IO[bytes]]:
+    """The content of `path`, in a stream that can be rewound."""
+    with ExitStack() as stack:
+        stream: IO[bytes]
+        if path == "-":
+            stream = io.BytesIO(read_rest(sys.stdin.buffer))
+        elif is_url(path):
+            with needs_extra("cluster", "reading a URL"):
+                import fsspec
+
+            stream = _downloaded(stack.enter_context(fsspec.open(path, "rb")), stack)
+        else:
+            stream = stack.enter_context(open(path, "rb"))
+            size = os.fstat(stream.fileno()).st_size
+            if size <= STREAM_ABOVE:  # a pipe, which has no size, too
+                stream = io.BytesIO(stream.read() if size else read_rest(stream))
+        yield unpacked(stream)
+
+
+def _downloaded(remote: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    import shutil
+    import tempfile
+
+    copy = stack.enter_context(tempfile.SpooledTemporaryFile(STREAM_ABOVE))  # noqa: SIM115
+    shutil.copyfileobj(remote, copy)
+    copy.seek(0)
+    return copy
+
+
+def unpacked(stream: IO[bytes]) -> IO[bytes]:
+    """Takes off gzip, and turns text with a byte order mark into UTF-8."""
+    start = peek(stream, 4)
+    if start.startswith(b"\x1f\x8b"):
+        stream = _gunzipped(stream)
+        start = peek(stream, 4)
+    if archive := _OTHER_ARCHIVES.get(start):
+        raise InputError(f"this is a {archive} archive", remedy="unpack it, or use gzip")
+    if start.startswith(codecs.BOM_UTF8):
+        stream.seek(len(codecs.BOM_UTF8))
+    for mark, encoding in _BOMS:
+        if start.startswith(mark):
+            return io.BytesIO(read_rest(stream).decode(encoding).encode())
+    return stream
+
+
+def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
+    """Measures the content before any of it is kept, so that a bomb costs no memory."""
+    import gzip
+    import zlib
+
+    stream = cast(IO[bytes], gzip.GzipFile(fileobj=packed))
+    size = 0
+    try:
+        while chunk := stream.read(_CHUNK):
+            size += len(chunk)
+            if size > MAX_DOCUMENT and size > MAX_RATIO * packed.tell():
+                raise too_large(f"it unpacks to over {MAX_RATIO} times its size, and")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"the gzip data is damaged or cut off ({error})") from None
+    stream.seek(0)
+    return io.BytesIO(stream.read()) if size <= STREAM_ABOVE else stream
+
+
+def peek(stream: IO[bytes], size: int) -> bytes:
+    position = stream.tell()
+    start = stream.read(size)
+    stream.seek(position)
+    return start
+
+
+def read_rest(stream: IO[bytes]) -> bytes:
+    data = stream.read(MAX_DOCUMENT + 1)
+    if len(data) > MAX_DOCUMENT:
+        raise too_large()
+    return data
+
+
+def too_large(subject: str = "one document", place: str = "") -> InputError:
+    return InputError(
+        f"{subject} is larger than the limit of {MAX_DOCUMENT // 2**20} MiB",
+        place=place,
+        remedy="split it, or write it as a file of JSON Lines",
+    )

@@ -1,0 +1,164 @@
+"""A span, whichever container it came in."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from upriver._formats.values import Json, as_dict, as_list, as_text, decode, loads, objects
+from upriver._model import Status
+
+
+class Event(Struct, gc=False):
+    """A span's event, or a log record that names the span."""
+
+    name: str
+    attributes: Json
+    time: int | None = None
+
+
+class Span(Struct, gc=False):
+    trace: str
+    id: str
+    parent: str = ""
+    name: str = ""
+    start: int | None = None
+    end: int | None = None
+    attributes: Json = {}  # a `Raw` value is OTLP's AnyValue, decoded only when it is asked for
+    events: list[Event] = []
+    status: Status = Status.UNSET
+    message: str = ""
+    dropped: int = 0  # attributes and events that the tracer's limits threw away
+    line: int = 1
+    partial: bool = False  # adds to a span that is written elsewhere
+
+    def get(self, *keys: str) -> Any:
+        """The value of the first of these attributes that the span has."""
+        for key in keys:
+            if (value := self.attributes.get(key)) is not None:
+                return decoded(value) if type(value) is Raw else value
+        return None
+
+    def text(self, *keys: str) -> str:
+        return as_text(self.get(*keys))
+
+    def lazy(self, *keys: str) -> Any:
+        """As `get`, for a value that may never be needed. `decoded` finishes the job."""
+        for key in keys:
+            if (value := self.attributes.get(key)) is not None:
+                return value
+        return None
+
+    def rows(self, prefix: str) -> list[Any]:
+        """The list that is flattened into the attributes `PREFIX.0.field`, `PREFIX.1.field`..."""
+        tree: Json = {}
+        start = prefix + "."
+        for key, value in self.attributes.items():
+            if key.startswith(start):
+                *path, leaf = key[len(start) :].split(".", _MAX_PATH)
+                node = tree
+                for name in path:
+                    if type(node.get(name)) is not dict:
+                        node[name] = {}
+                    node = node[name]
+                node.setdefault(leaf, decoded(value))
+        return as_list(_listed({key: row for key, row in tree.items() if _is_index(key)}))
+
+    def absorb(self, other: "Span") -> None:
+        """Takes in another record of the same span: a repeat, its end, or its log records."""
+        self.attributes = other.attributes | self.attributes
+        if other.partial or not self.events:
+            self.events += other.events
+        self.parent, self.name = self.parent or other.parent, self.name or other.name
+        self.start, self.end = self.start or other.start, self.end or other.end
+        if other.status is Status.ERROR or self.status is Status.UNSET:
+            self.status, self.message = other.status, other.message
+
+
+_MAX_PATH = 16
+
+
+def _is_index(key: str) -> bool:
+    return key.isdecimal() and len(key) < 10
+
+
+def _listed(node: Any) -> Any:
+    if type(node) is not dict:
+        return node
+    if node and all(map(_is_index, node)):
+        return [_listed(node[key]) for key in sorted(node, key=int)]
+    return {key: _listed(value) for key, value in node.items()}
+
+
+def decoded(value: Any) -> Any:
+    if type(value) is not Raw:
+        return value
+    try:
+        wrapped = decode(value)
+    except msgspec.DecodeError:
+        wrapped = loads(bytes(value).decode())
+    return any_value(wrapped)
+
+
+def any_value(wrapped: Any) -> Any:
+    """OTLP's AnyValue as a plain value."""
+    if type(wrapped) is not dict:
+        return wrapped
+    for kind, value in wrapped.items():
+        if kind in ("stringValue", "intValue", "boolValue", "doubleValue", "bytesValue"):
+            return value
+        if kind == "arrayValue":
+            return [any_value(item) for item in as_list(as_dict(value).get("values"))]
+        if kind == "kvlistValue":
+            return key_values(as_dict(value).get("values"))
+    return wrapped or None
+
+
+def key_values(pairs: Any) -> Json:
+    return {as_text(pair.get("key")): any_value(pair.get("value")) for pair in objects(pairs)}
+
+
+def flattened(value: Any, prefix: str = "") -> Json:
+    """Attributes that a backend has nested, under their dotted names again."""
+    flat: Json = {}
+    for key, item in as_dict(value).items():
+        name = prefix + key
+        if item is None:
+            continue
+        flat[name] = item
+        if type(item) is dict and not name.endswith(_STRUCTURED):
+            flat |= flattened(item, name + ".")
+        elif type(item) is list and name.endswith(_FLATTENED_LISTS):
+            flat |= flattened({str(n): row for n, row in enumerate(item)}, name + ".")
+    return flat
+
+
+_STRUCTURED = ("metadata", ".arguments", ".result", ".args", ".value", ".parameters", "json_schema")
+_FLATTENED_LISTS = (
+    *("input_messages", "output_messages", "llm.tools", ".tool_calls", ".contents"),
+    *("retrieval.documents", "gen_ai.prompt", "gen_ai.completion"),
+)
+
+
+def identifier(value: Any, size: int) -> str:
+    """An id of `size` bytes as lower-case hex, from hex, base64 or a number; else as written."""
+    if type(value) is int:
+        return f"{value:0{size * 2}x}" if value else ""
+    text = as_text(value).removeprefix("0x")
+    if len(text) == size * 2 and text.isalnum():
+        return text.lower() if text.strip("0") else ""
+    if len(text) == (size + 2) // 3 * 4 and text.endswith("="):
+        import binascii
+
+        try:
+            return binascii.a2b_base64(text.replace("-", "+").replace("_", "/")).hex()
+        except ValueError:
+            return text
+    return text
+
+
+def status_of(code: Any) -> Status:
+    name = str(code).lower()
+    if name == "2" or name.endswith("error"):
+        return Status.ERROR
+    return Status.OK if name == "1" or name.endswith(("ok", "success")) else Status.UNSET

@@ -1,0 +1,79 @@
+"""Turns the paths on a command line into the files to read."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from upriver._errors import needs_extra
+from upriver._formats.source import is_url
+from upriver._model import FileError
+
+_TRACE_ENDINGS = (
+    *(".json", ".jsonl", ".ndjson", ".gz", ".pb", ".binpb", ".bin", ".protobuf", ".otlp"),
+    *(".txt", ".log", ".out", ".trace"),
+)
+_OTHER_NAMES = ("readme", "license", "licence", "notice", "changelog", "requirements", "makefile")
+_OTHER_FOLDERS = ("__pycache__", "node_modules")
+
+
+def expand(paths: Sequence[str]) -> tuple[list[str], list[FileError]]:
+    """Each file once, in the order of their names. A file that is named is always read."""
+    files: dict[str, str] = {}
+    errors: list[FileError] = []
+    for path in paths:
+        known_errors = len(errors)
+        found = list(_remote(path, errors) if is_url(path) else _local(path, errors))
+        if not found and len(errors) == known_errors:
+            errors.append(FileError(path, "no trace files here"))
+        for file in found:
+            files.setdefault(file if is_url(file) or file == "-" else os.path.abspath(file), file)
+    return sorted(files.values()), errors
+
+
+def _local(path: str, errors: list[FileError]) -> Iterator[str]:
+    if path == "-" or not os.path.isdir(path):
+        yield path
+        return
+
+    def note(error: OSError) -> None:
+        errors.append(FileError(error.filename, (error.strerror or str(error)).lower()))
+
+    for folder, folders, names in os.walk(path, onerror=note):
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        yield from (os.path.join(folder, name) for name in names if _may_be_trace(name))
+
+
+def _remote(url: str, errors: list[FileError]) -> list[str]:
+    """The files at a URL, below it, or that it matches as a pattern."""
+    with needs_extra("cluster", "reading a URL"):
+        import fsspec
+
+    try:
+        system, root = fsspec.url_to_fs(url)
+        if "*" in root:
+            return [system.unstrip_protocol(p) for p in system.glob(root) if system.isfile(p)]
+        if not system.isdir(root) or system.isfile(root):
+            return [url]
+        below = [found[len(root) :].strip("/").split("/") for found in system.find(root)]
+    except Exception as error:  # each storage library has errors of its own
+        errors.append(FileError(url, f"cannot be listed: {error}"))
+        return []
+    return [
+        "/".join((url.rstrip("/"), *parts))
+        for parts in below
+        if _may_be_trace(parts[-1]) and not any(map(_is_hidden, parts))
+    ]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _OTHER_FOLDERS
+
+
+def _may_be_trace(name: str) -> bool:
+    lowered = name.lower()
+    stem, ending = os.path.splitext(lowered)
+    if _is_hidden(name) or lowered == "report.json":
+        return False
+    if ending in ("", ".txt") and stem.startswith(_OTHER_NAMES):
+        return False
+    # A rotated file ends in a number or a date, and the Collector's may have no ending at all.
+    return not ending or ending in _TRACE_ENDINGS or ending[1:2].isdigit()
