@@ -1,77 +1,240 @@
-"""Finds secrets in text, and hides them."""
+r"""Finds secrets in text, and hides them.
+
+A secret is known by its own shape (`sk-...`) or by its label (`password=...`). The text may be
+JSON at any depth of nesting, so a secret never holds a quote or half an escape, and `\n` before
+one counts as a line break. Patterns are tried only where a plain search finds a hint, and each
+skips what it has read, so the time is linear.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+Span = tuple[int, int]
 
 # What the recorder writes in a secret's place. It counts as a secret, so that a flow of one
 # is still found in a chain, but it needs no further hiding.
-_PLACEHOLDER = "[secret:{}]"
+_PLACEHOLDER = r"\[secret:[0-9a-f]{16}\]"
 
-# Each pattern runs only on text that holds one of its anchors. Group 1 is the secret.
-_TOKENS = (
-    (("[secret:",), r"(\[secret:[0-9a-f]{16}\])"),
-    (("sk-", "k_live_", "k_test_"), r"(?<![A-Za-z0-9])((?:sk-|[sr]k_(?:live|test)_)[\w-]{12,}+)"),
-    (("akia", "asia"), r"\b((?:AKIA|ASIA)[0-9A-Z]{16})\b"),
-    (("ghp_", "gho_", "ghs_", "ghu_", "ghr_"), r"\b(gh[posur]_\w{20,}+)"),
-    (("github_pat_", "glpat-", "npm_", "hf_"), r"\b((?:github_pat_|glpat-|npm_|hf_)[\w-]{20,}+)"),
-    (("xox",), r"\b(xox[abeprs]-[\w-]{10,}+)"),
-    (("aiza",), r"\b(AIza[\w-]{30,}+)"),
-    (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+)"),
-    (
-        ("private key",),
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*+(?:-----END [A-Z ]{0,32}-----)?)",
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
+_SHAPED = rf"""(?=[sexgpnhrwAS]){_START}(?:
+      (?:sk-|[sr]k_(?:live|test)_|xox[abeprs]-|glpat-|github_pat_|pypi-AgE)[\w-]{{10,}}+
+    | (?:gh[posur]|npm|hf|gsk|whsec)_[A-Za-z0-9]{{20,}}+
+    | (?:AKIA|ASIA)[0-9A-Z]{{16}}(?![A-Za-z0-9])
+    | AIza[\w-]{{30,}}+
+    | SG\.[\w-]{{22}}\.[\w-]{{43}}
+    | (?<![_-])eyJ[\w-]{{8,512}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+)"""
+_SHORTEST_SHAPED = 14
+_ALPHANUMERIC = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+_QUOTE = r"""\\{0,31}+["']"""
+_ESCAPE = r"\\{1,32}+(?:/|u(?!00[0-7])[0-9a-fA-F]{4})"  # of a slash, or of a letter beyond ASCII
+_TOKEN = r"(?:[\w.~+/=%:-]|\\{1,32}+/)++"
+WORD = rf"""(?:[^\s"'`\\,;&<>(){{}}\[\]]|{_ESCAPE})++"""
+# After the quote that ends a string come only these, so one that follows opens no value.
+_QUOTED = rf"""(?![\s,:)\]}}])(?:[^"'\\\n]|{_ESCAPE}){{1,128}}+(?={_QUOTE})"""
+_ASSIGNMENT = rf"""(?:word|wd|phrase|s)?+(?:
+      {_QUOTE},\s{{0,64}}+{_QUOTE}value{_QUOTE}:\s?        # a pair of name and value, as in OTLP
+        (?:\{{\s{{0,64}}+{_QUOTE}stringvalue{_QUOTE}:\s?)?(?={_QUOTE})
+    | {_QUOTE}\ ?(?:=>|[:=])\ ?(?={_QUOTE})                # not a number: the JSON would break
+    | \*{{0,2}}\ {{0,3}}(?::=|=>|[:=]|%3d)\*{{0,2}}\ {{0,3}}
+    | \ is:?\ )(?P<quote>{_QUOTE})?`?"""
+_LABEL = r"""(?:
+      (?P<password>passw(?:or)?d|passphrase|[_.-]pass|pwd)
+    | (?P<secret>secret(?:[ _-]?key)?)
+    | (?:api|access|private|signing|auth|encryption|master|account|subscription|client)[ _-]?key
+    | token | credentials?)\Z"""
+_PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor
+    |sync|resume|delta|idempotency|cancellation|request|first|last|per|eos|bos|pad|unk|stop|max
+    |public|publishable|primary|foreign|partition|sort|cache|object|project|issue)
+    [ _-]?(?:token|key)\Z"""
+# Stand-ins, references to a secret that is kept elsewhere, paths, addresses and words about one.
+_NO_SECRET = r"""(?i)[$<{\[%*]\W*[a-z_.\s]*\W*\Z | (.)\1*\Z | .*(?:\*{3}|x{6}|\.{3}|://)
+    | (?:your|my|the|enter|insert)[ _-] [a-z _-]*\Z | [~.]{0,2}/[a-z_.-]+/
+    | [\w.+-]{1,64}@[a-z0-9-]+\.[a-z.]{2,}\Z | 0x[0-9a-f]{40}\Z | \d{4}-\d\d-\d\d
+    | (?:password|secret|string|required|optional|redacted|hidden|masked|invalid|incorrect
+        |missing|expired|changed|correct|undefined|unknown)\Z"""
+_SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
+
+_BREAK = r"(?:\s|\\{1,32}+[nr])"
+_BASE64 = r"(?:[A-Za-z0-9+/=]|\\{1,32}+(?:/|u002[bB]))"
+# Each pattern is tried where the text, in lower case, holds its hint. Group 1 is the secret.
+_INTRODUCED = {
+    b"[secret:": f"({_PLACEHOLDER})",
+    b"bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?:[\w.~+/=-]|\\{1,32}+/){16,}+)",
+    b"basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?:[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
+    b"://": r"""://[^\s/:@"'\\]{0,64}+:(?![$<{*])([^\s/@"'\\,&]{3,128}+)@""",
+    b"-----begin ": (
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+        rf"(?:{_BREAK}++(?:Proc-Type|DEK-Info): [\w,-]++)*+(?:{_BREAK}*+{_BASE64}{{16,}}+)++"
+        rf"(?:(?:{_BREAK}*+{_BASE64}++){{0,2}}{_BREAK}*+-----END [A-Z ]{{0,40}}-----)?)"
     ),
-    (("bearer ", "basic "), r"\b(?:[Bb]earer|Basic) ((?=[A-Za-z]*+[\d_.=-])[\w.~+/=-]{16,}+)"),
-    (("://",), r"://[^\s/:@\"']{0,64}+:([^\s/@\"']{3,128}+)@"),
-    (
-        ("key", "secret", "token", "passw", "pwd", "credential"),
-        r"(?i:(?:api|access|secret|private|signing)[ _-]?key|secret|token|passw(?:or)?d|pwd"
-        r"|credentials?)(?:\\?[\"'])?(?:\s{0,3}[:=]\s{0,3}| is:? )(?:\\?[\"'])?"
-        r"((?=[A-Za-z]*+[\d_!@#$%+-])[^\s\"'\\,;&<>(){}\[\]]{6,}+)",
-    ),
-)
+}
+_LABEL_HINTS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential")
 
 
-def find_secrets(text: str) -> list[tuple[int, int]]:
+def find_secrets(text: str) -> list[Span]:
     """Where the secrets in `text` start and end, in order and not overlapping."""
-    lowered = text.lower()
-    spans = sorted(
-        found.span(1)
-        for anchors, pattern in _TOKENS
-        if any(anchor in lowered for anchor in anchors)
-        for found in re.finditer(pattern, text, re.ASCII)
-    )
-    merged: list[tuple[int, int]] = []
-    for start, end in spans:
-        end = start + len(text[start:end].rstrip("."))
+    raw = text.encode("ascii", "replace")  # a byte for each character, so that places carry over
+    lowered = raw.lower()
+    spans = list(_shaped(raw))
+    for hint, pattern in _INTRODUCED.items():
+        if hint in lowered:
+            spans += _introduced(raw, lowered, hint, pattern)
+    for hint in _LABEL_HINTS:
+        if hint in lowered:
+            spans += _labelled(raw, lowered, hint)
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        end = start + len(raw[start:end].rstrip(b"."))
         if merged and start < merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
+        elif end > start:
             merged.append((start, end))
     return merged
 
 
 def mask(text: str) -> str:
     """`text` for people to read: of each secret, at most a telling prefix is left."""
-    return _replace(text, lambda secret: f"{secret[:4] if len(secret) >= 20 else ''}****")
+    return replace_secrets(text, _stars)
 
 
 def redact(text: str, key: bytes) -> str:
     """`text` for storing: each secret becomes a placeholder that is stable under `key`."""
-
-    def placeholder(secret: str) -> str:
-        import hmac
-
-        digest = hmac.digest(key, secret.encode(errors="surrogatepass"), "sha256")
-        return _PLACEHOLDER.format(digest[:8].hex())
-
-    return _replace(text, placeholder)
+    return replace_secrets(text, lambda secret: placeholder(unescaped(secret), key))
 
 
-def _replace(text: str, hide: Callable[[str], str]) -> str:
+def replace_secrets(text: str, hide: Callable[[str], str]) -> str:
+    def once(secret: str) -> str:
+        return secret if re.fullmatch(_PLACEHOLDER, secret) else hide(secret)
+
+    return replace_spans(text, find_secrets(text), once)
+
+
+def replace_spans(text: str, spans: Iterable[Span], change: Callable[[str], str]) -> str:
     pieces, done = [], 0
-    for start, end in find_secrets(text):
-        if not text.startswith("[secret:", start):
-            pieces += [text[done:start], hide(text[start:end])]
-            done = end
+    for start, end in spans:
+        pieces += [text[done:start], change(text[start:end])]
+        done = end
     return "".join([*pieces, text[done:]])
+
+
+def placeholder(secret: str, key: bytes) -> str:
+    import hmac
+
+    digest = hmac.digest(key, secret.encode("utf-16-le", "surrogatepass"), "sha256")
+    return f"[secret:{digest[:8].hex()}]"
+
+
+def unescaped(secret: str) -> str:
+    """The one spelling of a secret, however deep in JSON or in a URL it was found."""
+    if "\\" in secret:
+        secret = re.sub(r"\\+(?:u(\w{4})|([nr/]))?", _unescape, secret)
+    if "%" in secret:
+        from urllib.parse import unquote
+
+        secret = unquote(unquote(secret))
+    return "".join(secret.split())
+
+
+def long_runs(raw: bytes, punctuation: bytes, shortest: int) -> Iterator[Span]:
+    """Where `raw` has a long run of letters, digits and `punctuation`. Prose has few."""
+    classes, run = raw.translate(_classes(punctuation)) + b" ", b"a" * shortest
+    end = 0
+    while (start := classes.find(run, end)) >= 0:
+        end = classes.find(b" ", start + shortest)
+        yield start, end
+
+
+@cache
+def _classes(punctuation: bytes) -> bytes:
+    return b"".join(b"a" if byte in _ALPHANUMERIC + punctuation else b" " for byte in range(256))
+
+
+@cache
+def _compiled(pattern: str, flags: int = re.VERBOSE) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode(), flags)
+
+
+def _stars(secret: str) -> str:
+    prefix = secret[:4] if len(secret) >= 20 else ""
+    return ("" if "\\" in prefix else prefix) + "****"
+
+
+def _unescape(found: re.Match[str]) -> str:
+    if found[1]:
+        return chr(int(found[1], 16))
+    return "/" if found[2] == "/" else ""
+
+
+def _shaped(raw: bytes) -> Iterator[Span]:
+    for start, end in long_runs(raw, b"_-.", _SHORTEST_SHAPED):
+        for found in _compiled(_SHAPED).finditer(raw, start, end):
+            if _looks_random(found[0]):
+                yield found.span()
+
+
+def _introduced(raw: bytes, lowered: bytes, hint: bytes, pattern: str) -> Iterator[Span]:
+    at = 0
+    while (at := lowered.find(hint, at)) >= 0:
+        found = _compiled(pattern, 0).match(raw, at)
+        at = found.end() if found else at + 1
+        if found:
+            yield found.span(1)
+
+
+def _labelled(raw: bytes, lowered: bytes, hint: bytes) -> Iterator[Span]:
+    at = 0
+    while (at := lowered.find(hint, at)) >= 0:
+        at += len(hint)
+        assignment = _compiled(_ASSIGNMENT).match(lowered, at)
+        if not assignment:
+            continue
+        end = at + len(re.split(rb"[^a-z]", assignment[0], maxsplit=1)[0])
+        kind = _kind_of(raw[max(end - 24, 0) : end])
+        value = kind and _value(raw, assignment, kind)
+        if value:
+            at = value.end()
+            if _is_secret(value[0].rstrip(b"."), kind, assignment) and raw[at : at + 1] != b"(":
+                yield value.span()
+
+
+def _kind_of(label: bytes) -> str:
+    """What a label that ends so introduces: a password, a secret, a token or nothing."""
+    lowered = label.lower()
+    if _compiled(_PUBLIC_LABEL).search(lowered):
+        return ""
+    if found := _compiled(_LABEL).search(lowered):
+        return found.lastgroup or "token"
+    return "token" if label.endswith(b"_KEY") else ""  # an environment variable
+
+
+def _value(raw: bytes, assignment: re.Match[bytes], kind: str) -> re.Match[bytes] | None:
+    start = assignment.end()
+    if assignment["quote"] and raw[start : start + 1] == b":":
+        return None
+    if kind == "token":
+        return _compiled(_TOKEN, 0).match(raw, start)
+    quoted = assignment["quote"] and _compiled(_QUOTED, 0).match(raw, start)
+    return quoted or _compiled(WORD, 0).match(raw, start)
+
+
+def _is_secret(value: bytes, kind: str, assignment: re.Match[bytes]) -> bool:
+    if len(value) < 6 or _compiled(_NO_SECRET).match(value):
+        return False
+    if b" " in value:
+        return kind == "password" and not _compiled(_SENTENCE).search(value)
+    if kind == "password":
+        # People choose plain words, which only quotes or `NAME=word` tell from prose and code.
+        literal = assignment["quote"] or (assignment[0].endswith(b"=") and value.isalpha())
+        return bool(literal) or _looks_random(value)
+    return len(value) >= 8 and _looks_random(value) and not re.fullmatch(rb"[\d.e+-]+m?s?", value)
+
+
+def _looks_random(value: bytes) -> bool:
+    """Whether `value` is more than words: it has a digit, a symbol or capitals all over."""
+    if re.search(rb"[\d!@#$%^*+]", value):
+        return True
+    return len(re.findall(rb"[a-z][A-Z]|[A-Z]{2}[a-z]", value)) * 5 > len(value) or (
+        re.search(rb"[a-z][_-][A-Z]{12}|^A[KS]IA", value) is not None
+    )

@@ -1,0 +1,1 @@
+"""Chain files, their hashes, and the seals and keys that vouch for them."""

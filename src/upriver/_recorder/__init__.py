@@ -1,0 +1,1 @@
+"""The ways into a chain: event files, the SDK, the span exporter and the OTLP receiver."""

@@ -1,0 +1,139 @@
+"""Knows which event ids a chain holds, and its last event, without reading all of it.
+
+The ids of a long chain's older part are in an SQLite file, and the rest are read from the
+chain. Both are caches: each says how far it reaches and what the chain held there, and is
+rebuilt if the chain no longer does. Use an `Index` only under the chain's lock.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from upriver._errors import InputError
+from upriver._ledger.disk import make_private_folder
+from upriver._ledger.event import MAX_LINE, bare, is_torn
+from upriver._ledger.paths import private_path
+
+_UNINDEXED = 4 << 20  # bytes of a chain that a new process may have to read
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS ids (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS reach (one INTEGER PRIMARY KEY, offset INTEGER, line BLOB);
+"""
+
+
+class Position(NamedTuple):
+    """A place in a chain file, with the last event's line and any blank ones before it."""
+
+    offset: int = 0
+    line: bytes = b""
+
+    def holds(self, file: BinaryIO) -> bool:
+        """Whether `file` still has that line there, and so, by its hash, the same events."""
+        if not self.line.endswith(b"\n"):
+            return not self.offset
+        start = self.offset - len(self.line)
+        return os.pread(file.fileno(), len(self.line), start) == self.line
+
+
+class _Named(msgspec.Struct, gc=False):
+    event_id: str
+
+
+_decode_id = msgspec.json.Decoder(_Named).decode
+
+
+class Index:
+    def __init__(self, chain: Path) -> None:
+        self._chain = chain
+        self._store = private_path(chain, ".ids")
+        self._reset()
+
+    def _reset(self) -> None:
+        self.end = Position()  # of the last whole event
+        self._stored = Position()
+        self._recent: set[str] = set()
+
+    def present(self, file: BinaryIO, ids: list[str]) -> set[str]:
+        """Catches up with `file`, and says which of `ids` it holds."""
+        try:
+            return self._present(file, ids)
+        except sqlite3.DatabaseError:
+            self._store.unlink(missing_ok=True)
+            self._reset()
+        try:
+            return self._present(file, ids)
+        except sqlite3.DatabaseError as error:
+            raise OSError(f"its index failed: {error}") from error
+
+    def note(self, ids: Iterable[str], end: Position) -> None:
+        """Takes note of events that reach to `end`."""
+        self._recent.update(ids)
+        self.end = end
+
+    def _present(self, file: BinaryIO, ids: list[str]) -> set[str]:
+        stored = self._reach(file)
+        if stored != self._stored or not self.end.holds(file):
+            self._stored, self.end, self._recent = stored, stored, set()
+        self._spill()
+        self._read_on(file)
+        found = self._recent.intersection(ids)
+        if self._stored.offset:
+            query = "SELECT id FROM ids WHERE id IN (SELECT value FROM json_each(?))"
+            with self._database() as database:
+                rows = database.execute(query, [msgspec.json.encode(ids).decode()])
+                found.update(row[0] for row in rows)
+        return found
+
+    def _reach(self, file: BinaryIO) -> Position:
+        """How far the stored ids reach. Those of a chain that was replaced are dropped."""
+        if not self._store.exists():
+            return Position()
+        with self._database() as database:
+            row = database.execute("SELECT offset, line FROM reach").fetchone()
+        if row and Position(*row).holds(file):
+            return Position(*row)
+        self._store.unlink()
+        return Position()
+
+    def _read_on(self, file: BinaryIO) -> None:
+        file.seek(self.end.offset)
+        while (raw := file.readline(MAX_LINE)) and not is_torn(raw):
+            line = bare(raw)
+            if line:
+                self._recent.add(self._id_on(line))
+            self.end = Position(self.end.offset + len(raw), raw if line else self.end.line + raw)
+            self._spill()
+
+    def _id_on(self, line: bytes) -> str:
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            return _decode_id(line).event_id
+        raise InputError(
+            "this is not an event",
+            file=str(self._chain),
+            place=f"byte {self.end.offset}",
+            remedy="run `upriver verify` on the chain",
+        )
+
+    def _spill(self) -> None:
+        """Moves the recent ids to the store, once there are enough to be worth its syncs."""
+        if self.end.offset - self._stored.offset < _UNINDEXED:
+            return
+        make_private_folder(self._store.parent)
+        insert = "INSERT OR IGNORE INTO ids SELECT value FROM json_each(?) ORDER BY 1"
+        with self._database() as database:
+            if not self._stored.offset:
+                database.executescript(_SCHEMA)
+            database.execute(insert, [msgspec.json.encode(self._recent).decode()])
+            database.execute("REPLACE INTO reach VALUES (1, ?, ?)", self.end)
+        self._stored, self._recent = self.end, set()
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
+        with closing(sqlite3.connect(self._store)) as database, database:
+            yield database

@@ -1,0 +1,193 @@
+"""A run as events, and back again.
+
+Everything comes back but where the run was read from: its file, its container and its lines.
+The names below are a stored format, so each is listed here and none is taken from the model.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from upriver._ledger.envelope import unwrap, wrap
+from upriver._ledger.event import Event
+from upriver._model import EMPTY, Call, Content, Kind, Message, Run, Step, Tool
+
+SDK = "Upriver SDK"  # the producer of steps that no `run` event introduces
+KINDS = ("run", "prompt", "step")
+RUN_FACTS = ("id", "tokens", "producer", "capture_hint", "gaps", "declared")
+STEP_FACTS = (
+    *("id", "agent", "status", "error", "references", "call_id", "turn", "history", "recipient"),
+    *("prompt", "reply", "tokens", "finish", "result_count", "expected_count", "start", "end"),
+)
+_TYPES = {Kind.TOOL: "tool_call", Kind.REASON: "model_call", Kind.ANSWER: "decision"}
+_BLANK_STEP = Step("", Kind.TOOL)
+
+
+def run_to_events(run: Run, chain_id: str, *, prefix: str = "") -> list[Event]:
+    """The events that store `run`. Runs in one chain each need a `prefix` for their event ids."""
+    steps, stored, turn = [], 0, 0
+    for number, step in enumerate(run.steps, 1):
+        while turn < min(step.turn, len(run.user_messages)):
+            turn += 1
+            steps.append(
+                prompt_event(f"{prefix}prompt_{turn}", chain_id, run.user_messages[turn - 1])
+            )
+        # A message is stored once, with the first step that needs it.
+        needed = max([stored, *(at + 1 for at in (step.prompt, step.reply) if at is not None)])
+        messages = [_message(message) for message in run.messages[stored:needed]]
+        extra = {"turn": step.turn, "messages": messages} if messages else {"turn": step.turn}
+        steps.append(step_event(f"{prefix}step_{number}", chain_id, step, **extra))
+        stored = needed
+    for number, text in enumerate(run.user_messages[turn:], turn + 1):
+        steps.append(prompt_event(f"{prefix}prompt_{number}", chain_id, text))
+    envelope = wrap(
+        "run",
+        **{name: getattr(run, name) for name in RUN_FACTS},
+        steps=len(run.steps),
+        system_prompts=[_content(text) for text in run.system_prompts],
+        tools={name: _tool(tool) for name, tool in run.tools.items()},
+        last_messages=[_message(message) for message in run.messages[stored:]],
+    )
+    return [Event(f"{prefix}run", chain_id, "run", run.id, envelope), *steps]
+
+
+def prompt_event(event_id: str, chain_id: str, text: Content) -> Event:
+    envelope = wrap("prompt", {"text": _content(text)})
+    return Event(event_id, chain_id, "prompt", "user_request", envelope)
+
+
+def step_event(event_id: str, chain_id: str, step: Step, **extra: Any) -> Event:
+    facts = {
+        name: value
+        for name in STEP_FACTS
+        if (value := getattr(step, name)) != getattr(_BLANK_STEP, name)
+    }
+    arguments = {} if step.arguments == EMPTY else {"arguments": _content(step.arguments)}
+    return Event(
+        event_id,
+        chain_id,
+        "message" if step.recipient else _TYPES[step.kind],
+        step.name or None,
+        wrap("step", arguments, step=step.kind.value, **{**facts, **extra}),
+        {"text": _content(step.output)},
+    )
+
+
+def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
+    """The runs in events that have their line numbers. Events of other kinds are passed over.
+
+    Raises ValueError if an envelope is malformed.
+    """
+    builder = None
+    for line, event in events:
+        envelope = unwrap(event)
+        if envelope.get("kind") not in KINDS:
+            continue
+        if builder and envelope["kind"] == "run":
+            yield builder.finish()
+            builder = None
+        builder = builder or _Builder(event.chain_id)
+        try:
+            builder.add(line, event, envelope)
+        except (msgspec.ValidationError, KeyError, TypeError, AttributeError) as error:
+            raise ValueError(
+                f"event '{event.event_id}' has a malformed envelope: {error}"
+            ) from None
+    if builder:
+        yield builder.finish()
+
+
+class _Builder:
+    def __init__(self, chain_id: str) -> None:
+        self._run = Run(chain_id, producer=SDK)
+        self._last_messages: list[Message] = []
+        self._promised = 0
+
+    def add(self, line: int, event: Event, envelope: dict[str, Any]) -> None:
+        content = event.input or {}
+        if envelope["kind"] == "run":
+            self._begin(envelope)
+        elif envelope["kind"] == "prompt":
+            self._run.user_messages.append(_read_content(content["text"]))
+        else:
+            facts = {name: envelope[name] for name in STEP_FACTS if name in envelope}
+            implied = {"id": event.event_id, "turn": len(self._run.user_messages)}
+            step = msgspec.convert({**implied, **facts, "kind": envelope["step"]}, Step)
+            step.name, step.line = event.name or "", line
+            step.arguments = _read_content(content.get("arguments", ""))
+            step.output = _read_content((event.output or {}).get("text", ""))
+            self._run.steps.append(step)
+            self._run.messages += map(_read_message, envelope.get("messages", ()))
+            if "description" in envelope:
+                description = msgspec.convert(envelope["description"], str)
+                self._run.tools[step.name] = Tool(step.name, description)
+
+    def _begin(self, envelope: dict[str, Any]) -> None:
+        facts = {name: envelope[name] for name in (*RUN_FACTS, "tools")}
+        self._run = msgspec.convert(facts, Run)
+        self._run.system_prompts = [_read_content(text) for text in envelope["system_prompts"]]
+        self._last_messages = [_read_message(message) for message in envelope["last_messages"]]
+        self._promised = msgspec.convert(envelope["steps"], int)
+
+    def finish(self) -> Run:
+        run = self._run
+        if len(run.steps) < self._promised:
+            run.gaps.append(f"the chain holds {len(run.steps)} of the run's {self._promised} steps")
+        else:
+            run.messages += self._last_messages
+        # A pointer that led forwards or astray would hang or crash whoever follows it.
+        pointers = [(message.previous, at) for at, message in enumerate(run.messages)]
+        pointers += [(at, len(run.messages)) for s in run.steps for at in (s.prompt, s.reply)]
+        if any(at is not None and not 0 <= at < limit for at, limit in pointers):
+            raise ValueError(f"run '{run.id}' refers to a message that the chain does not hold")
+        if len({step.id for step in run.steps}) < len(run.steps):
+            raise ValueError(f"two steps of run '{run.id}' have the same id")
+        return run
+
+
+def _content(content: Content) -> str | dict[str, str]:
+    if content.whole:
+        return content.text
+    return {"text": content.text, "capture": content.capture.value}
+
+
+def _read_content(stored: Any) -> Content:
+    return Content(stored) if isinstance(stored, str) else msgspec.convert(stored, Content)
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
+        "annotations": dict(tool.annotations),
+    }
+
+
+def _message(message: Message) -> dict[str, Any]:
+    calls = [
+        {
+            "id": call.id,
+            "tool": call.tool,
+            "arguments": _content(call.arguments),
+            "extra": call.extra,
+        }
+        for call in message.calls
+    ]
+    return {
+        "role": message.role,
+        "content": _content(message.content),
+        "calls": calls,
+        "call_id": message.call_id,
+        "previous": message.previous,
+    }
+
+
+def _read_message(stored: dict[str, Any]) -> Message:
+    calls = [
+        msgspec.convert({**call, "arguments": _read_content(call["arguments"])}, Call)
+        for call in stored["calls"]
+    ]
+    content = _read_content(stored["content"])
+    return msgspec.convert({**stored, "content": content, "calls": calls}, Message)

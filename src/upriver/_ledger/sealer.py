@@ -1,0 +1,119 @@
+"""Signs a chain as it stands.
+
+- Only a consistent chain is signed, and only once its events are on the disk.
+- The new tree must extend the seal beside the chain, and the sealer's own copy of its last
+  seal if it keeps one. Whoever can write to the chains' folder cannot roll that copy back.
+- Sealing again reads only the new events.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from upriver._errors import InputError
+from upriver._ledger import disk
+from upriver._ledger.checkpoint import Checkpoint, checkpoint_text, read_checkpoint
+from upriver._ledger.index import Position
+from upriver._ledger.keys import PrivateKey, load_private_key
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
+from upriver._ledger.verifier import lines_of
+from upriver._ledger.walk import Failure, Walk
+
+
+class BrokenChain(InputError):
+    """A chain that fails verification, where a sound one is needed."""
+
+    def __init__(self, failure: Failure, path: Path, verb: str) -> None:
+        super().__init__(f"refusing to {verb} this chain. {failure.reason}", file=str(path))
+
+
+def seal(chain: StrPath, *, key: StrPath, dir: StrPath = DEFAULT_FOLDER) -> Checkpoint:
+    """Writes the seal beside a chain, given by its id or path. `key` is a private key's file."""
+    path, chain_id = locate(chain, dir)
+    return Sealer(path, chain_id, load_private_key(key)).seal()
+
+
+class Sealer:
+    """Seals one chain, again and again. It takes the chain's lock, so threads may share it."""
+
+    def __init__(
+        self, path: Path, chain_id: str | None, key: PrivateKey, memory: Path | None = None
+    ) -> None:
+        self._path = path
+        self._chain_id = chain_id
+        self._key = key
+        # Our own copy is written first: a seal that others can see is then never forgotten.
+        self._seals = {"signer's last seal": memory / seal_path(path).name} if memory else {}
+        self._seals["seal"] = seal_path(path)
+        self._walk: Walk | None = None
+        self._end = Position()
+
+    def check(self) -> None:
+        """Raises BrokenChain unless more events on the chain could be sealed."""
+        if self._path.exists():
+            with self._locked() as file:
+                self._catch_up(file)
+        else:
+            self._hold_to(self._earlier_seals(), Walk())
+
+    def seal(self) -> Checkpoint:
+        with disk.writing(seal_path(self._path)), self._locked() as file:
+            walk = self._catch_up(file)
+            if failure := walk.conclude(list):
+                raise BrokenChain(failure, self._path, "seal")
+            assert walk.tree
+            disk.sync(file.fileno())
+            root = walk.tree.root()
+            note = self._key.sign(checkpoint_text(walk.chain_id, walk.events, root))
+            for path in self._seals.values():
+                disk.publish(path, str(note).encode())
+            return read_checkpoint(seal_path(self._path))
+
+    @contextmanager
+    def _locked(self) -> Iterator[BinaryIO]:
+        with self._path.open("rb") as file, disk.locked(file.fileno()):
+            yield file
+
+    def _catch_up(self, file: BinaryIO) -> Walk:
+        """Verifies what was added since the last look, or everything if the file was replaced."""
+        walk, self._walk = self._walk, None
+        earlier = {}
+        if walk is None or not walk.events or not self._end.holds(file):
+            earlier = self._earlier_seals()
+            walk, self._end = Walk(earlier.values(), tree=True), Position()
+        size = os.fstat(file.fileno()).st_size
+        for _ in walk.read(self._follow(file, size)):
+            pass
+        failure = walk.conclude(lambda: lines_of(file, 0, size))
+        if failure and failure.kind not in ("torn", "empty"):
+            raise BrokenChain(failure, self._path, "seal")
+        if walk.events and self._chain_id not in (None, walk.chain_id):
+            failure = Failure("wrong-chain", f"It holds the chain '{walk.chain_id}'.")
+            raise BrokenChain(failure, self._path, "seal")
+        self._hold_to(earlier, walk)
+        self._walk = None if failure else walk
+        return walk
+
+    def _follow(self, file: BinaryIO, size: int) -> Iterator[bytes]:
+        for raw in lines_of(file, self._end.offset, size):
+            self._end = Position(self._end.offset + len(raw), raw)
+            yield raw
+
+    def _earlier_seals(self) -> dict[str, Checkpoint]:
+        found = {}
+        for what, path in self._seals.items():
+            try:
+                found[what] = read_checkpoint(path)
+            except FileNotFoundError:
+                continue
+            except ValueError as error:
+                failure = Failure("bad-seal", f"The {what} is damaged: {error}.")
+                raise BrokenChain(failure, self._path, "seal") from None
+        return found
+
+    def _hold_to(self, seals: dict[str, Checkpoint], walk: Walk) -> None:
+        for what, checkpoint in seals.items():
+            if failure := walk.against(checkpoint, what):
+                raise BrokenChain(failure, self._path, "seal")

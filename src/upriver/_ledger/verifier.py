@@ -1,0 +1,158 @@
+"""Verifies a chain: that it is consistent, who signed it, and how much the seal covers."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec import Struct
+
+from upriver._errors import InputError
+from upriver._ledger.checkpoint import Checkpoint, read_checkpoint
+from upriver._ledger.disk import settled_size
+from upriver._ledger.event import MAX_LINE, Event
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
+from upriver._ledger.walk import Failure, Walk
+
+if TYPE_CHECKING:
+    from upriver._ledger.keys import PublicKey
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """What `verify` found. It is true only if the chain passed."""
+
+    chain: str  # the id on its first event
+    events: int
+    consistent: bool  # its hashes, links and times agree with one another
+    signer: str | None = None  # the key name on its seal
+    sealed: int = 0  # how many events the seal covers
+    verified: bool = False  # the signature was checked against a key, and is good
+    failure: Failure | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.failure is None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    chain: StrPath,
+    *,
+    dir: StrPath = DEFAULT_FOLDER,
+    key: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+) -> Verification:
+    """Verifies a chain, given by its id in `dir` or by its path.
+
+    With `key`, a public key's file, that key must have sealed every event. With `checkpoint`, a
+    seal that was kept elsewhere, the chain must begin with the events that it covers. Raises
+    UpriverError if a file is missing; a chain that fails is a result.
+    """
+    path, chain_id = locate(chain, dir)
+    audit = Audit(path, chain_id, _public_key(key), _kept_checkpoint(checkpoint))
+    deque(audit.read_file(), maxlen=0)
+    return audit.result
+
+
+class Audit:
+    """One verification, for callers who want the events too. `result` is set once all are read."""
+
+    result: Verification
+
+    def __init__(
+        self,
+        path: Path,
+        chain_id: str | None = None,
+        key: "PublicKey | None" = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self._path = path
+        self._chain_id = chain_id
+        self._key = key
+        self._checkpoints = {"checkpoint": checkpoint} if checkpoint else {}
+        self._bad_seal: Failure | None = None
+        # The seal is read before the chain, so that one which grows meanwhile does not look cut.
+        try:
+            if seal_path(path).exists():
+                self._checkpoints["seal"] = read_checkpoint(seal_path(path))
+        except ValueError as error:
+            self._bad_seal = Failure("bad-seal", f"The seal is damaged: {error}.")
+        self.walk = Walk(self._checkpoints.values())
+
+    def read_file(self) -> Iterator[Event]:
+        with self._path.open("rb") as file:
+            size = settled_size(file)
+            yield from self.read(lambda: lines_of(file, 0, size))
+
+    def read(self, lines: Callable[[], Iterable[bytes]]) -> Iterator[Event]:
+        yield from self.walk.read(lines())
+        broken = self.walk.conclude(lines)
+        # A torn line or an empty file is harmless only if no sealed event went with it.
+        harmless = broken is None or broken.kind in ("torn", "empty")
+        failure = (self._seal_failure() if harmless else None) or broken
+        seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
+        verified = bool(seal and self._key and self._key.signed(seal.note))
+        signer = seal.note.signatures[0].name if seal else None
+        self.result = Verification(
+            chain=self.walk.chain_id,
+            events=self.walk.events,
+            consistent=broken is None,
+            signer=self._key.name if self._key and verified else signer,
+            sealed=seal.size if seal else 0,
+            verified=verified,
+            failure=failure or self._name_failure() or self._cover_failure(seal),
+        )
+
+    def _seal_failure(self) -> Failure | None:
+        for what, checkpoint in self._checkpoints.items():
+            if self._key and not self._key.signed(checkpoint.note):
+                reason = f"The {what} bears no valid signature by the given key '{self._key.name}'."
+                return Failure("bad-signature", reason)
+            if failure := self.walk.against(checkpoint, what):
+                return failure
+        return self._bad_seal
+
+    def _name_failure(self) -> Failure | None:
+        if self._chain_id in (None, self.walk.chain_id):
+            return None
+        reason = f"The file of chain '{self._chain_id}' holds the chain '{self.walk.chain_id}'."
+        return Failure("wrong-chain", reason)
+
+    def _cover_failure(self, seal: Checkpoint | None) -> Failure | None:
+        if not self._key:
+            return None
+        if not seal:
+            return Failure("unsealed", f"The seal is missing: there is no {seal_path(self._path)}.")
+        if seal.size < self.walk.events:
+            reason = f"The seal is short: it covers {seal.size} of {self.walk.events} events."
+            return Failure("unsealed", reason)
+        return None
+
+
+def lines_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    """The lines between two offsets. One that is over the limit comes in unreadable pieces."""
+    file.seek(start)
+    left = end - start
+    while raw := file.readline(left if left < MAX_LINE else MAX_LINE):
+        left -= len(raw)
+        yield raw
+
+
+def _public_key(path: StrPath | None) -> "PublicKey | None":
+    if path is None:
+        return None
+    from upriver._ledger.keys import load_public_key
+
+    return load_public_key(path)
+
+
+def _kept_checkpoint(path: StrPath | None) -> Checkpoint | None:
+    if path is None:
+        return None
+    try:
+        return read_checkpoint(Path(path))
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"cannot read the checkpoint: {cause}", file=str(path)) from None

@@ -1,0 +1,214 @@
+"""Appends events to a chain file.
+
+- An append returns only once its events are on the disk.
+- Its events are checked and linked under the file's lock, so no two writers fork the chain.
+- A refusal changes nothing, and a write that fails is taken back.
+- It never writes an event that `verify` would fail. It does not verify the events already
+  there, because that would cost as much as the chain is long: `verify` and `seal` do.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from upriver._errors import InputError
+from upriver._ledger import disk
+from upriver._ledger.event import (
+    MAX_DEPTH,
+    MAX_LINE,
+    Event,
+    bare,
+    event_hash,
+    instant,
+    parse_line,
+    spell,
+    to_json,
+    too_deep,
+)
+from upriver._ledger.index import Index, Position
+from upriver._ledger.paths import StrPath, chain_path, private_path
+
+_Payload = tuple[str | None, dict[str, Any] | None, dict[str, Any] | None]
+_decode_payloads = msgspec.json.Decoder(list[_Payload]).decode
+_MAX_EVENT_ID = 1000  # characters
+_DAWN = datetime.min.replace(tzinfo=UTC)
+
+
+class Refused(InputError):
+    """An event that does not fit its chain."""
+
+
+class Chain:
+    """One chain's writer. Threads may share it, and any number of writers may share the file."""
+
+    def __init__(self, folder: StrPath, chain_id: str) -> None:
+        self.id = chain_id
+        self.path: Path = chain_path(folder, chain_id)
+        self._index = Index(self.path)
+        self._turn = threading.Lock()
+        self._sync = disk.SharedSync()
+
+    def check(self, events: Sequence[Event]) -> None:
+        """Raises what `append` would raise now, and writes nothing."""
+        drafts = self._drafts(events, None)
+        if not self.path.exists():
+            self._link(self._new(drafts, set(), resend=False), b"")
+            return
+        with self._turn, self.path.open("rb") as file, disk.locked(file.fileno()):
+            present = self._index.present(file, [event.event_id for event in drafts])
+            self._link(self._new(drafts, present, resend=False), self._index.end.line)
+
+    def append(
+        self,
+        events: Sequence[Event],
+        *,
+        resend: bool = False,
+        redact: Callable[[bytes], bytes] | None = None,
+    ) -> list[Event]:
+        """Appends all of `events` or none, and returns them as they were stored.
+
+        With `resend`, an id that the chain holds is skipped instead of refused. `redact` rewrites
+        the JSON of the events' names, inputs and outputs before anything is hashed.
+        """
+        drafts = self._drafts(events, redact)
+        if not drafts:
+            return []
+        with disk.writing(self.path):
+            if not self.path.exists():
+                # A refusal must not leave an empty file behind.
+                self._link(
+                    [msgspec.structs.replace(e) for e in self._new(drafts, set(), resend)], b""
+                )
+                disk.make_folder(self.path.parent)
+            with self.path.open("a+b") as file:
+                with self._turn, disk.locked(file.fileno()):
+                    stored = self._write(file, drafts, resend)
+                # Outside the lock, so that writers share it. Also when all was skipped: whoever
+                # wrote those events may have died before syncing them.
+                self._sync(file.fileno())
+        return stored
+
+    def _drafts(
+        self, events: Sequence[Event], redact: Callable[[bytes], bytes] | None
+    ) -> list[Event]:
+        """Copies that hold only what JSON can, so that what is hashed is what is read back."""
+        try:
+            data = to_json([(event.name, event.input, event.output) for event in events])
+            payloads = _decode_payloads(redact(data) if redact else data)
+        except RecursionError:
+            raise self._refusal(f"an event nests over {MAX_DEPTH} levels deep") from None
+        except (TypeError, ValueError, OverflowError, msgspec.DecodeError) as error:
+            raise self._refusal(f"an event cannot be stored as JSON: {error}") from None
+        return [
+            Event(
+                event.event_id, self.id, event.type, *payload, event.timestamp, event.parent_event
+            )
+            for event, payload in zip(events, payloads, strict=True)
+        ]
+
+    def _write(self, file: BinaryIO, drafts: list[Event], resend: bool) -> list[Event]:
+        present = self._index.present(file, [event.event_id for event in drafts])
+        events = self._new(drafts, present, resend)
+        if not events:
+            return []
+        end = self._index.end
+        lines = self._link(events, end.line)
+        data = b"\n".join([*lines, b""])
+        if not end.offset:
+            disk.sync_path(self.path.parent)
+        elif not end.line.endswith(b"\n"):
+            data = b"\n" + data
+        self._set_aside_torn_line(file, end.offset)
+        try:
+            disk.write_all(file.fileno(), data)
+        except BaseException:
+            os.ftruncate(file.fileno(), end.offset)
+            raise
+        ids = [event.event_id for event in events]
+        self._index.note(ids, Position(end.offset + len(data), lines[-1] + b"\n"))
+        return events
+
+    def _new(self, events: list[Event], present: set[str], resend: bool) -> list[Event]:
+        new = []
+        for event in events:
+            name = event.event_id
+            if not (0 < len(name) <= _MAX_EVENT_ID and (name + event.type).isprintable()):
+                raise self._refusal(
+                    f"an id is 1 to {_MAX_EVENT_ID} characters, and it and the type are printable",
+                    event,
+                )
+            if name not in present:
+                present.add(name)
+                new.append(event)
+            elif not resend:
+                raise self._refusal("duplicate event id: the chain has one already", event)
+        return new
+
+    def _link(self, events: list[Event], last_line: bytes) -> list[bytes]:
+        """Fills in each event's parent, time and hash, and returns the lines."""
+        parent, parent_hash, latest = self._head(bare(last_line))
+        now = datetime.now(UTC)
+        lines = []
+        for event in events:
+            if event.parent_event not in (None, parent):
+                last = f"the last event is '{parent}'" if parent else "it would be the first event"
+                raise self._refusal(f"its parent is '{event.parent_event}', but {last}", event)
+            # A clock that was set back must not break the chain.
+            time = max(now, latest) if event.timestamp is None else self._time_of(event, latest)
+            event.parent_event, event.timestamp = parent, spell(time)
+            event.hash = event_hash(event, time, parent_hash)
+            line = to_json(event)
+            if len(line) > 2 * MAX_DEPTH:
+                self._check_size(event, line)
+            lines.append(line)
+            parent, parent_hash, latest = event.event_id, event.hash, instant(time)
+        return lines
+
+    def _head(self, line: bytes) -> tuple[str | None, str | None, datetime]:
+        if not line:
+            return None, None, _DAWN
+        try:
+            last, time = parse_line(line)
+        except ValueError as error:
+            raise self._refusal(f"the last line is not an event: {error}") from None
+        if last.chain_id != self.id:
+            raise self._refusal(f"the file holds the chain '{last.chain_id}', not '{self.id}'")
+        return last.event_id, last.hash, instant(time)
+
+    def _time_of(self, event: Event, latest: datetime) -> datetime:
+        try:
+            time = datetime.fromisoformat(event.timestamp or "")
+        except ValueError:
+            cause = f"the timestamp '{event.timestamp}' is not like 2026-01-22T10:30:10Z"
+            raise self._refusal(cause, event) from None
+        if instant(time) < latest:
+            cause = f"its timestamp is out of order: the last event is of {spell(latest)}"
+            raise self._refusal(cause, event)
+        return time
+
+    def _check_size(self, event: Event, line: bytes) -> None:
+        if len(line) >= MAX_LINE:
+            raise self._refusal(f"it is over {MAX_LINE >> 20} MiB", event)
+        if line.count(b"{") + line.count(b"[") > MAX_DEPTH and too_deep(
+            [event.input, event.output]
+        ):
+            raise self._refusal(f"it nests over {MAX_DEPTH} levels deep", event)
+
+    def _set_aside_torn_line(self, file: BinaryIO, end: int) -> None:
+        """No writer was told that these bytes were stored. They are kept all the same."""
+        size = os.fstat(file.fileno()).st_size
+        if size > end:
+            kept = private_path(self.path, ".torn")
+            disk.make_private_folder(kept.parent)
+            with kept.open("ab") as scraps:
+                scraps.write(os.pread(file.fileno(), size - end, end) + b"\n")
+            os.ftruncate(file.fileno(), end)
+
+    def _refusal(self, cause: str, event: Event | None = None) -> Refused:
+        place = f"event '{event.event_id[:_MAX_EVENT_ID]}'" if event else ""
+        return Refused(cause, file=str(self.path), place=place)

@@ -1,0 +1,112 @@
+"""An OpenTelemetry span exporter that writes chains."""
+
+import logging
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from upriver._errors import UpriverError, needs_extra
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
+from upriver._masking import mask as mask_secrets
+from upriver._recorder.destination import destination
+from upriver._terminal import inert
+
+with needs_extra("otel", "the span exporter"):
+    from opentelemetry.sdk.trace import ReadableSpan
+    from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+
+
+class ChainExporter(SpanExporter):
+    """Records each trace in a chain named after its id. The arguments are those of `record`."""
+
+    def __init__(
+        self,
+        *,
+        dir: StrPath = DEFAULT_FOLDER,
+        mask: bool = True,
+        signer: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        self._destination = destination(dir, mask, signer, token)
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        """Succeeds only once the spans are durable. As exporters must, it logs what goes wrong."""
+        try:
+            self._destination.send_spans({"resourceSpans": [_resource_spans(s) for s in spans]})
+        except UpriverError as error:
+            reason = inert(mask_secrets(str(error)))
+            logging.getLogger("upriver").error("spans were not recorded: %s", reason)
+            return SpanExportResult.FAILURE
+        return SpanExportResult.SUCCESS
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Nothing is held back, so there is nothing to wait for."""
+        return True
+
+    def shutdown(self) -> None:
+        self._destination.close()
+
+
+def _resource_spans(span: ReadableSpan) -> dict[str, Any]:
+    """OTLP JSON. The SDK's own encoder comes only with its network exporters."""
+    scope = span.instrumentation_scope
+    named = {"name": scope.name, "version": scope.version or ""} if scope else {}
+    return {
+        "resource": {"attributes": _pairs(span.resource.attributes)},
+        "scopeSpans": [{"scope": named, "spans": [_span(span)]}],
+    }
+
+
+def _span(span: ReadableSpan) -> dict[str, Any]:
+    events = [
+        {
+            "name": event.name,
+            "timeUnixNano": str(event.timestamp),
+            "attributes": _pairs(event.attributes),
+        }
+        for event in span.events
+    ]
+    fields = {
+        **_ids(span.context),
+        "parentSpanId": _ids(span.parent).get("spanId"),
+        "name": span.name,
+        "kind": span.kind.value + 1,  # OTLP keeps 0 for "unspecified"
+        "startTimeUnixNano": str(span.start_time or 0),
+        "endTimeUnixNano": str(span.end_time or 0),
+        "attributes": _pairs(span.attributes),
+        "droppedAttributesCount": span.dropped_attributes,
+        "events": events,
+        "droppedEventsCount": span.dropped_events,
+        "links": [{**_ids(to.context), "attributes": _pairs(to.attributes)} for to in span.links],
+        "status": {"code": span.status.status_code.value, "message": span.status.description or ""},
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _ids(context: Any) -> dict[str, str]:
+    if context is None:
+        return {}
+    return {"traceId": f"{context.trace_id:032x}", "spanId": f"{context.span_id:016x}"}
+
+
+def _pairs(attributes: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
+
+
+def _value(value: object) -> dict[str, Any]:
+    match value:
+        case str():
+            return {"stringValue": str.__str__(value)}
+        case bool():
+            return {"boolValue": value}
+        case int():
+            return {"intValue": str(int(value))}
+        case float():
+            return {"doubleValue": float(value)}
+        case bytes():
+            return {"bytesValue": b64encode(value).decode()}
+        case Mapping():
+            return {"kvlistValue": {"values": _pairs(value)}}
+        case Sequence():
+            return {"arrayValue": {"values": [_value(item) for item in value]}}
+    return {}

@@ -1,0 +1,152 @@
+"""Takes the secrets out of a chain's events, also where `_masking` alone would not see them.
+
+- A secret that a label gave away once is found again bare, by any process. The chain's folder
+  keeps its placeholder and length for that, never the secret.
+- Base64 is decoded, redacted and encoded again, so a detector that decodes it finds the same
+  placeholder as in the plain text.
+"""
+
+import binascii
+import os
+import re
+import threading
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from upriver._errors import InputError
+from upriver._ledger import disk
+from upriver._ledger.paths import private_folder, private_path
+from upriver._masking import (
+    WORD,
+    find_secrets,
+    long_runs,
+    placeholder,
+    replace_secrets,
+    replace_spans,
+    unescaped,
+)
+
+_KEY_BYTES = 32
+_SHORTEST_BASE64 = 11  # of eight bytes, the shortest secret that is remembered
+_WORDS = re.compile(rf"\\++[nrt]|({WORD})|\\++")
+# A bare secret may be a word, or else a part of one, such as a URL's parameter or path.
+_SEPARATORS = (re.compile(r"(\?|(?<!=)=(?=[^=])|[.:!]+\Z)"), re.compile(r"([:/@#|*])"))
+# A plain word may be a tool's name or a key of the JSON, and a number may stand outside quotes.
+_TOO_COMMON = re.compile(r"[A-Za-z_.-]+|[\d.eE+-]+")
+
+
+def mask_key(folder: Path) -> bytes:
+    """The key of the placeholders in a folder's chains. It is made on first use."""
+    path = private_folder(folder) / "mask.key"
+    with disk.writing(path):
+        if not path.exists():
+            disk.make_private_folder(path.parent)
+            with suppress(FileExistsError):
+                disk.publish(path, os.urandom(_KEY_BYTES), mode=0o600, replace=False)
+        key = path.read_bytes()
+    if len(key) != _KEY_BYTES:
+        raise InputError(
+            "the masking key is damaged", file=str(path), remedy="restore or delete it"
+        )
+    return key
+
+
+class Redactor:
+    """Rewrites the JSON of one chain's events. Threads may share it."""
+
+    def __init__(self, chain: Path) -> None:
+        self._chain = chain
+        self._memory = private_path(chain, ".secrets")
+        self._turn = threading.Lock()
+        self._recalled = 0  # bytes of the memory
+        self._known: set[str] = set()
+        self._lengths: set[int] = set()
+
+    @cached_property
+    def _key(self) -> bytes:
+        return mask_key(self._chain.parent)
+
+    def __call__(self, data: bytes) -> bytes:
+        with self._turn, disk.writing(self._memory):
+            self._recall()
+            return self._redact(data.decode()).encode()
+
+    def _redact(self, text: str) -> str:
+        text = replace_secrets(text, self._hide)
+        # Base64 in base64 is a quarter shorter each time, so the recursion stays linear.
+        runs = long_runs(text.encode("ascii", "replace"), b"+/_-%", _SHORTEST_BASE64)
+        spans = [_base64_span(text, start, end) for start, end in runs]
+        text = replace_spans(text, spans, self._redact_run)
+        return self._redact_bare(text) if self._known else text
+
+    def _hide(self, found: str) -> str:
+        secret = unescaped(found)
+        hidden = placeholder(secret, self._key)
+        distinct = 8 <= len(secret) <= 256 and not _TOO_COMMON.fullmatch(secret)
+        if distinct and hidden not in self._known and not find_secrets(secret):
+            self._know(hidden, len(secret))
+            with self._memory.open("a") as memory:
+                memory.write(f"{hidden} {len(secret)}\n")
+        return hidden
+
+    def _know(self, hidden: str, length: int) -> None:
+        self._known.add(hidden)
+        self._lengths.add(length)
+
+    def _recall(self) -> None:
+        with suppress(FileNotFoundError), self._memory.open("rb") as memory:
+            memory.seek(self._recalled)
+            lines = memory.read().rpartition(b"\n")
+            self._recalled += len(lines[0] + lines[1])
+            for hidden, length in re.findall(rb"(\[secret:\w{16}\]) (\d{1,3})", lines[0]):
+                self._know(hidden.decode(), int(length))
+
+    def _redact_bare(self, text: str) -> str:
+        words = {word for word in _WORDS.findall(text) if len(word) >= 8}
+        changed = {word: new for word in words if (new := self._redact_word(word, 0)) != word}
+        return _WORDS.sub(lambda found: changed.get(found[0], found[0]), text) if changed else text
+
+    def _redact_word(self, word: str, level: int) -> str:
+        secret = unescaped(word)
+        if (
+            len(secret) in self._lengths
+            and (hidden := placeholder(secret, self._key)) in self._known
+        ):
+            return hidden
+        if level == len(_SEPARATORS) or len(word) <= 8:
+            return word
+        parts = _SEPARATORS[level].split(word)
+        # An escaped slash leaves its backslashes at the end of the part before it.
+        return "".join(
+            self._redact_word(stem := part.rstrip("\\"), level + 1) + part[len(stem) :]
+            for part in parts
+        )
+
+    def _redact_run(self, run: str) -> str:
+        redacted = self._redact_base64(run)
+        if redacted == run and "/" in run:  # perhaps a URL's path
+            return "/".join(map(self._redact_base64, run.split("/")))
+        return redacted
+
+    def _redact_base64(self, run: str) -> str:
+        if len(run) < _SHORTEST_BASE64 or run.islower():
+            return run
+        digits = unescaped(run).rstrip("=")
+        alphabet = b"-_" if "-" in digits or "_" in digits else None
+        try:
+            plain = b64decode(digits + "=" * (-len(digits) % 4), alphabet, validate=True).decode()
+        except (binascii.Error, ValueError):
+            return run
+        redacted = self._redact(plain)
+        return run if redacted == plain else b64encode(redacted.encode(), alphabet).decode()
+
+
+def _base64_span(text: str, start: int, end: int) -> tuple[int, int]:
+    """A run with its padding, and without the rest of an escape that it begins in."""
+    if text[start - 1 : start] == "\\":
+        start += 5 if text[start] == "u" else 1
+    if text.startswith("=", end):
+        end += 2 if text.startswith("==", end) else 1
+    return start, end

@@ -1,0 +1,72 @@
+"""A folder of chains: masks events, appends them and, given a key, seals them."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from upriver._ledger.event import Event
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
+from upriver._ledger.writer import Chain
+from upriver._recorder.redactor import Redactor
+
+if TYPE_CHECKING:
+    from upriver._ledger.keys import PrivateKey
+    from upriver._ledger.sealer import Sealer
+
+_OPEN_CHAINS = 256  # their caches are kept; no file stays open
+
+
+class Signing(NamedTuple):
+    key: "PrivateKey"
+    memory: Path  # the folder where the signer keeps its last seal of each chain
+
+
+class _Writer(NamedTuple):
+    chain: Chain
+    redactor: Redactor | None
+    sealer: "Sealer | None"
+
+
+class Store:
+    """Threads may share one, and then share their syncs."""
+
+    def __init__(
+        self, folder: StrPath = DEFAULT_FOLDER, *, mask: bool = True, signing: Signing | None = None
+    ) -> None:
+        self.folder = Path(folder)
+        self._mask = mask
+        self._signing = signing
+        self._turn = threading.Lock()
+        self._cached = lru_cache(_OPEN_CHAINS)(self._open)
+
+    def append(self, events: Sequence[Event], *, resend: bool = False) -> list[Event]:
+        """Returns once the events are durable, as they were stored. A refusal changes no chain.
+
+        With `resend`, an event whose id is in its chain is skipped instead of refused.
+        """
+        batches: dict[str, list[Event]] = {}
+        for event in events:
+            batches.setdefault(event.chain_id, []).append(event)
+        with self._turn:
+            work = [(self._cached(chain_id), batch) for chain_id, batch in batches.items()]
+        for writer, batch in work:
+            if writer.sealer:
+                writer.sealer.check()
+            if len(work) > 1 and not resend:
+                writer.chain.check(batch)
+        stored = []
+        for writer, batch in work:
+            stored += writer.chain.append(batch, resend=resend, redact=writer.redactor)
+            if writer.sealer:
+                writer.sealer.seal()
+        return stored
+
+    def _open(self, chain_id: str) -> _Writer:
+        chain, sealer = Chain(self.folder, chain_id), None
+        if self._signing:
+            from upriver._ledger.sealer import Sealer
+
+            sealer = Sealer(chain.path, chain_id, *self._signing)
+        return _Writer(chain, Redactor(chain.path) if self._mask else None, sealer)
