@@ -53,12 +53,15 @@ def _siblings(index: int, size: int) -> list[range]:
     return found[::-1]
 
 
-def prove_inclusion(leaves: Iterable[bytes], index: int, size: int) -> list[bytes]:
-    """The audit path of leaf `index` in the tree of the first `size` leaves, in one pass."""
+def prove_inclusion(leaves: Iterable[bytes], index: int, size: int) -> tuple[bytes, list[bytes]]:
+    """Leaf `index` and its audit path in the tree of the first `size` leaves, in one pass."""
     siblings, rest = _siblings(index, size), iter(leaves)
-    in_order = sorted([*siblings, range(index, index + 1)], key=lambda span: span.start)
-    roots = {span: Tree(islice(rest, len(span))).root() for span in in_order}
-    return [roots[span] for span in siblings]
+    before = [span for span in reversed(siblings) if span.start < index]
+    after = [span for span in siblings if span.start > index]
+    roots = {span: Tree(islice(rest, len(span))).root() for span in before}
+    leaf = next(rest, b"")
+    roots |= {span: Tree(islice(rest, len(span))).root() for span in after}
+    return leaf, [roots[span] for span in siblings]
 
 
 def check_inclusion(leaf: bytes, index: int, size: int, path: Sequence[bytes], root: bytes) -> bool:

@@ -12,21 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from upriver._errors import InputError
 from upriver._ledger import disk
 from upriver._ledger.checkpoint import Checkpoint, checkpoint_text, read_checkpoint
 from upriver._ledger.index import Position
 from upriver._ledger.keys import PrivateKey, load_private_key
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
 from upriver._ledger.verifier import lines_of
-from upriver._ledger.walk import Failure, Walk
-
-
-class BrokenChain(InputError):
-    """A chain that fails verification, where a sound one is needed."""
-
-    def __init__(self, failure: Failure, path: Path, verb: str) -> None:
-        super().__init__(f"refusing to {verb} this chain. {failure.reason}", file=str(path))
+from upriver._ledger.walk import BrokenChain, Failure, Walk
 
 
 def seal(chain: StrPath, *, key: StrPath, dir: StrPath = DEFAULT_FOLDER) -> Checkpoint:

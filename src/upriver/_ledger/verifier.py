@@ -12,7 +12,7 @@ from upriver._ledger.checkpoint import Checkpoint, read_checkpoint
 from upriver._ledger.disk import settled_size
 from upriver._ledger.event import MAX_LINE, Event
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
-from upriver._ledger.walk import Failure, Walk
+from upriver._ledger.walk import Failure, Walk, unsigned
 
 if TYPE_CHECKING:
     from upriver._ledger.keys import PublicKey
@@ -26,7 +26,7 @@ class Verification(Struct, frozen=True, kw_only=True):
     consistent: bool  # its hashes, links and times agree with one another
     signer: str | None = None  # the key name on its seal
     sealed: int = 0  # how many events the seal covers
-    verified: bool = False  # the signature was checked against a key, and is good
+    verified: bool = False  # the given key signed the seal, and the events match it
     failure: Failure | None = None
 
     @property
@@ -79,6 +79,7 @@ class Audit:
                 self._checkpoints["seal"] = read_checkpoint(seal_path(path))
         except ValueError as error:
             self._bad_seal = Failure("bad-seal", f"The seal is damaged: {error}.")
+        self.seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
         self.walk = Walk(self._checkpoints.values())
 
     def read_file(self) -> Iterator[Event]:
@@ -91,9 +92,9 @@ class Audit:
         broken = self.walk.conclude(lines)
         # A torn line or an empty file is harmless only if no sealed event went with it.
         harmless = broken is None or broken.kind in ("torn", "empty")
-        failure = (self._seal_failure() if harmless else None) or broken
-        seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
-        verified = bool(seal and self._key and self._key.signed(seal.note))
+        mismatch, seal = self._seal_failure() if harmless else None, self.seal
+        failure = mismatch or broken
+        verified = bool(seal and self._key and harmless and not mismatch)
         signer = seal.note.signatures[0].name if seal else None
         self.result = Verification(
             chain=self.walk.chain_id,
@@ -108,8 +109,7 @@ class Audit:
     def _seal_failure(self) -> Failure | None:
         for what, checkpoint in self._checkpoints.items():
             if self._key and not self._key.signed(checkpoint.note):
-                reason = f"The {what} bears no valid signature by the given key '{self._key.name}'."
-                return Failure("bad-signature", reason)
+                return unsigned(what, self._key.name)
             if failure := self.walk.against(checkpoint, what):
                 return failure
         return self._bad_seal

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
+from upriver._errors import InputError
 from upriver._ledger.checkpoint import Checkpoint, origin_of
 from upriver._ledger.event import Event, bare, event_hash, instant, is_torn, parse_line
 from upriver._ledger.merkle import Tree
@@ -18,6 +20,18 @@ class Failure(Struct, frozen=True):
     reason: str
     event: str | None = None
     line: int | None = None
+
+
+def unsigned(what: str, key_name: str) -> Failure:
+    reason = f"The {what} bears no valid signature by the given key '{key_name}'."
+    return Failure("bad-signature", reason)
+
+
+class BrokenChain(InputError):
+    """A chain that fails verification, where a sound one is needed."""
+
+    def __init__(self, failure: Failure, path: Path, verb: str) -> None:
+        super().__init__(f"refusing to {verb} this chain. {failure.reason}", file=str(path))
 
 
 class Walk:

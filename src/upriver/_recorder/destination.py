@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from upriver._errors import UsageError, needs_extra
+from upriver._errors import InputError, UsageError, needs_extra
 from upriver._ledger.event import Event
 from upriver._ledger.paths import StrPath
 from upriver._recorder.store import Store
@@ -16,7 +16,6 @@ class Destination(Protocol):
 
     def send_events(self, events: Sequence[Event]) -> None: ...
     def send_spans(self, request: dict[str, Any]) -> None: ...
-    def close(self) -> None: ...
 
 
 def destination(folder: StrPath, mask: bool, signer: str | None, token: str | None) -> Destination:
@@ -39,7 +38,5 @@ class _Folder:
         self._store.append(events)
 
     def send_spans(self, request: dict[str, Any]) -> None:
-        store_request(self._store, request, "traces")
-
-    def close(self) -> None:
-        """No file stays open between appends."""
+        if rejection := store_request(self._store, request, "traces"):
+            raise InputError(rejection.reason)

@@ -43,9 +43,6 @@ class ChainExporter(SpanExporter):
         """Nothing is held back, so there is nothing to wait for."""
         return True
 
-    def shutdown(self) -> None:
-        self._destination.close()
-
 
 def _resource_spans(span: ReadableSpan) -> dict[str, Any]:
     """OTLP JSON. The SDK's own encoder comes only with its network exporters."""

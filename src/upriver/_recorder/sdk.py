@@ -6,7 +6,7 @@ import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import aclosing, contextmanager
 from typing import Any, TypeVar, cast, overload
 
 from upriver._ledger.envelope import wrap
@@ -20,6 +20,7 @@ from upriver._recorder.values import arguments_text, as_text, error_text
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
+@contextmanager
 def record(
     chain: str,
     *,
@@ -27,29 +28,19 @@ def record(
     mask: bool = True,
     signer: str | None = None,
     token: str | None = None,
-) -> AbstractContextManager["Recording"]:
+) -> Iterator["Recording"]:
     """Records into the chain with this id, which is made or continued.
 
     Secrets become placeholders unless `mask` is false. With `signer`, the URL of an
     `upriver serve`, events go there instead of into `dir`, with `token` if it asks for one.
     """
-    chain_path(dir, chain)
-    return _recording(chain, dir, mask, signer, token)
-
-
-@contextmanager
-def _recording(
-    chain: str, folder: StrPath, mask: bool, signer: str | None, token: str | None
-) -> Iterator["Recording"]:
-    target = destination(folder, mask, signer, token)
-    recording = Recording(chain, target.send_events)
+    chain_path(dir, chain)  # refuses a bad id now, before the agent has done anything
+    recording = Recording(chain, destination(dir, mask, signer, token).send_events)
     try:
         yield recording
     except Exception as error:
         recording._fail(error)
         raise
-    finally:
-        target.close()
 
 
 class Recording:
@@ -99,7 +90,7 @@ class Recording:
             raise TypeError("decorate a function; give a name as name=...")
         name = name or getattr(function, "__name__", type(function).__name__)
         summary = inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0]
-        extra = {"description": summary} if kind is Kind.TOOL and summary else {}
+        extra: dict[str, Any] = {"description": summary} if kind is Kind.TOOL and summary else {}
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
             # Written out before the call, which may change its arguments.

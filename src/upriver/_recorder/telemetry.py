@@ -4,47 +4,60 @@ import hmac
 import re
 from base64 import b64decode
 from collections import Counter
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from upriver._errors import InputError
-from upriver._ledger.event import Event
+from upriver._ledger.event import Event, to_json
 from upriver._ledger.otlp import SIGNALS, split_request
 from upriver._recorder.redactor import mask_key
 from upriver._recorder.store import Store
 
 UNTRACED = "untraced"  # the chain of the log records that belong to no trace
 
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+class Rejection(NamedTuple):
+    records: int
+    reason: str
 
 
-def store_request(store: Store, request: Any, signal_name: str) -> int:
-    """Stores the records that are not stored yet. Returns how many were rejected for their ids."""
+def store_request(store: Store, request: Any, signal_name: str) -> Rejection | None:
+    """Stores the records that are not stored yet. One trace's refusal does not lose the others."""
     signal = SIGNALS[signal_name]
     try:
         contents = list(split_request(request, signal))
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    key = mask_key(store.folder) if contents else b""
-    events, seen = [], Counter[str]()
+        chains = _by_chain(contents, signal.kind, mask_key(store.folder)) if contents else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not an export request: {error}") from None
+    rejected = len(contents) - sum(map(len, chains.values()))
+    reason = "a span needs a valid trace id and span id"
+    for events in chains.values():
+        try:
+            store.append(events, resend=True)
+        except InputError as error:
+            rejected += len(events)
+            reason = f"chain '{events[0].chain_id}': {error.detail}"
+    return Rejection(rejected, reason) if rejected else None
+
+
+def _by_chain(contents: list[dict[str, Any]], kind: str, key: bytes) -> dict[str, list[Event]]:
+    chains: dict[str, list[Event]] = {}
+    seen = Counter[str]()
     for content in contents:
-        record = content[signal.kind]
+        record = content[kind]
         trace = _hex_id(record.get("traceId"), 16)
-        if signal.kind == "span" and not (trace and _hex_id(record.get("spanId"), 8)):
+        if kind == "span" and not (trace and _hex_id(record.get("spanId"), 8)):
             continue
         # The id comes from the content, so that a resent record is known. It is keyed, or it
         # would let a reader test guesses at a masked secret.
-        digest = hmac.digest(key, _sorted_json(content), "sha256")[:12].hex()
-        event_id = f"{signal.kind}-{digest}"
+        event_id = f"{kind}-{hmac.digest(key, to_json(content), 'sha256')[:12].hex()}"
         seen[event_id] += 1
-        if signal.kind == "log" and seen[event_id] > 1:  # the same thing may be logged twice
+        if kind == "log" and seen[event_id] > 1:  # the same thing may be logged twice
             event_id += f"-{seen[event_id]}"
         name = record.get("name") or record.get("eventName")
         name = name if isinstance(name, str) else None
-        events.append(Event(event_id, trace or UNTRACED, signal.kind, name, content))
-    store.append(events, resend=True)
-    return len(contents) - len(events)
+        event = Event(event_id, trace or UNTRACED, kind, name, content)
+        chains.setdefault(event.chain_id, []).append(event)
+    return chains
 
 
 def _hex_id(value: object, size: int) -> str:

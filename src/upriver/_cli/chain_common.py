@@ -1,0 +1,41 @@
+"""What the commands that work on chains share."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from upriver._ledger.paths import DEFAULT_FOLDER
+from upriver._masking import mask
+from upriver._terminal import inert
+
+CHAIN_HELP = "a chain's id, or the path of its file"
+
+
+def add_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dir", default=DEFAULT_FOLDER, help="the folder of the chains (default: %(default)s)"
+    )
+
+
+def add_no_mask(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-mask", action="store_true", help="store secrets as they are")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--show-secrets", action="store_true", help="do not mask secrets")
+
+
+def hider(args: argparse.Namespace) -> Callable[[str], str]:
+    return str if args.show_secrets else mask
+
+
+def say(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
+    for line in lines:
+        print(inert(hide(line)))
+
+
+def say_json(value: Any, hide: Callable[[str], str]) -> None:
+    # A CI runner obeys `##[` even inside a JSON string, where an escape changes nothing else.
+    print(hide(json.dumps(value, indent=2, sort_keys=True)).replace("##", "#\\u0023"))

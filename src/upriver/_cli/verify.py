@@ -1,0 +1,45 @@
+"""Check that a chain is consistent and matches its seal, or check a proof of one event.
+
+Without --key or --checkpoint, a chain that was cut short or rebuilt along with its seal passes.
+"""
+
+import argparse
+
+from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, hider, say, say_json
+from upriver._cli.common import Exit
+from upriver._errors import UsageError
+from upriver._ledger import wording
+from upriver._ledger.verifier import verify
+
+EXAMPLE = "upriver verify chain_001 --key recorder.pub"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("chain", nargs="?", metavar="ID", help=CHAIN_HELP)
+    parser.add_argument("--key", metavar="NAME.pub", help="this key must have sealed every event")
+    parser.add_argument(
+        "--checkpoint", metavar="FILE", help="a seal kept elsewhere, which the chain must extend"
+    )
+    parser.add_argument("--proof", metavar="FILE", help="check this proof instead; needs --key")
+    add_dir(parser)
+    add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.proof is not None:
+        if args.key is None or args.chain is not None or args.checkpoint is not None:
+            raise UsageError("--proof takes --key NAME.pub, and no chain or --checkpoint")
+        from upriver._ledger.proofs import check_proof
+
+        proven = check_proof(args.proof, args.key)
+        lines, document = wording.proof_lines(proven), wording.proof_json(proven)
+    elif args.chain is None:
+        raise UsageError("nothing to verify", remedy="name a chain, or give --proof FILE")
+    else:
+        result = verify(args.chain, dir=args.dir, key=args.key, checkpoint=args.checkpoint)
+        lines, document = wording.chain_lines(result), wording.chain_json(result)
+    if args.format == "json":
+        say_json(document, hider(args))
+    else:
+        say(lines, hider(args))
+    return Exit.CLEAN if document["ok"] else Exit.FOUND

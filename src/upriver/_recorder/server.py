@@ -1,0 +1,60 @@
+"""Runs a WSGI application on waitress."""
+
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+import threading
+from wsgiref.types import WSGIApplication
+
+from upriver._errors import UsageError, needs_extra
+
+LOOPBACK = "127.0.0.1"
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach `host`. No name is looked up."""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Server:
+    """A bound port. Connections wait until `run` is called."""
+
+    def __init__(self, app: WSGIApplication, listener: socket.socket, max_body: int) -> None:
+        with needs_extra("serve", "serving HTTP"):
+            from waitress.server import create_server
+        # It warns whenever a request waits for a thread, which is how a busy server works.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        host, self.port = listener.getsockname()[:2]
+        self.url = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        self._server = create_server(
+            app,
+            sockets=[listener],
+            threads=16,  # they mostly wait for the disk, and the more do, the more share a sync
+            connection_limit=500,
+            asyncore_use_poll=True,
+            max_request_body_size=max_body,
+            ident="upriver",
+        )
+
+    def run(self) -> None:
+        """Serves until Ctrl-C or SIGTERM."""
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        self._server.run()
+
+
+def listen(app: WSGIApplication, host: str, port: int, *, max_body: int = 1 << 20) -> Server:
+    """Binds `port`, or a free one if it is 0. Waitress itself refuses bodies from `max_body` up."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        address = (LOOPBACK if host == "localhost" else host, port)
+        listener = socket.create_server(address, family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UsageError(f"cannot listen on {host}, port {port}: {cause}") from None
+    return Server(app, listener, max_body)
