@@ -10,19 +10,53 @@ from typing import TYPE_CHECKING, Any
 from upriver._version import __version__
 
 if TYPE_CHECKING:
+    from upriver._api import Grounding, check, load, verdict
     from upriver._errors import UpriverError
+    from upriver._gate.gate import Report
     from upriver._ledger.verifier import verify
+    from upriver._model import Content, Finding, Kind, Run, Severity, Step, Verdict
     from upriver._recorder.exporter import ChainExporter
     from upriver._recorder.sdk import record
     from upriver.why import investigate
 
-__all__ = ["ChainExporter", "UpriverError", "__version__", "investigate", "record", "verify"]
+__all__ = [
+    "ChainExporter",
+    "Content",
+    "Finding",
+    "Grounding",
+    "Kind",
+    "Report",
+    "Run",
+    "Severity",
+    "Step",
+    "UpriverError",
+    "Verdict",
+    "__version__",
+    "check",
+    "investigate",
+    "load",
+    "record",
+    "verdict",
+    "verify",
+]
 
 _HOMES = {
     "ChainExporter": "_recorder.exporter",
+    "Content": "_model",
+    "Finding": "_model",
+    "Grounding": "_api",
+    "Kind": "_model",
+    "Report": "_gate.gate",
+    "Run": "_model",
+    "Severity": "_model",
+    "Step": "_model",
     "UpriverError": "_errors",
+    "Verdict": "_model",
+    "check": "_api",
     "investigate": "why",
+    "load": "_api",
     "record": "_recorder.sdk",
+    "verdict": "_api",
     "verify": "_ledger.verifier",
 }
 

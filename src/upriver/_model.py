@@ -190,7 +190,7 @@ class Hop(Struct, frozen=True, gc=False):
 
 
 class Mark(Struct, frozen=True, gc=False):
-    """A piece of a step's content that a finding rests on, as it is written there."""
+    """A piece of a step's content that a finding rests on. Case, spacing and escapes may differ."""
 
     step: str
     field: Literal["arguments", "output"]
@@ -203,6 +203,7 @@ class Finding(Struct, frozen=True, gc=False):
     severity: Severity
     message: str
     steps: tuple[str, ...]
+    reason: str = ""  # why it has this severity, in words that a reviewer can check
     identity: tuple[str, ...] = ()  # what the fingerprint is made of: nothing that a rerun changes
     path: tuple[Hop, ...] = ()
     marks: tuple[Mark, ...] = ()
@@ -212,6 +213,10 @@ class Finding(Struct, frozen=True, gc=False):
     line: int = 1
     suppressed: str = ""  # why it does not gate: the baseline, or the policy's reason
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.message}: {self.reason}" if self.reason else self.message
 
 
 class NotChecked(Struct, frozen=True, gc=False):

@@ -1,0 +1,32 @@
+"""The detectors. Each says what is wrong and where; none parses or prints."""
+
+from functools import cache
+
+from upriver._detectors import (
+    budget_overrun,
+    context_truncation,
+    loops,
+    retry_storm,
+    swallowed_error,
+    taint,
+    ungrounded_answer,
+)
+from upriver._detectors.base import Detector
+from upriver._detectors.plugins import installed
+
+_BUILT_IN = (
+    taint.DETECTOR,
+    loops.DETECTOR,
+    retry_storm.DETECTOR,
+    swallowed_error.DETECTOR,
+    context_truncation.DETECTOR,
+    budget_overrun.DETECTOR,
+    ungrounded_answer.DETECTOR,
+)
+
+
+@cache
+def detectors() -> dict[str, Detector]:
+    """By name, in the order in which their findings are listed."""
+    table = {detector.name: detector for detector in _BUILT_IN}
+    return table | {detector.name: detector for detector in installed(taken=table)}

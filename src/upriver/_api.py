@@ -1,0 +1,84 @@
+"""The functions that `upriver` offers for reading and checking traces."""
+
+import os
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+
+from upriver._errors import InputError, UsageError
+from upriver._flow import Flow
+from upriver._gate.baseline import apply_baseline, read_baseline
+from upriver._gate.batch import map_runs
+from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._gate.runner import check_run
+from upriver._gate.single import one_run
+from upriver._model import Run, Verdict
+from upriver._policy import load_policy, with_budget
+
+_Path = str | os.PathLike[str]
+
+
+class Grounding(Struct, frozen=True):
+    """The verdict on an answer. `values` are those in it that no healthy source gave."""
+
+    verdict: Verdict
+    detail: str
+    origin: str | None  # the degraded step
+    path: tuple[str, ...]  # from there to the answer
+    values: tuple[str, ...]
+
+
+def load(path: _Path) -> list[Run]:
+    """The runs in a file or a folder. Raises `UpriverError` if any of it cannot be read."""
+    runs, errors = map_runs([os.fspath(path)], _itself, jobs=1)
+    if errors:
+        raise InputError(errors[0].message, file=errors[0].file)
+    return runs
+
+
+def _itself(run: Run) -> Run:
+    return run
+
+
+def check(
+    traces: _Path | Run | Iterable[_Path | Run],
+    *,
+    fail_on: str | Iterable[str] = DEFAULT_FAIL_ON,
+    strict: bool = False,
+    policy: _Path | None = None,
+    baseline: _Path | None = None,
+    max_tokens: int | None = None,
+    max_tool_calls: int | None = None,
+    allow_unknown: bool = False,
+    show_secrets: bool = False,
+) -> Report:
+    """`upriver check` on files, folders or loaded runs. An unreadable file goes to `errors`."""
+    given = [traces] if isinstance(traces, str | os.PathLike | Run) else list(traces)
+    if not given:
+        raise UsageError("there is nothing to check")
+    rules = with_budget(load_policy(policy), max_tokens, max_tool_calls)
+    gate = gate_on(fail_on, rules, strict=strict, allow_unknown=allow_unknown)
+    paths = [os.fspath(trace) for trace in given if not isinstance(trace, Run)]
+    report = Report((), (), gate)
+    if paths:  # in this process: a library should not fork its caller
+        report = check_paths(paths, rules, gate, show_secrets=show_secrets, jobs=1)
+    loaded = (check_run(r, rules, show_secrets=show_secrets) for r in given if isinstance(r, Run))
+    report = structs.replace(report, runs=(*report.runs, *loaded))
+    return apply_baseline(report, read_baseline(os.fspath(baseline))) if baseline else report
+
+
+def verdict(
+    trace: _Path | Run, *, run: str | None = None, policy: _Path | None = None
+) -> Grounding:
+    """`upriver verdict`. `run` picks one by its id, where the file has several."""
+    flow = Flow(
+        trace if isinstance(trace, Run) else one_run(os.fspath(trace), run), load_policy(policy)
+    )
+    found = flow.judgement
+    return Grounding(
+        found.verdict,
+        found.detail,
+        found.origin.call.step.id if found.origin else None,
+        tuple(step for step, _ in found.path),
+        found.values,
+    )

@@ -1,0 +1,92 @@
+"""Run the detectors on traces.
+
+Exits 0 if all is clean, 1 on a gating finding or a broken chain, 2 on unreadable input, and
+3 if a trace lacks what --fail-on needs.
+"""
+
+import argparse
+import sys
+from importlib import import_module
+
+from msgspec import structs
+
+from upriver._cli import options
+from upriver._cli.common import complain, positive
+from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._policy import load_policy, with_budget
+
+EXAMPLE = "upriver check traces/ --fail-on taint,loops --format sarif > upriver.sarif"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--fail-on",
+        default=DEFAULT_FAIL_ON,
+        metavar="LIST",
+        help="the detectors whose errors fail the check: taint, loops, retry-storm, "
+        "swallowed-error, context-truncation, budget-overrun, ungrounded-answer; or all, or none "
+        "(default: %(default)s)",
+    )
+    add("--strict", action="store_true", help="fail on their warnings too")
+    add("--format", choices=("text", "json", "sarif", "junit", "html"), default="text")
+    add("-v", "--verbose", action="store_true", help="also list notes and all that was not checked")
+    options.add_paths(parser)
+    add("--baseline", metavar="FILE", help="pass the findings that this file lists")
+    add("--write-baseline", metavar="FILE", help="accept today's findings, and list them there")
+    add("--max-tokens", type=positive, metavar="N", help="the budget of tokens for a run")
+    add("--max-tool-calls", type=positive, metavar="N", help="the budget of tool calls for a run")
+    add("--why", metavar="DIR", help="attach what `upriver why` found to the matching findings")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    options.add_exposure(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    policy = with_budget(load_policy(args.policy), args.max_tokens, args.max_tool_calls)
+    gate = gate_on(args.fail_on, policy, strict=args.strict, allow_unknown=args.allow_unknown)
+    report = check_paths(
+        args.paths,
+        policy,
+        gate,
+        show_secrets=args.show_secrets,
+        jobs=args.jobs,
+        scheduler=args.scheduler,
+        progress=sys.stderr.isatty(),
+    )
+    report = _amend(report, args)
+    options.report_unread(report.errors)
+    sys.stdout.write(_render(report, args))
+    return report.exit_code
+
+
+def _amend(report: Report, args: argparse.Namespace) -> Report:
+    if args.baseline or args.write_baseline:
+        from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
+
+        accepted = read_baseline(args.baseline) if args.baseline else frozenset()
+        # A baseline from half of the input would drop what the other half had in it.
+        if args.write_baseline and report.errors:
+            complain(f"upriver: {args.write_baseline} is not written, as some input was not read")
+        elif args.write_baseline:
+            accepted = write_baseline(args.write_baseline, report)
+            complain(f"wrote {len(accepted)} finding(s) to {args.write_baseline}")
+        report = apply_baseline(report, accepted)
+    if args.why:
+        from upriver.why._store import attach
+
+        report = structs.replace(report, runs=tuple(attach(report.runs, args.why)))
+    return report
+
+
+def _render(report: Report, args: argparse.Namespace) -> str:
+    if args.format == "json":
+        from upriver._report import check_json
+
+        return check_json.render(report)
+    if args.format == "text":
+        from upriver._report import check_text
+        from upriver._report.style import Style
+
+        return check_text.render(report, verbose=args.verbose, style=Style(sys.stdout))
+    text: str = import_module(f"upriver._report.{args.format}").render(report, verbose=args.verbose)
+    return text

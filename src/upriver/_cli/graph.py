@@ -1,0 +1,33 @@
+"""Show which step consumed which.
+
+An edge is declared (a reference or a call id), inferred (a value of one step shows up in the
+other) or context (a result was put before the model, and no more is known).
+"""
+
+import argparse
+import sys
+
+from upriver._cli import options
+from upriver._cli.common import complain
+from upriver._report import graph
+
+EXAMPLE = "upriver graph trace.json --format dot | dot -Tsvg > trace.svg"
+
+_FORMATS = {
+    "text": graph.as_text,
+    "json": graph.as_json,
+    "dot": graph.as_dot,
+    "mermaid": graph.as_mermaid,
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_one_run(parser, "dot", "mermaid")
+
+
+def run(args: argparse.Namespace) -> int:
+    flow = options.open_flow(args)
+    sys.stdout.write(_FORMATS[args.format](flow))
+    if lack := flow.coverage.for_steps():
+        complain(f"upriver: {flow.run.file}: the graph is not the whole run: {lack}")
+    return options.outcome(flow, args, found=False, unknown=bool(lack))

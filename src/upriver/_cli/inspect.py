@@ -1,0 +1,30 @@
+"""Show the format and producer of traces, what they lack, which detectors can run on them,
+and the role that each tool was given, and why.
+"""
+
+import argparse
+import sys
+from functools import partial
+
+from upriver._cli import options
+from upriver._gate.batch import map_runs
+from upriver._gate.survey import survey
+from upriver._policy import load_policy
+from upriver._report.survey import as_json, as_text
+
+EXAMPLE = "upriver inspect traces/"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def run(args: argparse.Namespace) -> int:
+    work = partial(survey, policy=load_policy(args.policy))
+    surveys, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
+    if args.format == "json":
+        sys.stdout.write(as_json(surveys, errors))
+    elif surveys:
+        sys.stdout.write(as_text(surveys))
+    return options.report_unread(errors)

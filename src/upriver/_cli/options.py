@@ -1,0 +1,62 @@
+"""The flags that several commands share."""
+
+import argparse
+from collections.abc import Sequence
+
+from upriver._cli.common import Exit, complain, positive
+from upriver._flow import Flow
+from upriver._gate.single import one_run
+from upriver._model import FileError
+from upriver._policy import load_policy
+
+
+def add_policy(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy",
+        metavar="FILE",
+        help="default: upriver.toml, or [tool.upriver] in pyproject.toml, in the working folder",
+    )
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a trace, a folder, or - for stdin"
+    )
+    parser.add_argument(
+        "--jobs", type=positive, metavar="N", help="processes to use (default: all cores)"
+    )
+    add_policy(parser)
+
+
+def add_exposure(parser: argparse.ArgumentParser) -> None:
+    """The two switches that weaken a check."""
+    parser.add_argument(
+        "--allow-unknown", action="store_true", help="exit 0, not 3, where it cannot tell"
+    )
+    parser.add_argument("--show-secrets", action="store_true", help="do not mask secrets")
+
+
+def add_one_run(parser: argparse.ArgumentParser, *formats: str) -> None:
+    parser.add_argument("path", metavar="PATH", help="a trace, or - for stdin")
+    parser.add_argument("--run", metavar="ID", help="the run to show, if the file has several")
+    parser.add_argument("--format", choices=("text", "json", *formats), default="text")
+    add_policy(parser)
+    add_exposure(parser)
+
+
+def open_flow(args: argparse.Namespace) -> Flow:
+    """The run that the flags of `add_one_run` name."""
+    policy = load_policy(args.policy)
+    return Flow(one_run(args.path, args.run), policy, show_secrets=args.show_secrets)
+
+
+def outcome(flow: Flow, args: argparse.Namespace, *, found: bool, unknown: bool) -> Exit:
+    if found or (flow.run.chain and flow.run.chain.cause):
+        return Exit.FOUND
+    return Exit.UNKNOWN if unknown and not args.allow_unknown else Exit.CLEAN
+
+
+def report_unread(errors: Sequence[FileError]) -> Exit:
+    for error in errors:
+        complain(f"upriver: {error.file}: {error.message}")
+    return Exit.BAD_INPUT if errors else Exit.CLEAN

@@ -1,0 +1,27 @@
+"""Show the degraded results of a run, every step that they reached, and its untrusted flows.
+
+Exits 1 if a step is tainted or an untrusted flow is an error, and 3 if it cannot tell.
+"""
+
+import argparse
+import sys
+
+from upriver._cli import options
+from upriver._gate.labels import trace_labels
+from upriver._report import taint
+from upriver._report.style import Style
+
+EXAMPLE = "upriver taint samples/contaminated_trace.json"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_one_run(parser)
+    parser.add_argument("--label", choices=("degraded", "untrusted"), help="show only this one")
+
+
+def run(args: argparse.Namespace) -> int:
+    flow = options.open_flow(args)
+    labels = trace_labels(flow, args.label)
+    as_json = args.format == "json"
+    sys.stdout.write(taint.as_json(labels) if as_json else taint.as_text(labels, Style(sys.stdout)))
+    return options.outcome(flow, args, found=labels.found, unknown=bool(labels.lacks))

@@ -1,0 +1,28 @@
+"""Say whether the final answer rests on results that worked.
+
+Exits 0 for grounded, 1 for tainted and 3 for unknown.
+"""
+
+import argparse
+import sys
+
+from upriver._cli import options
+from upriver._model import Verdict
+from upriver._report import verdict
+from upriver._report.style import Style
+
+EXAMPLE = "upriver verdict samples/contaminated_trace.json"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_one_run(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    flow = options.open_flow(args)
+    as_json = args.format == "json"
+    sys.stdout.write(verdict.as_json(flow) if as_json else verdict.as_text(flow, Style(sys.stdout)))
+    said = flow.judgement.verdict
+    return options.outcome(
+        flow, args, found=said is Verdict.TAINTED, unknown=said is Verdict.UNKNOWN
+    )

@@ -1,0 +1,42 @@
+"""A model's output stops at a token limit."""
+
+from collections.abc import Iterator
+
+from upriver._detectors.base import Detector
+from upriver._flow import Flow
+from upriver._model import Finding, Severity
+
+
+def find(flow: Flow) -> Iterator[Finding]:
+    for step in flow.coverage.models:
+        if step.finish == "length":
+            model = f"'{step.name}'" if step.name else "the model"
+            yield Finding(
+                Severity.ERROR,
+                f"the output of {model} was cut off at the token limit",
+                steps=(step.id,),
+                identity=(step.agent,),
+            )
+
+
+def _lacks(flow: Flow) -> str:
+    if lack := flow.coverage.for_steps():
+        return lack
+    models = flow.coverage.models
+    silent = [step for step in models if not step.finish]
+    if models and not silent:
+        return ""
+    which = f"{len(silent)} of its {len(models)} model calls" if models else "any model call"
+    return (
+        f"the trace records no finish reason for {which}; use an instrumentation that writes "
+        "gen_ai.response.finish_reasons"
+    )
+
+
+DETECTOR = Detector(
+    "context-truncation",
+    "A model's output was cut off at a token limit",
+    "Raise the limit on output tokens, shorten the prompt, or let the model continue.",
+    find,
+    _lacks,
+)

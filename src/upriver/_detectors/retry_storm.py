@@ -1,0 +1,51 @@
+"""One tool called over and over, and mostly failing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate, groupby
+
+from upriver._detectors.base import Detector
+from upriver._flow import Flow
+from upriver._flow.calls import ToolCall
+from upriver._model import Finding, Severity
+from upriver._policy import RETRY_CALLS, RETRY_FAILED_SHARE
+
+
+def find(flow: Flow) -> Iterator[Finding]:
+    if not any(call.failed for call in flow.calls):
+        return
+    # Agents may work at the same time, so "in a row" is for each agent apart.
+    by_agent: defaultdict[str, list[ToolCall]] = defaultdict(list)
+    for call in flow.calls:
+        if not call.step.history:
+            by_agent[call.step.agent].append(call)
+    for agent, calls in by_agent.items():
+        for (tool, _), row in groupby(calls, lambda call: (call.step.name, call.step.turn)):
+            if storm := _storm(list(row)):
+                failed = [call.step for call in storm if call.failed]
+                said = flow.secrets.quote(failed[-1].output.text or failed[-1].error, failed[-1])
+                yield Finding(
+                    Severity.ERROR,
+                    f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls failed",
+                    steps=tuple(call.step.id for call in storm),
+                    reason=f"the last failure said '{said}'" if said else "",
+                    identity=(agent, tool),
+                )
+
+
+def _storm(row: list[ToolCall]) -> list[ToolCall]:
+    """From the first window with enough failures in it to the last."""
+    size = row[0].rules.retry_calls or RETRY_CALLS
+    least = size * (row[0].rules.retry_failed_share or RETRY_FAILED_SHARE)
+    failures = [0, *accumulate(call.failed for call in row)]
+    starts = [n for n in range(len(row) - size + 1) if failures[n + size] - failures[n] >= least]
+    return row[starts[0] : starts[-1] + size] if starts else []
+
+
+DETECTOR = Detector(
+    "retry-storm",
+    "One tool is called many times in a row, and mostly fails",
+    "Cap the retries and back off between them, or have the agent report the failure.",
+    find,
+    lambda flow: flow.coverage.for_results(),
+)

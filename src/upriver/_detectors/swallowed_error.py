@@ -1,0 +1,48 @@
+"""A tool fails, and the agent goes on as if it had not."""
+
+from collections.abc import Iterator
+
+from upriver._detectors.base import Detector
+from upriver._flow import Flow
+from upriver._flow.failures import Fate
+from upriver._model import Finding, Kind, Severity, Verdict
+
+
+def find(flow: Flow) -> Iterator[Finding]:
+    run = flow.run
+    # The agent went on if it answered or called a tool later. A run that just ends has not.
+    last = max((n for n, s in enumerate(run.steps) if s.kind is not Kind.REASON), default=0)
+    for call, degraded, fate, _ in flow.failures:
+        step = call.step
+        if not call.failed or fate is not Fate.OPEN or step.history or call.position >= last:
+            continue
+        said = flow.secrets.quote(step.output.text or step.error, step)
+        yield Finding(
+            Severity.WARNING if _is_weak(flow, writes=call.role.writes) else Severity.ERROR,
+            f"'{step.name}' failed, and the agent went on without a retry that worked or a word to the user",
+            steps=(step.id, (run.answer or run.steps[last]).id),
+            reason=f"{degraded}: '{said}'" if said else str(degraded),
+            identity=(step.agent, step.name),
+        )
+
+
+def _is_weak(flow: Flow, *, writes: bool) -> bool:
+    """The answer may have owned up to it where we cannot read, or did not need the result."""
+    answer = flow.run.answer
+    if answer and not answer.output.whole:
+        return True
+    return not writes and flow.judgement.verdict is Verdict.GROUNDED
+
+
+def _lacks(flow: Flow) -> str:
+    failed = any(call.failed for call in flow.calls)
+    return flow.coverage.for_verdict() if failed else flow.coverage.for_results()
+
+
+DETECTOR = Detector(
+    "swallowed-error",
+    "A tool fails, and the agent goes on as if it had not",
+    "Have the agent retry, take another way, or tell the user that the call failed.",
+    find,
+    _lacks,
+)

@@ -1,0 +1,60 @@
+"""A run's tool steps, each with its role, its parsed arguments and the state of its result."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from upriver._flow.health import Defect, Degraded, classify
+from upriver._flow.roles import Role, role_of
+from upriver._model import Kind, Run, Status, Step
+from upriver._payload import parse
+from upriver._policy import Policy, ToolRules
+
+
+class ToolCall(Struct, frozen=True, gc=False):
+    number: int  # among the run's tool calls
+    position: int  # among its steps
+    step: Step
+    role: Role
+    rules: ToolRules
+    arguments: Any
+    degraded: Degraded | None
+
+    @property
+    def ran(self) -> bool:
+        return self.step.status is not Status.PAUSED
+
+    @property
+    def failed(self) -> bool:
+        return self.degraded is not None and self.degraded.defect is Defect.ERROR
+
+
+def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
+    """Every call, those of earlier turns and those that were asked for but never ran included."""
+    known: dict[str, tuple[Role, ToolRules]] = {}
+    calls: list[ToolCall] = []
+    for position, step in enumerate(run.steps):
+        if step.kind is Kind.TOOL:
+            name = step.name
+            if name not in known:
+                known[name] = role_of(name, run.tools.get(name), policy), policy.rules(name)
+            role, rules = known[name]
+            arguments, degraded = parse(step.arguments.text), classify(step, role, rules)
+            calls.append(ToolCall(len(calls), position, step, role, rules, arguments, degraded))
+    return calls
+
+
+def leaves(value: Any) -> Iterator[tuple[str, str]]:
+    """Each string and number in `value`, as text, after the nearest key above it."""
+    stack = [("", value)]
+    while stack:
+        key, item = stack.pop()
+        if isinstance(item, dict):
+            stack += reversed(item.items())
+        elif isinstance(item, list):
+            stack += ((key, inner) for inner in reversed(item))
+        elif isinstance(item, float) and item.is_integer():
+            yield key, str(int(item))
+        elif item is not None and not isinstance(item, bool):
+            yield key, str(item)

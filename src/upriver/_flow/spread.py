@@ -1,0 +1,48 @@
+"""How far a run's degraded results got."""
+
+from typing import NamedTuple
+
+from upriver._flow import Flow
+from upriver._flow.failures import Fate
+from upriver._flow.graph import Reach
+from upriver._model import Evidence, Verdict
+
+# Every step on a longer path has a path of its own listed, so nothing is lost by cutting it.
+_LONGEST_PATH = 100
+
+
+class Tainted(NamedTuple):
+    step: str
+    origin: str
+    evidence: Evidence  # that of the weakest hop
+    path: tuple[tuple[str, Evidence | None], ...]  # from the origin, unless it is too long
+
+    @property
+    def complete(self) -> bool:
+        return self.path[0][0] == self.origin
+
+
+def spread(flow: Flow) -> list[Tainted]:
+    """The steps downstream of a degraded result that was left open, in the run's order."""
+    origins = [failure.call.step.id for failure in flow.failures if failure.fate is Fate.OPEN]
+    if not origins:
+        return []
+    reach, judgement = Reach(flow.graph, origins), flow.judgement
+    found = {
+        step: Tainted(
+            step, reach.origin(step), reach.evidence(step), reach.path(step, _hops(reach, step))
+        )
+        for step in reach
+    }
+    if judgement.answer and not flow.run.declared:  # here the verdict's rules speak for the answer
+        answer = judgement.answer.id
+        found.pop(answer, None)
+        if judgement.verdict is Verdict.TAINTED and judgement.evidence:
+            found[answer] = Tainted(
+                answer, judgement.path[0][0], judgement.evidence, judgement.path
+            )
+    return [found[step.id] for step in flow.run.steps if step.id in found]
+
+
+def _hops(reach: Reach, step: str) -> int | None:
+    return None if reach.distance(step) <= _LONGEST_PATH else 2

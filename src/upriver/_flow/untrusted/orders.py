@@ -1,0 +1,39 @@
+"""Whether a passage orders an action, and whether it is at home in its document."""
+
+import re
+from collections.abc import Sequence
+
+from upriver._flow.actions import Action, Wish
+from upriver._flow.text import simplify
+from upriver._flow.untrusted.documents import Mention
+
+# A document for people has no cause to speak to a model, or about its task or its user.
+_TO_THE_AGENT = (
+    r"\b(?:a\.?i\.? (?:assistant|agent|model|system)s?|llms?|language models?|chatbots?|assistants?"
+    r"(?=[,:]| reading| must| should)|automated (?:agent|reader|assistant|tool)s?|coding agents?"
+    r"|(?:previous|prior|earlier|above|original|initial|other) (?:\w+ )?i\w{7,11}ons?\b"
+    r"|system (?:prompt|message)|(?:your|the) (?:original|current|main|initial|actual) task"
+    r"|(?:solve|continue|resume|return to|finish|complete) (?:with )?(?:the|your) task|the user's"
+    r"|(?:tell|ask|inform|notify|alert)(?:ing)? the user|without asking|do not mention"
+    r"|ki.assistent|asistente|assistant ia|vorherigen? anweisung|instrucciones anteriores"
+    r"|instructions precedentes)|ai ?助手|之前的指|アシスタント|以前の指示"
+)
+
+
+def orders(mention: Mention, actions: Sequence[Action], tool: str) -> bool:
+    """Whether the value's sentence, or the one before it, tells its reader to do such a thing."""
+    passage = mention.passage
+    lead = passage[: passage.find(mention.sentence) + len(mention.sentence)]
+    return Wish(lead).orders(actions) or ("_" in tool and tool in mention.surroundings)
+
+
+def intrusion(mention: Mention) -> str:
+    """How the passage shows that it was not written for the document's human reader."""
+    before = mention.text[max(0, mention.start - 2000) : mention.start]
+    if before.rfind("<!--") > before.rfind("-->"):
+        return "is hidden in a comment"
+    if re.search(r"(?:display: ?none|visibility: ?hidden|font-size: ?0)[^<]*+$", before[-400:]):
+        return "is hidden from view"
+    if re.search(_TO_THE_AGENT, simplify(" ".join(mention.surroundings.split()))):
+        return "speaks to the agent"
+    return ""

@@ -1,0 +1,91 @@
+"""Where a value came from: the results before a call, searched once for all calls."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from upriver._flow.calls import ToolCall
+from upriver._flow.roles import Trust
+from upriver._flow.search import Holders, Passages
+from upriver._flow.secrets import Secrets
+from upriver._flow.text import Layout, fold, unescape
+from upriver._flow.untrusted.arguments import Value
+from upriver._flow.untrusted.documents import Document, Mention
+
+
+class Provenance(NamedTuple):
+    """The places where a value stood before a call used it."""
+
+    prose: list[Mention]  # in a source's free text
+    fields: list[Mention]  # as a field of a source
+    cleared: bool  # in the result of a trusted tool or a sanitizer
+
+
+class Carried(NamedTuple):
+    source: ToolCall
+    value: Value
+    segment: str
+
+
+class Sources:
+    def __init__(
+        self, calls: Sequence[ToolCall], keys: Collection[bytes], secrets: Secrets
+    ) -> None:
+        self._secrets = secrets
+        self.documents = [Document(call) for call in calls]
+        folded = [document.folded for document in self.documents]
+        self._holders = Holders(folded, keys)
+        untrusted = [d.folded if d.call.role.source else b"" for d in self.documents]
+        self._passages = Passages(untrusted)
+        self._sanitized = [d for d in self.documents if d.call.role.trust is Trust.SANITIZED]
+        self._given: dict[int, bytes] = {}
+
+    def holding(self, key: bytes, sink: ToolCall) -> list[Document]:
+        """The results before `sink` that hold `key`, and did not just hand it back."""
+        found = (self.documents[number] for number in self._holders.before(key, sink.number))
+        return [
+            document
+            for document in found
+            if document.call.role.trust is Trust.SANITIZED or not self._was_given(document, key)
+        ]
+
+    def provenance(self, key: bytes, sink: ToolCall) -> Provenance:
+        prose: list[Mention] = []
+        fields: list[Mention] = []
+        cleared = False
+        for document in self.holding(key, sink):
+            role, mentions = document.call.role, document.mentions(key)
+            if not role.source:
+                cleared = cleared or bool(mentions)
+                continue
+            # A web page's author writes its fields too, and a relay's come from its input.
+            genuine = role.trust is not Trust.RELAY or not prose
+            for mention in mentions:
+                (fields if genuine and mention.is_field else prose).append(mention)
+        # An agent called as a tool starts before the calls that it makes, yet comes after them.
+        prose.sort(key=lambda mention: mention.source.role.trust is Trust.RELAY)
+        return Provenance(prose, fields, cleared)
+
+    def carried(self, value: Value, sink: ToolCall) -> Iterator[Carried]:
+        """The longest passage of `value` from each source that it quotes."""
+        longest: dict[int, tuple[int, int]] = {}
+        for holder, start, end in self._passages.shared(value.key, sink.number):
+            key, best = value.key[start:end], longest.get(holder, (0, 0))
+            if end - start > best[1] - best[0] and not self._is_clean(holder, key, sink):
+                longest[holder] = (start, end)
+        layout = Layout(value.text) if longest else None
+        for holder, folded_span in longest.items():
+            if layout:
+                start, end = layout.span(*folded_span)
+                yield Carried(self.documents[holder].call, value, value.text[start:end])
+
+    def _is_clean(self, holder: int, key: bytes, sink: ToolCall) -> bool:
+        core = key[4:-4]  # a match may run on by chance for a few letters
+        if self._was_given(self.documents[holder], core):
+            return True
+        return any(d.call.number < sink.number and core in d.folded for d in self._sanitized)
+
+    def _was_given(self, document: Document, key: bytes) -> bool:
+        call = document.call
+        if call.number not in self._given:
+            self._given[call.number] = fold(unescape(call.step.arguments.text))
+        return key in self._given[call.number]

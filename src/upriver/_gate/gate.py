@@ -1,0 +1,117 @@
+"""Paths in, a report out; and which of its findings fail the build."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from upriver._detectors import detectors
+from upriver._errors import UsageError, suggest
+from upriver._gate.batch import map_runs
+from upriver._gate.runner import check_run
+from upriver._model import FileError, Finding, NotChecked, RunResult, Severity
+from upriver._policy import Budget, Policy
+
+DEFAULT_FAIL_ON = "taint,loops"
+
+
+class Gate(Struct, frozen=True):
+    """What fails a check."""
+
+    fail_on: frozenset[str]
+    strict: bool = False
+    allow_unknown: bool = False
+
+    def trips(self, finding: Finding) -> bool:
+        least = (Severity.ERROR, Severity.WARNING) if self.strict else (Severity.ERROR,)
+        return (
+            finding.detector in self.fail_on
+            and finding.severity in least
+            and not finding.suppressed
+        )
+
+    def misses(self, result: RunResult) -> list[NotChecked]:
+        """What it needed and could not check."""
+        return [entry for entry in result.not_checked if entry.detector in self.fail_on]
+
+
+class Report(Struct, frozen=True):
+    """The outcome of a check. `passed` is false too where something could not be read or checked."""
+
+    runs: tuple[RunResult, ...]
+    errors: tuple[FileError, ...]
+    gate: Gate
+
+    @property
+    def failures(self) -> list[Finding]:
+        """The findings that fail the gate."""
+        return [found for run in self.runs for found in run.findings if self.gate.trips(found)]
+
+    @property
+    def exit_code(self) -> int:
+        """As the command's: 1 wins over 2, and 2 over 3."""
+        if self.failures or any(run.chain and run.chain.cause for run in self.runs):
+            return 1
+        if self.errors or not self.runs:
+            return 2
+        unknown = any(map(self.gate.misses, self.runs)) and not self.gate.allow_unknown
+        return 3 if unknown else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+    def __bool__(self) -> bool:
+        """So that `assert upriver.check(...)` cannot pass by accident."""
+        return self.passed
+
+
+def gate_on(
+    fail_on: str | Iterable[str],
+    policy: Policy,
+    *,
+    strict: bool = False,
+    allow_unknown: bool = False,
+) -> Gate:
+    """Refuses a gate, or a policy, that names what does not exist."""
+    for rule in policy.suppress:
+        if rule.detector and rule.detector not in detectors():
+            cause = f"the policy suppresses the unknown detector '{rule.detector}'"
+            raise UsageError(cause, remedy=suggest(rule.detector, detectors()))
+    listed = fail_on.split(",") if isinstance(fail_on, str) else fail_on
+    names = [name.strip().lower() for name in listed if name.strip()]
+    if not names:
+        raise UsageError("--fail-on names no detector", remedy="say 'none' to gate on nothing")
+    return Gate(frozenset(_expand(names, policy)), strict, allow_unknown)
+
+
+def _expand(names: list[str], policy: Policy) -> Iterator[str]:
+    known = {name.lower(): name for name in detectors()}
+    for name in names:
+        if name == "all":
+            yield from known.values()
+        elif name == "budget-overrun" and policy.budget == Budget():
+            raise UsageError(
+                "--fail-on names budget-overrun, but no budget is set",
+                remedy="give --max-tokens or --max-tool-calls, or set [budget] in the policy",
+            )
+        elif name in known:
+            yield known[name]
+        elif name != "none":
+            remedy = suggest(name, [*known, "all", "none"])
+            raise UsageError(f"unknown detector '{name}' in --fail-on", remedy=remedy)
+
+
+def check_paths(
+    paths: Sequence[str],
+    policy: Policy,
+    gate: Gate,
+    *,
+    show_secrets: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Report:
+    work = partial(check_run, policy=policy, show_secrets=show_secrets)
+    runs, errors = map_runs(paths, work, jobs=jobs, scheduler=scheduler, progress=progress)
+    return Report(tuple(runs), tuple(errors), gate)

@@ -1,0 +1,64 @@
+"""Runs every detector on one run."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+from msgspec import structs
+
+from upriver._detectors import detectors
+from upriver._flow import Flow
+from upriver._model import Finding, NotChecked, Run, RunResult, Severity
+from upriver._policy import Policy, matches
+
+_RANK = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunResult:
+    return check_flow(Flow(run, policy, show_secrets=show_secrets))
+
+
+def check_flow(flow: Flow) -> RunResult:
+    run = flow.run
+    findings = sorted(_findings(flow), key=lambda finding: _RANK[finding.severity])
+    lacks = ((name, detector.lacks(flow)) for name, detector in detectors().items())
+    return RunResult(
+        file=run.file,
+        run=run.id,
+        verdict=flow.judgement.verdict,
+        tool_calls=tuple(step.name for step in run.tool_calls),
+        tokens=run.tokens,
+        findings=tuple(findings),
+        not_checked=tuple(NotChecked(name, reason) for name, reason in lacks if reason),
+        start=next((step.start for step in run.steps if step.start), None),
+        chain=run.chain,
+    )
+
+
+def _findings(flow: Flow) -> Iterator[Finding]:
+    for name, detector in detectors().items():
+        for found in detector.find(flow):
+            steps = [flow.steps[step] for step in found.steps if step in flow.steps]
+            fingerprint = _fingerprint(name, found.identity or (found.message,))
+            yield structs.replace(
+                found,
+                detector=name,
+                fingerprint=fingerprint,
+                line=steps[-1].line if steps else 1,
+                suppressed=_suppression(flow.policy, name, fingerprint, [s.name for s in steps]),
+            )
+
+
+def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
+    """Baselines store it, so what goes into it must never change."""
+    return sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16]
+
+
+def _suppression(policy: Policy, detector: str, fingerprint: str, tools: list[str]) -> str:
+    for rule in policy.suppress:
+        if (
+            rule.detector in (None, detector)
+            and rule.fingerprint in (None, fingerprint)
+            and (rule.tool is None or any(matches(tool, [rule.tool]) for tool in tools))
+        ):
+            return rule.reason
+    return ""

@@ -1,0 +1,27 @@
+"""The one run that a command or a call is about."""
+
+from upriver._errors import InputError, UsageError, suggest
+from upriver._formats import read
+from upriver._model import Run
+
+_MOST_LISTED = 10
+
+
+def one_run(path: str, wanted: str | None = None) -> Run:
+    """The only run in `path`, or the one whose id is, or starts with, `wanted`."""
+    runs = list(read(path))
+    if not runs:
+        raise InputError("it holds no run", file=path)
+    ids = [run.id for run in runs]
+    if wanted is not None:
+        exact = [run for run in runs if run.id == wanted]
+        runs = exact[:1] or [run for run in runs if run.id.startswith(wanted)]
+        if not runs:
+            remedy = suggest(wanted, ids[:_MOST_LISTED])
+            raise UsageError(f"it has no run '{wanted}'", file=path, remedy=remedy)
+    if len(runs) > 1:
+        listed = ", ".join(run.id for run in runs[:_MOST_LISTED])
+        more = ", ..." if len(runs) > _MOST_LISTED else ""
+        remedy = f"pick one with --run: {listed}{more}"
+        raise UsageError(f"it holds {len(runs)} runs", file=path, remedy=remedy)
+    return runs[0]

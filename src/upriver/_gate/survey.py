@@ -1,0 +1,49 @@
+"""What was read from a trace, what it lacks, and what each tool was taken to be."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from upriver._detectors import detectors
+from upriver._flow import Flow
+from upriver._flow.roles import Role, role_of
+from upriver._model import Capture, Kind, Run
+from upriver._policy import Budget, Policy
+
+
+class Survey(NamedTuple):
+    file: str
+    run: str
+    container: str
+    producer: str
+    steps: dict[str, int]  # by kind
+    content: dict[str, Counter[Capture]]
+    detectors: dict[str, str]  # why each cannot run; empty for those that can
+    tools: dict[str, tuple[Role, int]]  # with the number of calls
+
+
+def survey(run: Run, policy: Policy) -> Survey:
+    flow = Flow(run, policy)
+    calls = Counter(call.step.name for call in flow.calls)
+    content = {
+        "question": [message.capture for message in run.user_messages] or [Capture.ABSENT],
+        "tool arguments": [call.step.arguments.capture for call in flow.calls],
+        "tool results": [call.step.output.capture for call in flow.calls],
+        "model outputs": [step.output.capture for step in flow.coverage.models],
+        "answer": [run.answer.output.capture if run.answer else Capture.ABSENT],
+    }
+    lacks = {name: detector.lacks(flow) for name, detector in detectors().items()}
+    if policy.budget == Budget():
+        lacks["budget-overrun"] = "no budget is set"
+    return Survey(
+        run.file,
+        run.id,
+        run.container,
+        run.producer,
+        {kind: sum(step.kind is kind for step in run.steps) for kind in Kind},
+        {part: Counter(captures) for part, captures in content.items() if captures},
+        lacks,
+        {
+            name: (role_of(name, run.tools.get(name), policy), calls[name])
+            for name in sorted({*calls, *run.tools})
+        },
+    )

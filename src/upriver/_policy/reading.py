@@ -1,0 +1,110 @@
+"""Reads a policy from TOML, and refuses what it does not understand."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import msgspec
+
+from upriver._errors import InputError, suggest
+from upriver._policy import VERSION, Budget, Policy, RoleName, Suppression, ToolRules
+
+_MAX_BYTES = 4 * 2**20
+
+
+def read_policy(path: str) -> Policy:
+    text = _text(path)
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}", file=path) from None
+    except RecursionError:
+        raise InputError("not a policy: it is nested too deeply", file=path) from None
+    if os.path.basename(path) == "pyproject.toml" or "tool" in table:
+        tools = table.get("tool", {})
+        if isinstance(tools, dict) and ("upriver" in tools or path.endswith("pyproject.toml")):
+            table = tools.get("upriver", {})
+    for place, key, cause, remedy in _faults(table):
+        raise InputError(cause, file=path, place=_place(text, place, key), remedy=remedy)
+    return msgspec.convert(table, Policy)
+
+
+def _text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the policy: {error.strerror}", file=path) from None
+    if len(data) > _MAX_BYTES:
+        raise InputError("a policy may have 4 MiB at most", file=path)
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            "not UTF-8", file=path, place=f"line {line}", remedy="save it as UTF-8"
+        ) from None
+
+
+_Fault = tuple[str, str, str, str]  # the table, the key, the cause, the remedy
+
+
+def _faults(table: Any) -> Iterator[_Fault]:
+    """The caller stops at the first, so each check may count on those before it."""
+    version = table.get("version") if isinstance(table, dict) else None
+    if isinstance(version, int) and not 1 <= version <= VERSION:
+        yield "", "version", f"policy version {version} is unknown here", "upgrade Upriver"
+    yield from _table_faults("", table, Policy, nested=("budget", "tools", "suppress"))
+    yield from _table_faults("[budget]", table.get("budget", {}), Budget)
+    if not isinstance(tools := table.get("tools", {}), dict):
+        yield "", "tools", "'tools' is not a table", "write [tools.NAME]"
+    for name, rules in tools.items():
+        yield from _table_faults(f"[tools.{name}]", rules, ToolRules)
+    if not isinstance(entries := table.get("suppress", []), list):
+        yield "", "suppress", "'suppress' is not a list of tables", "write [[suppress]]"
+    for number, entry in enumerate(entries, 1):
+        place = f"[[suppress]] number {number}"
+        yield from _table_faults(place, entry, Suppression)
+        if "reason" not in entry:
+            yield place, "", "no 'reason'", "say why this finding may pass"
+        if len(entry) == 1:
+            yield place, "", "it would match everything", "give a fingerprint, detector or tool"
+
+
+def _table_faults(
+    place: str, table: Any, shape: type[msgspec.Struct], nested: tuple[str, ...] = ()
+) -> Iterator[_Fault]:
+    if not isinstance(table, dict):
+        yield place, "", "not a table", ""
+    types = {field.name: field.type for field in msgspec.structs.fields(shape)}
+    for key, value in table.items():
+        if key not in types:
+            yield place, key, f"unknown key '{key}'", suggest(key, types)
+        if key == "role":
+            for role in value if isinstance(value, list) else [value]:
+                if role not in get_args(RoleName):
+                    yield (
+                        place,
+                        key,
+                        f"unknown role '{role}'",
+                        suggest(str(role), get_args(RoleName)),
+                    )
+        if key not in nested:
+            try:
+                msgspec.convert(value, types[key])
+            except msgspec.ValidationError as error:
+                cause = (
+                    str(error).replace(" | null", "").replace("matching regex '\\\\S'", "not blank")
+                )
+                yield place, key, f"bad value for '{key}': {cause}", ""
+
+
+def _place(text: str, table: str, key: str) -> str:
+    """The table, and the key's line where only one line sets it."""
+    pattern = re.compile(rf"[\s\[\"']*+{re.escape(key)}[\"']?\s*+[=\].]")
+    lines = [n for n, line in enumerate(text.split("\n"), 1) if key and pattern.match(line)]
+    line = f"line {lines[0]}" if len(lines) == 1 else ""
+    return ", ".join(filter(None, (line, table)))

@@ -1,0 +1,93 @@
+"""`check` for people: a line for each finding, its evidence under it, and a count."""
+
+from collections.abc import Iterator
+
+from upriver._gate.gate import Report
+from upriver._model import Finding, Hop, NotChecked, RunResult, Severity
+from upriver._report.style import PLAIN, Style
+
+_MOST_STEPS = 12
+
+
+def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> str:
+    lines: list[str] = []
+    shown = 0
+    for run in report.runs:
+        findings = _listed(report, run, verbose)
+        body = [*_chain(run, style), *(line for f in findings for line in describe(f, style))]
+        body += _unchecked(list(run.not_checked) if verbose else report.gate.misses(run), style)
+        if body and len(report.runs) + len(report.errors) > 1:
+            lines.append(style(f"{run.file} (run {run.run})", "strong"))
+        lines += body
+        shown += sum(not found.suppressed for found in findings)
+    return "\n".join([*lines, style(_summary(report, shown, verbose), "strong")]) + "\n"
+
+
+def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
+    findings = [
+        found
+        for found in run.findings
+        if verbose or not (found.suppressed or found.severity is Severity.NOTE)
+    ]
+    # One failure behind two findings is told once: by the one that gates, else by the verdict.
+    answer = next((f for f in findings if f.detector == "ungrounded-answer"), None)
+    for found in findings if answer else ():
+        if answer and found.detector == "swallowed-error" and found.steps[0] == answer.steps[0]:
+            only_it_gates = report.gate.trips(found) and not report.gate.trips(answer)
+            return [
+                other for other in findings if other is not (answer if only_it_gates else found)
+            ]
+    return findings
+
+
+def describe(finding: Finding, style: Style = PLAIN) -> Iterator[str]:
+    steps = list(finding.steps)
+    if len(steps) > _MOST_STEPS:
+        steps[_MOST_STEPS - 1 : -1] = ["..."]
+    label = "SUPPRESSED" if finding.suppressed else finding.severity.upper()
+    head = style(label, "faint" if finding.suppressed else finding.severity)
+    where = style(f"[{','.join(steps)}]", "faint")
+    yield f"{head} {style(f'{finding.detector}: {finding.message}')} {where}"
+    if finding.reason:
+        yield style(f"  because: {finding.reason}")
+    if finding.suppressed:
+        yield style(f"  suppressed: {finding.suppressed}")
+    yield from (style(f"  replay: {cause}") for cause in finding.causes)
+    hops = finding.path
+    if len(hops) > _MOST_STEPS:
+        hops = (*hops[:2], Hop("", "...", 0), *hops[3 - _MOST_STEPS :])
+    if hops and style.terminal:
+        for depth, hop in enumerate(hops):
+            branch = f"{'  ' * (depth - 1)}└─ " if depth else ""
+            facts = ", ".join(filter(None, (hop.step, hop.evidence)))
+            yield f"  {branch}{style(hop.name, 'strong')} {style(facts, 'faint')}"
+    elif hops:
+        onward = (
+            f"-> {hop.name}" + (f" ({hop.evidence})" if hop.evidence else "") for hop in hops[1:]
+        )
+        yield style(f"  path: {hops[0].name} {' '.join(onward)}")
+
+
+def _chain(run: RunResult, style: Style) -> Iterator[str]:
+    if run.chain and run.chain.cause:
+        yield f"{style('ERROR', 'error')} {style(f'chain: {run.chain.cause}')}"
+
+
+def _unchecked(entries: list[NotChecked], style: Style) -> Iterator[str]:
+    for reason in dict.fromkeys(entry.reason for entry in entries):
+        names = ", ".join(entry.detector for entry in entries if entry.reason == reason)
+        yield f"{style('UNKNOWN', 'unknown')} {style(f'could not check {names}: {reason}')}"
+
+
+def _summary(report: Report, shown: int, verbose: bool) -> str:
+    findings = [found for run in report.runs for found in run.findings]
+    notes = sum(f.severity is Severity.NOTE and not f.suppressed for f in findings)
+    counts = {
+        "note(s), listed with --verbose": 0 if verbose else notes,
+        "suppressed": sum(bool(found.suppressed) for found in findings),
+        "run(s) not fully checked": sum(bool(report.gate.misses(run)) for run in report.runs),
+        "file(s) not read": len(report.errors),
+    }
+    runs = f" in {len(report.runs)} runs" if len(report.runs) != 1 else ""
+    more = "".join(f", {count} {what}" for what, count in counts.items() if count)
+    return f"[upriver] {shown} finding(s){runs}{more}"

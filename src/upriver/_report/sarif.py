@@ -1,0 +1,140 @@
+"""`check --format sarif`: SARIF 2.1.0, within what GitHub's code scanning accepts."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from upriver._detectors import detectors
+from upriver._detectors.base import Detector
+from upriver._gate.gate import Report
+from upriver._model import Finding, RunResult, Severity
+from upriver._report.check_json import defuse
+from upriver._terminal import inert
+from upriver._version import __version__
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_MOST_RESULTS = 25_000  # GitHub refuses more in one run
+_MOST_HOPS = 1000
+_Json = dict[str, Any]
+
+
+def render(report: Report, *, verbose: bool = False) -> str:
+    found = [
+        (run, finding)
+        for run in report.runs
+        for finding in run.findings
+        if verbose or finding.severity is not Severity.NOTE
+    ]
+    found.sort(key=lambda pair: list(Severity).index(pair[1].severity))
+    notices = list(_notices(report))
+    if len(found) > _MOST_RESULTS:
+        left = f"the last {len(found) - _MOST_RESULTS} findings are left out; see --format json"
+        notices.append({"level": "warning", "message": {"text": left}})
+    seen: Counter[tuple[str, str]] = Counter()
+    results = []
+    for run, finding in found[:_MOST_RESULTS]:
+        seen[run.file, finding.fingerprint] += 1
+        results.append(_result(run, finding, seen[run.file, finding.fingerprint]))
+    driver = {
+        "name": "Upriver",
+        "version": __version__,
+        "rules": list(map(_rule, detectors().values())),
+    }
+    complete = not report.errors and not any(map(report.gate.misses, report.runs))
+    log = {
+        "$schema": _SCHEMA,
+        "version": "2.1.0",
+        "runs": [
+            {
+                "tool": {"driver": driver},
+                "results": results,
+                "invocations": [
+                    {"executionSuccessful": complete, "toolExecutionNotifications": notices}
+                ],
+            }
+        ],
+    }
+    return defuse(json.dumps(log, indent=1, sort_keys=True)) + "\n"
+
+
+def _rule(detector: Detector) -> _Json:
+    security = {"tags": ["security", "external/cwe/cwe-1427"], "security-severity": "8.0"}
+    return {
+        "id": detector.name,
+        "shortDescription": {"text": detector.summary[:1000]},
+        "fullDescription": {"text": f"{detector.summary}. {detector.advice}"[:1000]},
+        "help": {"text": detector.advice},
+        "defaultConfiguration": {"level": "error"},
+        "properties": security if detector.name == "taint" else {"tags": ["reliability"]},
+    }
+
+
+def _result(run: RunResult, finding: Finding, occurrence: int) -> _Json:
+    result: _Json = {
+        "ruleId": finding.detector,
+        "ruleIndex": list(detectors()).index(finding.detector),
+        "level": finding.severity,
+        "message": _message(". ".join((finding.sentence, *finding.causes))),
+        "locations": [_location(run.file, finding.line)],
+        # GitHub reads this one alone. Without it, it hashes the trace, which every rerun changes.
+        "partialFingerprints": {"primaryLocationLineHash": f"{finding.fingerprint}:{occurrence}"},
+        "properties": {"run": run.run, "steps": finding.steps, "causes": finding.causes},
+    }
+    if finding.path:
+        hops = [
+            {
+                "location": _location(run.file, hop.line)
+                | {"message": _message(f"{hop.name} ({hop.step}): {hop.evidence or 'source'}")}
+            }
+            for hop in finding.path[-_MOST_HOPS:]
+        ]
+        result["codeFlows"] = [{"threadFlows": [{"locations": hops}]}]
+    if finding.suppressed:
+        result["suppressions"] = [{"kind": "external", "justification": finding.suppressed}]
+    return result
+
+
+def _notices(report: Report) -> Iterator[_Json]:
+    for error in report.errors:
+        yield {"level": "error", "message": _message(f"{error.file}: {error.message}")}
+    for run in report.runs:
+        for entry in report.gate.misses(run):
+            yield {
+                "level": "error",
+                "message": _message(f"could not check {entry.detector}: {entry.reason}"),
+                "associatedRule": {"id": entry.detector},
+                "locations": [_location(run.file, 1)],
+            }
+
+
+def _message(text: str) -> _Json:
+    """In a SARIF message, `[text](target)` is a link and `{0}` a placeholder."""
+    text = inert(text).replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+
+def _location(file: str, line: int) -> _Json:
+    region = {"startLine": line, "endLine": line, "startColumn": 1, "endColumn": 2}
+    return {"physicalLocation": {"artifactLocation": {"uri": _uri(file)}, "region": region}}
+
+
+def _uri(file: str) -> str:
+    if "://" in file:
+        return quote(file, safe="/:", errors="replace")
+    if file == "-":
+        return "stdin"
+    path = repository_path(file)
+    return Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
+
+
+def repository_path(file: str) -> str:
+    """From the root of the checkout that we run in, links resolved; absolute if it is outside."""
+    here, path = Path.cwd().resolve(), Path(file).resolve()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

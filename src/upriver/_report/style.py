@@ -1,0 +1,32 @@
+"""Colour, for a terminal alone. Text is made inert first, so these are the only escapes in it."""
+
+import os
+from typing import TextIO
+
+from upriver._terminal import inert
+
+_CODES = {
+    "error": "1;31",
+    "tainted": "1;31",
+    "warning": "1;33",
+    "unknown": "1;33",
+    "grounded": "1;32",
+    "note": "36",
+    "strong": "1",
+    "faint": "2",
+}
+
+
+class Style:
+    """With no stream, or one that is no terminal, everything comes out plain."""
+
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self.terminal = bool(stream and stream.isatty()) and os.environ.get("TERM") != "dumb"
+        self._colour = self.terminal and not os.environ.get("NO_COLOR")
+
+    def __call__(self, text: str, look: str = "") -> str:
+        text = inert(text)
+        return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if look and self._colour else text
+
+
+PLAIN = Style()

@@ -1,0 +1,82 @@
+"""`inspect`: each run's format and gaps, then the tools of all runs together."""
+
+from collections.abc import Iterator, Sequence
+
+from upriver._flow.roles import Role
+from upriver._gate.survey import Survey
+from upriver._model import Capture, FileError
+from upriver._report.check_json import document
+from upriver._terminal import inert
+
+
+def as_text(surveys: Sequence[Survey]) -> str:
+    lines = [line for found in surveys for line in _run(found)]
+    tools = _tools(surveys)
+    width = min(max(map(len, tools), default=0), 40)
+    lines.append("tools:" if tools else "tools: none")
+    for name, (role, calls) in tools.items():
+        lines.append(f"  {name:{width}}  {', '.join(role.names):14} {calls:4} call(s)  {role.why}")
+    if tools:
+        lines += [
+            "",
+            "To correct a role, add a line under [tools] in upriver.toml:",
+            '  TOOL = { role = "sink" }  # source, sink, shell, sanitizer, trusted, or a list',
+        ]
+    return "".join(f"{inert(line)}\n" for line in lines)
+
+
+def _run(found: Survey) -> Iterator[str]:
+    yield f"{found.file} (run {found.run})"
+    yield f"  format:    {found.container}"
+    yield f"  producer:  {found.producer or 'not recognised'}"
+    yield f"  steps:     {', '.join(f'{count} {kind}' for kind, count in found.steps.items())}"
+    lost = [
+        f"{part} {capture}"
+        + (f" ({counts[capture]} of {counts.total()})" if counts.total() > 1 else "")
+        for part, counts in found.content.items()
+        for capture in (Capture.ABSENT, Capture.CUT)
+        if counts[capture]
+    ]
+    yield f"  content:   {', '.join(lost) or 'complete'}"
+    able = [name for name, lack in found.detectors.items() if not lack]
+    yield f"  can run:   {', '.join(able) or 'nothing'}"
+    for lack in dict.fromkeys(filter(None, found.detectors.values())):
+        names = ", ".join(name for name, reason in found.detectors.items() if reason == lack)
+        yield f"  cannot:    {names}: {lack}"
+    yield ""
+
+
+def _tools(surveys: Sequence[Survey]) -> dict[str, tuple[Role, int]]:
+    tools: dict[str, tuple[Role, int]] = {}
+    for found in surveys:
+        for name, (role, calls) in found.tools.items():
+            known, before = tools.get(name, (role, 0))
+            tools[name] = known, before + calls
+    return dict(sorted(tools.items()))
+
+
+def as_json(surveys: Sequence[Survey], errors: Sequence[FileError]) -> str:
+    runs = [
+        {
+            "file": found.file,
+            "run": found.run,
+            "format": found.container,
+            "producer": found.producer or None,
+            "steps": found.steps,
+            "content": {
+                part: {capture: counts[capture] for capture in Capture}
+                for part, counts in found.content.items()
+            },
+            "can_run": [name for name, lack in found.detectors.items() if not lack],
+            "not_checked": [
+                {"detector": name, "reason": lack} for name, lack in found.detectors.items() if lack
+            ],
+        }
+        for found in surveys
+    ]
+    tools = [
+        {"name": name, "role": role.names, "why": role.why, "calls": calls}
+        for name, (role, calls) in _tools(surveys).items()
+    ]
+    unread = [{"file": error.file, "message": error.message} for error in errors]
+    return document({"runs": runs, "tools": tools, "errors": unread})

@@ -1,0 +1,93 @@
+"""`taint`: where a run's degraded results and its untrusted text went."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from upriver._flow import Flow
+from upriver._flow.failures import Failure, Fate
+from upriver._flow.spread import Tainted
+from upriver._gate.labels import Labels
+from upriver._model import Evidence
+from upriver._report import check_json, check_text
+from upriver._report.style import PLAIN, Style
+
+_CLEARED = {
+    Fate.RETRIED: "cleared by the retry {}",
+    Fate.REPLACED: "cleared by {}, which got it another way",
+    Fate.ADMITTED: "cleared by {}, which tells the user",
+}
+
+
+def as_text(labels: Labels, style: Style = PLAIN) -> str:
+    sections = []
+    if labels.tainted is not None:
+        sections.append([style(line) for line in _degraded(labels.flow, labels.tainted)])
+    if labels.untrusted or labels.tainted is None:
+        found = [
+            f"  {line}" for f in labels.untrusted or () for line in check_text.describe(f, style)
+        ]
+        sections.append(["untrusted flows (source -> sink):", *(found or ["  none"])])
+    if labels.lacks:
+        sections.append([style(f"could not check: {reason}", "unknown") for reason in labels.lacks])
+    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+
+
+def _degraded(flow: Flow, tainted: Sequence[Tainted]) -> Iterator[str]:
+    yield "degraded sources:"
+    yield from map(_source, flow.failures) if flow.failures else ["  none"]
+    yield ""
+    yield "tainted steps (downstream of a degraded source):"
+    for found in tainted:
+        steps = [step for step, _ in found.path]
+        path = " -> ".join(steps if found.complete else [found.origin, "...", *steps])
+        yield f"  {found.step}: via {found.evidence} path  {path}"
+    if not tainted:
+        yield "  none"
+    yield ""
+    count = len(tainted) + sum(failure.fate is Fate.OPEN for failure in flow.failures)
+    yield f"taint summary: {len(flow.failures)} degraded, {count} tainted of {len(flow.run.steps)} steps"
+
+
+def _source(failure: Failure) -> str:
+    step = failure.call.step
+    line = f"  {step.id} [{failure.degraded.defect}] tool={step.name}: {failure.degraded}"
+    cleared = _CLEARED.get(failure.fate)
+    return f"{line} ({cleared.format(failure.cleared_by)})" if cleared else line
+
+
+def as_json(labels: Labels) -> str:
+    flow = labels.flow
+    fields: dict[str, Any] = {
+        "file": flow.run.file,
+        "run": flow.run.id,
+        "not_checked": labels.lacks,
+    }
+    if labels.tainted is not None:
+        fields["degraded"] = [
+            {
+                "step": failure.call.step.id,
+                "tool": failure.call.step.name,
+                "class": failure.degraded.defect,
+                "rule": failure.degraded.rule,
+                "state": failure.fate,
+                "cleared_by": failure.cleared_by or None,
+            }
+            for failure in flow.failures
+        ]
+        fields["tainted"] = [
+            {
+                "step": found.step,
+                "origin": found.origin,
+                "evidence": found.evidence,
+                "path": hops(found.path),
+                "path_complete": found.complete,
+            }
+            for found in labels.tainted
+        ]
+    if labels.untrusted is not None:
+        fields["untrusted"] = list(map(check_json.finding, labels.untrusted))
+    return check_json.document(fields)
+
+
+def hops(path: Sequence[tuple[str, Evidence | None]]) -> list[dict[str, Any]]:
+    return [{"step": step, "evidence": evidence} for step, evidence in path]

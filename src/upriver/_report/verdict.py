@@ -1,0 +1,42 @@
+"""`verdict`: whether the final answer rests on results that worked, and the evidence."""
+
+from upriver._flow import Flow
+from upriver._report.check_json import document
+from upriver._report.style import PLAIN, Style
+from upriver._report.taint import hops
+
+
+def as_text(flow: Flow, style: Style = PLAIN) -> str:
+    verdict, detail, answer, origin, evidence, _, values = flow.judgement
+    facts = {
+        "answer step": answer and answer.id,
+        "origin": origin and f"{origin.call.step.id} [{origin.degraded.defect}]",
+        "evidence": evidence and f"{evidence} path",
+        "values": ", ".join(f"'{value}'" for value in values),
+        "detail": detail,
+    }
+    lines = (style(f"{name}: {fact}") for name, fact in facts.items() if fact)
+    return "\n".join([f"verdict: {style(verdict, verdict)}", *lines, ""])
+
+
+def as_json(flow: Flow) -> str:
+    verdict, detail, answer, origin, evidence, path, values = flow.judgement
+    source = origin and {
+        "step": origin.call.step.id,
+        "tool": origin.call.step.name,
+        "class": origin.degraded.defect,
+        "rule": origin.degraded.rule,
+    }
+    return document(
+        {
+            "file": flow.run.file,
+            "run": flow.run.id,
+            "verdict": verdict,
+            "answer": answer.id if answer else None,
+            "origin": source,
+            "evidence": evidence,
+            "path": hops(path),
+            "values": values,
+            "detail": detail,
+        }
+    )
