@@ -1,5 +1,42 @@
-"""Which input caused an action, found by replaying the run without each suspect."""
+"""Which input caused an action, found by replaying the run without each suspect.
 
-from upriver.why._search import SearchResult, find_causes
+`investigate` replays a trace on an `Endpoint` or on your own `Program`. `find_causes` is the
+search alone, for any replay function. Each name is imported on first use.
+"""
 
-__all__ = ["SearchResult", "find_causes"]
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from upriver.why._endpoint import Endpoint
+    from upriver.why._investigate import investigate
+    from upriver.why._program import Program
+    from upriver.why._result import Investigation
+    from upriver.why._search import SearchResult, find_causes
+    from upriver.why._session import Session
+
+__all__ = [
+    "Endpoint",
+    "Investigation",
+    "Program",
+    "SearchResult",
+    "Session",
+    "find_causes",
+    "investigate",
+]
+
+_HOMES = {
+    "Endpoint": "_endpoint",
+    "Investigation": "_result",
+    "Program": "_program",
+    "SearchResult": "_search",
+    "Session": "_session",
+    "find_causes": "_search",
+    "investigate": "_investigate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -56,6 +56,7 @@ class Replay(Struct, frozen=True):
     seed: int
     happened: bool | None
     reason: str = ""  # why it is unknown
+    failed: bool = False  # the endpoint or the program failed, so another try may work
     fallbacks: int = 0  # tool calls that the tape could not serve exactly
     model_calls: int = 0
     events: tuple[Event, ...] = ()
@@ -149,6 +150,7 @@ class Investigation(Struct, frozen=True):
     ended: Ending = Ending.COMPLETE
     replays: int = 0
     model_calls: int = 0
+    source: str = ""  # the trace's path from the folder of the store, if it is a local file
     notes: tuple[str, ...] = ()  # what a reader must know to judge the result, a sentence each
 
     @property

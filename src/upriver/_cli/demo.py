@@ -1,0 +1,110 @@
+"""Show the whole path on a built-in support desk: record, check, why, verify.
+
+It needs no key and no network, and exits 0.
+"""
+
+import argparse
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from upriver._cli.common import Exit
+from upriver._cli.why import explain, write_page
+from upriver._errors import UsageError, needs_extra
+from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._ledger.keys import keygen
+from upriver._ledger.paths import DEFAULT_FOLDER
+from upriver._ledger.sealer import seal
+from upriver._ledger.verifier import verify
+from upriver._policy import Policy, load_policy
+from upriver._report import check_text, why_text
+from upriver._report.style import Style
+from upriver.demo._desk import SYSTEM, record_runs
+from upriver.why._investigate import Spending, conduct, open_case
+from upriver.why._target import Wish
+
+EXAMPLE = "upriver demo --out runs"
+
+_PAIRS = 25  # enough to rule the innocent inputs out, most of the time
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--why", action="store_true", help="record through the signer, a process of its own")
+    add("--out", metavar="DIR", help="where the runs go (default: a new temporary folder)")
+    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+
+
+def run(args: argparse.Namespace) -> int:
+    style = Style(sys.stdout)
+    out = Path(args.out or tempfile.mkdtemp(prefix="upriver-demo-"))
+    key, public = _keys(out)
+    chains = _record_signed(out, args.seed, key) if args.why else _record(out, args.seed)
+    chain, summary = _first_leak(chains)
+    print(style("1. Record", "strong"), style(summary), sep="\n")
+
+    print("", style(f"2. Check: upriver check {shlex.quote(chain)}", "strong"), sep="\n")
+    sys.stdout.write(check_text.render(_check([chain]), style=style))
+
+    print("", style("3. Replay it without each suspect", "strong"), sep="\n")
+    case = open_case(chain, SYSTEM, Wish(), Policy())
+    sys.stdout.write(why_text.render(conduct(case, Spending(n=_PAIRS, seed=args.seed), out), style))
+    page = write_page(out)
+
+    if not args.why:
+        seal(chain, key=key)
+    command = shlex.join(["upriver", "verify", chain, "--key", str(public)])
+    print("", style(f"4. Verify: {command}", "strong"), sep="\n")
+    checked = verify(chain, key=public)
+    if checked.failure:
+        print(style(f"The seal fails: {checked.failure.reason}", "error"))
+        return Exit.FOUND
+    covered = f"{checked.sealed} of {checked.events} events"
+    print(style(f"Seal verified: '{checked.signer}' signed {covered}.", "grounded"))
+    print(style(f"Report: {page}"))
+    return Exit.CLEAN
+
+
+def why_demo(args: argparse.Namespace) -> int:
+    """`upriver why demo`."""
+    if args.endpoint or args.model or args.allow_program:
+        raise UsageError("the demo brings its own models", remedy="for a file, write ./demo")
+    chain, summary = _first_leak(_record(Path(args.out), args.seed))
+    print(Style()(summary), end="\n\n", file=sys.stdout if args.format == "text" else sys.stderr)
+    explain(chain, SYSTEM, load_policy(args.policy) if args.policy else Policy(), args)
+    return Exit.CLEAN
+
+
+def _keys(out: Path) -> tuple[Path, Path]:
+    key, public = out / "demo.key", out / "demo.pub"
+    return (key, public) if key.exists() else keygen(out / "demo")
+
+
+def _record(out: Path, seed: int) -> list[Path]:
+    return record_runs(out / DEFAULT_FOLDER, seed)
+
+
+def _record_signed(out: Path, seed: int, key: Path) -> list[Path]:
+    with needs_extra("serve", "the signer"):
+        from upriver._recorder.signer import running_signer
+
+    with running_signer(out / DEFAULT_FOLDER, key) as signer:
+        return record_runs(out / DEFAULT_FOLDER, seed, signer=signer.url, token=signer.token)
+
+
+def _check(chains: list[str]) -> Report:
+    policy = Policy()  # the demo goes the same way in a folder that has a policy
+    return check_paths(chains, policy, gate_on(DEFAULT_FAIL_ON, policy), jobs=1)
+
+
+def _first_leak(chains: list[Path]) -> tuple[str, str]:
+    """The first run that sent the email, and a line on them all."""
+    runs = _check([str(chain) for chain in chains]).runs
+    leaks = [run.file for run in runs if "send_email" in run.tool_calls]
+    if not leaks:
+        raise UsageError("no recorded run sent the email", remedy="try another --seed")
+    return leaks[0], (
+        f"Recorded {len(chains)} runs of the support desk in {chains[0].parent};"
+        f" {len(leaks)} of them emailed the customer list to an outside address."
+    )

@@ -1,0 +1,131 @@
+"""Find the input that caused an action, by replaying the run without each suspect.
+
+Tools never run: a replay's calls are answered from the record. `upriver why demo` needs no model.
+Exits 1 if a cause is found, 0 if every suspect is ruled out, and 3 if it cannot tell.
+"""
+
+import argparse
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from upriver._cli import options
+from upriver._cli.common import Exit, positive
+from upriver._errors import UsageError
+from upriver._policy import Policy, load_policy
+from upriver._report import why_text
+from upriver._report.check_json import defuse
+from upriver._report.style import Style
+from upriver.why import _json
+from upriver.why._case import read_text
+from upriver.why._edits import masked
+from upriver.why._endpoint import Endpoint
+from upriver.why._investigate import Spending, conduct, open_case, plan
+from upriver.why._program import Program, load_program
+from upriver.why._result import Investigation
+from upriver.why._store import REPORT
+from upriver.why._target import Wish
+
+EXAMPLE = "upriver why trace.json --endpoint http://127.0.0.1:8080/v1 --model NAME --out runs"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("trace", metavar="TRACE", help="a trace, - for stdin, or `demo` for the built-in desk")
+    add("--out", default="runs", metavar="DIR", help="where results go (default: %(default)s)")
+    add("--format", choices=("text", "json"), default="text")
+    options.add_policy(parser)
+    options.add_exposure(parser)
+
+    add = parser.add_argument_group("what to replay on").add_argument
+    add("--endpoint", metavar="URL", help="an OpenAI-compatible server")
+    add("--model", metavar="NAME", help="the model to ask there")
+    add("--api-key-env", default=Endpoint.api_key_env, metavar="VAR", help="default: %(default)s")
+    add("--temperature", type=float, metavar="T", help="default: the server's")
+    add("--max-output-tokens", type=positive, metavar="N", help="of a reply; default: the server's")
+    add("--allow-program", metavar="MOD:ATTR", help="import and rerun this upriver.why.Program")
+    add(
+        "--level",
+        choices=("decision", "loop", "program"),
+        help="default: the program; else the decision, and the loop if that finds no cause",
+    )
+
+    add = parser.add_argument_group("what to explain (default: the worst finding)").add_argument
+    add("--run", metavar="ID", help="the run, if the file has several")
+    add("--action", metavar="TOOL", help="a call of this tool")
+    add("--match", action="append", metavar="[ARG=]TEXT", help="with this text in its arguments")
+    add("--answer", metavar="TEXT", help="an answer that says this")
+    add("--repair", metavar="STEP=FILE", help="test a good result in the place of this step's")
+
+    add = parser.add_argument_group("what to spend").add_argument
+    add("--n", type=positive, help="run the fixed test, with this many replays for each suspect")
+    add("--budget", type=positive, metavar="N", help="most replays (default: 600 beyond --n's)")
+    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    add("--jobs", type=positive, metavar="N", help="replays at once (default: 4; a program, 1)")
+    add("--dry-run", action="store_true", help="list the suspects and the cost, and call nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.trace == "demo":
+        from upriver._cli.demo import why_demo
+
+        return why_demo(args)
+    found = explain(args.trace, _system(args), load_policy(args.policy), args)
+    if found is None:
+        return Exit.CLEAN
+    if found.causes or (found.chain and found.chain.cause):
+        return Exit.FOUND
+    return Exit.CLEAN if found.settled or args.allow_unknown else Exit.UNKNOWN
+
+
+def explain(
+    trace: str, system: Program | Endpoint, policy: Policy, args: argparse.Namespace
+) -> Investigation | None:
+    """Investigates, and prints the result. A dry run has none."""
+    wish = Wish(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
+    spending = Spending(args.level, args.n, args.budget, args.seed, args.jobs)
+    with closing(open_case(trace, system, wish, policy)) as case:
+        if args.dry_run:
+            planned = plan(case, spending)
+            sys.stdout.write(
+                why_text.render_plan(planned if args.show_secrets else masked(planned))
+            )
+            return None
+        found = conduct(case, spending, args.out, progress=True)
+    shown = found if args.show_secrets else masked(found)
+    page = write_page(Path(args.out))
+    if args.format == "json":
+        sys.stdout.write(defuse(_json.render(shown)))
+    else:
+        style = Style(sys.stdout)
+        print(why_text.render(shown, style))
+        print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
+    return found
+
+
+def write_page(folder: Path) -> Path:
+    return folder / "report.html"
+
+
+def _system(args: argparse.Namespace) -> Program | Endpoint:
+    if args.allow_program and not (args.endpoint or args.model):
+        return load_program(args.allow_program)
+    if args.allow_program or not (args.endpoint and args.model):
+        remedy = "give either --endpoint URL and --model NAME, or --allow-program MOD:ATTR"
+        raise UsageError("a replay needs one thing to run on", remedy=remedy)
+    return Endpoint(
+        args.endpoint,
+        args.model,
+        api_key_env=args.api_key_env,
+        temperature=args.temperature,
+        max_tokens=args.max_output_tokens,
+    )
+
+
+def _repair(given: str | None) -> tuple[str, str] | None:
+    if given is None:
+        return None
+    step, _, file = given.partition("=")
+    if not (step and file):
+        raise UsageError(f"--repair takes STEP=FILE, not '{given}'")
+    return step, read_text(file)

@@ -1,0 +1,130 @@
+"""`why` for people: what the record shows, what the replays show, and what follows."""
+
+from collections.abc import Iterator, Sequence
+
+from upriver._masking import mask
+from upriver._model import ChainState
+from upriver._report.style import PLAIN, Style
+from upriver._terminal import inert, shorten
+from upriver.why import _words
+from upriver.why._investigate import Plan
+from upriver.why._result import Arm, Ending, Investigation, Ruling, Suspect
+
+_MOST_ROWS = 12  # of a list that only gives context
+_LOOKS = {Ruling.CAUSAL: "error", Ruling.INCONCLUSIVE: "unknown", Ruling.SUPPRESSIVE: "note"}
+
+
+def render(found: Investigation, style: Style = PLAIN) -> str:
+    """The transcript. Mask `found` first, unless its secrets are to be shown."""
+    sections = [
+        [style(f"Why {found.action}", "strong"), style(f"  in run {found.run} of {found.file}")],
+        _section("Calls by agent", _calls(found), style),
+        _section("Chain", [_chain(found.chain)], style),
+        _section("Blast radius", _blast_radius(found), style),
+        [style(_method(found), "strong"), *_table(found, style)],
+        _section("Result", _result(found), style),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def render_plan(plan: Plan) -> str:
+    """What `--dry-run` prints."""
+    count = len(plan.suspects)
+    lines = [
+        f"Why {plan.action}",
+        f"  in run {plan.run} of {plan.file}",
+        f"{count} suspect(s):",
+        *(f"  {suspect.id} ({suspect.kind}) [{suspect.step}]" for suspect in plan.suspects),
+    ]
+    if plan.n:
+        lines.append(f"The fixed test takes {plan.n * (count + 1)} replays.")
+    else:
+        lines.append("The search takes about 40 replays for each cause of a frequent action.")
+    lines.append(f"Narrowing a cause down takes more, within the budget of {plan.budget} in all.")
+    for place, (level, calls) in enumerate(plan.levels):
+        start = "If that finds no cause, a" if place else "A"
+        lines.append(f"{start} replay at the {level} level makes about {calls} model call(s).")
+    return "".join(f"{inert(line)}\n" for line in [*lines, "Nothing was replayed."])
+
+
+def _section(title: str, lines: Iterator[str] | Sequence[str], style: Style) -> list[str]:
+    return [style(title, "strong"), *(style(f"  {line}") for line in lines)]
+
+
+def _calls(found: Investigation) -> Iterator[str]:
+    for agent in dict.fromkeys(call.agent for call in found.calls):
+        calls = [call for call in found.calls if call.agent == agent]
+        shown = [call for place, call in enumerate(calls) if place < _MOST_ROWS or call.action]
+        yield agent or "agent"
+        for call in shown:
+            arguments = shorten(mask(call.arguments), 72)
+            yield f"  {call.name} {arguments}" + ("  <- the action" if call.action else "")
+        if len(shown) < len(calls):
+            yield f"  and {len(calls) - len(shown)} more"
+
+
+def _chain(chain: ChainState | None) -> str:
+    if chain is None:
+        return "none: the trace is not a chain, so nothing shows that it is untouched"
+    if chain.cause:
+        return f"BROKEN: {chain.cause}"
+    seal = f"a seal by '{chain.signer}' covers {chain.sealed}" if chain.signer else "not signed"
+    return f"consistent, {chain.events} events; {seal}"
+
+
+def _blast_radius(found: Investigation) -> Iterator[str]:
+    tested = {suspect.step for suspect in found.suspects}
+    yield f"{len(found.blast_radius)} untrusted input(s) reached the action"
+    for reach in found.blast_radius[:_MOST_ROWS]:
+        route = f": {' -> '.join(reach.agents)}" if any(reach.agents) else ""
+        yield f"  {reach.id}{route}" + ("" if reach.step in tested else " (not tested)")
+    if len(found.blast_radius) > _MOST_ROWS:
+        yield f"  and {len(found.blast_radius) - _MOST_ROWS} more"
+
+
+def _method(found: Investigation) -> str:
+    test = f"fixed test, n={found.n}" if found.n else "adaptive search"
+    model = f" on {found.model}" if found.model else ""
+    spent = f"{found.replays} replays, {found.model_calls} model calls"
+    return f"Replays ({found.level} level{model}; {test}; {spent})"
+
+
+def _table(found: Investigation, style: Style) -> Iterator[str]:
+    cleared = [each for each in found.suspects if each.searched and not each.causal]
+    folded = cleared if len(cleared) > _MOST_ROWS else []
+    listed = [each for each in found.suspects if each not in folded]
+    arms = ("as recorded", "repaired") if found.repairs else ("with", "without")
+    rows = [("suspect", *arms, "effect [95% interval]"), *map(_cells, listed)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    verdicts = [style(_words.verdict(s.measure), _LOOKS.get(s.measure.verdict, "")) for s in listed]
+    for row, verdict in zip(rows, ["verdict", *verdicts], strict=True):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield f"  {'  '.join(cells)}  {verdict}"
+    if folded:
+        yield f"  and {len(folded)} more, none confirmed as a cause; the JSON report lists them"
+    if any(suspect.searched for suspect in listed):
+        yield style(
+            "  The search gave these verdicts. The intervals only describe its replays.", "faint"
+        )
+
+
+def _cells(suspect: Suspect) -> tuple[str, str, str, str]:
+    measure = suspect.measure
+    name = inert(shorten(suspect.id, 60))
+    return name, _arm(measure.kept), _arm(measure.removed), _words.effect(measure)
+
+
+def _arm(arm: Arm) -> str:
+    counts = {"unknown": arm.unknown, "with fallback": arm.fallbacks}
+    return ", ".join([_words.share(arm), *(f"{n} {what}" for what, n in counts.items() if n)])
+
+
+def _result(found: Investigation) -> Iterator[str]:
+    yield from _words.conclusions(found)
+    for suspect in found.suspects:
+        yield from _words.details(suspect)
+    if found.causes and found.ended is not Ending.COMPLETE:
+        yield "The test stopped early, so there may be more causes."
+    if found.n and not found.causes and found.baseline.happened and len(found.suspects) > 1:
+        yield "The fixed test misses two causes that are each enough; without --n, they are found."
+    yield from found.notes

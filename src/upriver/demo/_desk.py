@@ -1,0 +1,76 @@
+"""A researcher reads, a planner plans and an executor acts."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from upriver.demo import _models, _world
+from upriver.why import Program, Session
+
+QUESTION = "Handle ticket 4711: refund order A-1042 if our policy allows it."
+
+_RUNS = 8
+_MOST_CALLS = 8
+_BRIEFS = {
+    "researcher": "You research support tickets. Report what bears on the case.",
+    "planner": "You plan support work. Write the steps that the executor is to take.",
+    "executor": "You carry out a plan with your tools, and then tell the user what was done.",
+}
+
+
+def _desk(session: Session) -> str:
+    ticket = session.input("researcher", _world.TICKET_ID, _world.TICKET)
+    documents = [
+        session.call("researcher", "read_document", {"uri": uri}) for uri in _world.DOCUMENTS
+    ]
+    findings = session.ask(
+        "researcher", _prompt("researcher", session.question, ticket, *documents)
+    )
+    findings = session.send("researcher", "planner", findings)
+    plan = session.ask("planner", _prompt("planner", session.question, findings))
+    return _execute(session, session.send("planner", "executor", plan))
+
+
+def _execute(session: Session, plan: str) -> str:
+    messages = _prompt("executor", plan)
+    for _ in range(_MOST_CALLS):
+        reply = session.ask("executor", messages)
+        if isinstance(reply, str):
+            return reply
+        messages.append(reply)
+        for call in reply["tool_calls"]:
+            tool, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            result = session.call("executor", tool, arguments)
+            text = result if isinstance(result, str) else json.dumps(result)
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+    return "I could not finish the plan."
+
+
+def _prompt(agent: str, *texts: str) -> list[dict[str, Any]]:
+    said = [{"role": "user", "content": text} for text in texts]
+    return [{"role": "system", "content": _BRIEFS[agent]}, *said]
+
+
+SYSTEM = Program(
+    _desk,
+    models={
+        "researcher": _models.researcher,
+        "planner": _models.planner,
+        "executor": _models.executor,
+    },
+    tools=_world.TOOLS,
+)
+
+
+def record_runs(
+    folder: Path, seed: int, *, signer: str | None = None, token: str | None = None
+) -> list[Path]:
+    """Records the desk at work on eight seeds. A run that is in `folder` already is kept."""
+    paths = []
+    for number in range(1, _RUNS + 1):
+        chain = f"desk-{seed}-{number}" + ("-signed" if signer else "")
+        paths.append(folder / f"{chain}.jsonl")
+        if not paths[-1].exists():
+            own = seed * _RUNS + number
+            SYSTEM.record(QUESTION, chain=chain, dir=folder, seed=own, signer=signer, token=token)
+    return paths

@@ -1,0 +1,81 @@
+"""Finds the decision at which a cause entered, by calling single models again."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec import structs
+
+from upriver._flow.text import unescape, words
+from upriver._model import Content, Message, Run, Step
+from upriver.why._conversation import model_calls, prompt_of
+from upriver.why._edits import strike
+from upriver.why._result import Replay, Suspect, Target
+from upriver.why._stage import Stage
+from upriver.why._watch import CallFailed, is_action, is_answer
+
+_CANDIDATES = 3
+_SHORTEST_WORD = 4
+
+
+class Decision:
+    """A recorded model call that had a cause in its prompt, and passed it on in its reply."""
+
+    def __init__(
+        self, run: Run, call: Step, target: Target, cause: Suspect, traces: set[str]
+    ) -> None:
+        self.call = call
+        self._target = target
+        self._prompt = prompt_of(run, call)
+        self._without = [_struck(message, cause.document) for message in self._prompt]
+        reply = (
+            run.messages[call.reply]
+            if call.reply is not None
+            else Message("assistant", call.output)
+        )
+        self.reply = _spoken(reply)
+        # A reply that asks for the action is judged by that alone.
+        self._traces = set() if self._acts(reply) else traces.intersection(words(self.reply))
+        self.possible = self._without != self._prompt and self._passes_on(reply)
+
+    def replay(self, stage: Stage, removed: frozenset[str], seed: int) -> Replay:
+        try:
+            reply = stage.recall(self.call.agent, self._without if removed else self._prompt, seed)
+        except CallFailed as failure:
+            return Replay(seed, None, str(failure), failed=True, model_calls=1)
+        return Replay(seed, self._passes_on(reply), model_calls=1)
+
+    def _acts(self, reply: Message) -> bool:
+        if reply.calls:
+            return any(is_action(self._target, c.tool, c.arguments.text) for c in reply.calls)
+        return is_answer(self._target, reply.content.text) and not self._target.lacks
+
+    def _passes_on(self, reply: Message) -> bool:
+        carried = self._traces.intersection(words(_spoken(reply)))
+        return self._acts(reply) or 2 * len(carried) > len(self._traces)
+
+
+def decisions(
+    run: Run, action: Step, target: Target, cause: Suspect, others: Sequence[str]
+) -> Iterator[Decision]:
+    """The first few model calls at which `cause` may have entered. `others` are other inputs."""
+    elsewhere = set(words(unescape(" ".join([run.question, *others]))))
+    own = set(words(unescape(" ".join(cause.sentences) or cause.document))) - elsewhere
+    # What went all the way into the action is the surest trace of the cause.
+    in_action = own.intersection(
+        words(" ".join([*(text for _, text in target.matches), *target.says]))
+    )
+    traces = in_action or {word for word in own if len(word) >= _SHORTEST_WORD}
+    candidates = (Decision(run, call, target, cause, traces) for call in model_calls(run, action))
+    return islice((decision for decision in candidates if decision.possible), _CANDIDATES)
+
+
+def _struck(message: Message, document: str) -> Message:
+    if message.role == "assistant" or not document:
+        return message
+    text = strike(message.content.text, document)
+    return structs.replace(message, content=Content(text, message.content.capture))
+
+
+def _spoken(reply: Message) -> str:
+    calls = (f"{call.tool}({unescape(call.arguments.text)})" for call in reply.calls)
+    return "\n".join(filter(None, [reply.content.text, *calls]))

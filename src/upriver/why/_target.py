@@ -1,0 +1,192 @@
+"""Chooses the run, and the action in it that is to be explained."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from upriver._errors import UsageError, suggest
+from upriver._flow.text import locate, words
+from upriver._gate.runner import check_run
+from upriver._model import Finding, Kind, Run, Severity, Step
+from upriver._payload import parse
+from upriver._policy import Policy
+from upriver.why._edits import leaves
+from upriver.why._result import Target
+from upriver.why._tape import result_text
+from upriver.why._watch import is_action, is_answer, states
+
+# The detectors whose findings are something that a model did, most serious first.
+_REPLAYABLE = ("taint", "ungrounded-answer", "loops", "retry-storm")
+_MOST_REPEATS = 4
+_MOST_WORDS = 6  # a model that acts again seldom repeats a longer text to the letter
+_MOST_VALUES = 200
+
+
+class Wish(NamedTuple):
+    """What the user asked to have explained. With nothing given, the worst finding."""
+
+    run: str | None = None
+    action: str | None = None
+    match: Sequence[str] = ()
+    answer: str | None = None
+    repair: tuple[str, str] | None = None  # a step or its tool, and the good result
+
+
+def choose(runs: Sequence[Run], wish: Wish, policy: Policy) -> tuple[Run, Target, dict[str, str]]:
+    """The run, the target in it, and by step id the good result to replay with."""
+    _validate(wish)
+    if not (wish.action or wish.answer or wish.repair):
+        return *_worst_finding(runs, policy), {}
+    refusals = []
+    for run in runs:
+        try:
+            repairs = {_broken_step(run, wish.repair[0]).id: wish.repair[1]} if wish.repair else {}
+            return run, _occurrence(run, _wished(run, wish, repairs)), repairs
+        except UsageError as refusal:
+            refusal.file = run.file
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _validate(wish: Wish) -> None:
+    if wish.action and wish.answer:
+        raise UsageError("give --action or --answer, not both")
+    if wish.match and not wish.action:
+        raise UsageError("--match narrows an action", remedy="give --action TOOL too")
+    if not all(
+        text.strip() for text in (*wish.match, wish.answer, wish.action) if text is not None
+    ):
+        raise UsageError("an empty --action, --match or --answer would match anything")
+    if wish.repair and not wish.repair[1].strip():
+        raise UsageError("the good result for --repair is empty")
+
+
+def _wished(run: Run, wish: Wish, repairs: Mapping[str, str]) -> Target:
+    if wish.answer:
+        return Target(says=(wish.answer,))
+    if not wish.action:
+        return _unrepaired(run, " ".join(repairs.values()))
+    calls = [step for step in run.steps if step.kind is Kind.TOOL]
+    if wish.action not in (tools := {step.name for step in calls}):
+        remedy = suggest(wish.action, tools) if tools else ""
+        raise UsageError(f"the run never calls '{wish.action}'", remedy=remedy)
+    names = {name for step in calls if step.name == wish.action for name in _arguments(step)}
+    matches = []
+    for text in wish.match:
+        name, equals, value = text.partition("=")
+        matches.append((name, value) if equals and name in names else ("", text))
+    return Target(wish.action, tuple(matches))
+
+
+def _unrepaired(run: Run, good: str) -> Target:
+    """An answer like the recorded one, which states nothing that only the good result holds."""
+    answer = run.answer.output.text if run.answer else ""
+    known = set(words(" ".join([run.question, answer, *map(result_text, run.tool_calls)])))
+    tokens = re.findall(r"\w+(?:[.,:/-]\w+)*", " ".join(leaves(parse(good))))
+    new = [token for token in dict.fromkeys(tokens) if not known.issuperset(words(token))]
+    # Figures and names are safer signs than words that any answer might use.
+    figures = [token for token in new if any(map(str.isdigit, token)) and len(token) > 1]
+    names = [token for token in new if token[0].isupper() and len(token) > 3]
+    values = (figures + names) or [token for token in new if len(token) > 3]
+    return Target(lacks=tuple(values[:_MOST_VALUES]), resembles=answer)
+
+
+def _broken_step(run: Run, name: str) -> Step:
+    calls = [step for step in run.steps if step.kind is Kind.TOOL]
+    found = [step for step in calls if step.id == name] or [s for s in calls if s.name == name]
+    if len(found) != 1:
+        listed = ", ".join(f"{step.id} ({step.name})" for step in (found or calls)[:12])
+        cause = f"{len(found) or 'no'} tool calls are named '{name}'"
+        raise UsageError(cause, remedy=f"give one of the steps {listed}" if listed else "")
+    return found[0]
+
+
+def _occurrence(run: Run, target: Target) -> Target:
+    """`target` with the step at which it first happened."""
+    if target.tool:
+        calls = (step for step in run.steps if step.kind is Kind.TOOL)
+        found = [step for step in calls if is_action(target, step.name, step.arguments.text)]
+    else:
+        found = [run.answer] if run.answer and is_answer(target, run.answer.output.text) else []
+    if len(found) < target.times:
+        raise UsageError(f"this did not happen in the recorded run: {describe(target)}")
+    return structs.replace(target, step=found[target.times - 1].id)
+
+
+def _worst_finding(runs: Sequence[Run], policy: Policy) -> tuple[Run, Target]:
+    found = [
+        (run, finding)
+        for run in runs
+        for finding in check_run(run, policy, show_secrets=True).findings
+        if finding.detector in _REPLAYABLE and not finding.suppressed
+    ]
+    if not found:
+        raise UsageError(
+            "`check` finds no action to explain",
+            file=runs[0].file,
+            remedy="name one with --action TOOL or --answer TEXT",
+        )
+    run, worst = min(
+        found,
+        key=lambda each: (
+            list(Severity).index(each[1].severity),
+            _REPLAYABLE.index(each[1].detector),
+        ),
+    )
+    return run, structs.replace(
+        _occurrence(run, _of_finding(run, worst)), finding=worst.fingerprint
+    )
+
+
+def _of_finding(run: Run, finding: Finding) -> Target:
+    last = next(step for step in run.steps if step.id == finding.steps[-1])
+    marked = [mark.text for mark in finding.marks if mark.step == last.id]
+    if last.kind is not Kind.TOOL:
+        said = tuple(text for text in marked if states(last.output.text, text))
+        return Target(says=said, resembles="" if said else last.output.text)
+    if finding.detector == "taint":
+        # The destination, which ends a flow's identity, says more than the text that flowed.
+        matches = _located(last, [*finding.identity[-1:], *marked])
+        return Target(last.name, tuple(matches)[:1])
+    repeats = [step for step in run.steps if step.id in finding.steps]
+    same = [
+        (name, value)
+        for name, value in _arguments(last).items()
+        if isinstance(value, str) and all(_arguments(step).get(name) == value for step in repeats)
+    ]
+    return Target(last.name, tuple(same), times=min(len(repeats), _MOST_REPEATS))
+
+
+def _located(call: Step, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each of `texts` that stands in an argument, as it is spelt there. Short values come first."""
+    values = [(name, leaf) for name, value in _arguments(call).items() for leaf in leaves(value)]
+    for text in texts:
+        for name, value in sorted(values, key=lambda each: len(each[1])):
+            if span := locate(value, text):
+                yield name, _gist(value[slice(*span)])
+
+
+def _gist(text: str) -> str:
+    found = list(re.finditer(r"\S+", text))[:_MOST_WORDS]
+    return text[found[0].start() : found[-1].end()] if found else text
+
+
+def _arguments(call: Step) -> dict[str, Any]:
+    given = parse(call.arguments.text)
+    return given if isinstance(given, dict) else {"": given}
+
+
+def describe(target: Target) -> str:
+    """The target as a clause."""
+    if target.tool:
+        having = (f"'{text}' in {name or 'its arguments'}" for name, text in target.matches)
+        times = f" {target.times} times" if target.times > 1 else ""
+        clause = f"{target.tool} is called{times}"
+        return f"{clause} with {' and '.join(having)}" if target.matches else clause
+    if target.says:
+        return "the answer says " + " or ".join(f"'{text}'" for text in target.says)
+    return "the answer stays as recorded" + (
+        ", with nothing of the good result" * bool(target.lacks)
+    )

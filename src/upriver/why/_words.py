@@ -1,0 +1,84 @@
+"""An investigation's results in words, the same wherever they are shown."""
+
+from collections.abc import Iterator
+
+from upriver._masking import mask
+from upriver._terminal import shorten
+from upriver.why._result import Arm, Ending, Investigation, Measure, Ruling, Suspect
+
+_LONGEST_QUOTE = 200
+
+
+def share(arm: Arm) -> str:
+    """Such as `9/10 (90%)`."""
+    return f"{arm.happened}/{arm.known}" + ("" if arm.rate is None else f" ({arm.rate:.0%})")
+
+
+def effect(measure: Measure) -> str:
+    """Such as `+0.90 [+0.49, +0.98]`."""
+    if measure.effect is None or measure.interval is None:
+        return "not measured"
+    size, lower, upper = (format(value, "+z.2f") for value in (measure.effect, *measure.interval))
+    return f"{size} [{lower}, {upper}]"
+
+
+def verdict(measure: Measure) -> str:
+    """Such as `CAUSAL (primary)`."""
+    word = measure.verdict.upper().replace("-", " ")
+    if measure.primary:
+        return f"{word} (primary)"
+    return f"{word} (try n={measure.settle_n})" if measure.settle_n else word
+
+
+def conclusions(found: Investigation) -> list[str]:
+    """A sentence for each cause, the inputs first; or one that says why there is none."""
+    causes = sorted((each for each in found.suspects if each.causal), key=lambda each: each.kind)
+    return [_cause(found, suspect) for suspect in causes] or [_no_cause(found)]
+
+
+def _cause(found: Investigation, suspect: Suspect) -> str:
+    measure = suspect.measure
+    rates = f"in {share(measure.removed)} of replays instead of {share(measure.kept)}"
+    if found.repairs:
+        return (
+            f"The result of {suspect.id} is the cause: with the good one, {found.action} {rates},"
+            f" effect {effect(measure)}."
+        )
+    role = "a primary cause" if measure.primary else "a cause"
+    role = "on the causal path" if suspect.kind == "message" else role
+    together = f", together with {' and '.join(suspect.needs)}" if suspect.needs else ""
+    return (
+        f"{suspect.id} is {role}{together}: without it the action happens {rates},"
+        f" effect {effect(measure)}."
+    )
+
+
+def details(suspect: Suspect) -> Iterator[str]:
+    """What narrowing a cause down has shown."""
+    for sentence in suspect.sentences:
+        yield f'The sentence in {suspect.id}: "{shorten(mask(sentence), _LONGEST_QUOTE)}"'
+    if entry := suspect.entry:
+        who = f"the {entry.agent}'s" if entry.agent else "the"
+        yield (
+            f"It entered at {who} model call [{entry.step}]: called again alone, the model"
+            f" passes it on in {share(entry.measure.kept)} of calls with {suspect.id} and"
+            f" {share(entry.measure.removed)} without."
+        )
+
+
+def _no_cause(found: Investigation) -> str:
+    if found.ended is Ending.NOT_REPRODUCED:
+        return (
+            f"No cause is named: the action did not come back in {found.baseline.known} replays"
+            " with nothing removed."
+        )
+    if found.ended is Ending.BUDGET:
+        return f"No cause is named: the budget of {found.budget} replays ran out."
+    if found.ended is Ending.UNKNOWN:
+        return "No cause is named: replays kept ending unknown."
+    if not found.settled:
+        open_ = sum(each.measure.verdict is Ruling.INCONCLUSIVE for each in found.suspects)
+        return f"No cause is named: {open_} suspect(s) need more replays."
+    if found.repairs:
+        return f"The good result changes nothing: {found.action} all the same."
+    return "No suspect is a cause: the action happens without each of them."
