@@ -4,6 +4,10 @@ Every prompt repeats the history, so each message of it is only a possible sight
 new. Hearing a message twice changes nothing.
 """
 
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+
 from msgspec import Struct
 
 from upriver._formats import voices
@@ -45,9 +49,12 @@ class RunBuilder:
         self._blind_at = -1  # the last model call whose prompt was not all captured
         self._last: Step | None = None  # None once the user has had the last word
 
-    def transcript(self, messages: list[Said], agent: str = "", caller: str | None = None) -> None:
-        """A conversation in which each reply is a model call. `caller` marks a sub-agent's."""
-        self._converse(messages, Thread(), Step("", Kind.REASON, agent=agent), caller)
+    def transcript(self, messages: list[Said]) -> None:
+        """A conversation in which each reply is a model call."""
+        threads: dict[str, Thread] = {}
+        for agent, part in groupby(messages, attrgetter("agent")):
+            thread = threads.setdefault(agent, Thread())
+            self._converse(part, thread, Step("", Kind.REASON, agent=agent), agent or None)
 
     def model_call(
         self, step: Step, prompt: list[Said], reply: list[Said], caller: str | None
@@ -106,26 +113,32 @@ class RunBuilder:
         self._last = step
         return len(self._steps) - 1
 
-    def finish(self, stated_answer: Content = ABSENT) -> Run:
-        """`stated_answer` is the run's outcome as something other than a model call gives it."""
+    def finish(self, stated_answer: Content = ABSENT, *, delegated: bool = False) -> Run:
+        """`stated_answer` is the outcome as the agent's own span gives it. If the last step was
+        `delegated`, it is a sub-agent's, and so not the answer.
+        """
         for pairing in self._calls.all:
             step = pairing.step
             if not (pairing.ran or pairing.answered or pairing.known_at < self._blind_at):
                 step.status, step.output = Status.PAUSED, EMPTY  # asked for, and never made
-            if may_be_disguised(step.name):
+            elif step.error and step.output == ABSENT and step.arguments.whole:
+                step.output = Content(step.error)
+            # A span with hidden arguments may be a transfer of money, not of the conversation.
+            if may_be_disguised(step.name) and (step.arguments.whole or not pairing.ran):
                 unmask(step)
-        if answer := self._answer(stated_answer):
+        if answer := self._answer(stated_answer, delegated and stated_answer.whole):
             self.add(answer)
         self.run.steps = [step for step in self._steps if step is not None]
         return self.run
 
-    def _answer(self, stated: Content) -> Step | None:
+    def _answer(self, stated: Content, delegated: bool) -> Step | None:
         last = self._last
         if last is None:
             return None
         gave_it = (
             last.kind is Kind.REASON and not last.recipient and last.status is not Status.ERROR
         )
+        gave_it = gave_it and not delegated
         if gave_it and not is_answer_tool(last.name):
             calls = last.reply is not None and self.run.messages[last.reply].calls
             gave_it = not calls and last.finish != "tool_call" and last.output != EMPTY
@@ -162,7 +175,9 @@ class RunBuilder:
             return len(prompt)
         return next((n for n in reversed(range(len(prompt))) if prompt[n].role == "user"), 0)
 
-    def _converse(self, messages: list[Said], thread: Thread, at: Step, caller: str | None) -> None:
+    def _converse(
+        self, messages: Iterable[Said], thread: Thread, at: Step, caller: str | None
+    ) -> None:
         for said in messages:
             name = f"{at.id or 'model'}-{len(self._models) + 1}"
             step = Step(

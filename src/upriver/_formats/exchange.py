@@ -76,7 +76,7 @@ def _reply_messages(value: Any) -> list[Any] | None:
     if type(value) is list:
         if value and is_message(value[0]):
             return value
-        parts = value and all(_is_part(part) for part in value)
+        parts = value and all(is_part(part) for part in value)
         return [{"content": value}] if parts else None if value else []
     if type(value) is not dict:
         return None
@@ -90,12 +90,12 @@ def _reply_messages(value: Any) -> list[Any] | None:
     return [value] if "content" in value or "tool_calls" in value or "toolCalls" in value else None
 
 
-def _is_part(part: Any) -> bool:
-    keys = ("text", "toolUse", "function", "reasoningContent")
+def is_part(part: Any) -> bool:
+    keys = ("text", "toolUse", "toolResult", "function", "reasoningContent")
     return any(key in as_dict(part) for key in keys) or as_dict(part).get("type") in _PART_TYPES
 
 
-_PART_TYPES = ("text", "thinking", "tool_use", "tool_call", "tool-call")
+_PART_TYPES = ("text", "thinking", "tool_use", "tool_result", "tool_call", "tool-call", "image_url")
 
 
 def _annotate(said: Said, response: Json) -> None:

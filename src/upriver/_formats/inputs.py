@@ -21,17 +21,20 @@ def read_bytes(data: bytes, name: str) -> list[Run]:
         return list(_real(runs_of(Reader(name).read(source.unpacked(io.BytesIO(data))))))
 
 
-def scan(path: str) -> Iterator[Found]:
-    """As `read`, but with traces that hold no step too: the rest of one may be in another file."""
-    with _explained(path), source.opened(path) as stream:
+def scan(path: str, folder: str = "") -> Iterator[Found]:
+    """As `read`, but with traces that hold no step too: the rest of one may be in another file.
+
+    A relative path starts at `folder`.
+    """
+    with _explained(path), source.opened(path, folder) as stream:
         yield from runs_of(Reader(path).read(stream))
 
 
-def gather(paths: Sequence[str], ids: Collection[str]) -> Iterator[Found]:
+def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[Found]:
     """The traces with these ids, each put together from all of these files."""
     whole: dict[str, Trace] = {}
     for path in paths:
-        with _explained(path), source.opened(path) as stream:
+        with _explained(path), source.opened(path, folder) as stream:
             for part in Reader(path).read(stream):
                 if isinstance(part, Trace) and part.id in ids:
                     trace = whole.setdefault(part.id, part)

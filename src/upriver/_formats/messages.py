@@ -124,7 +124,7 @@ def _body(message: Json, role: Role) -> list[Piece]:
         return [ABSENT] if body is None else pieces
     if not any(type(piece) is Call for piece in pieces):
         pieces += _listed_calls(message) or _listed_calls(as_dict(message.get("additional_kwargs")))
-    return pieces
+    return pieces or ([] if "content" in message or body is not None else [ABSENT])
 
 
 def _listed_calls(message: Json) -> list[Piece]:

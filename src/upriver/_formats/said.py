@@ -20,6 +20,7 @@ class Said(Struct, gc=False):
     finish: str = ""
     tokens: int | None = None
     line: int = 0
+    agent: str = ""  # in a transcript, the sub-agent whose conversation this belongs to
 
 
 _FINISH_REASONS = {

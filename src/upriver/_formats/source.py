@@ -30,7 +30,7 @@ def is_url(path: str) -> bool:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[IO[bytes]]:
+def opened(path: str, folder: str = "") -> Iterator[IO[bytes]]:
     """The content of `path`, in a stream that can be rewound."""
     with ExitStack() as stack:
         stream: IO[bytes]
@@ -42,7 +42,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
 
             stream = _downloaded(stack.enter_context(fsspec.open(path, "rb")), stack)
         else:
-            stream = stack.enter_context(open(path, "rb"))
+            stream = stack.enter_context(open(os.path.join(folder, path), "rb"))
             size = os.fstat(stream.fileno()).st_size
             if size <= STREAM_ABOVE:  # a pipe, which has no size, too
                 stream = io.BytesIO(stream.read() if size else read_rest(stream))

@@ -5,7 +5,16 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from upriver._formats.values import Json, as_dict, as_list, as_text, decode, loads, objects
+from upriver._formats.values import (
+    Json,
+    as_dict,
+    as_list,
+    as_text,
+    decode,
+    loads,
+    objects,
+    structured,
+)
 from upriver._model import Status
 
 
@@ -29,6 +38,7 @@ class Span(Struct, gc=False):
     status: Status = Status.UNSET
     message: str = ""
     dropped: int = 0  # attributes and events that the tracer's limits threw away
+    scope: str = ""  # the instrumentation that wrote it
     line: int = 1
     partial: bool = False  # adds to a span that is written elsewhere
 
@@ -118,7 +128,13 @@ def key_values(pairs: Any) -> Json:
     return {as_text(pair.get("key")): any_value(pair.get("value")) for pair in objects(pairs)}
 
 
-def flattened(value: Any, prefix: str = "") -> Json:
+def attributes_of(value: Any) -> Json:
+    """Attributes as OTLP's list of pairs, as a plain or a nested map, or as the JSON of one."""
+    value = structured(value)
+    return key_values(value) if type(value) is list else _flattened(value)
+
+
+def _flattened(value: Any, prefix: str = "") -> Json:
     """Attributes that a backend has nested, under their dotted names again."""
     flat: Json = {}
     for key, item in as_dict(value).items():
@@ -126,10 +142,12 @@ def flattened(value: Any, prefix: str = "") -> Json:
         if item is None:
             continue
         flat[name] = item
+        if name.endswith(("input", "output")) and "value" in as_dict(item):
+            del flat[name]
         if type(item) is dict and not name.endswith(_STRUCTURED):
-            flat |= flattened(item, name + ".")
+            flat |= _flattened(item, name + ".")
         elif type(item) is list and name.endswith(_FLATTENED_LISTS):
-            flat |= flattened({str(n): row for n, row in enumerate(item)}, name + ".")
+            flat |= _flattened({str(n): row for n, row in enumerate(item)}, name + ".")
     return flat
 
 

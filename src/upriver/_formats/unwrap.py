@@ -8,19 +8,22 @@ import re
 from typing import Any
 
 from upriver._formats.values import Json, as_dict, as_list, as_text
-from upriver._model import ABSENT, Content
+from upriver._model import ABSENT, Capture, Content
 from upriver._payload import dump, parse
 
 PLACEHOLDERS = frozenset(
     {
         *("__REDACTED__", "[REDACTED]", "<REDACTED>", "REDACTED", "[redacted]", "<redacted>"),
         *("<elided>", "redacted-by-litellm", "<not specified>", "<not serializable>"),
-        *("[Filtered]", "[MASKED]", "<masked>"),
+        *("[Filtered]", "[MASKED]", "<masked>", "<truncated due to size exceeding limit>"),
     }
 )
 MEDIA = frozenset({"image", "image_url", "input_image", "audio", "input_audio", "blob", "media"})
 
 _MAX_LAYERS = 8
+_CALLBACK = frozenset({"input_str", "inputs", "kwargs", "tags", "metadata"})
+_SIGNATURE = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
+_ENVELOPE_STARTS = tuple(f'{{"{key}"' for key in _CALLBACK | _SIGNATURE)
 _BLOCK = frozenset({"type", "text", "annotations", "_meta", "meta", "cache_control", "citations"})
 _MCP = frozenset(
     {
@@ -42,7 +45,7 @@ _MESSAGE_REPR = r"""(?s)content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")((?: \w+=
 
 
 def text_content(text: str) -> Content:
-    return ABSENT if len(text) < 24 and text in PLACEHOLDERS else Content(text)
+    return ABSENT if len(text) < 48 and text in PLACEHOLDERS else Content(text)
 
 
 def arguments_of(value: Any) -> Content:
@@ -55,6 +58,23 @@ def arguments_of(value: Any) -> Content:
         return Content(value)
     parsed = _parse(value) if value.strip() else {}
     return text_content(parsed) if type(parsed) is str else Content(dump(parsed))
+
+
+def span_arguments(value: Any) -> Content:
+    """As `arguments_of`, for a tool's span, where they may be in a Python function's envelope."""
+    content = arguments_of(value)
+    if content.text.startswith(_ENVELOPE_STARTS):
+        envelope = as_dict(_parse(content.text))
+        if "input_str" in envelope and envelope.keys() <= _CALLBACK:
+            return arguments_of(envelope.get("inputs") or envelope["input_str"])
+        if envelope.keys() <= _SIGNATURE and type(envelope.get("kwargs")) is dict:
+            named, unnamed = envelope["kwargs"], as_list(envelope.get("args"))
+            if len(unnamed) == 1 and not named:
+                return arguments_of(unnamed[0])
+            return arguments_of(({"args": unnamed} if unnamed else {}) | named)
+    if content.text.startswith('{"') and not content.text.rstrip().endswith("}"):
+        return Content(content.text, Capture.CUT)
+    return content
 
 
 def result_of(value: Any) -> tuple[Content, bool]:

@@ -30,6 +30,7 @@ _SHARES = 16  # pieces of work for each process: enough to even out, few enough 
 class Task(Struct):
     files: tuple[str, ...]
     traces: frozenset[str] = frozenset()  # the split traces to put together; none for all runs
+    folder: str = ""  # where a relative path starts, for a worker that runs elsewhere
 
 
 class Entry(Struct):
@@ -84,7 +85,8 @@ def map_runs(
 def _perform(work: Callable[[Run], Any], task: Task) -> Outcome:
     entries: list[Entry] = []
     any_blank = False
-    found = gather(task.files, task.traces) if task.traces else scan(task.files[0])
+    files, folder = task.files, task.folder
+    found = gather(files, task.traces, folder) if task.traces else scan(files[0], folder)
     try:
         with _collector_paused():
             for item in found:
@@ -105,7 +107,7 @@ def _entry(found: Found, result: Any) -> Entry:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A run is many small objects and no cycles, which the collector would search again and again."""
+    """A run is many small objects and no cycles, which the collector would search in vain."""
     was_on = gc.isenabled()
     gc.disable()
     try:

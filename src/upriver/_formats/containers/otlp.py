@@ -51,7 +51,12 @@ class _Span(Struct, rename="camel", gc=False):
     dropped_events_count: int = 0
 
 
+class _Library(Struct, gc=False):
+    name: str | None = None
+
+
 class _Scope(Struct, rename="camel", gc=False):
+    scope: _Library | None = None
     spans: list[_Span] | None = None
     log_records: list[dict[str, Any]] | None = None
 
@@ -86,7 +91,9 @@ def read(document: "Document") -> Iterator[Span]:
     for resource in request.resource_spans + request.batches + request.resource_logs:
         scopes = resource.scope_spans + resource.instrumentation_library_spans + resource.scope_logs
         for scope in scopes:
-            yield from map(_span, scope.spans or ())
+            library = (scope.scope and scope.scope.name) or ""
+            for span in scope.spans or ():
+                yield _span(span, library)
             if scope.log_records:
                 from upriver._formats.containers.logs import spans_of
 
@@ -117,7 +124,7 @@ def _camel_case(value: Any) -> Any:
     return renamed
 
 
-def _span(span: _Span) -> Span:
+def _span(span: _Span, library: str) -> Span:
     attributes, status = span.attributes, span.status
     found = Span(
         identifier(span.trace_id, 16),
@@ -133,6 +140,7 @@ def _span(span: _Span) -> Span:
         status_of(status.code) if status and status.code else Status.UNSET,
         (status and status.message) or "",
         span.dropped_attributes_count + span.dropped_events_count,
+        library,
     )
     for event in span.events or ():
         found.events.append(Event(event.name, _event_attributes(event)))

@@ -1,0 +1,51 @@
+"""Finds the length at which a tracer cut its attributes. It leaves no mark when it does."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from upriver._formats.draft import Draft
+from upriver._formats.exchange import looks_like_json
+from upriver._formats.span import decoded
+from upriver._formats.values import structured
+from upriver._model import Capture, Content
+
+_SMALLEST = 32
+
+
+def length_cap(drafts: list[Draft]) -> int | None:
+    """The greatest length in the trace, if JSON breaks off at it or different texts end at it."""
+    longest, broken = 0, False
+    for draft in drafts:
+        for value in (draft.given, draft.returned):
+            if type(value) is str and len(value) > longest:
+                longest = len(value)
+        for said in draft.prompt[-1:] + draft.reply:
+            longest = max(longest, len(said.content.text))
+            broken = broken or said.content.capture is Capture.CUT
+    if not broken and (longest < _SMALLEST or (longest % 50 and longest % 32)):
+        return None  # limits are round numbers
+    at_longest: set[str] = set()
+    for text in _texts(drafts):
+        if len(text) > longest:
+            if not broken:
+                return None
+            longest, at_longest = len(text), set()
+        if len(text) == longest:
+            at_longest.add(text)
+    cut = len(at_longest) > 1 or any(looks_like_json(structured(text)) for text in at_longest)
+    return longest if cut else None
+
+
+def mark_messages(drafts: list[Draft], cap: int) -> None:
+    for draft in drafts:
+        for said in chain(draft.prompt, draft.reply):
+            if len(said.content.text) == cap:
+                said.content = Content(said.content.text, Capture.CUT)
+
+
+def _texts(drafts: list[Draft]) -> Iterator[str]:
+    for draft in drafts:
+        for holder in (draft.span, *draft.span.events):
+            for value in map(decoded, holder.attributes.values()):
+                if type(value) is str:
+                    yield value

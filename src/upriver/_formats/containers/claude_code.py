@@ -1,0 +1,60 @@
+"""Claude Code's session files, and its and the Agent SDK's `stream-json` output."""
+
+from collections.abc import Iterator
+
+from upriver._formats.builder import RunBuilder
+from upriver._formats.documents import Document
+from upriver._formats.messages import read_message
+from upriver._formats.said import Said, extend
+from upriver._formats.usage import total
+from upriver._formats.values import Json, as_dict, as_id, first
+from upriver._model import Run
+
+
+def read_all(documents: list[Document]) -> Iterator[Run]:
+    sessions: dict[str, list[Document]] = {}
+    seen: set[str] = set()
+    for document in documents:
+        uuid = as_id(document.value.get("uuid"))
+        if not uuid or uuid not in seen:  # a resumed session repeats its earlier lines
+            seen.add(uuid)
+            session = as_id(first(document.value, "sessionId", "session_id"))
+            sessions.setdefault(session, []).append(document)
+    for session, records in sessions.items():
+        messages = _messages(records)
+        builder = RunBuilder(Run(session or "session", producer="Claude Code"))
+        builder.transcript(messages)
+        run = builder.finish()
+        run.tokens = total(*(said.tokens for said in messages))
+        yield run
+
+
+def _messages(records: list[Document]) -> list[Said]:
+    """One reply is written as a line for each of its blocks, and each repeats the usage."""
+    found: list[Said] = []
+    counted: dict[str, Said] = {}
+    last_id = ""
+    for record in records:
+        message = as_dict(record.value["message"])
+        more = read_message({"role": record.value["type"], **message}, "user")
+        for said in more:
+            said.line, said.agent = record.line, _sub_agent(record.value)
+            if said.role == "user" and record.value.get("isMeta"):
+                said.role = "system"
+        reply_id = as_id(message.get("id"))
+        if reply_id and reply_id == last_id:
+            extend(found, more)
+        else:
+            found += more
+        if reply_id and more and found[-1].tokens:
+            if (earlier := counted.get(reply_id)) and earlier is not found[-1]:
+                earlier.tokens = None
+            counted[reply_id] = found[-1]
+        last_id = reply_id
+    return found
+
+
+def _sub_agent(record: Json) -> str:
+    if call := as_id(record.get("parent_tool_use_id")):
+        return call
+    return (as_id(record.get("agentId")) or "subagent") if record.get("isSidechain") else ""

@@ -1,0 +1,42 @@
+"""Jaeger's JSON, from its query API or its download button."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from upriver._formats.documents import Document
+from upriver._formats.span import Event, Span, identifier, key_values, status_of
+from upriver._formats.values import as_count, as_text, first, nanoseconds, objects
+from upriver._model import Status
+
+
+def read(document: Document) -> Iterator[Span]:
+    record = document.value
+    tags = key_values(record.get("tags"))
+    references = objects(record.get("references"))
+    parents = [r for r in references if r.get("refType") == "CHILD_OF"] or references
+    start = nanoseconds(record.get("startTime"))
+    logs = [key_values(log.get("fields")) for log in objects(record.get("logs"))]
+    failed = tags.get("error") in (True, "true")
+    yield Span(
+        _padded(record.get("traceID"), 16),
+        _padded(record.get("spanID"), 8),
+        _padded(parents[0].get("spanID") if parents else record.get("parentSpanID"), 8),
+        as_text(record.get("operationName")),
+        start,
+        start and start + 1000 * (as_count(record.get("duration")) or 0),
+        tags,
+        [Event(as_text(fields.get("event")), fields) for fields in logs],
+        Status.ERROR if failed else status_of(tags.get("otel.status_code")),
+        as_text(tags.get("otel.status_description")),
+        sum(
+            as_count(tags.get(f"otel.dropped_{what}_count")) or 0
+            for what in ("attributes", "events")
+        ),
+        as_text(first(tags, "otel.scope.name", "otel.library.name")),
+    )
+
+
+def _padded(value: Any, size: int) -> str:
+    """Jaeger may leave out an id's leading zeros."""
+    text = as_text(value)
+    return identifier(text.zfill(size * 2) if text.isalnum() else text, size)

@@ -1,0 +1,63 @@
+"""LangSmith runs: a tree with `child_runs`, a flat export, or the posts and patches of a client."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from upriver._formats.documents import Document
+from upriver._formats.span import Span
+from upriver._formats.unwrap import sole
+from upriver._formats.values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
+from upriver._model import Status
+
+_UUID_LENGTH = 36
+
+
+def read(document: Document) -> Iterator[Span]:
+    pending: list[tuple[Json, str, str]] = [(document.value, _trace_id(document.value), "")]
+    while pending:
+        run, trace, parent = pending.pop()
+        span = _span(run, trace, parent)
+        yield span
+        pending += ((child, trace, span.id) for child in reversed(objects(run.get("child_runs"))))
+
+
+def _trace_id(run: Json) -> str:
+    """A dotted order begins with the time and the id of the trace's root."""
+    root = as_text(run.get("dotted_order")).partition(".")[0][-_UUID_LENGTH:]
+    own = as_id(run.get("id")) if run.get("child_runs") else ""
+    return as_id(run.get("trace_id")) or root or own
+
+
+def _span(run: Json, trace: str, parent: str) -> Span:
+    extra = as_dict(run.get("extra"))
+    metadata = as_dict(extra.get("metadata"))
+    attributes = {
+        "span.type": run.get("run_type"),
+        "input": _unless_hidden(run.get("inputs"), run),
+        "output": sole(run.get("outputs") or None, "output"),
+        "usage": run if first(run, "total_tokens", "prompt_tokens") else None,
+        "model": metadata.get("ls_model_name"),
+        "agent": metadata.get("lc_agent_name"),
+        "tool_call_id": extra.get("tool_call_id"),
+        "tools": as_dict(extra.get("invocation_params")).get("tools"),
+        "tool.description": as_dict(run.get("serialized")).get("description"),
+    }
+    failed = run.get("error") or run.get("status") == "error"
+    return Span(
+        trace,
+        as_id(first(run, "id", "run_id")),
+        as_id(run.get("parent_run_id")) or parent,
+        as_text(run.get("name")),
+        nanoseconds(run.get("start_time")),
+        nanoseconds(run.get("end_time")),
+        {key: value for key, value in attributes.items() if value is not None},
+        status=Status.ERROR if failed else Status.UNSET,
+        message=as_text(run.get("error")),
+        scope="langsmith",
+        partial="run_type" not in run or run.get("operation") == "patch",
+    )
+
+
+def _unless_hidden(inputs: Any, run: Json) -> Any:
+    """Hidden inputs are an empty object. So are a tool's that has no parameters."""
+    return None if inputs == {} and not run.get("outputs") else inputs

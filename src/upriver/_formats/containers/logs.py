@@ -1,0 +1,48 @@
+"""OpenTelemetry log records. Those that carry GenAI content become events of the span they name."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from upriver._formats.documents import Document
+from upriver._formats.span import Event, Span, attributes_of, identifier
+from upriver._formats.values import Json, as_dict, as_text, first, nanoseconds, objects, structured
+
+_TIME = ("timeUnixNano", "timestamp", "observedTimeUnixNano", "observed_timestamp")
+
+
+def read(document: Document) -> Iterator[Span]:
+    return spans_of(document.value, document.value.get("body"))
+
+
+def spans_of(record: Json, body: Any) -> Iterator[Span]:
+    attributes = attributes_of(record.get("attributes"))
+    name = as_text(first(record, "eventName", "event_name") or attributes.get("event.name"))
+    time = next(filter(None, (nanoseconds(record.get(key)) for key in _TIME)), None)
+    fields = as_dict(structured(body))
+    span = Span(
+        identifier(first(record, "traceId", "trace_id"), 16),
+        identifier(first(record, "spanId", "span_id"), 8),
+        start=time,
+        partial=True,
+    )
+    if name.startswith("gen_ai."):
+        content = fields or ({"content": body} if body else {})
+        span.events = [Event(name, attributes | content, time)]
+        span.id = span.id or ("log" if name.endswith((".message", ".choice")) else f"log-{time}")
+        yield span
+    elif events := _exchange(fields):
+        # The span itself says if it is a model's or a tool's. Without it, this is neither.
+        span.events, span.attributes = events, {"span.type": "agent"}
+        yield span
+
+
+def _exchange(body: Json) -> list[Event]:
+    """AWS's distribution moves all of a span's messages into one record."""
+    events = []
+    for side in ("input", "output"):
+        for message in objects(as_dict(body.get(side)).get("messages")):
+            content = message.get("content")
+            key = "content" if side == "input" else "message"
+            name = f"gen_ai.{message.get('role')}.message" if side == "input" else "gen_ai.choice"
+            events.append(Event(name, as_dict(content) or {key: content}))
+    return events

@@ -1,0 +1,40 @@
+"""A Strands `AgentResult`, with the summary of its metrics. It does not hold the question."""
+
+from collections.abc import Iterator
+
+from upriver._formats.containers.transcript import run_of
+from upriver._formats.documents import Document
+from upriver._formats.messages import read_message
+from upriver._formats.said import Said, finish_reason
+from upriver._formats.usage import tokens_of
+from upriver._formats.values import Json, as_dict, as_id, nanoseconds, objects
+from upriver._model import Run
+
+
+def read(document: Document) -> Iterator[Run]:
+    result = document.value
+    metrics = as_dict(result.get("metrics"))
+    cycles = objects(metrics.get("traces"))
+    lines = document.lines_of_ids()
+    messages: list[Said] = []
+    for entry in sorted(_entries(cycles), key=lambda e: nanoseconds(e.get("start_time")) or 0):
+        for said in read_message(entry["message"], "assistant"):
+            said.line = lines.get(as_id(entry.get("id")), document.line)
+            messages.append(said)
+    if not messages or messages[-1].role != "assistant":
+        messages += read_message(as_dict(result["message"]), "assistant")
+    messages[-1].finish = finish_reason(result["stop_reason"])
+    run = run_of(messages, as_id(cycles[0].get("id")) if cycles else "")
+    run.producer = "Strands Agents"
+    run.capture_hint = 'add "metrics": result.metrics.get_summary() to result.to_dict()'
+    run.tokens = tokens_of(metrics.get("accumulated_usage")) or run.tokens
+    if not cycles:
+        run.gaps.append("the result holds only the last message, and no tool calls")
+    yield run
+
+
+def _entries(traces: list[Json]) -> Iterator[Json]:
+    for trace in traces:
+        if type(trace.get("message")) is dict:
+            yield trace
+        yield from _entries(objects(trace.get("children")))

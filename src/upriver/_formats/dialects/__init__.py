@@ -1,0 +1,126 @@
+"""The dialects: what the attributes of a span mean.
+
+A module has `role(span)`, which says what kind of span this is if the dialect can tell, and
+`fill(span, draft, repeats)`. It is imported when one of its attributes first turns up. Every
+dialect that a span speaks is heard, in the order of the table.
+"""
+
+from functools import lru_cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.span import Span
+
+
+class Dialect(NamedTuple):
+    name: str
+    module: str
+    markers: tuple[str, ...]  # how its attributes' names begin
+    capture_hint: str
+
+
+DIALECTS = (
+    Dialect(
+        "Vercel AI SDK",
+        "vercel",
+        ("ai.operationId", "ai.toolCall.", "ai.prompt", "ai.model."),
+        "set recordInputs and recordOutputs to true in the call's telemetry options",
+    ),
+    Dialect(
+        "Google ADK",
+        "adk",
+        ("gcp.vertex.agent.llm_", "gcp.vertex.agent.tool_"),
+        "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
+    ),
+    Dialect(
+        "OpenInference",
+        "openinference",
+        ("openinference.span.kind", "llm.input_messages", "llm.output_messages", "llm.token_count"),
+        "unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS",
+    ),
+    Dialect(
+        "Pydantic AI",
+        "pydantic_ai",
+        ("pydantic_ai.", "model_request_parameters", "all_messages_events", "tool_arguments"),
+        "instrument the agent with InstrumentationSettings(include_content=True)",
+    ),
+    Dialect(
+        "OpenLLMetry",
+        "openllmetry",
+        ("traceloop.", "gen_ai.prompt.0", "gen_ai.completion.0", "llm.request.type", "llm.prompts"),
+        "set TRACELOOP_TRACE_CONTENT=true",
+    ),
+    Dialect(
+        "OpenTelemetry GenAI",
+        "genai",
+        ("gen_ai.", "mcp.method.name"),
+        "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only",
+    ),
+    Dialect(
+        "plain attributes",
+        "plain",
+        (
+            *("input", "output", "tool", "span.type", "span_type", "type", "kind", "prompt"),
+            *("langsmith.", "langfuse.", "mlflow.", "mastra.", "haystack.", "spring.ai."),
+            *("braintrust.", "request_data", "arguments", "llm.", "openinference."),
+        ),
+        "record the input and the output of each model call and tool call",
+    ),
+)
+_BY_NAME = {dialect.name: dialect for dialect in DIALECTS}
+_GENAI = _BY_NAME["OpenTelemetry GenAI"]
+
+# Producers that speak a common dialect, but have a switch of their own. By instrumentation scope.
+_PRODUCERS = {
+    "strands": (
+        "Strands Agents",
+        "remove gen_ai_unredacted_attributes from OTEL_SEMCONV_STABILITY_OPT_IN",
+    ),
+    "openinference.instrumentation.openai_agents": (
+        "OpenAI Agents (OpenInference)",
+        "set OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true, and "
+        + _BY_NAME["OpenInference"].capture_hint,
+    ),
+    "pydantic-ai": ("Pydantic AI", _BY_NAME["Pydantic AI"].capture_hint),
+    "gen_ai": ("Vercel AI SDK", _BY_NAME["Vercel AI SDK"].capture_hint),
+    "agent_framework": ("Microsoft Agent Framework", "set ENABLE_SENSITIVE_DATA=true"),
+    "semantic_kernel": (
+        "Semantic Kernel",
+        "set SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true",
+    ),
+    "langsmith": ("LangSmith", "unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS"),
+    "openlit": ("OpenLIT", "call openlit.init(capture_message_content=True)"),
+    "haystack": ("Haystack", "set HAYSTACK_CONTENT_TRACING_ENABLED=true"),
+    "org.springframework": ("Spring AI", "set spring.ai.tools.observations.include-content=true"),
+}
+
+
+def draft_of(span: Span, repeats: Repeats, role: Role | None = None) -> Draft:
+    spoken = _spoken(tuple(span.attributes), bool(span.events))
+    draft = Draft(span, role, spoken[0][0] if spoken else "")
+    for _, module in spoken:
+        draft.role = draft.role or module.role(span)
+    for _, module in spoken:
+        module.fill(span, draft, repeats)
+    return draft
+
+
+def producer_of(draft: Draft) -> tuple[str, str]:
+    """Who wrote this span, and how to make it record content."""
+    for scope, producer in _PRODUCERS.items():
+        if draft.span.scope.startswith(scope):
+            return producer
+    dialect = _BY_NAME.get(draft.dialect, DIALECTS[-1])
+    return dialect.name, dialect.capture_hint
+
+
+@lru_cache(maxsize=128)
+def _spoken(keys: tuple[str, ...], has_events: bool) -> list[tuple[str, Any]]:
+    return [
+        (dialect.name, import_module(f"{__name__}.{dialect.module}"))
+        for dialect in DIALECTS
+        if any(key.startswith(dialect.markers) for key in keys)
+        or (has_events and dialect is _GENAI)
+    ]

@@ -1,0 +1,61 @@
+"""Traceloop's OpenLLMetry: its own span kinds, and messages flattened under `gen_ai.prompt.N`."""
+
+from typing import Any
+
+from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.exchange import is_part
+from upriver._formats.messages import read_messages
+from upriver._formats.said import Said, extend
+from upriver._formats.span import Span
+from upriver._formats.values import Json, as_count, as_dict, as_id, objects, structured
+
+_ROLES = {"tool": Role.TOOL, "agent": Role.AGENT, "workflow": Role.AGENT, "task": Role.OTHER}
+_PROPERTY = "traceloop.association.properties."
+
+
+def role(span: Span) -> Role | None:
+    if span.text("llm.request.type") in ("chat", "completion"):
+        return Role.MODEL
+    return _ROLES.get(span.text("traceloop.span.kind"))
+
+
+def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
+    draft.agent = draft.agent or span.text(_PROPERTY + "lc_agent_name")
+    if draft.role is Role.TOOL:
+        draft.name = draft.name or span.text("gen_ai.tool.name", "traceloop.entity.name")
+        draft.call_id = draft.call_id or as_id(span.get(_PROPERTY + "lc_tool_call_id"))
+        draft.failed |= span.text("gen_ai.task.status") == "failure"
+        result = span.get("gen_ai.tool.call.result", "traceloop.entity.output")
+        arguments = span.get("gen_ai.tool.call.arguments", "traceloop.entity.input")
+        draft.offer(arguments, _output(result))
+    elif draft.role is Role.MODEL:
+        _model(span, draft, repeats)
+    else:
+        draft.offer(span.lazy("traceloop.entity.input"), span.lazy("traceloop.entity.output"))
+
+
+def _output(result: Any) -> Any:
+    envelope = as_dict(structured(result))
+    return envelope["output"] if envelope.keys() == {"output", "kwargs"} else result
+
+
+def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
+    rows = span.rows("gen_ai.prompt") or span.rows("llm.prompts")
+    draft.offer_prompt(read_messages(list(map(_message, objects(rows))), "user"))
+    rows = span.rows("gen_ai.completion") or span.rows("llm.completions")
+    reply: list[Said] = []
+    extend(reply, read_messages(list(map(_message, objects(rows))), "assistant"))
+    draft.offer_reply(reply)
+    repeats.define(span.rows("llm.request.functions") or None)
+    if draft.tokens is None and not any(key.startswith("gen_ai.usage.") for key in span.attributes):
+        draft.tokens = as_count(span.get("llm.usage.total_tokens"))
+
+
+def _message(row: Json) -> Json:
+    """Content that had parts is written as their JSON."""
+    if "content" not in row and "user" in row:
+        return {"role": "user", "content": row["user"]}
+    parts = structured(row.get("content"))
+    if row.get("role") != "tool" and type(parts) is list and parts and all(map(is_part, parts)):
+        return row | {"content": parts}
+    return row

@@ -1,0 +1,45 @@
+"""The Vercel AI SDK's own `ai.*` attributes, up to version 6."""
+
+from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.messages import read_message
+from upriver._formats.said import finish_reason
+from upriver._formats.span import Span
+from upriver._formats.usage import total
+from upriver._formats.values import as_id
+
+_TEXT = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
+
+
+def role(span: Span) -> Role | None:
+    operation = span.text("ai.operationId") or span.name
+    if "ai.toolCall.name" in span.attributes:
+        return Role.TOOL
+    if operation.endswith((".doGenerate", ".doStream")):
+        return Role.MODEL
+    return Role.AGENT if operation.startswith(("ai.generate", "ai.stream")) else Role.OTHER
+
+
+def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
+    draft.agent = span.text("ai.telemetry.functionId")
+    if draft.role is Role.TOOL:
+        draft.name, draft.call_id = span.text("ai.toolCall.name"), as_id(span.get("ai.toolCall.id"))
+        draft.offer(
+            span.get("ai.toolCall.args", "ai.toolCall.input"),
+            span.get("ai.toolCall.result", "ai.toolCall.output"),
+        )
+        return
+    draft.tokens = total(
+        span.get("ai.usage.inputTokens", "ai.usage.promptTokens"),
+        span.get("ai.usage.outputTokens", "ai.usage.completionTokens"),
+    )
+    if draft.role is not Role.MODEL:
+        draft.offer(span.lazy("ai.prompt"), span.lazy(*_TEXT))
+        return
+    draft.name = span.text("ai.model.id")
+    draft.finish = finish_reason(span.get("ai.response.finishReason", "ai.finishReason"))
+    repeats.define(span.lazy("ai.prompt.tools"))
+    if (prompt := span.lazy("ai.prompt.messages")) is not None:
+        draft.offer_prompt(repeats.prompt(prompt))
+    text, calls = span.get(*_TEXT), span.get("ai.response.toolCalls", "ai.result.toolCalls")
+    if text is not None or calls is not None:
+        draft.offer_reply(read_message({"content": text, "tool_calls": calls}, "assistant"))

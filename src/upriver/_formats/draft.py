@@ -1,0 +1,127 @@
+"""What the dialects make of one span, before it is set against the others."""
+
+from enum import Enum, auto
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from upriver._formats.exchange import prompt_of, tools_of
+from upriver._formats.messages import read_messages
+from upriver._formats.said import Said
+from upriver._formats.span import Span, decoded
+from upriver._formats.unwrap import PLACEHOLDERS
+from upriver._formats.values import structured
+from upriver._model import Tool
+
+_PROMPTS = 4  # conversations whose last prompt is remembered
+
+
+class Role(Enum):
+    MODEL = auto()
+    TOOL = auto()
+    AGENT = auto()  # an agent's whole turn
+    OTHER = auto()  # a chain, a task, a request: known to be no step
+
+
+class Draft(Struct, gc=False, eq=False):
+    """Several dialects may describe one span. Each fills in only what is still missing."""
+
+    span: Span
+    role: Role | None = None
+    dialect: str = ""
+    name: str = ""
+    agent: str = ""
+    call_id: str = ""
+    given: Any = None  # a tool's arguments, or an agent's task, still wrapped and maybe undecoded
+    returned: Any = None  # the result, likewise
+    system: list[Said] = []
+    prompt: list[Said] = []
+    reply: list[Said] = []
+    tokens: int | None = None
+    finish: str = ""
+    failed: bool = False
+
+    @property
+    def lacks_prompt(self) -> bool:
+        return not self.prompt or not self.prompt[-1].content.whole
+
+    @property
+    def lacks_reply(self) -> bool:
+        return not self.reply or not self.reply[-1].content.whole
+
+    def offer_prompt(self, prompt: list[Said]) -> None:
+        if prompt and (not self.prompt or (self.lacks_prompt and prompt[-1].content.whole)):
+            self.prompt = prompt
+
+    def offer_reply(self, reply: list[Said]) -> None:
+        if reply and (not self.reply or (self.lacks_reply and reply[-1].content.whole)):
+            self.reply = reply
+
+    def offer(self, given: Any = None, returned: Any = None) -> None:
+        if given is not None and _is_missing(self.given):
+            self.given = given
+        if returned is not None and _is_missing(self.returned):
+            self.returned = returned
+
+    def absorb(self, other: "Draft") -> None:
+        """Takes what is missing from another report of the same call."""
+        self.name, self.agent = self.name or other.name, self.agent or other.agent
+        self.call_id, self.finish = self.call_id or other.call_id, self.finish or other.finish
+        self.system = self.system or other.system
+        self.offer(other.given, other.returned)
+        self.offer_prompt(other.prompt)
+        self.offer_reply(other.reply)
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (type(value) is str and value in PLACEHOLDERS)
+
+
+class Repeats:
+    """What the spans of a trace repeat, read once: the history, and the tools on offer."""
+
+    def __init__(self) -> None:
+        self.tools: dict[str, Tool] = {}
+        self._definitions: list[Any] = []
+        self._prompts: list[tuple[memoryview, list[Said]]] = []
+
+    def define(self, definitions: Any) -> None:
+        if definitions is not None and definitions not in self._definitions:
+            self._definitions = [definitions, *self._definitions[:_PROMPTS]]
+            for tool in tools_of(decoded(definitions)):
+                self.describe(tool)
+
+    def describe(self, tool: Tool) -> None:
+        known = self.tools.setdefault(tool.name, tool)
+        if known is not tool:
+            self.tools[tool.name] = Tool(
+                tool.name,
+                known.description or tool.description,
+                known.parameters or tool.parameters,
+                known.annotations or tool.annotations,
+            )
+
+    def prompt(self, value: Any) -> list[Said]:
+        """A list of messages. Where its bytes begin as an earlier one's did, only the rest is read."""
+        if type(value) is not Raw:
+            return prompt_of(value)
+        data = bytes(value)
+        known: list[Said] = []
+        for index, (start, said) in enumerate(self._prompts):
+            if data.startswith(start) and data.startswith(b",", len(start)):
+                rest = structured(decoded(Raw(b'{"stringValue":"[' + data[len(start) + 1 :])))
+                if type(rest) is list:
+                    del self._prompts[index]
+                    known, messages = said, rest
+                    break
+        else:
+            text = decoded(value)
+            messages = structured(text)
+            if type(messages) is not list or type(text) is not str:
+                return prompt_of(messages)
+        prompt = known + read_messages(messages, "user")
+        end = data.rfind(b"]")
+        if prompt and data[end + 1 :].translate(None, b" \t\r\n") == b'"}':
+            self._prompts.insert(0, (memoryview(data)[:end], prompt))
+            del self._prompts[_PROMPTS:]
+        return prompt
