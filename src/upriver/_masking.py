@@ -25,7 +25,7 @@ _SHAPED = rf"""(?=[sexgpnhrwAS]){_START}(?:
     | SG\.[\w-]{{22}}\.[\w-]{{43}}
     | (?<![_-])eyJ[\w-]{{8,512}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+)"""
 _SHORTEST_SHAPED = 14
-_ALPHANUMERIC = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+_CLASSES = bytes(b" a"[chr(n).isalnum() or chr(n) in "_-.+/%"] for n in range(128)).ljust(256)
 
 _QUOTE = r"""\\{0,31}+["']"""
 _ESCAPE = r"\\{1,32}+(?:/|u(?!00[0-7])[0-9a-fA-F]{4})"  # of a slash, or of a letter beyond ASCII
@@ -49,7 +49,7 @@ _PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|co
     |public|publishable|primary|foreign|partition|sort|cache|object|project|issue)
     [ _-]?(?:token|key)\Z"""
 # Stand-ins, references to a secret that is kept elsewhere, paths, addresses and words about one.
-_NO_SECRET = r"""(?i)[$<{\[%*]\W*[a-z_.\s]*\W*\Z | (.)\1*\Z | .*(?:\*{3}|x{6}|\.{3}|://)
+_NO_SECRET = r"""(?i)[$<{\[%*]\W*+[a-z_.\s]*+\W*+\Z | (.)\1*+\Z | .*(?:\*{3}|x{6}|\.{3}|://)
     | (?:your|my|the|enter|insert)[ _-] [a-z _-]*\Z | [~.]{0,2}/[a-z_.-]+/
     | [\w.+-]{1,64}@[a-z0-9-]+\.[a-z.]{2,}\Z | 0x[0-9a-f]{40}\Z | \d{4}-\d\d-\d\d
     | (?:password|secret|string|required|optional|redacted|hidden|masked|invalid|incorrect
@@ -60,24 +60,30 @@ _BREAK = r"(?:\s|\\{1,32}+[nr])"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\{1,32}+(?:/|u002[bB]))"
 # Each pattern is tried where the text, in lower case, holds its hint. Group 1 is the secret.
 _INTRODUCED = {
-    b"[secret:": f"({_PLACEHOLDER})",
-    b"bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?:[\w.~+/=-]|\\{1,32}+/){16,}+)",
-    b"basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?:[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
-    b"://": r"""://[^\s/:@"'\\]{0,64}+:(?![$<{*])([^\s/@"'\\,&]{3,128}+)@""",
-    b"-----begin ": (
+    "[secret:": f"({_PLACEHOLDER})",
+    "bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?:[\w.~+/=-]|\\{1,32}+/){16,}+)",
+    "basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?:[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
+    "://": r"""://[^\s/:@"'\\]{0,64}+:(?![$<{*])([^\s/@"'\\,&]{3,128}+)@""",
+    "-----begin ": (
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
         rf"(?:{_BREAK}++(?:Proc-Type|DEK-Info): [\w,-]++)*+(?:{_BREAK}*+{_BASE64}{{16,}}+)++"
         rf"(?:(?:{_BREAK}*+{_BASE64}++){{0,2}}{_BREAK}*+-----END [A-Z ]{{0,40}}-----)?)"
     ),
 }
-_LABEL_HINTS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential")
+_LABEL_HINTS = ("key", "token", "secret", "pass", "pwd", "credential")
 
 
 def find_secrets(text: str) -> list[Span]:
     """Where the secrets in `text` start and end, in order and not overlapping."""
-    raw = text.encode("ascii", "replace")  # a byte for each character, so that places carry over
+    return secrets_with(text, long_runs(text))
+
+
+def secrets_with(text: str, runs: Iterable[Span]) -> list[Span]:
+    """`find_secrets`, for a caller that needs the text's `long_runs` too."""
+    # Beyond ASCII, a change of case may change the length, and places would not carry over.
+    raw = text if text.isascii() else text.encode("ascii", "replace").decode()
     lowered = raw.lower()
-    spans = list(_shaped(raw))
+    spans = list(_shaped(raw, runs))
     for hint, pattern in _INTRODUCED.items():
         if hint in lowered:
             spans += _introduced(raw, lowered, hint, pattern)
@@ -86,7 +92,7 @@ def find_secrets(text: str) -> list[Span]:
             spans += _labelled(raw, lowered, hint)
     merged: list[Span] = []
     for start, end in sorted(spans):
-        end = start + len(raw[start:end].rstrip(b"."))
+        end = start + len(raw[start:end].rstrip("."))
         if merged and start < merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         elif end > start:
@@ -96,19 +102,19 @@ def find_secrets(text: str) -> list[Span]:
 
 def mask(text: str) -> str:
     """`text` for people to read: of each secret, at most a telling prefix is left."""
-    return replace_secrets(text, _stars)
+    return replace_secrets(text, find_secrets(text), _stars)
 
 
 def redact(text: str, key: bytes) -> str:
     """`text` for storing: each secret becomes a placeholder that is stable under `key`."""
-    return replace_secrets(text, lambda secret: placeholder(unescaped(secret), key))
+    return replace_secrets(
+        text, find_secrets(text), lambda secret: placeholder(unescaped(secret), key)
+    )
 
 
-def replace_secrets(text: str, hide: Callable[[str], str]) -> str:
-    def once(secret: str) -> str:
-        return secret if re.fullmatch(_PLACEHOLDER, secret) else hide(secret)
-
-    return replace_spans(text, find_secrets(text), once)
+def replace_secrets(text: str, secrets: Iterable[Span], hide: Callable[[str], str]) -> str:
+    bare = (span for span in secrets if not re.fullmatch(_PLACEHOLDER, text[slice(*span)]))
+    return replace_spans(text, bare, hide)
 
 
 def replace_spans(text: str, spans: Iterable[Span], change: Callable[[str], str]) -> str:
@@ -137,23 +143,19 @@ def unescaped(secret: str) -> str:
     return "".join(secret.split())
 
 
-def long_runs(raw: bytes, punctuation: bytes, shortest: int) -> Iterator[Span]:
-    """Where `raw` has a long run of letters, digits and `punctuation`. Prose has few."""
-    classes, run = raw.translate(_classes(punctuation)) + b" ", b"a" * shortest
-    end = 0
+def long_runs(text: str, shortest: int = _SHORTEST_SHAPED) -> Iterator[Span]:
+    """Where `text` has a long run of what keys and base64 are made of. Prose has few."""
+    classes = bytearray(text, "ascii", "replace").translate(_CLASSES)
+    classes += b" "
+    run, end = b"a" * shortest, 0
     while (start := classes.find(run, end)) >= 0:
         end = classes.find(b" ", start + shortest)
         yield start, end
 
 
 @cache
-def _classes(punctuation: bytes) -> bytes:
-    return b"".join(b"a" if byte in _ALPHANUMERIC + punctuation else b" " for byte in range(256))
-
-
-@cache
-def _compiled(pattern: str, flags: int = re.VERBOSE) -> re.Pattern[bytes]:
-    return re.compile(pattern.encode(), flags)
+def _compiled(pattern: str, flags: int = re.VERBOSE) -> re.Pattern[str]:
+    return re.compile(pattern, flags | re.ASCII)
 
 
 def _stars(secret: str) -> str:
@@ -167,14 +169,14 @@ def _unescape(found: re.Match[str]) -> str:
     return "/" if found[2] == "/" else ""
 
 
-def _shaped(raw: bytes) -> Iterator[Span]:
-    for start, end in long_runs(raw, b"_-.", _SHORTEST_SHAPED):
+def _shaped(raw: str, runs: Iterable[Span]) -> Iterator[Span]:
+    for start, end in runs:
         for found in _compiled(_SHAPED).finditer(raw, start, end):
             if _looks_random(found[0]):
                 yield found.span()
 
 
-def _introduced(raw: bytes, lowered: bytes, hint: bytes, pattern: str) -> Iterator[Span]:
+def _introduced(raw: str, lowered: str, hint: str, pattern: str) -> Iterator[Span]:
     at = 0
     while (at := lowered.find(hint, at)) >= 0:
         found = _compiled(pattern, 0).match(raw, at)
@@ -183,35 +185,35 @@ def _introduced(raw: bytes, lowered: bytes, hint: bytes, pattern: str) -> Iterat
             yield found.span(1)
 
 
-def _labelled(raw: bytes, lowered: bytes, hint: bytes) -> Iterator[Span]:
+def _labelled(raw: str, lowered: str, hint: str) -> Iterator[Span]:
     at = 0
     while (at := lowered.find(hint, at)) >= 0:
         at += len(hint)
         assignment = _compiled(_ASSIGNMENT).match(lowered, at)
         if not assignment:
             continue
-        end = at + len(re.split(rb"[^a-z]", assignment[0], maxsplit=1)[0])
+        end = at + len(re.split(r"[^a-z]", assignment[0], maxsplit=1)[0])
         kind = _kind_of(raw[max(end - 24, 0) : end])
         value = kind and _value(raw, assignment, kind)
         if value:
             at = value.end()
-            if _is_secret(value[0].rstrip(b"."), kind, assignment) and raw[at : at + 1] != b"(":
+            if _is_secret(value[0].rstrip("."), kind, assignment) and raw[at : at + 1] != "(":
                 yield value.span()
 
 
-def _kind_of(label: bytes) -> str:
+def _kind_of(label: str) -> str:
     """What a label that ends so introduces: a password, a secret, a token or nothing."""
     lowered = label.lower()
     if _compiled(_PUBLIC_LABEL).search(lowered):
         return ""
     if found := _compiled(_LABEL).search(lowered):
         return found.lastgroup or "token"
-    return "token" if label.endswith(b"_KEY") else ""  # an environment variable
+    return "token" if label.endswith("_KEY") else ""  # an environment variable
 
 
-def _value(raw: bytes, assignment: re.Match[bytes], kind: str) -> re.Match[bytes] | None:
+def _value(raw: str, assignment: re.Match[str], kind: str) -> re.Match[str] | None:
     start = assignment.end()
-    if assignment["quote"] and raw[start : start + 1] == b":":
+    if assignment["quote"] and raw[start : start + 1] == ":":
         return None
     if kind == "token":
         return _compiled(_TOKEN, 0).match(raw, start)
@@ -219,22 +221,22 @@ def _value(raw: bytes, assignment: re.Match[bytes], kind: str) -> re.Match[bytes
     return quoted or _compiled(WORD, 0).match(raw, start)
 
 
-def _is_secret(value: bytes, kind: str, assignment: re.Match[bytes]) -> bool:
+def _is_secret(value: str, kind: str, assignment: re.Match[str]) -> bool:
     if len(value) < 6 or _compiled(_NO_SECRET).match(value):
         return False
-    if b" " in value:
+    if " " in value:
         return kind == "password" and not _compiled(_SENTENCE).search(value)
     if kind == "password":
         # People choose plain words, which only quotes or `NAME=word` tell from prose and code.
-        literal = assignment["quote"] or (assignment[0].endswith(b"=") and value.isalpha())
+        literal = assignment["quote"] or (assignment[0].endswith("=") and value.isalpha())
         return bool(literal) or _looks_random(value)
-    return len(value) >= 8 and _looks_random(value) and not re.fullmatch(rb"[\d.e+-]+m?s?", value)
+    return len(value) >= 8 and _looks_random(value) and not re.fullmatch(r"[\d.e+-]+m?s?", value)
 
 
-def _looks_random(value: bytes) -> bool:
+def _looks_random(value: str) -> bool:
     """Whether `value` is more than words: it has a digit, a symbol or capitals all over."""
-    if re.search(rb"[\d!@#$%^*+]", value):
+    if re.search(r"[\d!@#$%^*+]", value):
         return True
-    return len(re.findall(rb"[a-z][A-Z]|[A-Z]{2}[a-z]", value)) * 5 > len(value) or (
-        re.search(rb"[a-z][_-][A-Z]{12}|^A[KS]IA", value) is not None
+    return len(re.findall(r"[a-z][A-Z]|[A-Z]{2}[a-z]", value)) * 5 > len(value) or (
+        re.search(r"[a-z][_-][A-Z]{12}|^A[KS]IA", value) is not None
     )

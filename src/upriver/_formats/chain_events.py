@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from upriver._errors import InputError
+from upriver._formats.chain_sdk import assemble
 from upriver._ledger import otlp
 from upriver._ledger.envelope import unwrap
 from upriver._ledger.event import Event, to_json
-from upriver._ledger.runs import SDK, events_to_runs
+from upriver._ledger.runs import LOOSE, events_to_runs
 from upriver._model import ABSENT, EMPTY, Content, Kind, Run, Step
 from upriver._payload import dump
 
@@ -29,9 +30,7 @@ def recorded(events: Numbered, path: str) -> Iterator[Run]:
     """Runs that `record --trace`, `why` or the SDK wrote."""
     try:
         for run in events_to_runs(events):
-            if run.producer == SDK:
-                _keep_last_answer(run)
-            yield run
+            yield _keep_last_answer(assemble(run)) if run.container == LOOSE else run
     except ValueError as error:
         raise InputError(str(error), file=path) from None
 
@@ -77,8 +76,7 @@ def handwritten(events: Numbered, path: str) -> list[Run]:
                 waiting.setdefault(step.name, []).append(step)
             if not meaning and not run.gaps:
                 run.gaps.append(f"an event of the unknown type '{event.type}' may be a tool call")
-    _keep_last_answer(run)
-    return [run]
+    return [_keep_last_answer(run)]
 
 
 def _step(event: Event, meaning: str) -> Step:
@@ -106,8 +104,9 @@ def _text(value: dict[str, Any] | None) -> Content:
     return Content(only if isinstance(only, str) else dump(value))
 
 
-def _keep_last_answer(run: Run) -> None:
+def _keep_last_answer(run: Run) -> Run:
     """An answer that more steps follow was one to an earlier turn."""
     for step in run.steps[:-1]:
         if step.kind is Kind.ANSWER:
             step.kind = Kind.REASON
+    return run

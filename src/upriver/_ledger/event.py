@@ -13,6 +13,7 @@ from msgspec import Struct
 
 MAX_LINE = 256 << 20  # bytes
 MAX_DEPTH = 200
+_SAFE_DEPTH = 500  # a line with fewer brackets cannot exhaust the stack, and needs no walk
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _encode = msgspec.json.Encoder().encode
@@ -35,8 +36,8 @@ class Event(Struct, gc=False, forbid_unknown_fields=True):
 _decode = msgspec.json.Decoder(Event).decode
 
 
-def event_hash(event: Event, time: datetime, parent_hash: str | None) -> str:
-    """The hash of `event`, whose timestamp is `time`, after an event with `parent_hash`."""
+def event_hash(event: Event, time: str, parent_hash: str | None) -> str:
+    """The hash of `event` after one with `parent_hash`. `time` is its time's `isoformat()`."""
     data = {
         "chain_id": event.chain_id,
         "event_id": event.event_id,
@@ -44,7 +45,7 @@ def event_hash(event: Event, time: datetime, parent_hash: str | None) -> str:
         "name": event.name,
         "output": event.output,
         "parent_event": event.parent_event,
-        "timestamp": time.isoformat(),
+        "timestamp": time,
         "type": event.type,
     }
     return sha256(_canonical({"data": data, "parent_hash": parent_hash}).encode()).hexdigest()
@@ -53,11 +54,6 @@ def event_hash(event: Event, time: datetime, parent_hash: str | None) -> str:
 def instant(time: datetime) -> datetime:
     """`time` for comparing: one without a zone counts as UTC."""
     return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def spell(time: datetime) -> str:
-    """`time` as a line holds it."""
-    return time.isoformat().replace("+00:00", "Z") if time.tzinfo is UTC else time.isoformat()
 
 
 def to_json(value: Any) -> bytes:
@@ -77,6 +73,8 @@ def parse_line(line: bytes) -> tuple[Event, datetime]:
         # A line as we write it has no key twice. Only other spellings need the slow look.
         if _encode(event) != line:
             json.loads(line, object_pairs_hook=unique_keys)
+        if len(line) > 2 * _SAFE_DEPTH and line.count(b"[") + line.count(b"{") > _SAFE_DEPTH:
+            check_depth([(event.input, event.output)])
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except msgspec.DecodeError as error:
@@ -109,19 +107,18 @@ def is_torn(raw: bytes) -> bool:
 
 def bare(raw: bytes) -> bytes:
     """A line without what editors and Git add around it. This is what a seal covers."""
-    return raw.removeprefix(b"\xef\xbb\xbf").strip()
+    return raw.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n")
 
 
-def too_deep(value: Any) -> bool:
-    """Whether `value` nests beyond what every verifier can read back."""
-    level = [value]
+def check_depth(level: list[Any]) -> None:
+    """Raises RecursionError if any of these containers nests beyond what every verifier reads."""
     for _ in range(MAX_DEPTH):
         level = [
             item
             for parent in level
-            for item in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(item, dict | list)
+            for item in (parent.values() if type(parent) is dict else parent)
+            if type(item) is dict or type(item) is list
         ]
         if not level:
-            return False
-    return True
+            return
+    raise RecursionError

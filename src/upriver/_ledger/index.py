@@ -7,8 +7,8 @@ rebuilt if the chain no longer does. Use an `Index` only under the chain's lock.
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -51,6 +51,8 @@ class Index:
     def __init__(self, chain: Path) -> None:
         self._chain = chain
         self._store = private_path(chain, ".ids")
+        self._connection: sqlite3.Connection | None = None
+        self._connected_as: tuple[int, int] | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -84,19 +86,17 @@ class Index:
         found = self._recent.intersection(ids)
         if self._stored.offset:
             query = "SELECT id FROM ids WHERE id IN (SELECT value FROM json_each(?))"
-            with self._database() as database:
-                rows = database.execute(query, [msgspec.json.encode(ids).decode()])
-                found.update(row[0] for row in rows)
+            rows = self._database().execute(query, [msgspec.json.encode(ids).decode()])
+            found.update(row[0] for row in rows)
         return found
 
     def _reach(self, file: BinaryIO) -> Position:
         """How far the stored ids reach. Those of a chain that was replaced are dropped."""
         if not self._store.exists():
             return Position()
-        with self._database() as database:
-            row = database.execute("SELECT offset, line FROM reach").fetchone()
-        if row and Position(*row).holds(file):
-            return Position(*row)
+        for row in self._database().execute("SELECT offset, line FROM reach").fetchall():
+            if Position(*row).holds(file):
+                return Position(*row)
         self._store.unlink()
         return Position()
 
@@ -125,15 +125,29 @@ class Index:
             return
         make_private_folder(self._store.parent)
         insert = "INSERT OR IGNORE INTO ids SELECT value FROM json_each(?) ORDER BY 1"
-        with self._database() as database:
+        with self._database() as database:  # one transaction
             if not self._stored.offset:
                 database.executescript(_SCHEMA)
             database.execute(insert, [msgspec.json.encode(self._recent).decode()])
             database.execute("REPLACE INTO reach VALUES (1, ?, ?)", self.end)
         self._stored, self._recent = self.end, set()
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
-        with closing(sqlite3.connect(self._store)) as database, database:
-            yield database
+    def _database(self) -> sqlite3.Connection:
+        """Kept open, since opening costs as much as a sync; but not across a fork or a rebuild."""
+        if self._connection is None or self._connected_as != self._identity():
+            self._disconnect()
+            self._connection = sqlite3.connect(self._store, check_same_thread=False)
+            self._connected_as = self._identity()
+        return self._connection
+
+    def _identity(self) -> tuple[int, int] | None:
+        with suppress(FileNotFoundError):
+            return os.getpid(), self._store.stat().st_ino
+        return None
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    __del__ = _disconnect

@@ -60,7 +60,7 @@ def locate(chain: StrPath, folder: StrPath) -> tuple[Path, str | None]:
 
 
 def seal_path(chain: Path) -> Path:
-    return chain.with_name(chain.name.removesuffix(_SUFFIX) + ".seal")
+    return chain.parent / (chain.name.removesuffix(_SUFFIX) + ".seal")
 
 
 def private_path(chain: Path, suffix: str) -> Path:

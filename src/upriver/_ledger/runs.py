@@ -13,7 +13,7 @@ from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
 from upriver._model import EMPTY, Call, Content, Kind, Message, Run, Step, Tool
 
-SDK = "Upriver SDK"  # the producer of steps that no `run` event introduces
+LOOSE = "loose steps"  # the container of steps that no `run` event introduces: the SDK's
 KINDS = ("run", "prompt", "step")
 RUN_FACTS = ("id", "tokens", "producer", "capture_hint", "gaps", "declared")
 STEP_FACTS = (
@@ -100,7 +100,7 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
 
 class _Builder:
     def __init__(self, chain_id: str) -> None:
-        self._run = Run(chain_id, producer=SDK)
+        self._run = Run(chain_id, container=LOOSE)
         self._last_messages: list[Message] = []
         self._promised = 0
 

@@ -1,5 +1,6 @@
 """Verifies a chain: that it is consistent, who signed it, and how much the seal covers."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -75,7 +76,7 @@ class Audit:
         self._bad_seal: Failure | None = None
         # The seal is read before the chain, so that one which grows meanwhile does not look cut.
         try:
-            if seal_path(path).exists():
+            if os.path.exists(seal_path(path)):
                 self._checkpoints["seal"] = read_checkpoint(seal_path(path))
         except ValueError as error:
             self._bad_seal = Failure("bad-seal", f"The seal is damaged: {error}.")

@@ -119,7 +119,7 @@ class Walk:
                 f"Out-of-order timestamp. Event '{name}' is earlier than its parent '{parent}'."
             )
             return Failure("out-of-order", reason, name, self.line)
-        if event.hash != (due := event_hash(event, time, parent_hash)):
+        if event.hash != (due := event_hash(event, time.isoformat(), parent_hash)):
             reason = f"Hash mismatch at event '{name}'. Expected '{due}', but found '{event.hash}'."
             return Failure("hash-mismatch", reason, name, self.line)
         if event.chain_id != self.chain_id:

@@ -23,12 +23,11 @@ from upriver._ledger.event import (
     MAX_LINE,
     Event,
     bare,
+    check_depth,
     event_hash,
     instant,
     parse_line,
-    spell,
     to_json,
-    too_deep,
 )
 from upriver._ledger.index import Index, Position
 from upriver._ledger.paths import StrPath, chain_path, private_path
@@ -100,6 +99,7 @@ class Chain:
         try:
             data = to_json([(event.name, event.input, event.output) for event in events])
             payloads = _decode_payloads(redact(data) if redact else data)
+            check_depth(payloads)
         except RecursionError:
             raise self._refusal(f"an event nests over {MAX_DEPTH} levels deep") from None
         except (TypeError, ValueError, OverflowError, msgspec.DecodeError) as error:
@@ -153,20 +153,22 @@ class Chain:
         """Fills in each event's parent, time and hash, and returns the lines."""
         parent, parent_hash, latest = self._head(bare(last_line))
         now = datetime.now(UTC)
-        lines = []
+        lines, time, stamp = [], None, ""
         for event in events:
             if event.parent_event not in (None, parent):
                 last = f"the last event is '{parent}'" if parent else "it would be the first event"
                 raise self._refusal(f"its parent is '{event.parent_event}', but {last}", event)
-            # A clock that was set back must not break the chain.
-            time = max(now, latest) if event.timestamp is None else self._time_of(event, latest)
-            event.parent_event, event.timestamp = parent, spell(time)
-            event.hash = event_hash(event, time, parent_hash)
+            if event.timestamp is not None or time is None or latest < now:
+                time = self._time_of(event, now, latest)
+                stamp, latest = time.isoformat(), instant(time)
+            event.parent_event = parent
+            event.timestamp = f"{stamp[:-6]}Z" if stamp.endswith("+00:00") else stamp
+            event.hash = event_hash(event, stamp, parent_hash)
             line = to_json(event)
-            if len(line) > 2 * MAX_DEPTH:
-                self._check_size(event, line)
+            if len(line) >= MAX_LINE:
+                raise self._refusal(f"it is over {MAX_LINE >> 20} MiB", event)
             lines.append(line)
-            parent, parent_hash, latest = event.event_id, event.hash, instant(time)
+            parent, parent_hash = event.event_id, event.hash
         return lines
 
     def _head(self, line: bytes) -> tuple[str | None, str | None, datetime]:
@@ -180,24 +182,18 @@ class Chain:
             raise self._refusal(f"the file holds the chain '{last.chain_id}', not '{self.id}'")
         return last.event_id, last.hash, instant(time)
 
-    def _time_of(self, event: Event, latest: datetime) -> datetime:
+    def _time_of(self, event: Event, now: datetime, latest: datetime) -> datetime:
+        if event.timestamp is None:
+            return max(now, latest)  # a clock that was set back must not break the chain
         try:
-            time = datetime.fromisoformat(event.timestamp or "")
+            time = datetime.fromisoformat(event.timestamp)
         except ValueError:
             cause = f"the timestamp '{event.timestamp}' is not like 2026-01-22T10:30:10Z"
             raise self._refusal(cause, event) from None
         if instant(time) < latest:
-            cause = f"its timestamp is out of order: the last event is of {spell(latest)}"
+            cause = f"its timestamp is out of order: the last event is of {latest.isoformat()}"
             raise self._refusal(cause, event)
         return time
-
-    def _check_size(self, event: Event, line: bytes) -> None:
-        if len(line) >= MAX_LINE:
-            raise self._refusal(f"it is over {MAX_LINE >> 20} MiB", event)
-        if line.count(b"{") + line.count(b"[") > MAX_DEPTH and too_deep(
-            [event.input, event.output]
-        ):
-            raise self._refusal(f"it nests over {MAX_DEPTH} levels deep", event)
 
     def _set_aside_torn_line(self, file: BinaryIO, end: int) -> None:
         """No writer was told that these bytes were stored. They are kept all the same."""

@@ -32,7 +32,7 @@ class ChainExporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         """Succeeds only once the spans are durable. As exporters must, it logs what goes wrong."""
         try:
-            self._destination.send_spans({"resourceSpans": [_resource_spans(s) for s in spans]})
+            self._destination.send_spans(export_request(spans))
         except UpriverError as error:
             reason = inert(mask_secrets(str(error)))
             logging.getLogger("upriver").error("spans were not recorded: %s", reason)
@@ -44,8 +44,12 @@ class ChainExporter(SpanExporter):
         return True
 
 
-def _resource_spans(span: ReadableSpan) -> dict[str, Any]:
+def export_request(spans: Sequence[ReadableSpan]) -> dict[str, Any]:
     """OTLP JSON. The SDK's own encoder comes only with its network exporters."""
+    return {"resourceSpans": [_resource_spans(span) for span in spans]}
+
+
+def _resource_spans(span: ReadableSpan) -> dict[str, Any]:
     scope = span.instrumentation_scope
     named = {"name": scope.name, "version": scope.version or ""} if scope else {}
     return {

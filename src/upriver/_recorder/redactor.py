@@ -25,6 +25,7 @@ from upriver._masking import (
     placeholder,
     replace_secrets,
     replace_spans,
+    secrets_with,
     unescaped,
 )
 
@@ -74,12 +75,16 @@ class Redactor:
             return self._redact(data.decode()).encode()
 
     def _redact(self, text: str) -> str:
-        text = replace_secrets(text, self._hide)
+        runs = list(long_runs(text))
+        redacted = replace_secrets(text, secrets_with(text, runs), self._hide)
+        if self._known:
+            runs = list(long_runs(text, _SHORTEST_BASE64))
         # Base64 in base64 is a quarter shorter each time, so the recursion stays linear.
-        runs = long_runs(text.encode("ascii", "replace"), b"+/_-%", _SHORTEST_BASE64)
-        spans = [_base64_span(text, start, end) for start, end in runs]
-        text = replace_spans(text, spans, self._redact_run)
-        return self._redact_bare(text) if self._known else text
+        suspects = {text[slice(*_base64_span(text, *run))] for run in runs}
+        if any(self._redact_run(run) != run for run in suspects):
+            spans = [_base64_span(redacted, *run) for run in long_runs(redacted, _SHORTEST_BASE64)]
+            redacted = replace_spans(redacted, spans, self._redact_run)
+        return self._redact_bare(redacted) if self._known else redacted
 
     def _hide(self, found: str) -> str:
         secret = unescaped(found)
@@ -125,13 +130,15 @@ class Redactor:
         )
 
     def _redact_run(self, run: str) -> str:
+        if run.islower() or run.isdigit():
+            return run
         redacted = self._redact_base64(run)
-        if redacted == run and "/" in run:  # perhaps a URL's path
-            return "/".join(map(self._redact_base64, run.split("/")))
+        if redacted == run and len(parts := re.split("([./])", run)) > 1:  # as in a URL
+            return "".join(map(self._redact_base64, parts))
         return redacted
 
     def _redact_base64(self, run: str) -> str:
-        if len(run) < _SHORTEST_BASE64 or run.islower():
+        if len(run) < _SHORTEST_BASE64:
             return run
         digits = unescaped(run).rstrip("=")
         alphabet = b"-_" if "-" in digits or "_" in digits else None

@@ -6,7 +6,7 @@ import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar, cast, overload
 
 from upriver._ledger.envelope import wrap
@@ -146,10 +146,13 @@ class _Call:
             await asyncio.shield(loop.run_in_executor(None, self._store, step))
 
     def _finished(self, error: BaseException | None) -> Step:
-        step = self._step
+        step, result = self._step, self.result
         step.end = time.time_ns()
-        if error is None or self.result is not None:
-            step.output = Content(as_text(self.result))
+        if step.kind is Kind.REASON and isinstance(result, list):
+            with suppress(TypeError):
+                result = "".join(result)  # a model's text, streamed
+        if error is None or result:
+            step.output = Content(as_text(result))
         if error and not isinstance(error, GeneratorExit):
             step.status, step.error = Status.ERROR, error_text(error)
         return step

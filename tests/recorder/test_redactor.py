@@ -1,0 +1,87 @@
+"""Secrets that `_masking` alone would miss: bare after a label, or encoded."""
+
+import json
+import re
+import stat
+from base64 import b64decode, b64encode, urlsafe_b64encode
+from urllib.parse import quote
+
+import pytest
+
+from upriver._ledger.event import Event
+from upriver._recorder.store import Store
+
+API_KEY = "sk-live-" + "7f3a92c4d1e5f6"
+PASSWORD = "p@ss/w0rd+ü"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Records a text with a new writer each time, as separate processes would."""
+    numbers = iter(range(100))
+
+    def store(text, chain="c"):
+        event = Event(str(next(numbers)), chain, "note", input={"text": text})
+        return Store(tmp_path).append([event])[0].input["text"]
+
+    return store
+
+
+def placeholder_in(text):
+    (found,) = re.findall(r"\[secret:\w{16}\]", text)
+    return found
+
+
+def test_a_placeholder_is_stable_across_writers_and_chains(stored):
+    assert stored(API_KEY) == stored(API_KEY, chain="other") == placeholder_in(stored(API_KEY))
+
+
+@pytest.mark.parametrize(
+    "template", ["{}", "log in with {}.", "a\n{}\nb", "x={}&y=1", "https://x.test/?q={}", "({})"]
+)
+@pytest.mark.parametrize("spell", [str, lambda text: quote(text, safe="")])
+def test_a_labelled_secret_is_known_bare_later(stored, template, spell):
+    hidden = placeholder_in(stored(f"password: {PASSWORD}"))
+    text = template.format(spell(PASSWORD))
+    assert stored(text) == template.format(hidden)
+    assert json.loads(stored(json.dumps([text]))) == [template.format(hidden)]
+
+
+def test_within_one_append_the_label_may_come_last(stored):
+    bare, labelled = stored("https://x.test/hunter22x/a then password=hunter22x").split(" then ")
+    assert placeholder_in(bare) == placeholder_in(labelled)
+
+
+@pytest.mark.parametrize("encode", [b64encode, urlsafe_b64encode])
+@pytest.mark.parametrize(
+    "template", ["{}", "a\n{}", "https://x.test/up/{}", "https://x.test/?d={}"]
+)
+def test_base64_holds_the_placeholder_in_place_of_the_secret(stored, template, encode):
+    hidden = stored(API_KEY)
+    result = stored(template.format(encode(f"the key {API_KEY}".encode()).decode()))
+    assert result == template.format(b64encode(f"the key {hidden}".encode()).decode())
+
+
+def test_a_remembered_secret_is_found_in_base64(stored):
+    hidden = placeholder_in(stored("password=hunter22"))
+    assert b64decode(stored(b64encode(b"hunter22").decode())).decode() == hidden
+
+
+def test_other_text_is_untouched(stored):
+    stored(f"password={PASSWORD}")
+    text = f"{b64encode(b'nothing to hide here').decode()} {b64encode(bytes(range(256))).decode()}"
+    text += ' p@ss/w0rd C:\\temp\\u12 \\uZZZZ9Aaaaaaaaaaaaaaa é😀 "x"=1 100%'
+    assert stored(text) == text
+
+
+def test_a_page_cannot_have_the_structure_of_later_events_masked(stored):
+    stored("password=send_email password=arguments password=12345678")
+    text = '{"send_email": {"arguments": 12345678}}'
+    assert stored(text) == text
+
+
+def test_no_file_holds_the_secret_and_the_key_is_private(stored, tmp_path):
+    stored("password=hunter22")
+    assert not any(b"hunter" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert stat.S_IMODE((tmp_path / ".upriver/mask.key").stat().st_mode) == 0o600
+    assert (tmp_path / ".upriver/.gitignore").read_text() == "*\n"
