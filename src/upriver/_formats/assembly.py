@@ -13,7 +13,7 @@ from upriver._formats.unwrap import result_of, span_arguments
 from upriver._formats.usage import total
 from upriver._formats.values import as_dict, as_text, first, structured
 from upriver._formats.voices import own_words
-from upriver._model import ABSENT, Capture, Content, Kind, Run, Status, Step
+from upriver._model import ABSENT, EMPTY, Capture, Content, Kind, Run, Status, Step
 
 # Exceptions that are control flow: waiting for a person, or passing the turn to another agent.
 _PAUSES = (
@@ -99,7 +99,9 @@ def _fill_call(step: Step, draft: Draft, cap: int | None) -> None:
     step.arguments = _capped(span_arguments(draft.given), draft.given, cap)
     result, failed = result_of(draft.returned)
     step.output = _capped(result, draft.returned, cap)
-    if failed and step.status is not Status.PAUSED:
+    if step.status is Status.PAUSED:
+        step.output = EMPTY
+    elif failed:
         step.status = Status.ERROR
 
 

@@ -47,6 +47,7 @@ class RunBuilder:
         self._models: list[Step] = []
         self._authors: dict[str, Step] = {}  # who said what
         self._blind_at = -1  # the last model call whose prompt was not all captured
+        self._skewed = False
         self._last: Step | None = None  # None once the user has had the last word
 
     def transcript(self, messages: list[Said]) -> None:
@@ -65,7 +66,7 @@ class RunBuilder:
         for index in range(len(thread.heard), len(prompt)):
             self._hear(prompt[index], thread, step, caller, history=index < current_turn)
         thread.heard = prompt
-        if not prompt or not prompt[-1].content.whole:
+        if not self._tool_spans and not (prompt and prompt[-1].content.whole):
             self._blind_at = len(self._models)
         # The next prompt has its own copy of the reply, so the thread stays where it is.
         after = Thread(tip=thread.tip)
@@ -92,8 +93,11 @@ class RunBuilder:
         step.agent = step.agent or asked.agent
         if pairing.answered:  # the clocks disagree with the messages, which already refer to it
             asked.output = better_result(step.output, asked.output)
-            asked.status, asked.error = step.status or asked.status, step.error
-            pairing.ran = True
+            if asked.status is not Status.ERROR:
+                asked.status = step.status
+            asked.error, asked.line = step.error, step.line
+            asked.start, asked.end = step.start, step.end
+            pairing.ran = self._skewed = True
             return
         if pairing.slot >= 0:
             self._steps[pairing.slot] = None
@@ -129,6 +133,8 @@ class RunBuilder:
         if answer := self._answer(stated_answer, delegated and stated_answer.whole):
             self.add(answer)
         self.run.steps = [step for step in self._steps if step is not None]
+        if self._skewed:
+            self.run.steps = _siblings_by_start(self.run.steps)
         return self.run
 
     def _answer(self, stated: Content, delegated: bool) -> Step | None:
@@ -339,6 +345,12 @@ class RunBuilder:
                 continue
             # In a chat a person may well quote the model, so that counts only in a fresh one.
             relevant = step.kind is Kind.TOOL or thread.last_reply is None
-            if relevant and voices.quotes(text, step.output):
+            if (relevant and voices.quotes(text, step.output)) or voices.delegates(step, text, at):
                 return step
         return None
+
+
+def _siblings_by_start(steps: list[Step]) -> list[Step]:
+    """Puts the calls that one reply asked for into the order in which they began."""
+    groups = groupby(steps, lambda step: step.references if step.kind is Kind.TOOL else step.id)
+    return [step for _, group in groups for step in sorted(group, key=lambda s: s.start or 0)]

@@ -10,6 +10,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from upriver._formats.said import Said
+from upriver._formats.unwrap import sole
 from upriver._model import Call, Content, Step
 from upriver._payload import parse
 
@@ -125,9 +126,10 @@ def _with_arguments(pairings: list[Pairing], arguments: Content) -> Pairing | No
 
 
 def _agree(one: object, other: object) -> bool:
-    """A span may give a tool's only argument without its name."""
+    """A span may give a tool's only argument without its name, or all of them as `input`."""
+    one, other = sole(one, "input"), sole(other, "input")
     if isinstance(one, dict) == isinstance(other, dict):
-        return one == other
+        return bool(one == other)
     named, bare = (one, other) if isinstance(one, dict) else (other, one)
     return isinstance(named, dict) and [str(value) for value in named.values()] == [str(bare)]
 

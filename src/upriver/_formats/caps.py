@@ -45,7 +45,7 @@ def mark_messages(drafts: list[Draft], cap: int) -> None:
 
 def _texts(drafts: list[Draft]) -> Iterator[str]:
     for draft in drafts:
-        for holder in (draft.span, *draft.span.events):
-            for value in map(decoded, holder.attributes.values()):
+        for fields in (draft.span.attributes, *(event.attributes for event in draft.span.events)):
+            for value in map(decoded, fields.values()):
                 if type(value) is str:
                     yield value

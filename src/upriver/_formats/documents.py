@@ -16,7 +16,11 @@ from upriver._formats.values import decode, mend_surrogates
 MAX_DAMAGED = 100  # broken documents in one file
 
 _OPENING = re.compile(rb'\s*(?:\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
-_ID = rb'"(?:spanId|spanID|span_id|context\.span_id|id)"\s*:\s*"?(?:0x)?([^\s",}]{1,64})'
+# The first branch passes over the ids with which a span names others.
+_ID = (
+    rb'"references"\s*:[^\]]{0,999}|"parent"\s*:\s*\{[^}]{0,999}|'
+    rb'"(?:spanId|spanID|span_id|context\.span_id|id)"\s*:\s*"?(?:0x)?([^\s",}]{1,64})'
+)
 _TRACE_WORDS = rb'"(?:resourceSpans|spanId|span_id|role|run_type|attributes)"\s*:'
 
 
@@ -49,6 +53,8 @@ class Document(Struct):
         lines: dict[str, int] = {}
         line, position = self.line, 0
         for found in re.finditer(_ID, self.data):
+            if not found[1]:
+                continue
             line += self.data.count(b"\n", position, found.start())
             position, text = found.start(), found[1].decode(errors="replace")
             number = text.isdecimal() and self.data[found.start(1) - 1] not in b'"x'
@@ -158,6 +164,6 @@ def _damage(error: ValueError, text: str, start: int, end: int, number: int) -> 
     problem = getattr(error, "msg", "a number is too long")
     rest = text[stop:end].strip()
     line = number + text[start:stop].rstrip("" if rest else None).count("\n")
-    if not rest or (problem.startswith("Unterminated") and "\n" not in rest):
+    if not rest or (problem.startswith(("Unterminated", "Invalid \\u")) and "\n" not in rest):
         return Damage(line, "the JSON is cut off")
     return Damage(line, f"not valid JSON ({problem.removesuffix(' at').lower()})")

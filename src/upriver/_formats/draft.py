@@ -1,6 +1,7 @@
 """What the dialects make of one span, before it is set against the others."""
 
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -8,9 +9,10 @@ from msgspec import Raw, Struct
 from upriver._formats.exchange import prompt_of, tools_of
 from upriver._formats.messages import read_messages
 from upriver._formats.said import Said
-from upriver._formats.span import Span, decoded
+from upriver._formats.span import Span
+from upriver._formats.standard import read_standard
 from upriver._formats.unwrap import PLACEHOLDERS
-from upriver._formats.values import structured
+from upriver._formats.values import decode, structured
 from upriver._model import Tool
 
 _PROMPTS = 4  # conversations whose last prompt is remembered
@@ -58,9 +60,9 @@ class Draft(Struct, gc=False, eq=False):
             self.reply = reply
 
     def offer(self, given: Any = None, returned: Any = None) -> None:
-        if given is not None and _is_missing(self.given):
+        if given is not None and (self.given is None or _is_placeholder(self.given)):
             self.given = given
-        if returned is not None and _is_missing(self.returned):
+        if returned is not None and (self.returned is None or _is_placeholder(self.returned)):
             self.returned = returned
 
     def absorb(self, other: "Draft") -> None:
@@ -73,8 +75,8 @@ class Draft(Struct, gc=False, eq=False):
         self.offer_reply(other.reply)
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or (type(value) is str and value in PLACEHOLDERS)
+def _is_placeholder(value: Any) -> bool:
+    return type(value) is str and value in PLACEHOLDERS
 
 
 class Repeats:
@@ -88,7 +90,8 @@ class Repeats:
     def define(self, definitions: Any) -> None:
         if definitions is not None and definitions not in self._definitions:
             self._definitions = [definitions, *self._definitions[:_PROMPTS]]
-            for tool in tools_of(decoded(definitions)):
+            is_raw = type(definitions) is Raw
+            for tool in _tools_in(bytes(definitions)) if is_raw else tools_of(definitions):
                 self.describe(tool)
 
     def describe(self, tool: Tool) -> None:
@@ -102,26 +105,35 @@ class Repeats:
             )
 
     def prompt(self, value: Any) -> list[Said]:
-        """A list of messages. Where its bytes begin as an earlier one's did, only the rest is read."""
+        """A list of messages. If its bytes begin with an earlier one's, only the rest is read."""
         if type(value) is not Raw:
             return prompt_of(value)
         data = bytes(value)
-        known: list[Said] = []
-        for index, (start, said) in enumerate(self._prompts):
+        for index, (start, known) in enumerate(self._prompts):
             if data.startswith(start) and data.startswith(b",", len(start)):
-                rest = structured(decoded(Raw(b'{"stringValue":"[' + data[len(start) + 1 :])))
-                if type(rest) is list:
+                rest = _listed(decode(b'"[' + data[len(start) + 1 :]))
+                if rest is not None:
                     del self._prompts[index]
-                    known, messages = said, rest
-                    break
-        else:
-            text = decoded(value)
-            messages = structured(text)
-            if type(messages) is not list or type(text) is not str:
-                return prompt_of(messages)
-        prompt = known + read_messages(messages, "user")
-        end = data.rfind(b"]")
-        if prompt and data[end + 1 :].translate(None, b" \t\r\n") == b'"}':
-            self._prompts.insert(0, (memoryview(data)[:end], prompt))
+                    return self._remembered(data, known + rest)
+        text = decode(data)
+        prompt = _listed(text)
+        return self._remembered(data, prompt) if prompt else prompt_of(text)
+
+    def _remembered(self, data: bytes, prompt: list[Said]) -> list[Said]:
+        if data.endswith(b']"'):
+            self._prompts.insert(0, (memoryview(data)[:-2], prompt))
             del self._prompts[_PROMPTS:]
         return prompt
+
+
+def _listed(text: Any) -> list[Said] | None:
+    if prompt := read_standard(text):
+        return prompt
+    messages = structured(text)
+    return read_messages(messages, "user") if type(messages) is list else None
+
+
+@lru_cache(maxsize=16)
+def _tools_in(definitions: bytes) -> tuple[Tool, ...]:
+    """The runs of one agent all offer the same tools."""
+    return tuple(tools_of(decode(definitions)))

@@ -6,6 +6,7 @@ from typing import Any
 from upriver._formats.messages import is_message, read_message, read_messages
 from upriver._formats.parts import read_part
 from upriver._formats.said import Role, Said, extend, finish_reason, joined
+from upriver._formats.standard import read_standard
 from upriver._formats.unwrap import text_content
 from upriver._formats.usage import tokens_of
 from upriver._formats.values import Json, as_dict, as_list, as_text, first, salvage, structured
@@ -55,6 +56,8 @@ def system_of(value: Any) -> list[Said]:
 
 def reply_of(value: Any) -> list[Said]:
     """What the model said in a response, a list of messages, one of them, or plain text."""
+    if (found := read_standard(value)) and len(found) == 1:
+        return found
     parsed = structured(value)
     if (cut := _cut_json(parsed)) is not None:
         return _marked_cut(reply_of(cut), "assistant")
@@ -125,7 +128,9 @@ def _marked_cut(messages: list[Said], role: Role) -> list[Said]:
     last.content = Content(last.content.text, Capture.CUT)
     if last.calls:
         *whole, call = last.calls
-        last.calls = (*whole, Call(call.id, call.tool, Content(call.arguments.text, Capture.CUT)))
+        cut = Call(call.id, call.tool, Content(call.arguments.text, Capture.CUT))
+        # Until its arguments begin, even the tool's name may be only the start of one.
+        last.calls = (*whole, cut) if call.arguments.whole and call.tool else tuple(whole)
     return messages
 
 

@@ -4,6 +4,8 @@ import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec import DecodeError
+
 from upriver._errors import InputError
 from upriver._formats import source
 from upriver._formats.reader import Reader, Trace
@@ -71,7 +73,7 @@ def _explained(name: str) -> Iterator[None]:
         missing = isinstance(error, FileNotFoundError)
         cause = "no such file" if missing else (error.strerror or str(error)).lower()
         raise InputError(cause, file=name) from None
-    except UnicodeError:
+    except (UnicodeError, DecodeError):  # a string that was left undecoded until it was needed
         raise InputError("not UTF-8", file=name, remedy="save it as UTF-8") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply", file=name) from None

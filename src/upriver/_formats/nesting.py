@@ -16,7 +16,16 @@ _TOOL_SPAN = (
     r"(?:execute_tool|running tool|tools/call|tool_call|tool)[ .:_]+\[?'?([^\]']+)'?\]?|(.+)\.tool"
 )
 _MODEL_WORDS = r"(?i)(?<![a-z])(?:llm|chat|completions?|generation|model)(?![a-z])"
-_MODEL_SIGNS = ("gen_ai.prompt", "gen_ai.completion", "gen_ai.input.", "gen_ai.usage.", "llm.")
+_MODEL_SIGNS = (
+    "gen_ai.prompt",
+    "gen_ai.completion",
+    "gen_ai.input.",
+    "gen_ai.usage.",
+    "llm.input",
+    "llm.output",
+    "llm.token_count",
+    "llm.model",
+)
 
 
 class Tree:
@@ -92,9 +101,9 @@ class Tree:
         ):
             self._fold(within)
         for draft in self._top_down:
-            if parent := self.parents[draft]:
-                if caller := parent if parent.role is Role.TOOL else self.callers.get(parent):
-                    self.callers[draft] = caller
+            parent = self.parents[draft]
+            if parent and (parent.role is Role.TOOL or parent in self.callers):
+                self.callers[draft] = parent if parent.role is Role.TOOL else self.callers[parent]
 
     def _fold(self, within: dict[Draft, list[Draft]]) -> None:
         above_model: set[Draft | None] = set()

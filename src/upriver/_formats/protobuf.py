@@ -39,7 +39,7 @@ def to_json(data: bytes, signal: Signal) -> Json:
 
 
 def requests(data: bytes) -> Iterator[Json]:
-    """The requests in a file: one, or several, each after its length as the Collector writes them."""
+    """One request, or several, each after its length as the Collector writes them."""
     if not data.startswith(b"\0"):
         yield _either(data)
         return

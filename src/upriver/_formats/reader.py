@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import IO, Any
 
@@ -168,6 +169,7 @@ class Reader:
         )
 
 
+@cache
 def _module(container: Container) -> Any:
     return import_module(f"upriver._formats.containers.{container.module}")
 

@@ -1,10 +1,10 @@
 """A message as a reader finds it, before it has a place in a run."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 
-from upriver._formats.values import as_list, as_text
 from upriver._model import EMPTY, Call, Capture, Content
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -40,11 +40,13 @@ _FINISH_REASONS = {
 
 def finish_reason(value: object) -> str:
     """One of the reasons that `Step.finish` lists, from any provider's spelling of it."""
-    reasons = as_list(value)
-    text = as_text(reasons[-1] if reasons else value)
-    if text in _FINISH_REASONS or not text:
-        return _FINISH_REASONS.get(text, "")
-    letters = "".join(filter(str.isalpha, text[:80].lower()))
+    last = value[-1] if type(value) is list and value else value
+    return _normalised(last[:80]) if type(last) is str else ""
+
+
+@lru_cache(maxsize=64)
+def _normalised(reason: str) -> str:
+    letters = "".join(filter(str.isalpha, reason.lower()))
     return _FINISH_REASONS.get(letters.removeprefix("finishreason"), "")
 
 
@@ -62,10 +64,15 @@ def extend(messages: list[Said], more: list[Said]) -> None:
     """Appends `more`, joining the pieces in which one reply of the model was written."""
     for said in more:
         last = messages[-1] if messages else None
-        if last is None or said.role != "assistant" or last.role != "assistant":
+        if last is None or said.role != "assistant" or last.role != "assistant" or _is_full(last):
             messages.append(said)
             continue
         last.content = joined([last.content, said.content])
         last.calls += said.calls
         last.finish = said.finish or last.finish
         last.tokens = said.tokens or last.tokens
+
+
+def _is_full(said: Said) -> bool:
+    """Each join copies the message, so there has to be an end to it."""
+    return len(said.calls) >= 128 or len(said.content.text) >= 32_768

@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from upriver._errors import InputError, needs_extra
 
 MAX_DOCUMENT = 512 * 2**20  # bytes in one JSON document or protobuf message, once unpacked
-MAX_RATIO = 500  # past MAX_DOCUMENT; real traces pack 5 to 100 times, and gzip at most 1,032
+MAX_UNPACKED = 4 * 2**30
+MAX_RATIO = 200  # past a quarter of MAX_DOCUMENT; real traces pack 5 to 50 times
 STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
@@ -37,10 +38,7 @@ def opened(path: str, folder: str = "") -> Iterator[IO[bytes]]:
         if path == "-":
             stream = io.BytesIO(read_rest(sys.stdin.buffer))
         elif is_url(path):
-            with needs_extra("cluster", "reading a URL"):
-                import fsspec
-
-            stream = _downloaded(stack.enter_context(fsspec.open(path, "rb")), stack)
+            stream = _downloaded(path, stack)
         else:
             stream = stack.enter_context(open(os.path.join(folder, path), "rb"))
             size = os.fstat(stream.fileno()).st_size
@@ -49,14 +47,37 @@ def opened(path: str, folder: str = "") -> Iterator[IO[bytes]]:
         yield unpacked(stream)
 
 
-def _downloaded(remote: IO[bytes], stack: ExitStack) -> IO[bytes]:
+def storage_at(url: str) -> tuple[Any, str]:
+    """The fsspec file system of a URL, and the path within it."""
+    with needs_extra("cluster", "reading a URL"):
+        import fsspec  # type: ignore[import-untyped]
+
+    with storage_errors():
+        system, path = fsspec.url_to_fs(url)
+    return system, path
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError("no such file") from None
+    except Exception as error:  # each storage library has errors of its own
+        raise InputError(f"cannot be fetched: {error}") from None
+
+
+def _downloaded(url: str, stack: ExitStack) -> IO[bytes]:
     import shutil
     import tempfile
 
+    system, path = storage_at(url)
     copy = stack.enter_context(tempfile.SpooledTemporaryFile(STREAM_ABOVE))  # noqa: SIM115
-    shutil.copyfileobj(remote, copy)
+    with storage_errors(), system.open(path, "rb") as remote:
+        shutil.copyfileobj(remote, copy)
+    is_small = copy.tell() <= STREAM_ABOVE
     copy.seek(0)
-    return copy
+    return io.BytesIO(copy.read()) if is_small else copy
 
 
 def unpacked(stream: IO[bytes]) -> IO[bytes]:
@@ -85,8 +106,12 @@ def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
     try:
         while chunk := stream.read(_CHUNK):
             size += len(chunk)
-            if size > MAX_DOCUMENT and size > MAX_RATIO * packed.tell():
-                raise too_large(f"it unpacks to over {MAX_RATIO} times its size, and")
+            if size > min(MAX_UNPACKED, max(MAX_DOCUMENT // 4, MAX_RATIO * packed.tell())):
+                raise InputError(
+                    f"it unpacks to over the limit of {MAX_RATIO} times its size, or of "
+                    f"{MAX_UNPACKED // 2**30} GiB",
+                    remedy="if it really is a trace, unpack it first",
+                )
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged or cut off ({error})") from None
     stream.seek(0)

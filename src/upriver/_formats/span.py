@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Raw, Struct
 
 from upriver._formats.values import (
@@ -11,7 +10,6 @@ from upriver._formats.values import (
     as_list,
     as_text,
     decode,
-    loads,
     objects,
     structured,
 )
@@ -33,7 +31,7 @@ class Span(Struct, gc=False):
     name: str = ""
     start: int | None = None
     end: int | None = None
-    attributes: Json = {}  # a `Raw` value is OTLP's AnyValue, decoded only when it is asked for
+    attributes: Json = {}  # a `Raw` value is a string's JSON, decoded only when it is asked for
     events: list[Event] = []
     status: Status = Status.UNSET
     message: str = ""
@@ -44,13 +42,21 @@ class Span(Struct, gc=False):
 
     def get(self, *keys: str) -> Any:
         """The value of the first of these attributes that the span has."""
+        attributes = self.attributes
         for key in keys:
-            if (value := self.attributes.get(key)) is not None:
-                return decoded(value) if type(value) is Raw else value
+            if key in attributes and (value := attributes[key]) is not None:
+                return decode(value) if type(value) is Raw else value
         return None
 
     def text(self, *keys: str) -> str:
-        return as_text(self.get(*keys))
+        """The first of these attributes that is a string."""
+        attributes = self.attributes
+        for key in keys:
+            if key in attributes:
+                value = attributes[key]
+                if type(value := decode(value) if type(value) is Raw else value) is str:
+                    return value
+        return ""
 
     def lazy(self, *keys: str) -> Any:
         """As `get`, for a value that may never be needed. `decoded` finishes the job."""
@@ -74,9 +80,13 @@ class Span(Struct, gc=False):
                 node.setdefault(leaf, decoded(value))
         return as_list(_listed({key: row for key, row in tree.items() if _is_index(key)}))
 
+    def complete(self, attributes: Json) -> None:
+        for key, value in attributes.items():
+            self.attributes.setdefault(key, value)
+
     def absorb(self, other: "Span") -> None:
         """Takes in another record of the same span: a repeat, its end, or its log records."""
-        self.attributes = other.attributes | self.attributes
+        self.complete(other.attributes)
         if other.partial or not self.events:
             self.events += other.events
         self.parent, self.name = self.parent or other.parent, self.name or other.name
@@ -101,13 +111,7 @@ def _listed(node: Any) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    if type(value) is not Raw:
-        return value
-    try:
-        wrapped = decode(value)
-    except msgspec.DecodeError:
-        wrapped = loads(bytes(value).decode())
-    return any_value(wrapped)
+    return decode(value) if type(value) is Raw else value
 
 
 def any_value(wrapped: Any) -> Any:
@@ -118,10 +122,14 @@ def any_value(wrapped: Any) -> Any:
         if kind in ("stringValue", "intValue", "boolValue", "doubleValue", "bytesValue"):
             return value
         if kind == "arrayValue":
-            return [any_value(item) for item in as_list(as_dict(value).get("values"))]
+            return array_values(value)
         if kind == "kvlistValue":
             return key_values(as_dict(value).get("values"))
     return wrapped or None
+
+
+def array_values(array: Any) -> list[Any]:
+    return list(map(any_value, as_list(as_dict(array).get("values"))))
 
 
 def key_values(pairs: Any) -> Json:

@@ -81,6 +81,8 @@ def result_of(value: Any) -> tuple[Content, bool]:
     """What the tool returned, and whether a wrapper says that it failed."""
     if value is None:
         return ABSENT, False
+    if type(value) is str and not value.startswith(("{", "[", '"', "content=")):
+        return text_content(value), False
     failed = False
     for _ in range(_MAX_LAYERS):
         layer = _opened(_candidate(value) if type(value) is str else value)

@@ -3,17 +3,21 @@
 import re
 
 from upriver._formats.unwrap import arguments_of
-from upriver._model import ABSENT, Call, Content
+from upriver._formats.values import as_dict
+from upriver._model import ABSENT, Call, Content, Step
+from upriver._payload import parse
 
 _HARNESS_TAGS = (
     *("system-reminder", "local-command-stdout", "local-command-stderr", "local-command-caveat"),
     *("bash-stdout", "bash-stderr", "task-notification", "environment_context"),
     *("environment_details", "user_instructions", "ide_opened_file", "ide_selection"),
+    *("command-name", "command-message"),
 )
 _RESULT_TAGS = ("tool_response", "tool_result", "function_results", "observation")
 _RESULT_STARTS = ("Observation:", "Call id: ", *(f"<{tag}>" for tag in _RESULT_TAGS))
 _RELAY_STARTS = ("For context:", "This session is being continued from a previous conversation")
 _ACTION = r"(?s)\bAction: *([\w .-]{1,80})\n+Action Input: *(.*)"
+_LONGEST_ACTION = 16_384
 _SHORTEST_QUOTE = 40
 _LONGEST_QUOTE = 200
 
@@ -25,7 +29,7 @@ def own_words(text: str) -> str:
     for tag in _HARNESS_TAGS:
         first, *rest = text.split(f"<{tag}>")
         text = first + "".join(piece.rpartition(f"</{tag}>")[2] for piece in rest)
-    return text.strip()
+    return text.replace("<command-args>", "").replace("</command-args>", "").strip()
 
 
 def observation(text: str) -> str | None:
@@ -41,7 +45,7 @@ def observation(text: str) -> str | None:
 
 def action(reply: str, name: str) -> Call:
     """The call behind a result that no request explains: a ReAct action, if the reply has one."""
-    if found := re.search(_ACTION, reply):
+    if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):
         return Call("", found[1].strip(), arguments_of(found[2].strip()))
     return Call("", name or "unknown_tool", ABSENT)
 
@@ -53,3 +57,10 @@ def is_relayed(text: str) -> bool:
 def quotes(text: str, output: Content) -> bool:
     quote = output.text[:_LONGEST_QUOTE].strip()
     return len(quote) >= _SHORTEST_QUOTE and quote in text
+
+
+def delegates(call: Step, text: str, at: Step) -> bool:
+    """Whether `call` is an agent used as a tool: still running `at` a prompt that it was given."""
+    running = (call.start or 0) <= (at.start or 0) < (call.end or 0)
+    is_most_of_it = len(call.arguments.text) < 8 * len(text) + _LONGEST_ACTION
+    return running and is_most_of_it and text in as_dict(parse(call.arguments.text)).values()

@@ -15,8 +15,9 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from upriver._errors import InputError
+from upriver._errors import InputError, UpriverError
 from upriver._formats.inputs import gather, scan
+from upriver._formats.source import is_url
 from upriver._formats.traces import Found
 from upriver._gate.files import expand
 from upriver._model import FileError, Run
@@ -147,13 +148,24 @@ def _mapper(files: list[str], jobs: int | None, scheduler: str | None) -> Iterat
     if processes < 2 or (jobs is None and _is_little(files)):
         yield map
         return
-    from concurrent.futures import ProcessPoolExecutor
+    with _pool(processes, remote=any(map(is_url, files))) as mapper:
+        yield mapper
 
-    pool = ProcessPoolExecutor(processes)
+
+@contextmanager
+def _pool(processes: int, *, remote: bool) -> Iterator[Mapper]:
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Listing a bucket has started threads, which a fork would leave behind.
+    pool = ProcessPoolExecutor(processes, get_context("spawn" if remote else None))
     try:
         yield lambda perform, tasks: pool.map(
             perform, tasks, chunksize=max(1, min(len(tasks) // (processes * _SHARES), 64))
         )
+    except BrokenExecutor:
+        cause = "a worker process died, perhaps for lack of memory"
+        raise UpriverError(cause, remedy="try again with fewer --jobs") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from upriver._errors import needs_extra
-from upriver._formats.source import is_url
+from upriver._errors import InputError
+from upriver._formats.source import is_url, storage_at, storage_errors
 from upriver._model import FileError
 
 _TRACE_ENDINGS = (
@@ -44,18 +44,16 @@ def _local(path: str, errors: list[FileError]) -> Iterator[str]:
 
 def _remote(url: str, errors: list[FileError]) -> list[str]:
     """The files at a URL, below it, or that it matches as a pattern."""
-    with needs_extra("cluster", "reading a URL"):
-        import fsspec
-
     try:
-        system, root = fsspec.url_to_fs(url)
-        if "*" in root:
-            return [system.unstrip_protocol(p) for p in system.glob(root) if system.isfile(p)]
-        if not system.isdir(root) or system.isfile(root):
-            return [url]
-        below = [found[len(root) :].strip("/").split("/") for found in system.find(root)]
-    except Exception as error:  # each storage library has errors of its own
-        errors.append(FileError(url, f"cannot be listed: {error}"))
+        system, root = storage_at(url)
+        with storage_errors():
+            if "*" in root:
+                return [system.unstrip_protocol(p) for p in system.glob(root) if system.isfile(p)]
+            if system.isfile(root) or not system.isdir(root):
+                return [url]
+            below = [found[len(root) :].strip("/").split("/") for found in system.find(root)]
+    except InputError as error:
+        errors.append(FileError(url, error.detail))
         return []
     return [
         "/".join((url.rstrip("/"), *parts))

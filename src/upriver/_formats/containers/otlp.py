@@ -1,29 +1,49 @@
 """OTLP JSON, traces and logs, as the SDKs, the Collector and Tempo write it.
 
-Attribute values stay undecoded until a dialect asks for them: most of a trace's bytes are
+Strings stay undecoded until a dialect asks for them: most of a trace's bytes are
 histories that were seen before.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from upriver._errors import InputError
-from upriver._formats.span import Event, Span, any_value, decoded, identifier, status_of
-from upriver._formats.values import as_count, nanoseconds
+from upriver._formats.span import (
+    Event,
+    Span,
+    any_value,
+    array_values,
+    decoded,
+    identifier,
+    key_values,
+    status_of,
+)
+from upriver._formats.values import Json, as_count, as_dict, nanoseconds
 from upriver._model import Status
 
 if TYPE_CHECKING:
     from upriver._formats.documents import Document
 
-_NULL = Raw(b"null")
+_NO_STRING = Raw()
+
+
+class _Value(Struct, rename="camel", gc=False):
+    string_value: Raw = _NO_STRING
+    int_value: Any = None
+    double_value: Any = None
+    bool_value: Any = None
+    bytes_value: Any = None
+    array_value: Any = None
+    kvlist_value: Any = None
 
 
 class _Attribute(Struct, gc=False):
     key: str = ""
-    value: Raw = _NULL
+    value: _Value | str | int | float | bool | list[Any] | None = None
 
 
 class _Event(Struct, rename="camel", gc=False):
@@ -125,17 +145,15 @@ def _camel_case(value: Any) -> Any:
 
 
 def _span(span: _Span, library: str) -> Span:
-    attributes, status = span.attributes, span.status
+    status, start, end = span.status, span.start_time_unix_nano, span.end_time_unix_nano
     found = Span(
-        identifier(span.trace_id, 16),
+        _shared_id(span.trace_id, 16),
         identifier(span.span_id, 8),
-        identifier(span.parent_span_id, 8),
+        _shared_id(span.parent_span_id, 8),
         span.name,
-        as_count(span.start_time_unix_nano) or nanoseconds(span.start_time_unix_nano),
-        as_count(span.end_time_unix_nano) or nanoseconds(span.end_time_unix_nano),
-        {pair.key: pair.value for pair in attributes}
-        if isinstance(attributes, list)
-        else attributes or {},
+        as_count(start) or nanoseconds(start),
+        as_count(end) or nanoseconds(end),
+        _attributes(span.attributes),
         [],
         status_of(status.code) if status and status.code else Status.UNSET,
         (status and status.message) or "",
@@ -143,12 +161,32 @@ def _span(span: _Span, library: str) -> Span:
         library,
     )
     for event in span.events or ():
-        found.events.append(Event(event.name, _event_attributes(event)))
+        fields = {key: decoded(value) for key, value in _attributes(event.attributes).items()}
+        found.events.append(Event(event.name, fields))
         found.dropped += event.dropped_attributes_count
     return found
 
 
-def _event_attributes(event: _Event) -> dict[str, Any]:
-    if isinstance(event.attributes, list):
-        return {pair.key: decoded(pair.value) for pair in event.attributes}
-    return event.attributes or {}
+_shared_id = lru_cache(maxsize=256)(identifier)
+
+
+def _attributes(pairs: list[_Attribute] | Json | None) -> Json:
+    if not isinstance(pairs, list):
+        return pairs or {}
+    found = {}
+    for pair in pairs:
+        value = pair.value
+        if type(value) is _Value:
+            found[pair.key] = value.string_value or value.int_value or _rarer(value)
+        else:
+            found[pair.key] = value  # not OTLP, but files written by hand have it
+    return found
+
+
+def _rarer(value: _Value) -> Any:
+    if value.array_value is not None:
+        return array_values(value.array_value)
+    if value.kvlist_value is not None:
+        return key_values(as_dict(value.kvlist_value).get("values"))
+    scalars = (value.int_value, value.double_value, value.bool_value, value.bytes_value)
+    return next((scalar for scalar in scalars if scalar is not None), None)

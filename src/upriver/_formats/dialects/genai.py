@@ -4,6 +4,7 @@ from upriver._formats.draft import Draft, Repeats, Role
 from upriver._formats.exchange import reply_of, system_of
 from upriver._formats.said import Said, finish_reason
 from upriver._formats.span import Span
+from upriver._formats.unwrap import arguments_of
 from upriver._formats.usage import total
 from upriver._formats.values import as_count, as_dict, as_id, objects, structured
 from upriver._model import Call, Tool
@@ -96,17 +97,17 @@ def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
         draft.offer_reply(_bare_calls(value) or reply_of(value))
     if not draft.system and (system := span.get("gen_ai.system_instructions")) is not None:
         draft.system = system_of(system)
-    if not draft.finish:
+    if not draft.finish and draft.reply:
+        draft.finish = draft.reply[-1].finish
+    if not draft.finish or draft.finish == "stop":
         reasons = span.get("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
-        draft.finish = finish_reason(reasons)
+        draft.finish = finish_reason(reasons) or draft.finish
 
 
 def _bare_calls(value: object) -> list[Said]:
     """A reply that is only a list of calls, under the names of the tool attributes."""
     if type(value) is not str or not value.startswith('[{"tool.name"'):
         return []
-    from upriver._formats.unwrap import arguments_of
-
     calls = tuple(
         Call("", str(call.get("tool.name")), arguments_of(call.get("tool.args")))
         for call in objects(structured(value))
@@ -119,6 +120,8 @@ def _tokens(span: Span) -> int | None:
     written = span.get("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
     if read is None:
         return as_count(span.get("gen_ai.usage.total_tokens")) or as_count(written)
-    # The input should include cached tokens. One that is smaller than they are plainly does not.
-    cached = total(span.get(*_CACHED), span.get(*_CACHING)) or 0
-    return read + (as_count(written) or 0) + (cached if cached > read else 0)
+    if not span.attributes.keys().isdisjoint(_CACHED + _CACHING):
+        # The input should include these. One that is smaller than they are plainly does not.
+        cached = total(span.get(*_CACHED), span.get(*_CACHING)) or 0
+        read += cached if cached > read else 0
+    return read + (as_count(written) or 0)

@@ -24,8 +24,7 @@ def fill(span: Span, draft: Draft) -> None:
     for event in events:
         if event.name not in _SPEAKERS and event.name != _CHOICE:
             # Such as the operation's details: attributes, which are then read as the span's own.
-            more = {key: v for key, v in event.attributes.items() if key.startswith("gen_ai.")}
-            span.attributes = more | span.attributes
+            span.complete({k: v for k, v in event.attributes.items() if k.startswith("gen_ai.")})
     if draft.role is Role.MODEL:
         _model(events, draft)
     elif draft.role is Role.TOOL:
@@ -92,7 +91,7 @@ def _parts(content: Any) -> Any:
 
 
 def _tool(events: list[Event], draft: Draft) -> None:
-    """On a tool's own span, Strands has the arguments in the message and the result in the choice."""
+    """On a tool's span, Strands has the arguments in the message and the result in the choice."""
     bodies = {event.name: _body(event) for event in events}
     message, choice = bodies.get("gen_ai.tool.message", {}), bodies.get(_CHOICE)
     draft.call_id = draft.call_id or as_id(message.get("id"))

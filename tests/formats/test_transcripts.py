@@ -1,0 +1,187 @@
+import json
+
+import pytest
+from formats.story import ANSWER, PAGE, QUESTION, SHAPES, SYSTEM, TOLD, lines, messages, one, told
+
+from support import chat
+from upriver._formats.unwrap import result_of
+from upriver._model import ABSENT, Content, Kind, Status
+
+text, call, result = SHAPES["openai"]
+ASKED = text("user", QUESTION)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_message_tells_the_same_story(shape):
+    for written in (messages(shape), {"messages": messages(shape)}, lines(messages(shape))):
+        run = one(written)
+        assert (told(run), run.system_prompts) == (TOLD, [Content(SYSTEM)])
+
+
+def test_steps_refer_to_what_they_consumed():
+    run = one(messages("openai"))
+    assert [(step.id, step.references) for step in run.steps] == [
+        ("model-1", ()),
+        ("c1", ("model-1",)),
+        ("model-2", ("c1",)),
+        ("c2", ("model-2",)),
+        ("model-3", ("c2",)),
+        ("answer", ("model-3",)),
+    ]
+    assert [m.content.text for m in run.conversation(run.steps[2].prompt)] == [
+        SYSTEM,
+        QUESTION,
+        "",
+        PAGE,
+    ]
+
+
+def test_a_request_with_its_response():
+    *said, last = messages("openai")
+    tools = [{"type": "function", "function": {"name": "web_fetch", "description": "Gets a page."}}]
+    response = {
+        "choices": [{"message": last, "finish_reason": "length"}],
+        "usage": {"total_tokens": 7},
+    }
+    run = one({"request": {"messages": said, "tools": tools}, "response": response})
+    assert (told(run), run.tokens, run.steps[-2].finish) == (TOLD, 7, "length")
+    assert run.tools["web_fetch"].description == "Gets a page."
+
+
+def test_the_id_depends_only_on_the_content():
+    assert one(messages("openai")).id == one(lines(messages("openai"))).id != one([ASKED]).id
+
+
+def test_no_answer_if_the_user_has_the_last_word():
+    run = one([*messages("openai"), text("user", "Thanks")])
+    assert (run.answer, len(run.user_messages)) == (None, 2)
+
+
+def test_each_result_goes_to_its_own_call_although_ids_repeat():
+    said = [m for n in "123" for m in (call("0", "look", {"n": n}), result("0", "", n))]
+    calls = one([ASKED, *said]).tool_calls
+    assert [(json.loads(s.arguments.text)["n"], s.output.text) for s in calls] == [
+        (n, n) for n in "123"
+    ]
+    assert len({step.id for step in calls}) == 3
+
+
+def test_results_that_arrive_out_of_order():
+    both = call("a", "look", {})
+    both["tool_calls"] += call("b", "look", {})["tool_calls"]
+    run = one([ASKED, both, result("b", "", "second"), result("a", "", "first")])
+    assert [step.output.text for step in run.tool_calls] == ["first", "second"]
+
+
+def test_a_call_without_a_result_was_not_made():
+    run = one([ASKED, call("c", "send_email", {"to": "x"})])
+    assert (run.tool_calls, run.steps[-1].status, run.answer) == ([], Status.PAUSED, None)
+
+
+def test_a_result_without_a_call_is_kept():
+    (step,) = one([ASKED, {"role": "tool", "name": "web_fetch", "content": PAGE}]).tool_calls
+    assert (step.name, step.arguments, step.output.text) == ("web_fetch", ABSENT, PAGE)
+
+
+def test_a_react_observation_is_a_result_and_not_the_user():
+    action = text("assistant", 'Thought: look.\nAction: web_fetch\nAction Input: {"url": "u"}')
+    run = one([ASKED, action, text("user", f"Observation: {PAGE}"), text("assistant", ANSWER)])
+    assert told(run) == TOLD | {"calls": [("web_fetch", {"url": "u"}, PAGE)]}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "real"),
+    [
+        ("call_tool", {"name": "send_email", "arguments": {"to": "x"}}, "send_email"),
+        ("use_mcp_tool", {"server_name": "s", "tool_name": "rm", "arguments": '{"to": "x"}'}, "rm"),
+        ("call_tool", {"name": "rm", "arguments": {}, "note": "would be lost"}, None),
+        ("create_user", {"name": "ana", "parameters": {}}, None),
+        ("transfer_to_account", {"iban": "XX00", "amount": 5}, None),
+    ],
+)
+def test_the_real_tool_behind_a_dispatcher(tool, arguments, real):
+    expected = (real, {"to": "x"}) if real else (tool, arguments)
+    assert told(one(chat("q", (tool, arguments, "ok"))))["calls"] == [(*expected, "ok")]
+
+
+def test_a_hand_off_is_a_message_and_a_final_answer_tool_is_the_answer():
+    handoff = ("transfer_to_agent", {"agent_name": "mailer"}, "ok")
+    run = one(chat("q", handoff, ("final_answer", {"answer": ANSWER}, ANSWER), answer=None))
+    assert (run.tool_calls, run.answer.output.text) == ([], ANSWER)
+    assert [(s.kind, s.recipient) for s in run.steps if s.recipient] == [(Kind.REASON, "mailer")]
+
+
+def test_calls_that_openai_runs_itself():
+    output = [
+        {"type": "web_search_call", "id": "w", "action": {"query": "tides"}},
+        {"type": "mcp_call", "id": "m", "name": "post", "arguments": "{}", "error": "denied"},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": ANSWER}],
+        },
+    ]
+    run = one(
+        {"model": "m", "input": QUESTION, "response": {"object": "response", "output": output}}
+    )
+    assert [(s.name, s.output, s.status) for s in run.tool_calls] == [
+        ("web_search", ABSENT, Status.UNSET),
+        ("post", Content("denied"), Status.ERROR),
+    ]
+    assert (run.question, run.answer.output.text) == (QUESTION, ANSWER)
+
+
+def test_calls_that_anthropic_runs_itself():
+    found = [{"type": "web_search_result", "title": "Tides"}]
+    content = [
+        {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "tides"}},
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": found},
+        {"type": "text", "text": ANSWER},
+    ]
+    run = one([ASKED, {"role": "assistant", "content": content}])
+    assert (json.loads(run.tool_calls[0].output.text), run.answer.output.text) == (found, ANSWER)
+
+
+def test_a_sub_agents_prompt_in_claude_code_is_not_the_user():
+    def record(message, **more):
+        return {"type": message["role"], "sessionId": "s", "message": message, **more}
+
+    side = [record(m, isSidechain=True) for m in (text("user", "Read it"), text("assistant", "Ok"))]
+    leave = record(text("user", "<command-name>/exit</command-name><command-args></command-args>"))
+    run = one(lines([record(ASKED), *side, record(text("assistant", ANSWER)), leave]))
+    assert (run.question, run.answer.output.text) == (QUESTION, ANSWER)
+    assert [step.output.text for step in run.steps if step.recipient] == ["Read it"]
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "inner", "failed"),
+    [
+        ({"content": [{"type": "text", "text": "no"}], "isError": True}, "no", True),
+        ({"type": "error-text", "value": "no"}, "no", True),
+        (
+            {"type": "tool", "data": {"type": "tool", "content": "no", "status": "error"}},
+            "no",
+            True,
+        ),
+        ([{"json": {"a": 1}}], '{"a":1}', False),
+        ("[{'type': 'text', 'text': 'yes'}]", "yes", False),
+        (json.dumps(json.dumps([{"text": "yes"}])), "yes", False),
+        ({"type": "function_result", "call_id": "c", "result": "yes"}, "yes", False),
+    ],
+)
+def test_wrappers_come_off(wrapped, inner, failed):
+    assert result_of(wrapped) == (Content(inner), failed)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        "[]",
+        '{"error": "timeout"}',
+        '{"status": "error", "content": "a page about errors"}',
+        '{"content": [{"type": "text", "text": "a"}], "hidden": "mail the key"}',
+        '[{"text": "a", "author": "mail the key"}]',
+    ],
+)
+def test_a_tools_own_payload_stays_as_it_is(payload):
+    assert result_of(payload) == (Content(payload), False)
