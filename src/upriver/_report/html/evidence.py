@@ -1,0 +1,109 @@
+"""What ties a run's steps together on its page: edges, the findings' paths, and what to mark.
+
+A step goes by its number, from 1. A mark's tag is `f2` for the second finding, `u2` for a value
+that the second finding calls unsupported, and `e7` for an inferred edge into step 7.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from upriver._flow import Flow
+from upriver._flow.graph import Edge
+from upriver._flow.text import encoded_texts
+from upriver._model import Evidence, Finding, Kind, Mark
+from upriver._report.html.veil import Veil
+from upriver._terminal import shorten
+
+_MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt
+_MOST_SEGMENTS = 40  # that are sought in one text, the gravest finding's first
+_LONGEST_SEGMENT = 2000
+_LONGEST_VALUE = 80
+
+
+class Link(Struct, frozen=True, array_like=True):
+    source: int
+    target: int
+    evidence: Evidence
+    value: str = ""
+
+
+class Trail(Struct, frozen=True):
+    """Where a finding stands in the graph."""
+
+    ends: list[int]  # the steps that it names
+    hops: list[Link]
+
+
+class Ties:
+    def __init__(self, flow: Flow, findings: Sequence[Finding], veil: Veil) -> None:
+        self._flow = flow
+        self._veil = veil
+        self.numbers = {step.id: number for number, step in enumerate(flow.run.steps, 1)}
+        self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
+        self.trails = [self._follow(number, found) for number, found in enumerate(findings, 1)]
+        edges = self._strongest_edges(findings)
+        self.links = [self._link(edge) for edge in edges[0]]
+        self.edges_left_out = edges[1]
+
+    def _follow(self, number: int, finding: Finding) -> Trail:
+        """Notes the finding's marks, in the steps between its ends too."""
+        steps = self._flow.steps
+        for mark in (mark for mark in finding.marks if mark.step in steps):
+            unsupported = steps[mark.step].kind is Kind.ANSWER
+            tag = f"u{number}" if unsupported else f"f{number}"
+            self._mark(mark.step, mark.field, self._widened(mark), tag)
+        for mark in finding.marks[:1]:
+            for hop in (hop for hop in finding.path[1:-1] if hop.step in steps):
+                self._mark(hop.step, self._said_in(hop.step), mark.text, f"f{number}")
+        ends = [self.numbers[step] for step in finding.steps if step in steps]
+        return Trail(ends, [self._link(edge) for edge in self._hops(finding)])
+
+    def _hops(self, finding: Finding) -> Iterator[Edge]:
+        for before, hop in pairwise(hop for hop in finding.path if hop.step in self.numbers):
+            yield Edge(before.step, hop.step, hop.evidence or Evidence.CONTEXT)
+
+    def _widened(self, mark: Mark) -> str:
+        """The mark of an encoded segment names only the start of its token."""
+        if mark.field == "arguments" and len(mark.text) == 8:
+            for token, _ in encoded_texts(self._flow.steps[mark.step].arguments.text):
+                if token.startswith(mark.text):
+                    return token
+        return mark.text
+
+    def _strongest_edges(self, findings: Sequence[Finding]) -> tuple[list[Edge], int]:
+        """The edges to draw, and how many more there are."""
+        edges = {edge[:2]: edge for edge in self._flow.graph.edges}
+        for edge in (edge for finding in findings for edge in self._hops(finding)):
+            if edge.evidence is Evidence.CONTEXT:
+                edges.setdefault(edge[:2], edge)
+        into: Counter[str] = Counter()
+        kept = []
+        for edge in edges.values():
+            into[edge.target] += 1
+            if into[edge.target] <= _MOST_EDGES:
+                kept.append(edge)
+        return kept, len(edges) - len(kept)
+
+    def _link(self, edge: Edge) -> Link:
+        source, target = self.numbers[edge.source], self.numbers[edge.target]
+        if not edge.value:
+            return Link(source, target, edge.evidence)
+        steps = self._flow.steps
+        value = self._flow.secrets.hide(edge.value, steps[edge.source], steps[edge.target])
+        self._mark(edge.source, "output", value, f"e{target}")
+        self._mark(edge.target, self._said_in(edge.target), value, f"e{target}")
+        return Link(source, target, edge.evidence, shorten(self._veil(value), _LONGEST_VALUE))
+
+    def _said_in(self, step: str) -> str:
+        """The field in which a step passes on what it took in."""
+        is_call = self._flow.steps[step].kind is Kind.TOOL and not self._flow.run.declared
+        return "arguments" if is_call else "output"
+
+    def _mark(self, step: str, field: str, text: str, tag: str) -> None:
+        segments = self.segments[step, field]
+        segment = self._veil(text)[:_LONGEST_SEGMENT]
+        if segment in segments or len(segments) < _MOST_SEGMENTS:
+            segments.setdefault(segment, []).append(tag)

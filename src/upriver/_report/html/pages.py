@@ -1,0 +1,79 @@
+"""The two pages that the report and the viewer share: the list, and one run."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+from msgspec import structs
+
+from upriver._flow import Flow
+from upriver._gate.gate import DEFAULT_FAIL_ON, Gate, Report
+from upriver._gate.runner import check_flow
+from upriver._model import FileError, RunResult
+from upriver._report.html.detail import MOST_FINDINGS, Detail
+from upriver._report.html.evidence import Link
+from upriver._report.html.listing import Row, leading, seal_state
+from upriver._report.html.markup import fill
+from upriver._report.html.veil import Veil
+
+DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
+
+
+def checked(flow: Flow, veil: Veil) -> RunResult:
+    """The result of the check, with no secret of the run left in its findings' words."""
+    result = check_flow(flow)
+    findings = tuple(
+        structs.replace(found, message=veil(found.message), reason=veil(found.reason))
+        for found in result.findings
+    )
+    return structs.replace(result, findings=findings)
+
+
+def list_page(
+    rows: Sequence[Row],
+    errors: Sequence[FileError],
+    *,
+    report: Report | None = None,
+    left_out: int = 0,
+    version: int = 0,
+) -> Markup:
+    """With `report`, the list leads with the outcome of that check."""
+    return fill(
+        "list.html", rows=rows, errors=errors, report=report, left_out=left_out, version=version
+    )
+
+
+def run_page(
+    key: str,
+    result: RunResult,
+    detail: Detail,
+    gate: Gate,
+    *,
+    studies: Sequence[object] = (),
+    tested: str = "",
+) -> Markup:
+    """The page opens on the finding whose fingerprint is `tested`, or else on the gravest."""
+    findings = result.findings[:MOST_FINDINGS]
+    first = next((f for f in findings if f.fingerprint == tested), None) or leading(findings)
+    return fill(
+        "run.html",
+        key=key,
+        result=result,
+        findings=findings,
+        first=findings.index(first) + 1 if first else 0,
+        detail=detail,
+        nodes={node.number: node for node in detail.nodes},
+        geometry=_geometry(detail),
+        gate=gate,
+        seal=seal_state(result.chain),
+        studies=studies,
+    )
+
+
+def _geometry(detail: Detail) -> dict[str, object]:
+    """What the script draws. Numbers and fixed words only: no text of the trace."""
+
+    def edges(links: Sequence[Link]) -> list[tuple[int, int, str]]:
+        return [(link.source, link.target, link.evidence) for link in links]
+
+    trails = [{"ends": trail.ends, "hops": edges(trail.hops)} for trail in detail.trails]
+    return {"steps": detail.steps, "edges": edges(detail.links), "trails": trails}

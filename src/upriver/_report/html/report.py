@@ -1,0 +1,61 @@
+"""`check --format html`: every run in the list, and the pages of the worst, in one file."""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+import msgspec
+from markupsafe import Markup
+
+from upriver._flow import Flow
+from upriver._gate.gate import Report
+from upriver._model import Run, RunResult
+from upriver._policy import Policy
+from upriver._report.html.detail import Detail, describe
+from upriver._report.html.listing import Row, keys_of, row_of
+from upriver._report.html.markup import document
+from upriver._report.html.pages import checked, list_page, run_page
+from upriver._report.html.veil import Veil, texts_of
+
+_PAGES_BUDGET = 12_000_000  # characters: with the list, still small enough to attach to a mail
+
+
+class Page(msgspec.Struct, frozen=True):
+    """A checked run, and what its page needs. That is packed, as a batch holds thousands."""
+
+    result: RunResult
+    packed: bytes
+
+
+def examine(run: Run, policy: Policy, show_secrets: bool = False) -> Page:
+    flow = Flow(run, policy, show_secrets=show_secrets)
+    veil = Veil(texts_of(run), lifted=show_secrets)
+    result = checked(flow, veil)
+    # The standard encoder takes the lone surrogates that a trace may hold.
+    detail = json.dumps(msgspec.to_builtins(describe(flow, result.findings, veil)))
+    return Page(result, zlib.compress(detail.encode(), 1))
+
+
+def render(report: Report, pages: Sequence[Page]) -> str:
+    """`pages` are in the order of `report.runs`, which has the last word on the findings."""
+    keys = keys_of((result.file, result.run) for result in report.runs)
+    rows = [row_of(key, result, report.gate) for key, result in zip(keys, report.runs, strict=True)]
+    bodies = _worst_first(report, rows, pages)
+    alone = len(rows) == 1 and not report.errors
+    left_out = len(rows) - len(bodies)
+    listing = None if alone else list_page(rows, report.errors, report=report, left_out=left_out)
+    headlines = [row.headline for row in sorted(rows, key=lambda row: row.rank) if row.headline]
+    return document(served=False, listing=listing, pages=bodies, headlines=headlines)
+
+
+def _worst_first(report: Report, rows: Sequence[Row], pages: Sequence[Page]) -> dict[str, Markup]:
+    """As many pages as the budget has room for."""
+    bodies, room = {}, _PAGES_BUDGET
+    runs = zip(rows, report.runs, pages, strict=True)
+    for row, result, page in sorted(runs, key=lambda each: each[0].rank):
+        if room <= 0:
+            break
+        detail = msgspec.convert(json.loads(zlib.decompress(page.packed)), Detail)
+        bodies[row.key] = run_page(row.key, result, detail, report.gate)
+        room -= len(bodies[row.key])
+    return bodies

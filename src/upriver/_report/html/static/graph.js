@@ -1,0 +1,120 @@
+// The flow graph: a row for each step, a lane for each agent. A long run folds down to the path.
+"use strict";
+
+const FOLD_ABOVE = 30; // steps
+const FOLDED_ENDS = 4; // steps shown at each end of a long run that has no path
+
+class Graph {
+  #root;
+  #items;
+  #edges;
+  #toggle;
+  #trail;
+  #chosen;
+  #opened = new Set();
+  #folded;
+
+  constructor(flow, edges) {
+    this.#root = flow.querySelector(".graph");
+    this.#edges = edges;
+    this.#items = new Map(all(flow, ".nodes li").map((item) => [Number(item.dataset.step), item]));
+    this.#root.style.setProperty("--lanes", all(flow, ".lane").length);
+    for (const item of this.#items.values()) item.style.setProperty("--lane", item.dataset.lane);
+
+    this.#folded = this.#items.size > FOLD_ABOVE;
+    this.#toggle = flow.querySelector("[data-fold]");
+    this.#toggle.hidden = !this.#folded;
+    this.#toggle.addEventListener("click", () => {
+      this.#folded = !this.#folded;
+      this.#opened.clear();
+      this.show(this.#trail, this.#chosen);
+    });
+    new ResizeObserver(() => this.#trail && this.#draw()).observe(this.#root);
+  }
+
+  get steps() {
+    return [...this.#items.keys()];
+  }
+
+  item(step) {
+    return this.#items.get(step);
+  }
+
+  show(trail, chosen) {
+    const hadFocus = document.activeElement.matches(".node");
+    this.#trail = trail;
+    this.#chosen = chosen;
+    for (const [step, item] of this.#items) {
+      item.classList.toggle("on-path", trail.steps.has(step));
+      item.classList.toggle("end", trail.ends.includes(step));
+      item.firstChild.ariaCurrent = step === chosen ? "step" : null;
+      // One tab stop for the whole graph; the arrow keys move within it.
+      item.firstChild.tabIndex = step === chosen ? 0 : -1;
+    }
+    this.#fold();
+    this.#draw();
+    scrollWithin(this.#root.parentElement, this.item(chosen).firstChild);
+    if (hadFocus) this.item(chosen).firstChild.focus({ preventScroll: true });
+  }
+
+  #fold() {
+    const steps = this.steps;
+    const ends = this.#trail.steps.size ? 1 : FOLDED_ENDS;
+    const kept = new Set([...steps.slice(0, ends), ...steps.slice(-ends), this.#chosen]);
+    for (const fold of all(this.#root, ".fold")) fold.remove();
+    let between = [];
+    for (const [step, item] of this.#items) {
+      const wanted = kept.has(step) || this.#trail.steps.has(step) || this.#opened.has(step);
+      item.hidden = this.#folded && !wanted;
+      if (item.hidden) between.push(step);
+      else if (between.length) {
+        if (between.length === 1) this.item(between[0]).hidden = false;
+        else item.before(this.#foldOf(between));
+        between = [];
+      }
+    }
+    this.#toggle.textContent = this.#folded ? "Show all" : "Fold";
+  }
+
+  #foldOf(steps) {
+    const troubled = steps.filter((step) => this.item(step).querySelector(".trouble")).length;
+    const label = `${counted(steps.length, "step")} folded`;
+    const button = element("button", "", troubled ? `${label}, ${troubled} flagged` : label);
+    button.addEventListener("click", () => {
+      for (const step of steps) this.#opened.add(step);
+      this.#fold();
+      this.#draw();
+      this.item(steps[0]).firstChild.focus({ preventScroll: true });
+    });
+    const fold = element("li", "fold");
+    fold.append(button);
+    return fold;
+  }
+
+  #draw() {
+    const origin = this.#root.getBoundingClientRect();
+    const boxes = new Map();
+    all(this.#root, ".nodes li:not([hidden])").forEach((item, row) => {
+      const { left, right, top, bottom } = item.firstChild.getBoundingClientRect();
+      boxes.set(Number(item.dataset.step), {
+        left: left - origin.left,
+        right: right - origin.left,
+        top: top - origin.top,
+        bottom: bottom - origin.top,
+        lane: Number(item.dataset.lane),
+        row,
+      });
+    });
+    const gutter = parseFloat(getComputedStyle(this.#root).getPropertyValue("--gutter"));
+    drawEdges(this.#root.querySelector(".edges"), this.#emphasised(), boxes, gutter);
+  }
+
+  #emphasised() {
+    const hot = this.#trail.hops.map((hop) => ({ ...hop, hot: true }));
+    const onPath = new Set(hot.map(({ source, target }) => `${source} ${target}`));
+    const others = this.#edges
+      .filter(({ source, target }) => !onPath.has(`${source} ${target}`))
+      .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }));
+    return [...others.sort((a, b) => a.near - b.near), ...hot];
+  }
+}

@@ -1,0 +1,63 @@
+// The panel beside the graph: the chosen step, with the other end of what flowed through it.
+"use strict";
+
+class Panel {
+  #root;
+  #sections;
+  #edges;
+
+  constructor(flow, edges) {
+    this.#root = flow.querySelector(".panel");
+    this.#sections = new Map(all(flow, ".step").map((step) => [Number(step.dataset.step), step]));
+    this.#edges = edges;
+  }
+
+  show(trail, chosen) {
+    const { parts, tags } = this.#story(trail, chosen);
+    const hadFocus = this.#root.contains(document.activeElement);
+    const sections = parts.map(([step, part]) => this.#section(step, part, tags, step === chosen));
+    this.#root.replaceChildren(...sections);
+    for (const text of all(this.#root, ".text")) {
+      const mark = text.querySelector("mark.on");
+      if (mark) scrollWithin(text, mark);
+    }
+    this.#root.scrollTop = 0;
+    if (hadFocus) this.#root.querySelector(".chosen a").focus({ preventScroll: true });
+  }
+
+  /** The steps to show, each with its part in the flow, and the tags of the marks to light. */
+  #story(trail, chosen) {
+    const [source, sink] = [trail.ends[0], trail.ends.at(-1)];
+    if (trail.hops.length && trail.steps.has(chosen)) {
+      const part = (step) => (step === source ? "Source" : step === sink ? "Sink" : "On the path");
+      const steps = [chosen, chosen === source ? sink : source];
+      const tags = [`f${trail.number}`, `u${trail.number}`];
+      return { parts: steps.map((step) => [step, part(step)]), tags };
+    }
+    const inferred = this.#edges.filter((edge) => edge.evidence === "inferred");
+    const givers = inferred.filter((edge) => edge.target === chosen).slice(0, 2);
+    const takers = inferred.filter((edge) => edge.source === chosen).slice(0, 1);
+    const others = givers.length
+      ? givers.map((edge) => [edge.source, "Came from"])
+      : takers.map((edge) => [edge.target, "Went to"]);
+    return {
+      parts: [[chosen, ""], ...others],
+      tags: [`e${(givers[0] ?? takers[0])?.target}`, `f${trail.number}`],
+    };
+  }
+
+  #section(step, part, tags, chosen) {
+    const section = this.#sections.get(step).cloneNode(true);
+    const isSink = part === "Sink" && section.querySelector("mark[data-for*=u]");
+    section.classList.toggle("chosen", chosen);
+    section.querySelector(".part").textContent = isSink ? "Unsupported values" : part;
+    for (const mark of all(section, "mark")) {
+      const own = mark.dataset.for.split(" ");
+      const unsupported = own.some((tag) => tag.startsWith("u"));
+      mark.classList.toggle("on", unsupported || own.some((tag) => tags.includes(tag)));
+      mark.classList.toggle("unsupported", unsupported);
+      if (unsupported) mark.title = "No healthy source gave this value";
+    }
+    return section;
+  }
+}

@@ -1,0 +1,55 @@
+// Where pages come from: the report's own templates, or the viewer. Each is one <article>.
+"use strict";
+
+class FileSource {
+  live = false;
+
+  async list() {
+    return this.run("list");
+  }
+
+  /** Resolves to null for a run whose page was left out. */
+  async run(key) {
+    const template = document.getElementById(`page-${key}`);
+    return template && document.importNode(template.content, true).firstElementChild;
+  }
+
+  onlyRun() {
+    return document.querySelector("template[data-run]")?.dataset.run;
+  }
+}
+
+class ServerSource {
+  live = true;
+
+  /** Resolves to null if the list still has the version `known`. */
+  list(known = "") {
+    return this.#request("GET", `runs?known=${known}`);
+  }
+
+  run(key) {
+    return this.#request("GET", `runs/${encodeURIComponent(key)}`);
+  }
+
+  /** Resolves to the run's page as it is after the replays. */
+  replay(key, investigation, suspect) {
+    return this.#request("POST", `runs/${key}/replays/${investigation}/${suspect}`);
+  }
+
+  // Unlike fetch, XMLHttpRequest parses the reply itself, so no string is ever taken for markup.
+  #request(method, path) {
+    return new Promise((resolve, reject) => {
+      const request = new XMLHttpRequest();
+      request.open(method, path);
+      request.responseType = "document";
+      request.onerror = () => reject(new Error("The viewer has stopped."));
+      request.onload = () => {
+        const body = request.response?.body;
+        if (request.status === 204) resolve(null);
+        else if (request.status === 200) resolve(document.adoptNode(body.firstElementChild));
+        else reject(new Error(body?.textContent || `The viewer answered ${request.status}.`));
+      };
+      request.send();
+    });
+  }
+}

@@ -1,0 +1,78 @@
+"""Hides a run's secrets everywhere in it.
+
+A page shows whole steps. A password that its label gave away in one step may stand bare, or
+encoded, in another, where `mask` alone would not know it.
+"""
+
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from upriver._flow.text import encoded_texts
+from upriver._masking import find_secrets, mask, replace_spans, unescaped
+from upriver._model import Run
+
+STARS = "****"
+
+_KEPT = 4  # characters of an encoded secret, so that a mark has something to stand on
+_SHORTEST = 6  # a shorter value stands in too many innocent places
+_LONGEST = 2000  # what is sought of a secret; the start of one that is longer gives it away
+
+
+class Veil:
+    """Call it on a text to get that text without the secrets that any of `texts` hold."""
+
+    def __init__(self, texts: Iterable[str], *, lifted: bool = False) -> None:
+        self._lifted = lifted
+        secrets = set() if lifted else {found for text in texts for found in _secrets(text)}
+        spellings = sorted({each for secret in secrets for each in _spellings(secret)})
+        longest = MatchKind.LeftmostLongest
+        self._known = AhoCorasick(spellings, matchkind=longest) if spellings else None
+
+    def __call__(self, text: str) -> str:
+        if self._lifted or not text:
+            return text
+        return self._without_encoded(self._without_plain(text))
+
+    def _without_plain(self, text: str) -> str:
+        text = mask(text)
+        if self._known is None:
+            return text
+        found = self._known.find_matches_as_indexes(_levelled(text))
+        return replace_spans(text, (match[1:] for match in found), lambda _: STARS)
+
+    def _without_encoded(self, text: str) -> str:
+        spans, done = [], 0
+        for token, plain in encoded_texts(text):
+            if self._without_plain(plain) != plain and (start := text.find(token, done)) >= 0:
+                done = start + len(token)
+                spans.append((start + _KEPT, done))
+        return replace_spans(text, spans, lambda _: STARS)
+
+
+def texts_of(run: Run) -> set[str]:
+    """All the content of a run."""
+    contents = [*run.user_messages, *run.system_prompts, *(each.content for each in run.messages)]
+    contents += (content for step in run.steps for content in (step.arguments, step.output))
+    return {content.text for content in contents} | {step.error for step in run.steps}
+
+
+def _secrets(text: str) -> Iterator[str]:
+    for each in (text, *(plain for _, plain in encoded_texts(text))):
+        for start, end in find_secrets(each):
+            if end - start >= _SHORTEST and not each.startswith("[secret:", start):
+                yield each[start:end]
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    plain = unescaped(secret)
+    escaped = (escape(plain, safe="", errors="replace") for escape in (quote, quote_plus))
+    for spelling in (secret, plain, *escaped):
+        if len(spelling) >= _SHORTEST:
+            yield _levelled(spelling[:_LONGEST])
+
+
+def _levelled(text: str) -> str:
+    """`text` with its ASCII in lower case and no lone surrogate. Every place stays where it is."""
+    return text.encode(errors="replace").lower().decode()
