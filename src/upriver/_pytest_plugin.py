@@ -1,1 +1,84 @@
-"""The pytest plugin."""
+"""The pytest plugin: the `agent_trace` fixture and the `upriver` marker.
+
+pytest loads this module in every test suite, so the rest of Upriver waits until a test asks.
+"""
+
+from collections.abc import Iterator
+from contextlib import chdir
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from upriver._recorder.capture import AgentTrace
+
+_OPTIONS = (
+    *("fail_on", "strict", "policy", "baseline"),
+    *("max_tokens", "max_tool_calls", "allow_unknown", "show_secrets"),
+)
+_TRACE = pytest.StashKey["AgentTrace"]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        f"upriver({', '.join(f'{name}=' for name in _OPTIONS)}): check the spans of the agent "
+        "under test. The options are those of upriver.check.",
+    )
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """The marker brings the fixture with it, or a marked test would pass unchecked."""
+    if (
+        isinstance(item, pytest.Function)
+        and "agent_trace" not in item.fixturenames
+        and item.get_closest_marker("upriver")
+    ):
+        item.fixturenames = [*item.fixturenames, "agent_trace"]
+
+
+@pytest.fixture
+def agent_trace(request: pytest.FixtureRequest) -> Iterator["AgentTrace"]:
+    """Captures the test's OpenTelemetry spans, and fails it on what `upriver check` finds."""
+    from upriver._recorder.capture import capture
+
+    with capture() as trace:
+        request.node.stash[_TRACE] = trace
+        yield trace
+    del request.node.stash[_TRACE]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Comes after a test body that passed. In the fixture's teardown, it would be an error."""
+    if _TRACE in item.stash and (objection := _objection(item, item.stash[_TRACE])):
+        pytest.fail(objection, pytrace=False)
+
+
+def _objection(item: pytest.Item, trace: "AgentTrace") -> str:
+    from upriver._api import check
+    from upriver._errors import UpriverError
+    from upriver._report.problems import plain, problems
+
+    try:
+        options, runs = _options(item), trace.runs()
+        with chdir(item.config.rootpath):  # the policy is the project's, wherever the test went
+            report = check(runs, **options)
+    except UpriverError as error:
+        return plain(f"upriver: {error}")
+    return "\n".join(problem.text for problem in problems(report) if problem.gates)
+
+
+def _options(item: pytest.Item) -> dict[str, Any]:
+    """Those of a function's marker win over its class's, and those over its module's."""
+    from upriver._errors import UsageError, suggest
+
+    options: dict[str, Any] = {}
+    for marker in item.iter_markers("upriver"):
+        if marker.args:
+            raise UsageError("the marker takes only keywords", remedy="write fail_on=...")
+        options = {**marker.kwargs, **options}
+    for name in options:
+        if name not in _OPTIONS:
+            raise UsageError(f"the marker has no option '{name}'", remedy=suggest(name, _OPTIONS))
+    return options

@@ -23,17 +23,17 @@ class _Tap(SpanProcessor):
 
     def __init__(self) -> None:
         self.providers: WeakSet[api.TracerProvider] = WeakSet()
-        self.captures: list[dict[object, ReadableSpan]] = []
+        self.captures: list[dict[int, ReadableSpan]] = []
 
     def on_start(self, span: ReadableSpan, parent_context: Any = None) -> None:
         # A call that is still running when the test ends has happened all the same.
         for spans in self.captures:
-            spans[span.context] = span
+            spans[span.context.span_id] = span
 
     def on_end(self, span: ReadableSpan) -> None:
         for spans in self.captures:
-            if span.context in spans:  # else it is left over from an earlier test
-                spans[span.context] = span
+            if span.context.span_id in spans:  # else it is left over from an earlier test
+                spans[span.context.span_id] = span
 
 
 _TAP = _Tap()
@@ -42,7 +42,7 @@ _TAP = _Tap()
 class AgentTrace:
     """What the `agent_trace` fixture gives. `provider` is the global tracer provider."""
 
-    def __init__(self, spans: dict[object, ReadableSpan], provider: api.TracerProvider) -> None:
+    def __init__(self, spans: dict[int, ReadableSpan], provider: api.TracerProvider) -> None:
         self._spans = spans
         self.provider = provider
 
@@ -72,7 +72,7 @@ def capture() -> Iterator[AgentTrace]:
     """Uses the global tracer provider, and sets one if there is none yet."""
     if isinstance(api.get_tracer_provider(), api.ProxyTracerProvider):
         api.set_tracer_provider(TracerProvider(sampler=ALWAYS_ON))
-    spans: dict[object, ReadableSpan] = {}
+    spans: dict[int, ReadableSpan] = {}
     trace = AgentTrace(spans, api.get_tracer_provider())
     trace.watch(trace.provider)
     _TAP.captures.append(spans)

@@ -1,0 +1,65 @@
+"""What action.yml runs: `upriver check`, with its inputs in the environment."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from upriver._cli.common import Exit
+from upriver._errors import UpriverError, UsageError
+from upriver._gate.baseline import apply_baseline, read_baseline
+from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._policy import load_policy
+from upriver._report import check_text, github, sarif
+
+
+def main() -> int:
+    """Writes the log, the annotations and the job summary, and returns the check's exit code."""
+    try:
+        report = _check()
+        if _input("sarif"):
+            _write_sarif(report, Path(_input("sarif")))
+    except (UpriverError, OSError) as error:
+        _publish(*github.refusal(str(error)))
+        return Exit.BAD_INPUT
+    _publish(check_text.render(report) + github.annotations(report), github.summary(report))
+    return report.exit_code
+
+
+def _input(name: str) -> str:
+    """A workflow gives an input that it leaves out as an empty one."""
+    return os.environ.get(f"UPRIVER_{name.upper().replace('-', '_')}", "").strip()
+
+
+def _check() -> Report:
+    paths = list(_paths(_input("trace")))
+    if not paths:  # GitHub does not enforce `required`
+        raise UsageError("the input 'trace' is empty", remedy="name a trace file or a folder")
+    policy = load_policy(_input("policy") or None)
+    gate = gate_on(_input("fail-on") or DEFAULT_FAIL_ON, policy)
+    accepted = read_baseline(_input("baseline")) if _input("baseline") else frozenset()
+    return apply_baseline(check_paths(paths, policy, gate), accepted)
+
+
+def _paths(lines: str) -> Iterator[str]:
+    """A pattern that matches nothing stays as it is, to be reported as a missing file."""
+    for line in filter(None, map(str.strip, lines.splitlines())):
+        matches = [] if os.path.exists(line) else glob.glob(line, recursive=True)
+        yield from matches or [line]
+
+
+def _write_sarif(report: Report, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(sarif.render(report).encode())
+
+
+def _publish(log: str, summary: str) -> None:
+    sys.stdout.write(log)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(summary)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
