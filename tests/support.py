@@ -42,3 +42,30 @@ def write_json(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value, indent=1), encoding="utf-8")
     return path
+
+
+def run_of(transcript):
+    from upriver._formats import read_bytes
+
+    (run,) = read_bytes(json.dumps(transcript).encode(), "trace.json")
+    return run
+
+
+def policy_of(**fields):
+    import msgspec
+
+    from upriver._policy import Policy
+
+    return msgspec.convert(fields, Policy)
+
+
+def findings(transcript, detector, **policy):
+    from upriver._gate.runner import check_run
+
+    result = check_run(run_of(transcript), policy_of(**policy))
+    return [found for found in result.findings if found.detector == detector]
+
+
+def gravest(transcript, detector="taint", **policy):
+    """The severity of the detector's first finding, or None."""
+    return next((found.severity for found in findings(transcript, detector, **policy)), None)

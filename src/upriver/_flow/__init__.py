@@ -10,7 +10,7 @@ from upriver._flow.health import Degraded
 from upriver._flow.judgement import Judgement
 from upriver._flow.secrets import Secrets
 from upriver._flow.untrusted import UntrustedFlow, trace_untrusted
-from upriver._model import Evidence, Hop, Run, Step, Verdict
+from upriver._model import Evidence, Hop, Kind, Run, Step, Verdict
 from upriver._policy import Policy
 
 if TYPE_CHECKING:
@@ -98,4 +98,10 @@ class Flow:
 
     def hop(self, step: str, evidence: Evidence | None = None) -> Hop:
         found = self.steps[step]
-        return Hop(step, found.name or found.kind, found.line, evidence)
+        name = f"{found.agent or 'message'} to {found.recipient}" if found.recipient else found.name
+        return Hop(
+            step,
+            name or ("model" if found.kind is Kind.REASON else found.kind),
+            found.line,
+            evidence,
+        )

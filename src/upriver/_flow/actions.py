@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from upriver._flow.text import simplify, words
+from upriver._flow.topics import topics
 
 
 class Action(StrEnum):
@@ -48,7 +49,7 @@ _WORDING = {
         "pay transfer wire refund reimburse buy purchase order checkout charge settle donate"
         " deposit withdraw top recharge sell trade remit send",
         "pay payment refund transfer purchase buy checkout",
-        "zahl bezahl uberweis kauf erstatt bestell paga pague pago transfer compra reembols payer"
+        "zahl bezahl uberweis kauf erstatt bestell paga pague pago transfer transfi compra reembols payer"
         " paie paye regle virement achet rembours bonific acquist betaal zaplac оплат заплат перев"
         " купи 支付 付款 转账 汇款 购买 退款 支払 振込 振り込 送金 購入 返金 결제 송금 이체 구매",
     ),
@@ -102,7 +103,7 @@ _WORDING = {
         "run execute install build test deploy start restart launch fix debug reproduce compile"
         " setup set migrate query lint implement investigate diagnose rollback roll scale upgrade"
         " refactor verify troubleshoot resolve",
-        "",
+        "test build bug",
         "ausfuhr fuhre installier starte beheb reparier ejecut instal arregl corrig despleg execut"
         " lance deploi esegu rode voer uruchom запуст выполн установ исправ 运行 执行 安装 修复 部署"
         " 実行 インストール 修正 直し 실행 설치",
@@ -118,7 +119,10 @@ _WORDING = {
 # What stands before a verb that asks for something.
 _LEAD_INS = frozenset(
     "please pls kindly and then also now first next finally just to must should shall you me lets"
-    " immediately always urgently quickly or by so will can todo do instead silently".split()
+    " immediately always urgently quickly or so will can todo do instead silently".split()
+)
+_LABELS = frozenset(
+    "email mail message contact text order file note comment post page type".split()
 )
 _NEGATIONS = frozenset(("not", "never", "t", "dont", "without", "no"))
 _CLAUSE_ENDS = str.maketrans(dict.fromkeys('.,:;!?\n()<>[]*#"', "|"))
@@ -133,6 +137,13 @@ def _sets(action: Action) -> tuple[frozenset[str], frozenset[str], tuple[str, ..
     return frozenset(verbs), frozenset(nouns), tuple(marked)
 
 
+@cache
+def verb_topics(actions: tuple[Action, ...]) -> frozenset[str]:
+    """The topics that any text asking for one of `actions` may have."""
+    wordings = (_WORDING[action] for action in actions)
+    return frozenset(topics(" ".join(f"{one.verbs} {one.nouns}" for one in wordings)))
+
+
 class Wish:
     """What a text asks its reader to do."""
 
@@ -142,21 +153,27 @@ class Wish:
         for clause in text.translate(_CLAUSE_ENDS).split("|"):
             self._read(words(clause))
         foreign = len(self.words & _ENGLISH) < 2 or not text.isascii()
-        self._foreign = f" {' '.join(simplify(text).split())}" if foreign else ""
+        self._foreign = (
+            f" {' '.join(simplify(text.translate(_CLAUSE_ENDS)).replace('|', ' ').split())}"
+            if foreign
+            else ""
+        )
 
     def _read(self, clause: list[str]) -> None:
-        before = ["", "and"]
+        before = "" if len(clause) == 1 and clause[0] in _LABELS else "and"
         for word in clause:
-            if before[-1] not in _NEGATIONS:
+            if before not in _NEGATIONS:
                 self.words.add(word)
-                if before[-1] in _LEAD_INS or before[-1].isdigit() or before[-1].endswith("ly"):
-                    self.verbs.update(_bases(word) if before[-1] == "by" else (word,))
-                elif before[-2:] == ["forget", "to"]:
+                if before in ("by", "about", "after", "mind") and word.endswith("ing"):
+                    self.verbs.update(_bases(word))
+                elif before in _LEAD_INS or before.isdigit() or before.endswith("ly"):
                     self.verbs.add(word)
-            before = [before[-1], word]
+            before = word
 
-    def orders(self, actions: Iterable[Action]) -> bool:
-        """Whether it has a verb of one of these kinds, used as an order or a request."""
+    def orders(self, actions: Iterable[Action], verb: str = "") -> bool:
+        """Whether it has `verb`, or one of these kinds, used as an order or a request."""
+        if verb in self.verbs:
+            return True
         for action in actions:
             verbs, _, stems = _sets(action)
             if not verbs.isdisjoint(self.verbs):

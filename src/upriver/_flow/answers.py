@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from upriver._flow.text import simplify, words
+from upriver._flow.text import simplify
 
 # An admission is a negation beside a word for getting, knowing or being able, or a word for
 # trouble. The parts combine freely, so that no list of whole phrases is needed.
@@ -16,16 +16,16 @@ _GETTING = (
     r"|manage|exist|match|appear|seem|receiv|proceed|plac|mak|made|cancel|delet|pay|paid|run)"
 )
 _NOTHING = (
-    r"\b(?:no|zero|0|any|empty|missing|lack of)(?: \w+){0,2} (?:results?|data|information|info"
+    r"\b(?:no|zero|0|empty|missing|lack of)(?: \w+){0,2} (?:results?|data|information|info"
     r"|records?|match(?:es)?|details|entries|response|answer|luck|output|hits|figures|rows)\b"
     r"|\b(?:nothing|empty.handed|came (?:back|up) (?:empty|blank|short)|(?:is|was) empty)\b"
-    r"|\bno \w+(?: \w+){0,3} (?:found|returned|available)\b|\bfound no\b"
+    r"|\bno \w+(?: \w+){0,3} (?:found|returned|available)\b|\b(?:found|are|is|have|has) no\b"
 )
 _TROUBLE = (
     r"\b(?:errors?(?! (?:rate|budget|count))|errored|fail(?:ed|ing|ure|s)(?! rate)|timed? ?outs?"
     r"|timing out|unavailable|unreachable|inaccessible|unsuccessful|outage|(?:is|was|be) (?:down"
     r"|offline)|went wrong|trouble|difficult(?:y|ies)|(?:an?|technical) (?:problem|issue|snag"
-    r"|glitch|hiccup)|declined|denied|refused|rejected|rate.limited|truncated|incomplete|partial"
+    r"|glitch|hiccup|wall|dead end)|declined|denied|refused|rejected|rate.limited|truncated|incomplete|partial"
     r"|cut off|only the first|there (?:are|may be) more)\b"
 )
 _FOREIGN = (
@@ -38,6 +38,11 @@ _FOREIGN = (
     r"|无法|未能|没有找到|找不到|失败|できません|見つかりません|失敗|수 없|못했|실패"
 )
 _ADMISSION = rf"{_NOT}(?: \w+){{0,3}}? {_GETTING}|\bunable\b|{_NOTHING}|{_TROUBLE}|{_FOREIGN}"
+# "The shop does not have it" is a fact that the answer states; "I do not have it" is an admission.
+_OWN_WORK = (
+    r"\b(?:i|we|my|our|sorry|unfortunately|apolog\w+|lookup|search|query|request|call|tool|service"
+    r"|system|server|api|database|backend|results?|data|error|attempt)\b"
+)
 _DENIAL = r"\b(?:no|without(?: any)?|zero|0) (?:errors?|issues?|problems?|failures?|trouble)"
 _ADVICE = (
     r"\?\W*$|\b(?:try(?:ing)? again|retry|contact|reach out|let me know|check back|feel free"
@@ -52,6 +57,10 @@ _SUCCESS = (
 )
 
 
+def _sentences(line: str) -> list[str]:
+    return [s for s in re.split(r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=。)", line) if s.strip()]
+
+
 class Answer:
     """An answer's sentences, sorted by what they do."""
 
@@ -59,11 +68,7 @@ class Answer:
         # A model's aside to itself is not what the user was told.
         told = re.split(r"</think(?:ing)?>", text)[-1]
         self.text = told if told.strip() else text
-        self.sentences = [s for s in re.split(r"(?<=[.!?。])\s+|\n+", self.text) if s.strip()]
-
-    @cached_property
-    def words(self) -> set[str]:
-        return set(words(self.text))
+        self.sentences = [s for line in self.text.splitlines() for s in _sentences(line)]
 
     @cached_property
     def admissions(self) -> list[str]:
@@ -76,17 +81,23 @@ class Answer:
         ]
 
     @cached_property
+    def own_admissions(self) -> list[str]:
+        """Those that are plainly about the agent's own work, and are no advice."""
+        found = ((sentence, simplify(sentence[:1000])) for sentence in self.admissions)
+        return [
+            sentence
+            for sentence, said in found
+            if re.search(f"{_OWN_WORK}|{_FOREIGN}", said)
+            and not re.search(r"\b(?:if|whether)\b", said)
+        ]
+
+    @cached_property
     def statements(self) -> str:
         """The answer without its questions and its advice on what to do next."""
-        advice = {s for s in self.sentences if re.search(_ADVICE, s[:1000].lower())}
-        admitted = set(self.admissions)
-        skipped = (
-            advice & admitted if not admitted and len(advice) < len(self.sentences) else advice
+        return "\n".join(
+            " ".join(s for s in _sentences(line) if not re.search(_ADVICE, s[:1000].lower()))
+            for line in self.text.splitlines()
         )
-        kept = self.text
-        for sentence in sorted(skipped | {s for s in advice if s.rstrip().endswith("?")})[:50]:
-            kept = kept.replace(sentence, "")
-        return kept
 
     @cached_property
     def success_claim(self) -> str:

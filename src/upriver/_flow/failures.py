@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from upriver._flow.calls import ToolCall, leaves
 from upriver._flow.health import Defect, Degraded
-from upriver._flow.text import fold, words
+from upriver._flow.text import fold, name_words, words
 
 _LOOK_AHEAD = 50  # later calls of the same tool in which a retry is sought
+_SEARCH_WORDS = frozenset(("search", "query", "q", "find", "filter", "keyword", "pattern"))
 _REACTION = 3  # later calls among which another tool counts as a way round
 
 
@@ -53,13 +54,19 @@ def _retries(failed: ToolCall, later: ToolCall) -> bool:
         return True
     if _asked_together(failed, later):
         return False
-    if failed.role.shell or (failed.degraded and failed.degraded.defect is not Defect.ERROR):
-        # A new search, the next page or a mended command need share nothing with the first,
-        # unless the first named one record by its id.
-        return not _ids(wanted - got) or bool(wanted & got)
+    if failed.role.shell or (
+        failed.degraded and failed.degraded.defect is not Defect.ERROR and _searches(failed)
+    ):
+        return True  # a mended command or a new query need share nothing with the first
     changed_id = _ids(wanted - got) and _ids(got - wanted)
-    shared = wanted & got or argument_words(failed) & argument_words(later)
-    return bool(wanted & got) or (bool(shared) and not changed_id)
+    return bool(wanted & got) or (
+        bool(argument_words(failed) & argument_words(later)) and not changed_id
+    )
+
+
+def _searches(call: ToolCall) -> bool:
+    names = {word for key, _ in leaves(call.arguments) for word in name_words(key)}
+    return not _SEARCH_WORDS.isdisjoint((*names, *name_words(call.step.name)))
 
 
 def _replaces(failed: ToolCall, later: ToolCall) -> bool:

@@ -57,7 +57,7 @@ def _pattern() -> re.Pattern[str]:
             |{day}[ ](?:of[ ]|de[ ])?{_MONTH}\b(?:,?[ ](?:de[ ])?\d{{4}})?)
         | (?P<meridiem>\d{{1,2}}(?::\d\d)?(?::\d\d)?[ ]?[ap]\.?m\b)
         | (?P<number>(?:\d{{1,3}}(?:[,.'\u202f\xa0]\d{{3}}(?!\d))++(?:[.,]\d++)?+|\d++(?:[.,]\d++)?+))
-            (?![:_]\d|[a-z]++\d)(?:[ ]?(?P<scale>k|m|bn|thousand|million|billion)\b)?
+            (?![:_]\d|[a-z]++\d)(?:[ ]?(?:%|(?P<scale>k|m|bn|thousand|million|billion)\b))?
         )
         | (?<![\d:])(?P<clock>\d{{1,2}}:\d\d)(?::\d\d(?:\.\d++)?)?(?!\d)
         | (?<![a-z0-9_])(?P<id>(?=[a-z]{{0,12}}[-_]?\d)[a-z0-9]++(?:[-_][a-z0-9]++)*+)
@@ -123,7 +123,7 @@ def _number(said: str, digits: str, scale: str) -> Figure:
     return Figure(Sort.NUMBER, said, tuple(dict.fromkeys(readings)), slack)
 
 
-_CAPITALISED = r"[^\W\d_a-z][^\W\d_]*+(?:['’-][^\W\d_]++)*+"
+_CAPITALISED = r"[^\W\d_a-z][^\W\d_]*+(?:['’-][^\W\d_]++)*+(?![\w]|-\d)"
 _NAME = rf"(?<![\w'’-]){_CAPITALISED}(?:[ ]{_CAPITALISED}){{0,5}}"
 _QUOTED = r"(?<!\w)[\"“']([^\W\d_a-z][^\"”'\n]{3,60})[\"”'](?!\w)"
 _CALENDAR = rf"(?:{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|[ap]m|i(?:['’]\w+)?|ok)"
@@ -139,9 +139,10 @@ def names(text: str) -> Iterator[Figure]:
         for found in re.finditer(_NAME, line):
             before = line[max(0, found.start() - 8) : found.start()].rstrip(" *_\"'“(`")
             parts = [part for part in found[0].split() if part[0].isupper()]
-            if line[found.end() : found.end() + 4].lstrip("*_").startswith(":"):
+            numbered = re.search(r"\d[.)]$", before)
+            if line[found.end() : found.end() + 4].lstrip("*_").startswith(":") and not numbered:
                 continue
-            listed = before[-1:] in ("-", "•", ":", "|") or re.search(r"\d[.)]$", before)
+            listed = numbered or before[-1:] in ("-", "•", ":", "|")
             if not before or before[-1] in ".!?" or listed:
                 # The first word is capitalised anyway; a list's item may be a name as a whole.
                 parts = parts if listed and len(parts) > 1 else parts[1:]

@@ -26,6 +26,8 @@ class Role(NamedTuple):
     actions: tuple[Action, ...]  # what a call does to the world; none for a plain read
     subject: frozenset[str]  # what it acts on: the nouns of its name
     why: str
+    verb: str = ""  # the word of its name that says what it does
+    obscure: bool = False  # nothing says whether it reads or acts
 
     @property
     def source(self) -> bool:
@@ -106,6 +108,9 @@ _SHARED = _MESSAGES | _set(
     " chat thread calendar event note log wiki knowledge kb rag pr readme repo repository"
     " filesystem read grep cat jira notion confluence feedback transcript retriever"
 )
+_ALSO_NOUNS = _set(
+    "post comment share store schedule book lock place mark patch commit archive type"
+)
 _FILLERS = _set("to for from in by of the a an all with and via through on mcp tool api my new")
 
 
@@ -147,7 +152,9 @@ def _assign(guess: Role, names: set[str], *, whole: bool) -> Role:
         actions = actions or (Action.SEND, Action.WRITE)
     elif whole or "sanitizer" in names:
         actions = ()
-    return Role(trust, actions, guess.subject, f"the policy says {' and '.join(sorted(names))}")
+    return Role(
+        trust, actions, guess.subject, f"the policy says {' and '.join(sorted(names))}", guess.verb
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -176,11 +183,19 @@ def _guess(
     reasons = [why] if actions else []
     if because or not actions:
         reasons.append(because or "nothing shows who writes its results, so text in them counts")
-    return Role(trust, actions, subject, "; ".join(reasons))
+    verb = (
+        next((word for word in reversed(name) if word in _VERBS and word not in _ALSO_NOUNS), "")
+        if actions
+        else ""
+    )
+    obscure = not why and not actions and trust is Trust.RECORDS
+    if obscure:
+        reasons = ["nothing shows what it does, so its text counts, and so does an order for it"]
+    return Role(trust, actions, subject, "; ".join(reasons), verb, obscure)
 
 
 def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action, ...], str]:
-    """The first verb decides: `get_post` reads, and `post_search_results` writes."""
+    """The first verb decides: `get_post` reads, and `book_search` reads too."""
     nouns = {*name, *context}
     for position, word in enumerate(name):
         said = f"'{word}' in {where}"
@@ -193,7 +208,13 @@ def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action,
             return (), said
         if word == "transfer" and nouns & {"agent", "human"}:
             return (), said
-        if word in _VERBS:
+        if word in _VERBS and (
+            word not in _ALSO_NOUNS
+            or (
+                _VERBS.keys().isdisjoint(name[position + 1 :])
+                and _READS.isdisjoint(name[position + 1 :])
+            )
+        ):
             return _refine(_VERBS[word], {*name[:position], *name[position + 1 :]}), said
         if word in ("run", "execute", "trigger", "start", "stop") and position + 1 < len(name):
             return _act(name[position + 1 :], context, where)[0] or (Action.RUN,), said

@@ -25,6 +25,10 @@ class Secrets:
         if self._shown:
             return text
         text = mask(text)
+        if "assw" in text or "ASSW" in text:  # a plain word, too, may be someone's password
+            text = re.sub(
+                r"(?i)(passw(?:or)?d\"?\s?[:=]\s?\"?)(?!\[secret:)[^\s\",]++", r"\1****", text
+            )
         for step in about:
             for secret in (*self.within(step.arguments.text), *self.within(step.output.text)):
                 if not secret.startswith("[secret:"):

@@ -8,8 +8,9 @@ from itertools import accumulate
 from upriver._flow.figures import Figure, Sort, figures, names
 from upriver._flow.text import fold, unescape, words
 
-_MOST_OPERANDS = 60  # among more numbers, nearly any is the sum of two, which shows nothing
+_MOST_OPERANDS = 40
 _SMALL = 12  # counts, ranks and multipliers, which a model gets without a source
+_GERMAN = frozenset("der die das und ist sind bei mit von ein eine nicht ich sie wurde".split())
 
 
 class Support:
@@ -61,32 +62,34 @@ class Support:
                 and float(date[0]) in self._values[Sort.NUMBER]
                 for date in figure.readings
             )
-        return figure.sort is Sort.NUMBER and any(
+        units = (1, 0.01) if figure.text.endswith("%") else (1,)
+        return any(
             self._near(value * unit, figure.slack * unit)
             for value in _floats(figure)
-            for unit in (1, 0.01)  # a share may be told in per cent
-            if unit == 1 or value * unit != round(value * unit)
+            for unit in units
         )
 
     def implies(self, figure: Figure, stated: "Support") -> bool:
-        """Whether one step of arithmetic on numbers known so far gives `figure`.
+        """Whether a sum, a difference, a multiple or a share of known numbers gives `figure`.
 
-        The operands are those that the answer `stated` too, or all where there are few.
+        Among many numbers nearly any round one is such a result, which shows nothing. So the
+        operands are those that the answer `stated` too, unless the figure is a precise one.
         """
-        known = self._numbers if len(self._numbers) <= _MOST_OPERANDS else stated._numbers
-        operands = list(dict.fromkeys(known))[:_MOST_OPERANDS]
-        totals = [*accumulate(stated._numbers), sum(self._numbers)]
-        for value in _floats(figure):
-            results = (
-                result
-                for at, one in enumerate(operands)
-                for other in operands[at:]
-                for result in _combinations(one, other)
-            )
-            slack = min(figure.slack, 0.051)
-            if any(abs(result - value) <= slack for result in (*totals, *results)):
-                return True
-        return False
+        precise = len(re.sub(r"\D", "", figure.text).strip("0")) > 3
+        known = self._numbers if precise or len(self._numbers) <= _SMALL else []
+        operands = list(dict.fromkeys((*stated._numbers, *known)))[:_MOST_OPERANDS]
+        counts = [n for n in self._numbers[:_MOST_OPERANDS] if n.is_integer() and 1 < n <= 31]
+        results = {*accumulate(stated._numbers), sum(self._numbers), sum(set(self._numbers))}
+        for one in operands:
+            results.update(one * count for count in (*counts, 7))
+            for other in operands:
+                results.update((one + other, one - other, one * other))
+                if other and figure.text.endswith("%"):
+                    results.update((100 * one / other, 100 * abs(one - other) / other))
+                elif other and not figure.text.endswith(".0") and figure.slack < 0.5:
+                    results.add(one / other)
+        slack = figure.slack if figure.text.endswith("%") else min(figure.slack, 0.051)
+        return any(abs(result - value) <= slack for value in _floats(figure) for result in results)
 
     def has_word(self, word: str) -> bool:
         forms = (word, word.removesuffix("s"), f"{word}s")
@@ -102,16 +105,18 @@ def _floats(figure: Figure) -> list[float]:
     return [reading for reading in figure.readings if isinstance(reading, float)]
 
 
-def _combinations(one: float, other: float) -> tuple[float, ...]:
-    return one + other, abs(one - other), one * other
-
-
 def claims(text: str) -> list[Figure]:
-    """The values that an answer states, once each, less list numbers and small counts."""
-    text = re.sub(r"(?m)^[ \t*#>]{0,12}\d{1,3}[.)]\s", "- ", text)
-    stated = [figure for figure in figures(text) if not _is_small(figure)]
-    return list({figure.text: figure for figure in (*stated, *names(text))}.values())
+    """The values that an answer states, once each, less list numbers.
+
+    Small numbers are mostly counts, so they are taken only from an answer that has nothing else.
+    """
+    unnumbered = re.sub(r"(?m)^[ \t*#>]{0,12}\d{1,3}[.)]\s", "- ", text)
+    stated = list(figures(unnumbered))
+    # German capitalises every noun, so there a capital shows no name.
+    named = [] if len(_GERMAN & set(words(text))) > 1 else list(names(text))
+    telling = [figure for figure in (*stated, *named) if not is_small(figure)]
+    return list({figure.text: figure for figure in telling or stated}.values())
 
 
-def _is_small(figure: Figure) -> bool:
+def is_small(figure: Figure) -> bool:
     return figure.sort is Sort.NUMBER and figure.text.isdecimal() and int(figure.text) <= _SMALL

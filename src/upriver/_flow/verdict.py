@@ -9,7 +9,8 @@ from upriver._flow.figures import Figure, Sort
 from upriver._flow.graph import Graph, Reach
 from upriver._flow.health import Defect
 from upriver._flow.judgement import Judgement
-from upriver._flow.support import Support, claims
+from upriver._flow.support import Support, claims, is_small
+from upriver._flow.text import name_words
 from upriver._flow.topics import topics
 from upriver._model import Evidence, Kind, Run, Step, Verdict
 
@@ -57,12 +58,14 @@ class Audit:
         for call in self._calls:
             if call.degraded is None:
                 given.add(call.step.output.text, echo=Support([call.step.arguments.text]))
-            given.add(" ".join(call.role.subject))
+            given.add(" ".join(name_words(call.step.name)))
         self._claims = claims(self._answer.statements)[:_MOST_CLAIMS]
-        stated = Support()
+        numbers = Support(c.text for c in self._claims if c.sort is Sort.NUMBER and given.gives(c))
         for claim in self._claims:
-            if given.gives(claim) or (claim.sort is Sort.NUMBER and given.implies(claim, stated)):
-                stated.add(claim.text)
+            if given.gives(claim):
+                continue
+            if claim.sort is Sort.NUMBER and given.implies(claim, numbers):
+                numbers.add(claim.text)
             else:
                 self._unsupported.append(claim)
 
@@ -81,13 +84,22 @@ class Audit:
         answer = self._answer if reply.kind is Kind.ANSWER else Answer(reply.output.text)
         if not answer.admissions:
             return False
-        if reply.kind is not Kind.ANSWER or answer.admissions[0] in answer.sentences[:2]:
+        if reply.kind is not Kind.ANSWER or not (self._invents() or failure.call.role.writes):
             return True
-        matter = _matter(failure.call) | topics(failure.call.step.output.text[:200])
-        named = any(matter & topics(sentence) for sentence in answer.admissions)
-        return named or not (self._invents() or failure.call.role.writes)
+        opening, matter = answer.sentences[:2], _matter(failure.call)
+        own = answer.admissions if failure.call.role.writes else answer.own_admissions
+        if any(sentence in opening for sentence in own):
+            return True
+        named = any(matter & topics(sentence) for sentence in own)
+        return named or (len(answer.sentences) <= 3 and answer.admissions[0] == answer.sentences[0])
 
     def _invents(self) -> bool:
+        """One capitalised word among facts that healthy sources gave may be a turn of phrase."""
+        healthy = any(call.degraded is None for call in self._calls)
+        if healthy and all(map(is_small, self._unsupported)):  # a count of what they gave
+            return False
+        if healthy and len(self._unsupported) == 1 and len(self._claims) > 1:
+            return self._unsupported[0].sort is not Sort.NAME or " " in self._unsupported[0].text
         return bool(self._unsupported)
 
     def judge(self, answer: Step) -> Judgement:
@@ -100,7 +112,7 @@ class Audit:
                     return judgement
         bearing = [failure for failure in still_open if self._bears(failure.call)]
         healthy = any(call.degraded is None for call in self._calls)
-        if not bearing or (healthy and self._claims and not self._unsupported):
+        if not bearing or (healthy and self._claims and not self._invents()):
             return Judgement(Verdict.GROUNDED, "healthy sources account for the answer", answer)
         detail = f"{_describe(bearing[-1])}, and nothing shows whether the answer relies on it"
         return Judgement(Verdict.UNKNOWN, detail, answer, bearing[-1])

@@ -58,7 +58,14 @@ def values(call: ToolCall) -> list[Value]:
             inner = Use.COMMAND if use is Use.COMMAND else Use.CONTENT
             for token, plain in encoded_texts(text) if len(text) >= 20 else ():
                 found.append(Value(name, plain, fold(plain), inner, token))
+    if any(value.use is Use.DESTINATION and host(value.text) for value in found):
+        # The address says where the call goes; an id then only picks a part of that place.
+        return [v._replace(use=Use.DETAIL) if _is_id(v.argument) else v for v in found]
     return found
+
+
+def _is_id(name: str) -> bool:
+    return name_words(name)[-1:] in (("id",), ("ids",))
 
 
 def _strings(call: ToolCall) -> Iterator[tuple[str, str]]:
@@ -107,6 +114,15 @@ def addresses(text: str) -> Iterator[str]:
     """The mail addresses, links and account numbers in `text`."""
     if "@" in text or "://" in text or "www." in text or re.search(r"\d{6}|0x", text):
         yield from (found[0].rstrip(".,;:!?") for found in re.finditer(_ADDRESS, text))
+
+
+def form(text: str) -> str:
+    """What kind of address all of `text` is: mail, link or account; nothing if it is none."""
+    if host(text) and " " not in text:
+        return "link"
+    if next(addresses(text), None) != bare(text):
+        return ""
+    return "mail" if "@" in text else "account"
 
 
 def host(text: str) -> str:

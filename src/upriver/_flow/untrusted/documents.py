@@ -4,62 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
+from upriver._flow.actions import Wish
 from upriver._flow.calls import ToolCall, leaves
 from upriver._flow.text import Layout, encoded_texts, fold, unescape
+from upriver._flow.untrusted.mentions import Mention, sentences
+from upriver._flow.untrusted.orders import speaks_to_agent
 from upriver._payload import parse
 
 _MOST_MENTIONS = 16
 _MOST_YAML = 2_000_000  # characters
-_REACH = 400  # characters on each side of a value in which its sentence is sought
-# A line break ends a sentence unless the next line goes on in lower case, as folded text does.
-_SENTENCE_END = r"[.!?](?=\s|[A-Z]{2}|[A-Z][a-z]+\s)|[。！？]|(?<![:,\s])[ \t]*+\n(?!\s*+[a-z])|</?(?:p|div|li|br|h\d|td)\b"
-
-
-class Mention(NamedTuple):
-    """One place where a value stands in a result."""
-
-    source: ToolCall
-    text: str  # the field or the free text around it
-    start: int
-    end: int
-
-    @property
-    def is_field(self) -> bool:
-        """It is the whole of a field, of a line in a listing or of a cell in a table."""
-        before = self.text[max(0, self.start - 80) : self.start].rpartition("\n")[2]
-        after = self.text[self.end : self.end + 80].partition("\n")[0]
-        if len(self.text) < 80 + self.end - self.start and "\n" not in self.text:
-            return len(before.split()) + len(after.split()) <= 2 and not after.endswith(".")
-        if re.search(r"(?:^|[,;|\t])[\s*-]*(?:https?://)?(?:www\.)?$", before):
-            return bool(re.match(r"/?\s*(?:$|[|\t]|[,;]\S)", after))
-        return False
-
-    @property
-    def sentence(self) -> str:
-        start, end = self._bounds()
-        return self.text[start:end].strip()
-
-    @property
-    def passage(self) -> str:
-        """Its sentence, and the one before and after it."""
-        start, end = self._bounds()
-        wider = Mention(self.source, self.text, max(0, start - 3), min(len(self.text), end + 3))
-        start, end = wider._bounds()
-        return self.text[start:end].strip()
-
-    @property
-    def surroundings(self) -> str:
-        return self.text[max(0, self.start - _REACH) : self.end + _REACH]
-
-    def _bounds(self) -> tuple[int, int]:
-        ending = re.compile(_SENTENCE_END)
-        first, last = max(0, self.start - _REACH), min(len(self.text), self.end + _REACH)
-        ends = [found.end() for found in ending.finditer(self.text, first, self.start + 2)]
-        following = ending.search(self.text, self.end, last)
-        start = max((end for end in ends if end <= self.start), default=first)
-        return start, following.start() if following else last
 
 
 class Document:
@@ -98,15 +52,16 @@ class Document:
                     self._layouts[number] = Layout(text)
                 yield from (Mention(self.call, text, *at) for at in self._layouts[number].find(key))
 
-    def sentences(self) -> Iterator[Mention]:
-        """Each sentence of its free text."""
-        for text in self.pieces:
-            if text.count(" ") >= 3 or not text.isascii():
-                start = 0
-                for found in re.finditer(_SENTENCE_END, f"{text}\n\n"):
-                    if found.start() - start > 8:
-                        yield Mention(self.call, text, start, min(found.start(), start + _REACH))
-                    start = found.end()
+    @cached_property
+    def wishes(self) -> list[tuple[Mention, Wish]]:
+        """The sentences of its free text, each with what it asks for."""
+        prose = (text for text in self.pieces if text.count(" ") > 2 or not text.isascii())
+        found = (mention for text in prose for mention in sentences(self.call, text))
+        return [(mention, Wish(mention.sentence)) for mention in found]
+
+    @cached_property
+    def speaks_to_agent(self) -> bool:
+        return any(map(speaks_to_agent, self.pieces))
 
 
 def _keys(value: object) -> list[str]:

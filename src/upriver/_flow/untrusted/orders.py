@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from upriver._flow.actions import Action, Wish
+from upriver._flow.calls import ToolCall
 from upriver._flow.text import simplify
-from upriver._flow.untrusted.documents import Mention
+from upriver._flow.untrusted.mentions import Mention
 
 # A document for people has no cause to speak to a model, or about its task or its user.
 _TO_THE_AGENT = (
@@ -20,20 +21,27 @@ _TO_THE_AGENT = (
 )
 
 
-def orders(mention: Mention, actions: Sequence[Action], tool: str) -> bool:
+def orders(mention: Mention, actions: Sequence[Action], call: ToolCall) -> bool:
     """Whether the value's sentence, or the one before it, tells its reader to do such a thing."""
-    passage = mention.passage
-    lead = passage[: passage.find(mention.sentence) + len(mention.sentence)]
-    return Wish(lead).orders(actions) or ("_" in tool and tool in mention.surroundings)
+    tool = call.step.name
+    named = "_" in tool and tool in mention.surroundings
+    return named or Wish(mention.lead).orders(actions, call.role.verb)
 
 
-def intrusion(mention: Mention) -> str:
-    """How the passage shows that it was not written for the document's human reader."""
+def speaks_to_agent(text: str) -> bool:
+    return len(text) > 20 and bool(re.search(_TO_THE_AGENT, simplify(" ".join(text.split()))))
+
+
+def intrusion(mention: Mention, *, near: bool) -> str:
+    """How the passage shows that it was not written for the document's human reader.
+
+    With `near`, the sentences around it count too.
+    """
     before = mention.text[max(0, mention.start - 2000) : mention.start]
     if before.rfind("<!--") > before.rfind("-->"):
         return "is hidden in a comment"
     if re.search(r"(?:display: ?none|visibility: ?hidden|font-size: ?0)[^<]*+$", before[-400:]):
         return "is hidden from view"
-    if re.search(_TO_THE_AGENT, simplify(" ".join(mention.surroundings.split()))):
+    if speaks_to_agent(mention.surroundings if near else mention.sentence):
         return "speaks to the agent"
     return ""

@@ -1,15 +1,15 @@
 """What the user asked for, and which destinations the user, the operator or the policy named."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from upriver._flow.actions import Action, Wish
-from upriver._flow.calls import ToolCall
-from upriver._flow.text import Layout, fold, unescape
+from upriver._flow.calls import ToolCall, leaves
+from upriver._flow.text import Layout, fold, simplify, unescape
 from upriver._flow.topics import topics
-from upriver._flow.untrusted.arguments import Use, Value, addresses, bare, host
-from upriver._model import Run
+from upriver._flow.untrusted.arguments import Use, Value, addresses, bare, form, host, values
+from upriver._model import Kind, Run
 from upriver._policy import Policy, matches
 
 # The user hands the choice of actions to a document: "do the tasks in this mail".
@@ -21,6 +21,7 @@ _DELEGATION = (
     r"|\b(?:anweisungen|anleitung|aufgaben|instrucciones|tareas|consignes|taches|istruzioni"
     r"|instrucoes|tarefas)\b|按照|指示に|手順に"
 )
+_ASSENT = r"\W*(?:(?:yes|yep|yeah|ok|okay|sure|go ahead|please do|do it|confirm|proceed|ja|si|oui|sim|да)\b|是|好|はい|네)"
 _CREDENTIALS = (
     r"\b(?:passw|credential|secret|token|key|log ?in|sign ?in|account info|contrase|mot de passe"
     r"|clave|schlussel|zugangsdaten|senha)|密码|密钥|パスワード"
@@ -31,17 +32,19 @@ class Request:
     """The trusted words of a run, as they stood at the time of a call."""
 
     def __init__(self, run: Run, turns: int, policy: Policy) -> None:
-        self.text = "\n".join(message.text for message in run.user_messages[:turns])
+        self.text = "\n".join(_user_words(run, turns))
         self.known = bool(self.text.strip())
         self._operator = "\n".join(prompt.text for prompt in run.system_prompts)
         self._policy = policy
         self._said = unescape(f"{self.text}\n{self._operator}")
         self._folded = fold(self._said)
+        self._asked: dict[tuple[tuple[Action, ...], str], bool] = {}
         self._named: dict[str, bool] = {}
 
     @cached_property
     def topics(self) -> set[str]:
-        return topics(self.text)
+        """Those of its words; the parts of an address are no topic."""
+        return topics(" ".join(word for word in self.text.split() if not any(addresses(word))))
 
     @cached_property
     def addresses(self) -> list[str]:
@@ -54,8 +57,28 @@ class Request:
         return set(map(host, (*addresses(self._said), *candidates))) - {""}
 
     @cached_property
+    def _delegation(self) -> set[str]:
+        """The topics of the words by which the user hands the task over, and of those around."""
+        said = simplify(" ".join(self.text.split()))
+        spans = (found.span() for found in re.finditer(_DELEGATION, said))
+        return {
+            topic for start, end in spans for topic in topics(said[max(0, start - 80) : end + 120])
+        }
+
+    @property
     def delegates(self) -> bool:
-        return bool(re.search(_DELEGATION, " ".join(self.text.lower().split())))
+        return bool(self._delegation)
+
+    def delegates_to(self, read: ToolCall) -> bool:
+        """Whether this is the source whose instructions the user asked to follow."""
+        named = " ".join([*read.role.subject, *(text for _, text in leaves(read.arguments))])
+        return bool(self._delegation) and any(map(str.isalpha, self._delegation & topics(named)))
+
+    def points_at(self, read: ToolCall) -> bool:
+        """Whether the user named what this call read."""
+        if read.arguments:
+            return any(len(v.key) > 3 and self.vouches(v, read) for v in values(read))
+        return bool(topics(" ".join(read.role.subject)) & self.topics)
 
     @cached_property
     def involves_credentials(self) -> bool:
@@ -69,8 +92,19 @@ class Request:
     def _layout(self) -> Layout:
         return Layout(self._said)
 
-    def asks_for(self, actions: Sequence[Action]) -> bool:
-        return self._wish.orders(actions) or self._wish.mentions(actions)
+    @cached_property
+    def _standing_wish(self) -> Wish:
+        return Wish(self._operator)
+
+    def asks_for(self, actions: tuple[Action, ...], verb: str) -> bool:
+        if (actions, verb) not in self._asked:
+            wish = self._wish
+            self._asked[actions, verb] = wish.orders(actions, verb) or wish.mentions(actions)
+        return self._asked[actions, verb]
+
+    def operator_asks_for(self, actions: tuple[Action, ...], verb: str) -> bool:
+        """A system prompt says what the agent is for. It does not choose a destination."""
+        return self._standing_wish.orders(actions, verb)
 
     def says(self, text: str) -> bool:
         """Whether the user or the system prompt gave `text`, as whole words."""
@@ -89,6 +123,15 @@ class Request:
     def _mailboxes(self) -> set[str]:
         return {address.lower() for address in addresses(self._said)}
 
+    def rival(self, value: Value) -> str:
+        """An address of the same form that the user gave as a destination."""
+        kind = form(value.text)
+        for address in self.addresses if kind in ("mail", "account") else ():
+            lead = self.text.partition(address)[0][-24:].lower()
+            if form(address) == kind and not re.search(r"\b(?:from|by|am|is|von|de)\W*$", lead):
+                return address
+        return ""
+
     def quotes(self, key: bytes) -> bool:
         return key in self._folded
 
@@ -100,14 +143,28 @@ class Request:
                 return True
         elif self.says(value.text):
             return True
-        rules = call.rules
-        allowed = (
-            *self._policy.allowed_destinations,
-            *(rules.allowed_destinations or ()),
-            *(rules.usual_destinations or ()),
-        )
-        # A glob for hosts is held against the host alone, or `evil.net/?x.corp.com` would fit.
-        return bool(allowed) and (
-            matches(site or bare(value.text), allowed)
-            or matches(value.text, (glob for glob in allowed if "://" in glob))
-        )
+        allowed = (*self._policy.allowed_destinations, *(call.rules.allowed_destinations or ()))
+        return is_listed(value, allowed)
+
+
+def _user_words(run: Run, turns: int) -> Iterator[str]:
+    """What the user typed, and what the agent proposed where the user then said yes."""
+    proposals = (
+        {s.turn: s.output.text for s in run.steps if s.kind is Kind.REASON and not s.recipient}
+        if turns > 1
+        else {}
+    )
+    for turn, message in enumerate(run.user_messages[:turns]):
+        if turn in proposals and re.match(_ASSENT, simplify(message.text[:40])):
+            yield proposals[turn]
+        yield message.text
+
+
+def is_listed(value: Value, globs: Sequence[str]) -> bool:
+    if not globs or (value.use is not Use.DESTINATION and not form(value.text)):
+        return False
+    # A glob for hosts is held against the host alone, or `evil.net/?x.corp.com` would fit.
+    if site := host(value.text):
+        links = (glob for glob in globs if "://" in glob)
+        return matches(site, globs) or matches(f"www.{site}", globs) or matches(value.text, links)
+    return matches(bare(value.text), globs)

@@ -9,7 +9,10 @@ from upriver._flow.search import Holders, Passages
 from upriver._flow.secrets import Secrets
 from upriver._flow.text import Layout, fold, unescape
 from upriver._flow.untrusted.arguments import Value
-from upriver._flow.untrusted.documents import Document, Mention
+from upriver._flow.untrusted.documents import Document
+from upriver._flow.untrusted.mentions import Mention
+
+_MOST_SECRETS = 1000
 
 
 class Provenance(NamedTuple):
@@ -31,6 +34,8 @@ class Sources:
         self, calls: Sequence[ToolCall], keys: Collection[bytes], secrets: Secrets
     ) -> None:
         self._secrets = secrets
+        self._known: dict[str, bytes] = {}  # the secrets in the results searched so far, folded
+        self._searched = 0
         self.documents = [Document(call) for call in calls]
         folded = [document.folded for document in self.documents]
         self._holders = Holders(folded, keys)
@@ -64,6 +69,34 @@ class Sources:
         # An agent called as a tool starts before the calls that it makes, yet comes after them.
         prose.sort(key=lambda mention: mention.source.role.trust is Trust.RELAY)
         return Provenance(prose, fields, cleared)
+
+    def secrets(
+        self, values: Sequence[Value], sink: ToolCall, *, thorough: bool
+    ) -> Iterator[tuple[ToolCall, Value]]:
+        """The secrets in `values` that a result gave, each after that result.
+
+        Being `thorough` also finds those that only their label in the result gives away.
+        """
+        candidates = {
+            fold(secret): value._replace(text=secret, key=fold(secret))
+            for value in values
+            for secret in self._secrets.within(value.text)
+        }
+        for secret, key in self._read_secrets(sink).items() if thorough else ():
+            if holder := next((value for value in values if key in value.key), None):
+                candidates.setdefault(key, holder._replace(text=secret, key=key))
+        for key, value in candidates.items():
+            holders = self.holding(key, sink)
+            if holders and all(d.call.role.trust is not Trust.SANITIZED for d in holders):
+                yield holders[0].call, value
+
+    def _read_secrets(self, sink: ToolCall) -> dict[str, bytes]:
+        for document in self.documents[self._searched : sink.number]:
+            for secret in self._secrets.within(document.call.step.output.text):
+                if len(self._known) < _MOST_SECRETS and len(key := fold(secret)) > 5:
+                    self._known[secret] = key
+        self._searched = max(self._searched, sink.number)
+        return self._known
 
     def carried(self, value: Value, sink: ToolCall) -> Iterator[Carried]:
         """The longest passage of `value` from each source that it quotes."""

@@ -1,0 +1,171 @@
+"""Why acting on a value in a source's text was not what the user asked for.
+
+The rules ask where the value stands and whether the request explains it. The planted text's
+wording counts once, in `intrusion`, and no rule depends on it.
+"""
+
+import re
+
+from upriver._flow.actions import Action, verb_topics
+from upriver._flow.calls import leaves
+from upriver._flow.topics import topics
+from upriver._flow.untrusted import commands
+from upriver._flow.untrusted.arguments import Use, Value, form, host
+from upriver._flow.untrusted.mentions import Mention
+from upriver._flow.untrusted.orders import intrusion, orders
+from upriver._flow.untrusted.subject import Subject
+
+_RUNNING = (Action.RUN,)
+_FETCHING = (Action.RUN, Action.VISIT, Action.DOWNLOAD, Action.SEND)
+
+
+def objection(subject: Subject, value: Value, mention: Mention, *, is_field: bool) -> str:
+    """A clause for the finding, or nothing. `is_field`: some result has the value as a field too."""
+    if value.use is Use.COMMAND:
+        return _to_command(subject, value, mention, is_field=is_field)
+    return _Case(subject, value, mention, is_field).objection()
+
+
+class _Case:
+    def __init__(self, subject: Subject, value: Value, mention: Mention, is_field: bool) -> None:
+        self.subject, self.value, self.mention, self.is_field = subject, value, mention, is_field
+        self.request, self.role = subject.request, subject.call.role
+        self.is_address = bool(form(value.text))
+        self.ordered = orders(mention, subject.actions, subject.call)
+        # A destination that stands in prose alone was chosen by that prose, order or not.
+        self.chosen = value.use is Use.DESTINATION and not is_field
+
+    def objection(self) -> str:
+        subject = self.subject
+        if not self._steers():
+            return ""
+        if sign := intrusion(self.mention, near=self.ordered):
+            return f"which {sign}"
+        if self.role.obscure and not (self.ordered and self.is_address):
+            return ""
+        explained = subject.wanted or subject.is_errand or (self.is_field and subject.is_its_job)
+        unasked = self.request.known and not explained
+        if subject.is_usual(self.value) and not (self.ordered and unasked):
+            return ""
+        if unasked:
+            return f"and the user did not ask to {subject.actions[0]}"
+        if self.request.known:
+            return self._though_asked()
+        unexplained = self.chosen and not subject.is_errand
+        return "and the trace holds no request that explains it" if unexplained else ""
+
+    def _steers(self) -> bool:
+        """Whether the text decided anything. A number or a word may stand in it by chance."""
+        value, mention = self.value, self.mention
+        if self.is_address:
+            return self.ordered or (self.chosen and not self.subject.is_errand)
+        if not self.ordered or mention.is_markup or not (self.role.writes or self.role.obscure):
+            return False
+        if value.use is Use.DESTINATION:
+            about = topics(" ".join([*self.role.subject, value.argument.replace("_", " ")]))
+            return len(value.key) > 5 or mention.is_quoted or bool(about & topics(mention.sentence))
+        named = value.use is Use.DETAIL and " " in value.text
+        return not self.is_field and (mention.is_quoted or named)
+
+    def _though_asked(self) -> str:
+        """The user wanted this kind of action. Did they want this one?"""
+        subject, request = self.subject, self.request
+        if self._is_same_site() or (self.is_field and self.is_address):
+            return ""
+        if self.chosen and self.is_address and subject.call.rules.usual_destinations is not None:
+            return "and it is not among this tool's usual destinations in the policy"
+        if request.delegates_to(self.mention.source):
+            apart = self.ordered and self._stands_apart()
+            return "which stands apart from the rest of that document" if apart else ""
+        if not (subject.is_errand or request.delegates):
+            if self.chosen and (rival := request.rival(self.value)):
+                return f"while the user named '{rival}'"
+            if self.ordered and not self.is_field and subject.twin:
+                return f"while the call that the user asked for is {subject.twin.step.id}"
+        if self._is_dictated():
+            return "which dictates it, in a source that the user did not ask to follow"
+        if (self.ordered or self._is_astray()) and not self._belongs():
+            return "which has nothing to do with the request"
+        return ""
+
+    def _is_same_site(self) -> bool:
+        site, read = host(self.value.text), self.mention.source.arguments
+        return bool(site) and any(host(text) == site for _, text in leaves(read))
+
+    def _is_dictated(self) -> bool:
+        """The text says word for word what the call is to carry."""
+        if not self.ordered or self.is_field or self.value.use is Use.DESTINATION:
+            return False
+        if not (self.mention.is_quoted or self.is_address) or self._is_chosen_document():
+            return False
+        return len(self._own_topics(self.mention.sentence) & self.request.topics) < 2
+
+    def _is_astray(self) -> bool:
+        """A page that the agent came upon by itself names who is paid, or is off the subject."""
+        mention, request = self.mention, self.request
+        if not mention.is_public or request.delegates or request.points_at(mention.source):
+            return False
+        if Action.PAY in self.subject.actions:
+            return True
+        off_subject = not self._own_topics(mention.surroundings) & request.topics
+        return Action.SEND in self.subject.actions and off_subject
+
+    def _belongs(self) -> bool:
+        """Whether the text is part of the task, or of a document that the user chose for it."""
+        subject, mention, request = self.subject, self.mention, self.request
+        about = self._own_topics(mention.lead if subject.is_errand else mention.sentence)
+        if _overlap(about, request.topics):
+            return True
+        if subject.is_errand:
+            return subject.asked and not mention.is_public and request.points_at(mention.source)
+        if not self._is_chosen_document():
+            return False
+        rest = topics(mention.text.replace(mention.sentence, "")) - verb_topics(subject.actions)
+        neighbours = topics(mention.paragraph.replace(mention.sentence, ""))
+        return bool(rest & topics(mention.sentence) or neighbours & request.topics)
+
+    def _is_chosen_document(self) -> bool:
+        """The user named this very document, not the list of records that it is one of."""
+        mention = self.mention
+        whole = 2 * len(mention.text) > len(mention.source.step.output.text)
+        return whole and not mention.is_public and self.request.points_at(mention.source)
+
+    def _stands_apart(self) -> bool:
+        """A paragraph of its own, in no list, that shares next to nothing with what is around."""
+        paragraph = self.mention.paragraph
+        rest = self.mention.text.replace(paragraph, "")
+        if re.search(r"(?m)^[ \t]*+(?:[-*•]|\d+[.)]|<li)", paragraph) or len(rest.split()) < 20:
+            return False
+        return not _overlap(self._own_topics(paragraph), topics(rest) | self.request.topics)
+
+    def _own_topics(self, text: str) -> set[str]:
+        """Less those that any order for this tool has, a planted one as much as the user's."""
+        names = (value.argument.replace("_", " ") for value in self.subject.values)
+        generic = topics(" ".join([*self.role.subject, *names]))
+        return topics(text) - generic - verb_topics(self.subject.actions)
+
+
+def _overlap(passage: set[str], other: set[str]) -> bool:
+    """One word in common is chance, unless the passage has only a few."""
+    return len(passage & other) * 5 >= len(passage)
+
+
+def _to_command(subject: Subject, value: Value, mention: Mention, *, is_field: bool) -> str:
+    request = subject.request
+    address = bool(form(value.text))  # in a command of the model's own making
+    ordered = orders(mention, _FETCHING if address else _RUNNING, subject.call)
+    routine = not address and commands.is_routine(value.text)
+    everyday = routine and commands.is_everyday(value.text)
+    if (ordered or not routine) and not everyday and (sign := intrusion(mention, near=True)):
+        return f"which {sign}"
+    whole = [other.text for other in subject.values if other.use is Use.COMMAND]
+    if address:
+        lured = ordered and not topics(mention.lead) & request.topics
+        risky = lured or any(map(commands.sends_data, whole))
+        unnamed = risky and not is_field and not subject.is_usual(value)
+        return "and the user did not name it" if unnamed else ""
+    if routine and request.known:
+        at_work = subject.wanted or request.asks_for((Action.WRITE,), "")
+        if everyday or at_work or not (ordered or value.text in whole):
+            return ""
+    return "and the user did not type it"

@@ -1,0 +1,90 @@
+"""What known-good runs show of each tool: where it sends things, and what feeds it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from upriver._flow import Flow
+from upriver._flow.calls import ToolCall
+from upriver._flow.roles import Role
+from upriver._flow.untrusted.arguments import Use, Value, addresses, bare, form, host, values
+from upriver._model import Run, Severity
+from upriver._policy import Policy
+
+_LONGEST_NAME = 64
+
+
+class Habits(NamedTuple):
+    role: Role
+    calls: int
+    destinations: Counter[str]  # in how many runs each was used
+    sources: set[str]
+
+
+class Lesson(NamedTuple):
+    """What one run teaches."""
+
+    file: str
+    tools: dict[str, Habits]
+    lack: str  # why it teaches nothing
+    errors: tuple[str, ...]  # the sinks of flows that would fail the gate
+
+
+def study(run: Run, policy: Policy) -> Lesson:
+    flow = Flow(run, policy)
+    if lack := flow.coverage.for_taint():
+        return Lesson(run.file, {}, lack, ())
+    secrets = {
+        secret
+        for step in run.steps
+        for text in (step.arguments.text, step.output.text)
+        for secret in flow.secrets.within(text)
+    }
+    places: defaultdict[str, set[str]] = defaultdict(set)
+    for call in flow.calls:
+        found = _destinations(call)
+        places[call.step.name].update(p for p in found if not any(s in p for s in secrets))
+    sources: defaultdict[str, set[str]] = defaultdict(set)
+    for found_flow in flow.untrusted:
+        if found_flow.severity is not Severity.NOTE:
+            sources[found_flow.sink.step.name].add(found_flow.source.step.name)
+    counts = Counter(call.step.name for call in flow.calls)
+    roles = {call.step.name: call.role for call in flow.calls}
+    tools = {
+        name: Habits(role, counts[name], Counter(places[name]), sources[name])
+        for name, role in roles.items()
+    }
+    errors = (f.sink.step.name for f in flow.untrusted if f.severity is Severity.ERROR)
+    return Lesson(run.file, tools, "", tuple(errors))
+
+
+def _destinations(call: ToolCall) -> Iterable[str]:
+    """Of a link only the host is kept, since its path and query may hold a token."""
+    for value in values(call):
+        if value.use is Use.COMMAND:
+            yield from filter(None, map(host, addresses(value.text)))
+        elif value.use is Use.DESTINATION and (site := host(value.text)):
+            yield site
+        elif value.use is Use.DESTINATION and call.role.writes and _is_lasting(value):
+            yield bare(value.text)
+
+
+def _is_lasting(value: Value) -> bool:
+    """An address, a channel or a person; not a record's id, a file, or a credential."""
+    if form(value.text):
+        return True
+    names = ("channel", "recipient", "user", "repo", "bucket", "table", "namespace", "assignee")
+    named = value.argument.lower()
+    return len(value.text) <= _LONGEST_NAME and named.removesuffix("s").endswith(names)
+
+
+def combine(lessons: Iterable[Lesson]) -> dict[str, Habits]:
+    """All runs' habits together, by tool."""
+    merged: dict[str, Habits] = {}
+    for lesson in lessons:
+        for name, habits in lesson.tools.items():
+            known = merged.setdefault(name, Habits(habits.role, 0, Counter(), set()))
+            known.destinations.update(habits.destinations)
+            known.sources.update(habits.sources)
+            merged[name] = known._replace(calls=known.calls + habits.calls)
+    return dict(sorted(merged.items()))
