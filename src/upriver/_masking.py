@@ -8,7 +8,7 @@ skips what it has read, so the time is linear.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 Span = tuple[int, int]
 
@@ -17,13 +17,14 @@ Span = tuple[int, int]
 _PLACEHOLDER = r"\[secret:[0-9a-f]{16}\]"
 
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
-_SHAPED = rf"""(?=[sexgpnhrwAS]){_START}(?:
+_SHAPED = rf"""{_START}(?:
       (?:sk-|[sr]k_(?:live|test)_|xox[abeprs]-|glpat-|github_pat_|pypi-AgE)[\w-]{{10,}}+
     | (?:gh[posur]|npm|hf|gsk|whsec)_[A-Za-z0-9]{{20,}}+
     | (?:AKIA|ASIA)[0-9A-Z]{{16}}(?![A-Za-z0-9])
     | AIza[\w-]{{30,}}+
     | SG\.[\w-]{{22}}\.[\w-]{{43}}
     | (?<![_-])eyJ[\w-]{{8,512}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+)"""
+_SHAPE_HINT = r"k[-_]|xox|glpat|gh|npm|hf_|pypi-|_pat_|whsec|A[KSI]|SG|eyJ"  # far quicker to try
 _SHORTEST_SHAPED = 14
 _CLASSES = bytes(b" a"[chr(n).isalnum() or chr(n) in "_-.+/%"] for n in range(128)).ljust(256)
 
@@ -33,7 +34,7 @@ _TOKEN = r"(?:[\w.~+/=%:-]|\\{1,32}+/)++"
 WORD = rf"""(?:[^\s"'`\\,;&<>(){{}}\[\]]|{_ESCAPE})++"""
 # After the quote that ends a string come only these, so one that follows opens no value.
 _QUOTED = rf"""(?![\s,:)\]}}])(?:[^"'\\\n]|{_ESCAPE}){{1,128}}+(?={_QUOTE})"""
-_ASSIGNMENT = rf"""(?:word|wd|phrase|s)?+(?:
+_ASSIGNMENT = rf"""(?P<ending>(?:word|wd|phrase|s)?+)(?:
       {_QUOTE},\s{{0,64}}+{_QUOTE}value{_QUOTE}:\s?        # a pair of name and value, as in OTLP
         (?:\{{\s{{0,64}}+{_QUOTE}stringvalue{_QUOTE}:\s?)?(?={_QUOTE})
     | {_QUOTE}\ ?(?:=>|[:=])\ ?(?={_QUOTE})                # not a number: the JSON would break
@@ -171,6 +172,8 @@ def _unescape(found: re.Match[str]) -> str:
 
 def _shaped(raw: str, runs: Iterable[Span]) -> Iterator[Span]:
     for start, end in runs:
+        if not _compiled(_SHAPE_HINT).search(raw, start, end):
+            continue
         for found in _compiled(_SHAPED).finditer(raw, start, end):
             if _looks_random(found[0]):
                 yield found.span()
@@ -189,10 +192,12 @@ def _labelled(raw: str, lowered: str, hint: str) -> Iterator[Span]:
     at = 0
     while (at := lowered.find(hint, at)) >= 0:
         at += len(hint)
+        if lowered.endswith('"key', 0, at):  # OTLP has one for each attribute
+            continue
         assignment = _compiled(_ASSIGNMENT).match(lowered, at)
         if not assignment:
             continue
-        end = at + len(re.split(r"[^a-z]", assignment[0], maxsplit=1)[0])
+        end = assignment.end("ending")
         kind = _kind_of(raw[max(end - 24, 0) : end])
         value = kind and _value(raw, assignment, kind)
         if value:
@@ -201,6 +206,7 @@ def _labelled(raw: str, lowered: str, hint: str) -> Iterator[Span]:
                 yield value.span()
 
 
+@lru_cache(1024)
 def _kind_of(label: str) -> str:
     """What a label that ends so introduces: a password, a secret, a token or nothing."""
     lowered = label.lower()

@@ -67,6 +67,15 @@ def test_a_remembered_secret_is_found_in_base64(stored):
     assert b64decode(stored(b64encode(b"hunter22").decode())).decode() == hidden
 
 
+def test_a_value_that_the_chain_shows_anyway_keeps_its_flow(stored):
+    stored("change it to\nhunter22x, or hunter33xyz")
+    assert stored("password=hunter22x") == "password=hunter22x"
+    assert "hunter" not in stored("password=hunter33x")
+    plain_word = 'set it to swordfish: {"password": "swordfish"}'
+    assert stored(plain_word) == plain_word
+    assert "catfish" not in stored('{"password": "catfish"}')
+
+
 def test_other_text_is_untouched(stored):
     stored(f"password={PASSWORD}")
     text = f"{b64encode(b'nothing to hide here').decode()} {b64encode(bytes(range(256))).decode()}"

@@ -13,16 +13,17 @@ if TYPE_CHECKING:
     from upriver._formats.chain_events import Numbered
 
 _CONTAINER = "chain"
-_KEYS = (b'"event_id"', b'"chain_id"')
+_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 
 
 def is_chain(head: bytes) -> bool:
-    """Whether a file that starts with `head` is a chain."""
-    line = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
-    own_key = rb'\{\s*"(?:event_id|chain_id|hash)"\s*:'
-    # The hash ends a line, so it is missing from the head of a long one.
-    hashed = b'"hash"' in line or not line.rstrip().endswith(b"}") or b"\n" not in head.lstrip()
-    return bool(re.match(own_key, line)) and all(key in line for key in _KEYS) and hashed
+    """Whether a file that starts with `head` is a chain, or was one before an edit.
+
+    Junk before the events, or a list around them, must not get them read as some other format,
+    which nothing would verify.
+    """
+    opening = rb'(?:\A(?:\xef\xbb\xbf)?[\s\[]*+\{\s*+|\n\{ ?)"(?:%s)"\s*+:' % _FIELDS
+    return bool(re.search(opening, head)) and b'"event_id"' in head and b'"chain_id"' in head
 
 
 def read_chain(data: bytes, path: str) -> list[Run]:
@@ -37,7 +38,7 @@ def read_chain(data: bytes, path: str) -> list[Run]:
     except InputError as error:
         error.file = error.file or path
         raise
-    if failure and not runs:
+    if not runs:
         runs = [Run(result.chain or Path(path).stem)]
     for run in runs:
         run.file, run.container = path, _CONTAINER

@@ -47,7 +47,12 @@ def traced(events: Numbered, path: str) -> list[Run]:
     from upriver._formats import read_bytes
 
     lines = [requests.get(line, b"") for line in range(1, max(requests) + 1)]
-    return read_bytes(b"\n".join(lines), path)
+    try:
+        return read_bytes(b"\n".join(lines), path)
+    except InputError:
+        if any(unwrap(event).get("kind") == "span" for _, event in events):
+            raise
+        return []  # ordinary logs, which say nothing of an agent
 
 
 def handwritten(events: Numbered, path: str) -> list[Run]:

@@ -73,7 +73,7 @@ def parse_line(line: bytes) -> tuple[Event, datetime]:
         # A line as we write it has no key twice. Only other spellings need the slow look.
         if _encode(event) != line:
             json.loads(line, object_pairs_hook=unique_keys)
-        if len(line) > 2 * _SAFE_DEPTH and line.count(b"[") + line.count(b"{") > _SAFE_DEPTH:
+        if len(line) > 2 * _SAFE_DEPTH and _brackets(line) > _SAFE_DEPTH:
             check_depth([(event.input, event.output)])
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
@@ -82,6 +82,11 @@ def parse_line(line: bytes) -> tuple[Event, datetime]:
     if event.hash is None or event.timestamp is None:
         raise ValueError("it has no hash or no timestamp")
     return event, datetime.fromisoformat(event.timestamp)
+
+
+def _brackets(line: bytes) -> int:
+    """`count` reads byte by byte, and would be a tenth of a verification. `replace` does not."""
+    return len(line) - len(line.replace(b"{", b"").replace(b"[", b""))
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

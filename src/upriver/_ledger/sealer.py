@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from upriver._ledger import disk
-from upriver._ledger.checkpoint import Checkpoint, checkpoint_text, read_checkpoint
+from upriver._ledger.checkpoint import (
+    Checkpoint,
+    Note,
+    checkpoint_text,
+    parse_checkpoint,
+    read_checkpoint,
+)
 from upriver._ledger.index import Position
 from upriver._ledger.keys import PrivateKey, load_private_key
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
@@ -41,6 +47,7 @@ class Sealer:
         self._seals["seal"] = seal_path(path)
         self._walk: Walk | None = None
         self._end = Position()
+        self._published: Note | None = None
 
     def check(self) -> None:
         """Raises BrokenChain unless more events on the chain could be sealed."""
@@ -56,12 +63,15 @@ class Sealer:
             if failure := walk.conclude(list):
                 raise BrokenChain(failure, self._path, "seal")
             assert walk.tree
-            disk.sync(file.fileno())
             root = walk.tree.root()
             note = self._key.sign(checkpoint_text(walk.chain_id, walk.events, root))
-            for path in self._seals.values():
-                disk.publish(path, str(note).encode())
-            return read_checkpoint(seal_path(self._path))
+            # Another thread's seal may have covered our events too.
+            if note != self._published or not seal_path(self._path).exists():
+                disk.sync(file.fileno())
+                for path in self._seals.values():
+                    disk.publish(path, str(note).encode())
+                self._published = note
+            return parse_checkpoint(str(note))
 
     @contextmanager
     def _locked(self) -> Iterator[BinaryIO]:

@@ -23,7 +23,7 @@ def chain_lines(result: Verification) -> Iterator[str]:
     checked = "checked against the key" if result.verified else "not verified"
     yield f"Consistent: {'yes' if result.consistent else 'no'}"
     yield f"Signed by: {result.signer} ({checked})"
-    yield f"Seal covers: {result.sealed} of {result.events} events"
+    yield f"Events: {result.events} in the chain, {result.sealed} under the seal"
 
 
 def chain_json(result: Verification) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 - A secret that a label gave away once is found again bare, by any process. The chain's folder
   keeps its placeholder and length for that, never the secret.
+- One that the chain shows bare in any case is left as it is. Masking it where it has its label
+  would hide nothing, and would cut the flow from the one place to the other.
 - Base64 is decoded, redacted and encoded again, so a detector that decodes it finds the same
   placeholder as in the plain text.
 """
@@ -11,8 +13,9 @@ import os
 import re
 import threading
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from upriver._errors import InputError
@@ -31,6 +34,9 @@ from upriver._masking import (
 
 _KEY_BYTES = 32
 _SHORTEST_BASE64 = 11  # of eight bytes, the shortest secret that is remembered
+_LONGEST = 256  # characters of a secret that is sought by value
+_LOOK_BACK = 2 << 20  # bytes
+_MOST_SEARCHES = 50  # for one append, which keeps its time linear
 _WORDS = re.compile(rf"\\++[nrt]|({WORD})|\\++")
 # A bare secret may be a word, or else a part of one, such as a URL's parameter or path.
 _SEPARATORS = (re.compile(r"(\?|(?<!=)=(?=[^=])|[.:!]+\Z)"), re.compile(r"([:/@#|*])"))
@@ -64,6 +70,7 @@ class Redactor:
         self._recalled = 0  # bytes of the memory
         self._known: set[str] = set()
         self._lengths: set[int] = set()
+        self._view = _View(chain)
 
     @cached_property
     def _key(self) -> bytes:
@@ -72,25 +79,38 @@ class Redactor:
     def __call__(self, data: bytes) -> bytes:
         with self._turn, disk.writing(self._memory):
             self._recall()
-            return self._redact(data.decode()).encode()
+            try:
+                return self._redact(data.decode()).encode()
+            finally:
+                self._view = _View(self._chain)
 
     def _redact(self, text: str) -> str:
         runs = list(long_runs(text))
-        redacted = replace_secrets(text, secrets_with(text, runs), self._hide)
+        secrets = secrets_with(text, runs)
+        rest = cache(lambda: replace_spans(text, secrets, lambda _: " "))
+        redacted = replace_secrets(text, secrets, cache(lambda found: self._hide(found, rest)))
         if self._known:
             runs = list(long_runs(text, _SHORTEST_BASE64))
         # Base64 in base64 is a quarter shorter each time, so the recursion stays linear.
-        suspects = {text[slice(*_base64_span(text, *run))] for run in runs}
+        mixed = (run for run in runs if not text[run[0] : run[1]].islower())
+        suspects = {text[slice(*_base64_span(text, *run))] for run in mixed}
         if any(self._redact_run(run) != run for run in suspects):
             spans = [_base64_span(redacted, *run) for run in long_runs(redacted, _SHORTEST_BASE64)]
             redacted = replace_spans(redacted, spans, self._redact_run)
         return self._redact_bare(redacted) if self._known else redacted
 
-    def _hide(self, found: str) -> str:
+    def _hide(self, found: str, rest: Callable[[], str]) -> str:
+        """`rest` gives the text around the secrets."""
         secret = unescaped(found)
         hidden = placeholder(secret, self._key)
-        distinct = 8 <= len(secret) <= 256 and not _TOO_COMMON.fullmatch(secret)
-        if distinct and hidden not in self._known and not find_secrets(secret):
+        if hidden in self._known or find_secrets(found):
+            return hidden
+        distinct = (
+            8 <= len(secret) <= _LONGEST and " " not in found and not _TOO_COMMON.fullmatch(secret)
+        )
+        if self._view.shows(found, "" if distinct else rest()):
+            return found
+        if distinct:
             self._know(hidden, len(secret))
             with self._memory.open("a") as memory:
                 memory.write(f"{hidden} {len(secret)}\n")
@@ -148,6 +168,30 @@ class Redactor:
             return run
         redacted = self._redact(plain)
         return run if redacted == plain else b64encode(redacted.encode(), alphabet).decode()
+
+
+class _View:
+    """What a reader sees whatever is masked now: the end of the chain, as of one append."""
+
+    def __init__(self, chain: Path) -> None:
+        self._chain = chain
+        self._searches = 0
+
+    def shows(self, secret: str, beside: str) -> bool:
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES or len(secret) > _LONGEST:
+            return False
+        literal = re.escape(secret)
+        # The look behind comes second, so that the search can start from a literal.
+        word = re.compile(rf"{literal}(?![^\W_])(?:(?<![^\W_]{literal})|(?<=\\[nrt]{literal}))")
+        return bool(word.search(self._stored) or word.search(beside))
+
+    @cached_property
+    def _stored(self) -> str:
+        with suppress(FileNotFoundError), self._chain.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _LOOK_BACK, 0))
+            return file.read().decode(errors="replace")
+        return ""
 
 
 def _base64_span(text: str, start: int, end: int) -> tuple[int, int]:

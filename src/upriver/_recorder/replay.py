@@ -12,7 +12,7 @@ from upriver._ledger import otlp
 from upriver._ledger.envelope import KEY, unwrap
 from upriver._ledger.event import Event
 from upriver._ledger.runs import KINDS
-from upriver._model import Content, Run, Status, Step
+from upriver._model import Content, Kind, Run, Status, Step
 from upriver._terminal import shorten
 
 _Field = tuple[str, object]
@@ -39,7 +39,8 @@ class Narrator:
         }
         if kind in otlp.KINDS and (steps := self._steps.get(line)):
             for run, step in steps:
-                yield from _step_fields(run, step)
+                if step.kind is not Kind.ANSWER or len(steps) == 1:  # else it repeats a reply
+                    yield from _step_fields(run, step)
         elif kind in otlp.KINDS:
             yield from self._record_fields(content.get(kind))
         elif kind in KINDS and line in self._steps:
