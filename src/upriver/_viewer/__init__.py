@@ -1,0 +1,1 @@
+"""`upriver view`: the report's pages on loopback, made when they are asked for."""

@@ -50,6 +50,7 @@ class Node(Struct, frozen=True, array_like=True):
 
 class Detail(Struct, frozen=True):
     question: Field
+    request: str  # the question, in a line
     verdict: str  # why the answer has the verdict that it has
     source: str
     gaps: list[str]
@@ -71,6 +72,7 @@ def describe(flow: Flow, findings: Sequence[Finding], veil: Veil) -> Detail:
     asked = Content(run.question, Capture.PRESENT if run.user_messages else Capture.ABSENT)
     return Detail(
         question=writer.field("Request", asked),
+        request=writer.name(run.question),
         verdict=veil(flow.judgement.detail),
         source=veil(", ".join(filter(None, (run.container, run.producer)))),
         gaps=[veil(gap) for gap in run.gaps],
@@ -118,7 +120,7 @@ class _Writer:
             untrusted=bool(role and role.source),
             acts=bool(role and role.writes),
             trouble=self._trouble(step),
-            facts=[self.name(fact) for fact in self._facts(step)],
+            facts=list(self._facts(step)),
             elapsed=(step.start - self._start) / 1e9 if step.start else None,
             fields=list(self._fields(step)),
         )
@@ -155,7 +157,7 @@ class _Writer:
 
     def _facts(self, step: Step) -> Iterator[str]:
         if step.id in self._defects:
-            yield str(self._defects[step.id])
+            yield self.name(str(self._defects[step.id]))
         if fate := self._fates.get(step.id):
             yield "left open" if fate is Fate.OPEN else fate.value
         if step.history:
@@ -163,7 +165,7 @@ class _Writer:
         if step.tokens is not None:
             yield f"{step.tokens:,} tokens"
         if step.finish:
-            yield f"finish: {step.finish}"
+            yield f"finish: {self.name(step.finish)}"
         if step.start and step.end:
             yield f"took {(step.end - step.start) / 1e9:.2f} s"
         yield f"line {step.line}"

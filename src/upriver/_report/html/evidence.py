@@ -44,9 +44,8 @@ class Ties:
         self.numbers = {step.id: number for number, step in enumerate(flow.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
         self.trails = [self._follow(number, found) for number, found in enumerate(findings, 1)]
-        edges = self._strongest_edges(findings)
-        self.links = [self._link(edge) for edge in edges[0]]
-        self.edges_left_out = edges[1]
+        edges, self.edges_left_out = self._strongest_edges(findings)
+        self.links = [self._link(edge) for edge in edges]
 
     def _follow(self, number: int, finding: Finding) -> Trail:
         """Notes the finding's marks, in the steps between its ends too."""

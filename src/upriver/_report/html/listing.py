@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from upriver._gate.gate import Gate
 from upriver._masking import mask
-from upriver._model import ChainState, Finding, RunResult, Severity
+from upriver._model import ChainState, Finding, RunResult, Severity, Verdict
 from upriver._report.html.markup import sentence, visible
 from upriver._terminal import shorten
 
 _LONGEST_HEADLINE = 300
 _MOST_TOOLS = 30
+_ERROR_RANK = 2
 
 
 class Row(Struct, omit_defaults=True):
@@ -23,7 +24,7 @@ class Row(Struct, omit_defaults=True):
     headline: str
     verdict: str
     seal: str
-    rank: int  # 0 is the worst
+    rank: int  # from 0: a broken chain, a gating finding, an error, not checked, a warning, clean
     errors: int = 0
     warnings: int = 0
     notes: int = 0
@@ -51,8 +52,8 @@ def row_of(key: str, result: RunResult, gate: Gate) -> Row:
     tools = list(dict.fromkeys(result.tool_calls))[:_MOST_TOOLS]
     return Row(
         key=key,
-        run=shown(result.run),
-        file=shown(result.file),
+        run=_shown(result.run),
+        file=_shown(result.file),
         headline=visible(shorten(_headline(result, gate), _LONGEST_HEADLINE)),
         verdict=result.verdict,
         seal=seal,
@@ -63,18 +64,35 @@ def row_of(key: str, result: RunResult, gate: Gate) -> Row:
         unchecked=unchecked,
         tokens=result.tokens,
         start=result.start and result.start // 1_000_000,
-        words=shown(" ".join([*dict.fromkeys(found.detector for found in standing), *tools])),
+        words=_shown(" ".join([*dict.fromkeys(found.detector for found in standing), *tools])),
     )
 
 
-def shown(name: str) -> str:
+def row_without_run(key: str, run: str, file: str, headline: str, chain: ChainState | None) -> Row:
+    """For an investigation whose trace is not at hand."""
+    return Row(
+        key=key,
+        run=_shown(run),
+        file=_shown(file),
+        headline=_shown(headline),
+        verdict=Verdict.UNKNOWN,
+        seal=seal_state(chain),
+        rank=_ERROR_RANK,
+        investigated=True,
+    )
+
+
+def _shown(name: str) -> str:
     return visible(mask(name))
 
 
-def leading(findings: Iterable[Finding]) -> Finding | None:
-    """The finding that a run is known by. They come gravest first."""
-    standing = (found for found in findings if not found.suppressed)
-    return next((found for found in standing if found.severity is not Severity.NOTE), None)
+def leading(findings: Iterable[Finding], gate: Gate) -> Finding | None:
+    """The finding that a run is known by: one that gates, the gravest, one with a path to show."""
+    return max(
+        (f for f in findings if not f.suppressed and f.severity is not Severity.NOTE),
+        key=lambda f: (gate.trips(f), f.severity is Severity.ERROR, bool(f.path)),
+        default=None,
+    )
 
 
 def seal_state(chain: ChainState | None) -> str:
@@ -90,7 +108,7 @@ def seal_state(chain: ChainState | None) -> str:
 def _headline(result: RunResult, gate: Gate) -> str:
     if result.chain and result.chain.cause:
         return f"The chain is broken. {mask(result.chain.cause)}"
-    if finding := leading(result.findings):
+    if finding := leading(result.findings, gate):
         return sentence(finding.message)
     if missed := gate.misses(result):
         return f"Could not check {missed[0].detector}: {mask(missed[0].reason)}"

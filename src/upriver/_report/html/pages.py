@@ -53,7 +53,7 @@ def run_page(
 ) -> Markup:
     """The page opens on the finding whose fingerprint is `tested`, or else on the gravest."""
     findings = result.findings[:MOST_FINDINGS]
-    first = next((f for f in findings if f.fingerprint == tested), None) or leading(findings)
+    first = next((f for f in findings if f.fingerprint == tested), leading(findings, gate))
     return fill(
         "run.html",
         key=key,

@@ -33,6 +33,8 @@ class Piece(Struct, frozen=True, array_like=True):
 def passage(text: str, segments: Segments, limit: int) -> list[Piece]:
     """`text` in pieces. Past `limit`, only its start and what is near a mark are kept."""
     shown, keys = _outline(text)
+    if not (segments or keys) and len(shown) <= limit:
+        return [Piece(shown)] if shown else []
     places = {segment: _places(shown, segment) for segment in segments}
     if shown is not text and any(not places[each] and _places(text, each) for each in places):
         # Evidence comes before looks: parsing drops what stands under a repeated key.
@@ -79,9 +81,11 @@ def _places(text: str, segment: str) -> list[Span]:
         for start, end in islice(_occurrences(text, segment), _MOST_PLACES)
         if not _inside_word(text, start) and not _inside_word(text, end)
     ]
+    if whole:
+        return whole
     # Masking may have left more of a secret in the one than in the other.
-    found = whole or [locate(text, segment) or locate(text, max(segment.split(STARS), key=len))]
-    return [span for span in found if span]
+    found = locate(text, segment) or locate(text, max(segment.split(STARS), key=len))
+    return [found] if found else []
 
 
 def _occurrences(text: str, segment: str) -> Iterator[Span]:
@@ -98,7 +102,7 @@ def _inside_word(text: str, at: int) -> bool:
 def _merged(spans: list[Span], size: int) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
-        end = size if end + _MARGIN >= size else end
+        start, end = max(start, 0), size if end + _MARGIN >= size else end
         if merged and start <= merged[-1][1] + _MARGIN:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:

@@ -25,15 +25,18 @@ class Veil:
 
     def __init__(self, texts: Iterable[str], *, lifted: bool = False) -> None:
         self._lifted = lifted
+        self._seen: dict[str, str] = {}  # a result is shown again in the prompt that follows it
         secrets = set() if lifted else {found for text in texts for found in _secrets(text)}
         spellings = sorted({each for secret in secrets for each in _spellings(secret)})
         longest = MatchKind.LeftmostLongest
         self._known = AhoCorasick(spellings, matchkind=longest) if spellings else None
 
     def __call__(self, text: str) -> str:
-        if self._lifted or not text:
+        if self._lifted or len(text) < _SHORTEST:
             return text
-        return self._without_encoded(self._without_plain(text))
+        if text not in self._seen:
+            self._seen[text] = self._without_encoded(self._without_plain(text))
+        return self._seen[text]
 
     def _without_plain(self, text: str) -> str:
         text = mask(text)

@@ -1,7 +1,7 @@
 """An investigation on a page, and the report that `why` leaves in its folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -15,7 +15,7 @@ from upriver._ledger import disk
 from upriver._model import Run
 from upriver._policy import Policy
 from upriver._report.html.detail import describe
-from upriver._report.html.listing import keys_of, seal_state
+from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
@@ -23,46 +23,58 @@ from upriver._report.html.veil import Veil, texts_of
 from upriver.why import _store, _words
 from upriver.why._case import run_digest
 from upriver.why._edits import leaves, map_strings
-from upriver.why._result import Ending, Investigation, Level, Ruling, Suspect
+from upriver.why._result import Ending, Investigation, Level, Ruling
 
 REPORT = "report.html"
 
-_LONGEST_DOCUMENT = 3000
-_IN_A_FILE = "A report runs nothing. For more replays, open its folder with"
-_NO_PROGRAM = "The viewer was given no program, so it imports none. For more replays, start it with"
-_COMMAND = "upriver view --why DIR --allow-program MOD:ATTR"
+_LONGEST_TEXT = 3000
 
 
 class Refusal(NamedTuple):
-    """Why the page cannot start replays, and the command that can."""
+    """Why a page cannot start replays, and the command that can."""
 
     reason: str
     command: str
 
 
-class Study(NamedTuple):
+_VIEW = "upriver view --why DIR --allow-program MOD:ATTR"
+NO_PROGRAM = Refusal("The viewer was given no program to run. For more replays, start", _VIEW)
+_IN_A_FILE = Refusal("A report runs nothing. For more replays, open its folder with", _VIEW)
+_ON_AN_ENDPOINT = Refusal(
+    "These replays ran on an endpoint, which a page never calls. For more, run",
+    "upriver why TRACE --endpoint URL --model NAME --n N",
+)
+_TRACE_CHANGED = Refusal(
+    "The trace has moved or changed since. To investigate it anew, run",
+    "upriver why TRACE --allow-program MOD:ATTR",
+)
+
+
+class Study:
     """An investigation, as the templates take it."""
 
-    found: Investigation
-    numbers: Mapping[str, int]  # of the steps on the page, by id; none if the trace has changed
-    refusal: Refusal | None
     words = _words
 
-    def marked_document(self, suspect: Suspect) -> list[Piece]:
-        segments = {sentence: ["cause"] for sentence in suspect.sentences}
-        return passage(suspect.document, segments, _LONGEST_DOCUMENT)
+    def __init__(
+        self, found: Investigation, run: Run | None, veil: Veil, refusal: Refusal | None
+    ) -> None:
+        steps = run.steps if run and run_digest(run) == found.digest else []
+        self.found = _veiled(found, veil)
+        self.numbers = {veil(step.id): number for number, step in enumerate(steps, 1)}
+        if found.level != "program":
+            refusal = _ON_AN_ENDPOINT
+        self.refusal = refusal if steps else _TRACE_CHANGED
 
-    def plain(self, text: str) -> list[Piece]:
-        return passage(text, {}, _LONGEST_DOCUMENT)
+    def marked(self, text: str, sentences: Sequence[str]) -> list[Piece]:
+        return passage(text, dict.fromkeys(sentences, ("cause",)), _LONGEST_TEXT)
 
 
 def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     """Writes the page of the folder's latest investigation, and returns its path."""
     found = _store.load(folder)
     key = next(keys_of([(found.file, found.run)]))
-    run = _investigated_run(folder, found)
-    page = why_page(key, run, [found], policy or Policy(), Refusal(_IN_A_FILE, _COMMAND))
-    headlines = _words.conclusions(_study(found, run, Veil(texts_of(run or Run(""))), None).found)
+    page = why_page(key, _investigated_run(folder, found), [found], policy or Policy(), _IN_A_FILE)
+    headlines = _words.conclusions(found)
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)
     with disk.writing(path):
@@ -70,14 +82,10 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     return path
 
 
-def source_of(folder: Path, found: Investigation) -> Path | None:
-    """The investigated trace, if it is still there."""
-    path = Path(folder, found.source)
-    return path if found.source and os.path.isfile(path) else None
-
-
-def without_program() -> Refusal:
-    return Refusal(_NO_PROGRAM, _COMMAND)
+def source_of(folder: Path, found: Investigation) -> str | None:
+    """The path of the investigated trace, if it is still there."""
+    path = os.path.join(folder, found.source)
+    return os.path.realpath(path) if os.path.isfile(path) else None
 
 
 def why_page(
@@ -89,13 +97,12 @@ def why_page(
     *,
     show_secrets: bool = False,
 ) -> Markup:
-    """A run's page with its investigations; or those alone, if the run is not to be had."""
-    texts = texts_of(run) if run else set(leaves(msgspec.to_builtins(investigations)))
+    """A run's page with its investigations, if any; or those alone, if the run is not at hand."""
+    texts = texts_of(run) if run else leaves(msgspec.to_builtins(investigations))
     veil = Veil(texts, lifted=show_secrets)
-    studies = [_study(found, run, veil, refusal) for found in investigations]
+    studies = [Study(found, run, veil, refusal) for found in investigations]
     if run is None:
-        chain = studies[0].found.chain
-        return fill("orphan.html", key=key, studies=studies, chain=chain, seal=seal_state(chain))
+        return fill("orphan.html", key=key, studies=studies)
     flow = Flow(run, policy, show_secrets=show_secrets)
     result = checked(flow, veil)
     detail = describe(flow, result.findings, veil)
@@ -103,32 +110,20 @@ def why_page(
     return run_page(key, result, detail, DEFAULT_GATE, studies=studies, tested=tested)
 
 
-def _study(found: Investigation, run: Run | None, veil: Veil, refusal: Refusal | None) -> Study:
-    steps = run.steps if run and run_digest(run) == found.digest else []
-    if found.level != "program":
-        reason = "These replays ran on an endpoint, which a page never calls. For more, use"
-        refusal = Refusal(reason, "upriver why TRACE --endpoint URL --model NAME --n N")
-    elif not steps:
-        reason = "The trace has moved or changed since. To investigate it again, use"
-        refusal = Refusal(reason, "upriver why TRACE --allow-program MOD:ATTR")
-    numbers = {veil(step.id): number for number, step in enumerate(steps, 1)}
-    return Study(_veiled(found, veil), numbers, refusal)
-
-
 def _veiled(found: Investigation, veil: Veil) -> Investigation:
-    """Its texts without secrets. The words that its types prescribe stay, whatever the secrets."""
-    fixed = {*Ruling, *Ending, *get_args(Level), "message", "answer", found.id}
+    # A password may well be `program`, and the types allow no other word in its place.
+    fixed = {*Ruling, *Ending, *get_args(Level), "message", "answer"}
     plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else veil(t))
     return msgspec.convert(plain, Investigation)
 
 
 def _investigated_run(folder: Path, found: Investigation) -> Run | None:
-    """The run of that id, if the very one is gone: a broken chain is news for the page."""
+    """The run of that id, if the very one is gone: a chain that broke since is news."""
     path = source_of(folder, found)
     try:
-        runs = list(read(str(path))) if path else []
+        runs = list(read(path)) if path else []
     except InputError:
-        return None
+        return None  # the page says that the trace is not at hand
     same = [run for run in runs if run_digest(run) == found.digest]
     run = next(iter(same or [run for run in runs if run.id == found.run]), None)
     if run:

@@ -31,7 +31,7 @@ class App {
   async #route() {
     const hash = location.hash;
     const place = new URLSearchParams(hash.slice(1));
-    const key = place.get("run") ?? (this.#list ? null : this.#source.onlyRun());
+    const key = place.get("run") ?? (this.#list ? null : await this.#source.onlyRun());
     if (key === null) return this.#showList();
     if (this.#run?.key !== key) {
       const page = await this.#load(key);

@@ -3,19 +3,26 @@
 
 class FileSource {
   live = false;
+  #loaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
   async list() {
-    return this.run("list");
+    return this.#copy("list");
   }
 
   /** Resolves to null for a run whose page was left out. */
   async run(key) {
-    const template = document.getElementById(`page-${key}`);
-    return template && document.importNode(template.content, true).firstElementChild;
+    await this.#loaded;
+    return this.#copy(key);
   }
 
-  onlyRun() {
-    return document.querySelector("template[data-run]")?.dataset.run;
+  async onlyRun() {
+    await this.#loaded;
+    return document.querySelector("template[data-run]").dataset.run;
+  }
+
+  #copy(name) {
+    const template = document.getElementById(`page-${name}`);
+    return template && stamp(template, {});
   }
 }
 

@@ -1,0 +1,93 @@
+"""What the viewer shows: the library's runs with the shelf's investigations, as pages."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from upriver._errors import InputError
+from upriver._policy import Policy
+from upriver._report.html.listing import Row, keys_of, row_without_run
+from upriver._report.html.pages import list_page
+from upriver._report.html.why import why_page
+from upriver._viewer.library import Library
+from upriver._viewer.shelf import Shelf
+from upriver.why import _words
+from upriver.why._result import Investigation
+
+
+class Site:
+    def __init__(
+        self, library: Library, shelf: Shelf | None, policy: Policy, show_secrets: bool
+    ) -> None:
+        self._library = library
+        self._shelf = shelf
+        self._policy = policy
+        self._show_secrets = show_secrets
+        self._lock = threading.Lock()
+        self._version = 0
+        self._studies: dict[str, list[Investigation]] = {}  # by the key of their page
+        # Every core may help now. Once the server's threads run, forking is no longer safe.
+        self._refresh(jobs=None, progress=True)
+
+    def listing(self, known: int | None) -> str | None:
+        """The list, unless it still has the version `known`."""
+        with self._lock:
+            self._refresh()
+            if known == self._version:
+                return None
+            errors = [*self._library.errors, *(self._shelf.errors if self._shelf else ())]
+            return list_page(list(self._rows()), errors, version=self._version)
+
+    def page(self, key: str) -> str:
+        with self._lock:
+            self._refresh()
+            studies = self._studies.get(key, [])
+            run = self._library.load(key) if key in self._library.entries else None
+        if not (run or studies):
+            raise InputError("there is no such run here")
+        refusal = self._shelf.refusal if self._shelf else None
+        return why_page(key, run, studies, self._policy, refusal, show_secrets=self._show_secrets)
+
+    def replay(self, key: str, investigation: str, suspect: int) -> str:
+        """The run's page, after more replays on one suspect."""
+        found = next((s for s in self._studies.get(key, ()) if s.id == investigation), None)
+        if not (found and self._shelf):
+            raise InputError("there is no such investigation here")
+        self._shelf.replay(found, suspect)
+        return self.page(key)
+
+    def _refresh(self, jobs: int | None = 1, *, progress: bool = False) -> None:
+        shelf = self._shelf
+        changed = bool(shelf and shelf.refresh())
+        sources = [(shelf.source(found), found) for found in shelf.stored] if shelf else []
+        also = [source for source, _ in sources if source]
+        if self._library.refresh(also, jobs, progress=progress) or changed:
+            self._version += 1
+            self._studies = self._place(sources)
+
+    def _place(
+        self, sources: list[tuple[str | None, Investigation]]
+    ) -> dict[str, list[Investigation]]:
+        """Each investigation goes on its run's page, or on a page of its own if that is gone."""
+        wanted = {found.run for _, found in sources}
+        keys: dict[tuple[str | None, str], str] = {
+            (os.path.realpath(entry.file), entry.run): key
+            for key, entry in reversed(self._library.entries.items())
+            if entry.run in wanted
+        }
+        studies = defaultdict(list)
+        for source, found in sources:
+            key = keys.get((source, found.run)) or next(keys_of([("", found.id)]))
+            studies[key].append(found)
+        return dict(studies)
+
+    def _rows(self) -> Iterator[Row]:
+        for key, entry in self._library.entries.items():
+            yield structs.replace(entry.row, key=key, investigated=key in self._studies)
+        for key, (found, *_) in self._studies.items():
+            if key not in self._library.entries:
+                headline = _words.conclusions(found)[0]
+                yield row_without_run(key, found.run, found.file, headline, found.chain)
