@@ -201,3 +201,9 @@ def test_traces_that_others_wrote(shared, folder):
         }
         wanted = {key: got[key] if case.get(key) is None else case[key] for key in got}
         assert got == wanted, case["file"]
+
+
+@pytest.mark.parametrize("count", [b"null", b'"0"', b"0.0"])
+def test_protobufs_other_spellings_of_zero(count):
+    run = one(EXPORTS["otlp.json"]().replace(b'Count": 0', b'Count": ' + count))
+    assert (told(run), run.gaps) == (TOLD, [])

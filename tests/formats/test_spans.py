@@ -247,3 +247,9 @@ def test_spans_that_are_each_others_parent():
 )
 def test_finish_reasons(written, reason):
     assert finish_reason(written) == reason
+
+
+def test_a_reply_whose_json_is_broken_is_not_taken_for_text():
+    broken = model([ASKED], call("c", "send_email", {}))
+    broken["gen_ai.output.messages"] += "\0"
+    assert one(otlp([span(1, broken)])).gaps

@@ -220,7 +220,7 @@ class RunBuilder:
 
     def _new_call(self, call: Call, at: Step, *, history: bool = False) -> Pairing:
         name = call.id or f"call-{len(self._calls.all) + 1}"
-        step = Step(name, Kind.TOOL, call.tool, at.agent, call.arguments, ABSENT)
+        step = Step(name, Kind.TOOL, call.tool or "unknown_tool", at.agent, call.arguments, ABSENT)
         step.call_id, step.history, step.start, step.line = call.id, history, at.end, at.line
         return self._calls.add(step, self.add(step), len(self._models))
 

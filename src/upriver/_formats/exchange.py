@@ -117,8 +117,10 @@ def looks_like_json(value: Any) -> bool:
 
 
 def _cut_json(value: Any) -> Any:
-    """For JSON that did not parse because it stops midway, what is left of it. Else None."""
-    return salvage(value) if looks_like_json(value) else None
+    """For messages whose JSON did not parse, what is left of them, if only `[]`. Else None."""
+    if looks_like_json(value):
+        return salvage(value) or []
+    return [] if type(value) is str and '[{"role"' in value[:32] else None
 
 
 def _marked_cut(messages: list[Said], role: Role) -> list[Said]:

@@ -32,7 +32,9 @@ def runs_of(items: Iterable[Run | Trace]) -> Iterator[Found]:
     single_calls: list[_Read] = []
     for item in items:
         if isinstance(item, Run):
-            yield Found(item)
+            # A receiver gives every trace a chain, those with no step too.
+            is_blank = not item.steps and item.chain is not None and not item.chain.cause
+            yield Found(item, blank=is_blank)
             continue
         read = _read(item)
         if len(read.tree.steps) != 1:

@@ -47,7 +47,7 @@ def action(reply: str, name: str) -> Call:
     """The call behind a result that no request explains: a ReAct action, if the reply has one."""
     if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):
         return Call("", found[1].strip(), arguments_of(found[2].strip()))
-    return Call("", name or "unknown_tool", ABSENT)
+    return Call("", name, ABSENT)
 
 
 def is_relayed(text: str) -> bool:

@@ -22,6 +22,7 @@ from upriver._formats.span import (
     key_values,
     status_of,
 )
+from upriver._formats.usage import total
 from upriver._formats.values import Json, as_count, as_dict, nanoseconds
 from upriver._model import Status
 
@@ -47,9 +48,9 @@ class _Attribute(Struct, gc=False):
 
 
 class _Event(Struct, rename="camel", gc=False):
-    name: str = ""
+    name: str | None = None
     attributes: list[_Attribute] | dict[str, Any] | None = None
-    dropped_attributes_count: int = 0
+    dropped_attributes_count: Any = 0
 
 
 class _Status(Struct, gc=False):
@@ -61,14 +62,14 @@ class _Span(Struct, rename="camel", gc=False):
     trace_id: str = ""
     span_id: str = ""
     parent_span_id: str | None = None
-    name: str = ""
-    start_time_unix_nano: str | int | float = 0
-    end_time_unix_nano: str | int | float = 0
+    name: str | None = None
+    start_time_unix_nano: str | int | float | None = None
+    end_time_unix_nano: str | int | float | None = None
     attributes: list[_Attribute] | dict[str, Any] | None = None
     events: list[_Event] | None = None
     status: _Status | None = None
-    dropped_attributes_count: int = 0
-    dropped_events_count: int = 0
+    dropped_attributes_count: Any = 0
+    dropped_events_count: Any = 0
 
 
 class _Library(Struct, gc=False):
@@ -146,24 +147,25 @@ def _camel_case(value: Any) -> Any:
 
 def _span(span: _Span, library: str) -> Span:
     status, start, end = span.status, span.start_time_unix_nano, span.end_time_unix_nano
+    dropped = span.dropped_attributes_count, span.dropped_events_count
     found = Span(
         _shared_id(span.trace_id, 16),
         identifier(span.span_id, 8),
         _shared_id(span.parent_span_id, 8),
-        span.name,
+        span.name or "",
         as_count(start) or nanoseconds(start),
         as_count(end) or nanoseconds(end),
         _attributes(span.attributes),
         [],
         status_of(status.code) if status and status.code else Status.UNSET,
         (status and status.message) or "",
-        span.dropped_attributes_count + span.dropped_events_count,
+        (total(*dropped) or 0) if any(dropped) else 0,
         library,
     )
     for event in span.events or ():
         fields = {key: decoded(value) for key, value in _attributes(event.attributes).items()}
-        found.events.append(Event(event.name, fields))
-        found.dropped += event.dropped_attributes_count
+        found.events.append(Event(event.name or "", fields))
+        found.dropped += as_count(event.dropped_attributes_count) or 0
     return found
 
 
