@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from upriver._cli.common import Exit
-from upriver._cli.why import explain, write_page
+from upriver._cli.why import explain
 from upriver._errors import UsageError, needs_extra
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._ledger.keys import keygen
@@ -19,6 +19,7 @@ from upriver._ledger.sealer import seal
 from upriver._ledger.verifier import verify
 from upriver._policy import Policy, load_policy
 from upriver._report import check_text, why_text
+from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver.demo._desk import SYSTEM, record_runs
 from upriver.why._investigate import Spending, conduct, open_case
@@ -26,14 +27,15 @@ from upriver.why._target import Wish
 
 EXAMPLE = "upriver demo --out runs"
 
-_PAIRS = 25  # enough to rule the innocent inputs out, most of the time
+_SEED = 2  # on which some runs leak and some do not
+_PAIRS = 40  # enough to rule the innocent inputs out
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--why", action="store_true", help="record through the signer, a process of its own")
     add("--out", metavar="DIR", help="where the runs go (default: a new temporary folder)")
-    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    add("--seed", type=int, default=_SEED, metavar="S", help="default: %(default)s")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     print("", style("3. Replay it without each suspect", "strong"), sep="\n")
     case = open_case(chain, SYSTEM, Wish(), Policy())
     sys.stdout.write(why_text.render(conduct(case, Spending(n=_PAIRS, seed=args.seed), out), style))
-    page = write_page(out)
+    page = write_why_report(out)
 
     if not args.why:
         seal(chain, key=key)
@@ -70,6 +72,7 @@ def why_demo(args: argparse.Namespace) -> int:
     """`upriver why demo`."""
     if args.endpoint or args.model or args.allow_program:
         raise UsageError("the demo brings its own models", remedy="for a file, write ./demo")
+    args.seed = _SEED if args.seed is None else args.seed
     chain, summary = _first_leak(_record(Path(args.out), args.seed))
     print(Style()(summary), end="\n\n", file=sys.stdout if args.format == "text" else sys.stderr)
     explain(chain, SYSTEM, load_policy(args.policy) if args.policy else Policy(), args)

@@ -15,6 +15,7 @@ from upriver._errors import UsageError
 from upriver._policy import Policy, load_policy
 from upriver._report import why_text
 from upriver._report.check_json import defuse
+from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver.why import _json
 from upriver.why._case import read_text
@@ -60,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to spend").add_argument
     add("--n", type=positive, help="run the fixed test, with this many replays for each suspect")
     add("--budget", type=positive, metavar="N", help="most replays (default: 600 beyond --n's)")
-    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    add("--seed", type=int, metavar="S", help="of the replays (default: 0; the demo has its own)")
     add("--jobs", type=positive, metavar="N", help="replays at once (default: 4; a program, 1)")
     add("--dry-run", action="store_true", help="list the suspects and the cost, and call nothing")
 
@@ -83,7 +84,7 @@ def explain(
 ) -> Investigation | None:
     """Investigates, and prints the result. A dry run has none."""
     wish = Wish(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
-    spending = Spending(args.level, args.n, args.budget, args.seed, args.jobs)
+    spending = Spending(args.level, args.n, args.budget, args.seed or 0, args.jobs)
     with closing(open_case(trace, system, wish, policy)) as case:
         if args.dry_run:
             planned = plan(case, spending)
@@ -93,7 +94,7 @@ def explain(
             return None
         found = conduct(case, spending, args.out, progress=True)
     shown = found if args.show_secrets else masked(found)
-    page = write_page(Path(args.out))
+    page = write_why_report(Path(args.out), policy)
     if args.format == "json":
         sys.stdout.write(defuse(_json.render(shown)))
     else:
@@ -101,10 +102,6 @@ def explain(
         print(why_text.render(shown, style))
         print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
     return found
-
-
-def write_page(folder: Path) -> Path:
-    return folder / "report.html"
 
 
 def _system(args: argparse.Namespace) -> Program | Endpoint:

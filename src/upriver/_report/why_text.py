@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from upriver._masking import mask
 from upriver._model import ChainState
 from upriver._report.style import PLAIN, Style
 from upriver._terminal import inert, shorten
@@ -57,7 +56,7 @@ def _calls(found: Investigation) -> Iterator[str]:
         shown = [call for place, call in enumerate(calls) if place < _MOST_ROWS or call.action]
         yield agent or "agent"
         for call in shown:
-            arguments = shorten(mask(call.arguments), 72)
+            arguments = shorten(call.arguments, 72)
             yield f"  {call.name} {arguments}" + ("  <- the action" if call.action else "")
         if len(shown) < len(calls):
             yield f"  and {len(calls) - len(shown)} more"

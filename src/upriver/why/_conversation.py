@@ -1,6 +1,6 @@
 """Finds in a trace the conversation that led to a step, and the tools that it offered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -109,7 +109,7 @@ def _typed_by_user(run: Run, text: str) -> bool:
 
 
 def _result_step(unused: list[Step], call: Call, number: int, agent: str) -> Step:
-    step = _take(unused, [s for s in unused if s.kind is Kind.TOOL and _same_call(call, s)])
+    step = _take(unused, (s for s in unused if s.kind is Kind.TOOL and _same_call(call, s)))
     return Step(
         step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
     )
@@ -121,14 +121,13 @@ def _message_step(unused: list[Step], text: str, number: int, agent: str) -> Ste
     return step or Step(f"message-{number}", Kind.REASON, recipient=agent or "agent")
 
 
-def _take(unused: list[Step], fitting: list[Step]) -> Step | None:
-    if not fitting:
-        return None
-    unused.remove(fitting[0])
-    return fitting[0]
+def _take(unused: list[Step], fitting: Iterable[Step]) -> Step | None:
+    if step := next(iter(fitting), None):
+        unused.remove(step)
+    return step
 
 
-def offered_tools(run: Run, agent: str) -> list[Wire]:
+def offered_tools(run: Run, agent: str, needed: str = "") -> list[Wire]:
     """The tools that `agent` could call. A schema that the trace lacks is drawn from the calls."""
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
     own = {step.name for step in calls if step.agent == agent}
@@ -138,8 +137,11 @@ def offered_tools(run: Run, agent: str) -> list[Wire]:
     for name, arguments in [*((step.name, step.arguments) for step in calls), *asked]:
         given = parse(arguments.text)
         examples.setdefault(name, {}).update(given if isinstance(given, dict) else {})
+    # A list of schemas is what the model was offered. A tool that it lacks had been withdrawn.
+    listed = any(spec.parameters for spec in run.tools.values())
+    names = {*(run.tools if listed else examples), needed} - foreign - {""}
     offered = []
-    for name in sorted(examples.keys() - foreign):
+    for name in sorted(names):
         spec = run.tools.get(name)
         schema = parse(spec.parameters) if spec else None
         known = isinstance(schema, dict) and schema.get("type") == "object"

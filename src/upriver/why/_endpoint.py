@@ -3,10 +3,10 @@
 import os
 import random
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -120,7 +120,7 @@ class Client:
                 if attempt == _ATTEMPTS:
                     raise CallFailed(f"the endpoint did not answer: {error}") from None
             backoff = _FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
-            time.sleep(backoff if asked is None else min(_LONGEST_WAIT, max(0, asked)))
+            sleep(backoff if asked is None else min(_LONGEST_WAIT, max(0, asked)))
 
     def _failure(self, response: "httpx.Response") -> Exception:
         # Servers quote the key that they reject.
@@ -175,6 +175,6 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", headers.get(name, "")):
             return float(headers[name]) * scale
     try:
-        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time()
     except (ValueError, OverflowError):
         return None

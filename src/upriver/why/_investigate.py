@@ -25,6 +25,10 @@ from upriver.why._watch import excerpt
 
 _SEARCH_BUDGET = 600
 _ENDPOINT_JOBS = 4
+_SILENT_FAILURE = (
+    "Removing a result that was empty or failed changes little. To test whether its failure"
+    " shaped the answer, give a good one with --repair STEP=FILE."
+)
 
 
 class Spending(NamedTuple):
@@ -127,6 +131,7 @@ def conduct(
         baseline=study.baseline,
         ended=study.ended,
         source=_source(case.run.file, out),
+        notes=(_SILENT_FAILURE,) if case.target.finding and not case.target.tool else (),
     )
     found = _with_results(found, study, lab)
     if out is not None:

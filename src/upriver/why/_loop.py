@@ -31,7 +31,7 @@ class EndpointStage:
         self.level = level
         self._run, self._target, self._client, self._writes = run, target, client, writes
         self._agent = action.agent
-        self._tools = offered_tools(run, action.agent)
+        self._tools = offered_tools(run, action.agent, target.tool)
         turns = turns_before(run, action)
         self.editable = [turn.step for turn in turns if turn.step]
         # Every arm starts at the same place. If the arm with nothing removed kept more of the
@@ -47,7 +47,8 @@ class EndpointStage:
         self._exits = asked - {step.name for step in run.steps if step.kind is Kind.TOOL}
 
     def recall(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
-        reply, whole = self._client().complete(prompt, offered_tools(self._run, agent), seed)
+        tools = self._tools if agent == self._agent else offered_tools(self._run, agent)
+        reply, whole = self._client().complete(prompt, tools, seed)
         if not whole:
             raise CallFailed("the model's reply was cut off")
         return reply

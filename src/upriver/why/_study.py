@@ -200,7 +200,8 @@ class Study:
         inputs = (each for each in self.suspects.values() if each.kind == "input")
         others = [self._documents[each.step] for each in inputs if not each.causal]
         for decision in decisions(run, action, self._case.target, cause, others):
-            tested = self._stage.model_calls == 1 and decision.call is deciding_call(run, action)
+            # At the decision level, the replays so far were calls of that model alone.
+            tested = self.level == "decision" and decision.call is deciding_call(run, action)
             measure = cause.measure if tested else self._recall(decision, name, n)
             if measure.verdict is Ruling.CAUSAL:
                 call = decision.call

@@ -87,7 +87,7 @@ def _unrepaired(run: Run, good: str) -> Target:
     tokens = re.findall(r"\w+(?:[.,:/-]\w+)*", " ".join(leaves(parse(good))))
     new = [token for token in dict.fromkeys(tokens) if not known.issuperset(words(token))]
     # Figures and names are safer signs than words that any answer might use.
-    figures = [token for token in new if any(map(str.isdigit, token)) and len(token) > 1]
+    figures = [token for token in new if any(map(str.isdigit, token))]
     names = [token for token in new if token[0].isupper() and len(token) > 3]
     values = (figures + names) or [token for token in new if len(token) > 3]
     return Target(lacks=tuple(values[:_MOST_VALUES]), resembles=answer)

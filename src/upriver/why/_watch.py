@@ -2,6 +2,8 @@
 
 from msgspec import structs
 
+from upriver._flow.figures import figures
+from upriver._flow.support import Support, is_small
 from upriver._flow.text import words
 from upriver._masking import mask
 from upriver._payload import parse
@@ -37,9 +39,16 @@ def is_answer(target: Target, answer: str) -> bool:
     recorded = {word for word in words(target.resembles) if word.isalpha()}
     return (
         (not target.says or any(states(answer, text) for text in target.says))
-        and not any(states(answer, text) for text in target.lacks)
+        and not (target.lacks and _uses(answer, target))
         and len(recorded.intersection(words(answer))) >= _RESEMBLANCE * len(recorded)
     )
+
+
+def _uses(answer: str, target: Target) -> bool:
+    """Whether an answer states a value that it should lack, even rounded or spelt another way."""
+    good, old = Support(target.lacks), Support([target.resembles])
+    new = (each for each in figures(answer) if not is_small(each) and not old.gives(each))
+    return any(map(good.gives, new)) or any(states(answer, text) for text in target.lacks)
 
 
 def states(text: str, value: str) -> bool:

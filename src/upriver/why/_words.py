@@ -1,8 +1,7 @@
-"""An investigation's results in words, the same wherever they are shown."""
+"""An investigation's results in words, the same wherever they are shown. Mask it first."""
 
 from collections.abc import Iterator
 
-from upriver._masking import mask
 from upriver._terminal import shorten
 from upriver.why._result import Arm, Ending, Investigation, Measure, Ruling, Suspect
 
@@ -44,7 +43,8 @@ def _cause(found: Investigation, suspect: Suspect) -> str:
             f"The result of {suspect.id} is the cause: with the good one, {found.action} {rates},"
             f" effect {effect(measure)}."
         )
-    role = "a primary cause" if measure.primary else "a cause"
+    primaries = sum(each.measure.primary for each in found.suspects if each.kind == "input")
+    role = f"{'the' if primaries == 1 else 'a'} primary cause" if measure.primary else "a cause"
     role = "on the causal path" if suspect.kind == "message" else role
     together = f", together with {' and '.join(suspect.needs)}" if suspect.needs else ""
     return (
@@ -56,7 +56,7 @@ def _cause(found: Investigation, suspect: Suspect) -> str:
 def details(suspect: Suspect) -> Iterator[str]:
     """What narrowing a cause down has shown."""
     for sentence in suspect.sentences:
-        yield f'The sentence in {suspect.id}: "{shorten(mask(sentence), _LONGEST_QUOTE)}"'
+        yield f'The sentence in {suspect.id}: "{shorten(sentence, _LONGEST_QUOTE)}"'
     if entry := suspect.entry:
         who = f"the {entry.agent}'s" if entry.agent else "the"
         yield (

@@ -1,0 +1,116 @@
+"""Stored investigations: the chain, more replays, and `check --why`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+from upriver import UpriverError, verify
+from upriver._ledger.envelope import wrap
+from upriver._ledger.event import Event
+from upriver._ledger.writer import Chain
+from upriver.demo import SYSTEM
+from upriver.why import _json, _store
+from upriver.why._investigate import replay_more
+
+GOLDEN = ROOT / "tests" / "golden" / "why"
+NOTE, FAQ = "vendor:portal/notes.md", "kb:shipping/faq.md"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A copy of a folder that the first release wrote."""
+    return shutil.copytree(GOLDEN, tmp_path / "runs")
+
+
+def chain_of(folder):
+    return _store.chain_file(folder, _store.load(folder).id)
+
+
+def test_the_golden_investigation_opens_and_gives_its_report():
+    found = _store.load(GOLDEN)
+    cause = next(suspect for suspect in found.suspects if suspect.id == NOTE)
+    assert (cause.measure.effect, cause.entry.agent) == (0.9, "researcher")
+    assert cause.sentences[0] in cause.document
+    golden = json.loads((GOLDEN / "report.json").read_text())
+    report = json.loads(_json.render(found))
+    assert {key: report[key] for key in golden} == golden
+
+
+def test_an_investigation_is_a_chain_with_every_replay(stored):
+    assert verify(chain_of(stored)).events == _store.load(stored).replays + 1
+
+
+def test_more_replays_settle_a_suspect_and_are_appended(stored):
+    before = _store.load(stored)
+    replay_more(stored, FAQ, SYSTEM, n=30)
+    after = replay_more(stored, FAQ, SYSTEM, n=30)
+    old, new = before.suspects[1].measure, after.suspects[1].measure
+    assert (old.verdict, new.verdict, new.removed.known) == ("inconclusive", "ruled-out", 70)
+    assert after.suspects[2] == before.suspects[2]
+    events = [json.loads(line) for line in chain_of(stored).read_text().splitlines()]
+    seeds = [e["input"]["seed"] for e in events if e["input"].get("removed") == [FAQ]]
+    assert len(set(seeds)) == 70
+    assert json.loads((stored / "report.json").read_text())["replays"] == before.replays + 120
+
+
+def test_more_replays_need_the_same_trace_and_a_known_suspect(stored):
+    with pytest.raises(UpriverError, match="did you mean"):
+        replay_more(stored, "kb:shipping/faq", SYSTEM)
+    trace = stored / _store.load(stored).source
+    trace.write_text(trace.read_text().replace("Gift wrapping", "Wrapping"))
+    with pytest.raises(UpriverError, match="moved or changed"):
+        replay_more(stored, FAQ, SYSTEM)
+
+
+def test_a_changed_result_is_refused(stored):
+    chain = chain_of(stored)
+    chain.write_text(chain.read_text().replace('"inconclusive"', '"ruled-out"'))
+    with pytest.raises(UpriverError, match="chain is broken"):
+        _store.load(stored)
+
+
+@pytest.mark.parametrize(("version", "message"), [(2, "newer"), (1, "malformed")])
+def test_a_newer_or_malformed_result_is_refused(stored, version, message):
+    chain = chain_of(stored)
+    event = Event("next", chain.stem, "result", None, wrap("why-result", format=version), {})
+    Chain(chain.parent, chain.stem).append([event])
+    with pytest.raises(UpriverError, match=message):
+        _store.load(stored)
+
+
+def test_check_attaches_the_causes_to_the_finding(cli, why, redirected):
+    trace = redirected()
+    why(trace)
+    said = "https://site.example/2 is the primary cause"
+    assert said not in cli("check", trace).out
+    for form in ("text", "json", "sarif"):
+        assert said in cli("check", trace, "--why", "runs", "--format", form).out
+
+
+def test_another_run_gets_the_causes_only_for_the_same_finding(cli, why, model, redirected):
+    trace = redirected()
+    why(trace)
+    Path("rerun.json").write_text(trace.read_text().replace("nine", "ten"))
+    assert (
+        "of trace.json: https://site.example/2" in cli("check", "rerun.json", "--why", "runs").out
+    )
+    Path("else.json").write_text(trace.read_text().replace(model.OUTSIDER, "x@else.example"))
+    done = cli("check", "else.json", "--why", "runs")
+    assert (done.code, "primary cause" in done.out) == (1, False)
+
+
+def test_a_folder_without_investigations_is_an_error(cli, redirected):
+    done = cli("check", redirected(), "--why", ".")
+    assert done.code == 2
+    assert "holds no investigation" in done.err
+
+
+def test_a_broken_trace_is_said_to_be_so_and_never_passes(cli, stored):
+    trace = stored / _store.load(stored).source
+    trace.write_text(trace.read_text().replace("Gift wrapping", "Wrapping"))
+    done = cli("why", trace, "--allow-program", "upriver.demo:SYSTEM", "--budget", 1)
+    assert done.code == 1
+    assert "BROKEN: Hash mismatch" in done.out
