@@ -29,6 +29,10 @@ class Entry(NamedTuple):
     whole: bool  # no other file can hold a part of it
     row: Row
 
+    @property
+    def broken(self) -> bool:
+        return self.row.seal == "broken"
+
 
 class Library:
     """Not safe for threads: the caller holds a lock."""
@@ -55,12 +59,13 @@ class Library:
             return False
         scan = partial(map_runs, work=self._summarise, jobs=jobs, progress=progress)
         entries, unread = scan(sorted(changed & stamps.keys()))
-        stale = [entry for entry in self.entries.values() if entry.file in changed]
-        if stamps.keys() <= changed or all(entry.whole for entry in (*entries, *stale)):
+        if stamps.keys() <= changed or self._stand_alone(changed, entries):
             entries += (entry for entry in self.entries.values() if entry.file not in changed)
             unread += (error for error in self._unread if error.file not in changed)
         else:  # these spans may belong to a trace in a file that has not changed
             entries, unread = scan(sorted(stamps))
+        # As in a check, a trace with no step counts only where there is nothing else.
+        entries = [entry for entry in entries if entry.steps or entry.broken] or entries
         entries.sort(key=lambda entry: entry.file)
         keys = keys_of((entry.file, entry.run) for entry in entries)
         self.entries = dict(zip(keys, entries, strict=True))
@@ -77,6 +82,14 @@ class Library:
         if run is None:
             raise InputError("the run is no longer there", file=entry.file)
         return run
+
+    def _stand_alone(self, changed: set[str], fresh: list[Entry]) -> bool:
+        """Whether the changed files neither share a trace with another now, nor did before."""
+        known = self.entries.values()
+        # A joined run is filed under its first file, so the others look as if they held none.
+        once_whole = {entry.file for entry in known if entry.whole}
+        unaffected = changed & self._stamps.keys() <= once_whole or all(e.whole for e in known)
+        return unaffected and all(entry.whole for entry in fresh)
 
     def _files(self, also: Sequence[str]) -> list[str]:
         files, errors = expand(self._local)
@@ -107,7 +120,7 @@ def _summarise(run: Run, policy: Policy, show_secrets: bool) -> Entry:
     flow = Flow(run, policy, show_secrets=show_secrets)
     result = checked(flow, Veil(texts_of(run), lifted=show_secrets))
     # Only spans are spread over files, and spans have times.
-    whole = run.chain is not None or result.start is None
+    whole = run.chain is not None or (bool(run.steps) and result.start is None)
     return Entry(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))
 
 

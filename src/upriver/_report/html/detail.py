@@ -145,7 +145,8 @@ class _Writer:
     def _hint(self, step: Step) -> str:
         if step.kind is not Kind.TOOL:
             return ""
-        _, first = next(leaves(parse(self._veil(step.arguments.text))), ("", ""))
+        values = leaves(parse(self._veil(step.arguments.text)))
+        first = next((text for _, text in values), "")
         return shorten(self._veil(first), _LONGEST_HINT)
 
     def _trouble(self, step: Step) -> str:
