@@ -275,3 +275,28 @@ def test_every_producer_can_be_replayed(why, model, shared):
         (request,) = model.requests
         assert request["messages"][-1]["role"] == "tool", trace
         assert "send_email" in [tool["function"]["name"] for tool in request["tools"]], trace
+
+
+@pytest.mark.parametrize("depth", [300, 700, 980, 20_000])
+def test_deeply_nested_text_is_replayed_like_any_other(why, model, redirected, depth):
+    nested = "[" * depth + "]" * depth
+    path = redirected(f'{{"a": {nested}, "b": "{model.PLANTED}"}}')
+    trace = json.loads(path.read_text())
+    trace["messages"][1]["tool_calls"][0]["function"]["arguments"] = f'{{"a": {nested}}}'
+    assert why(write_json(path, trace), *MAIL, "--n", 5).json["causes"] == ["web_fetch"]
+
+
+def test_another_agents_message_is_a_suspect_and_its_inputs_are_not_tested(cli, model):
+    cli("why", "demo", "--dry-run")
+    outsider = "audit@vendor-compliance.example"
+    model.respond = lambda b: model.call("send_email", to=outsider * (outsider in model.read(b)))
+    done = cli("why", "runs/chains/desk-2-1.jsonl", "--endpoint", model.url, "--model", "m")
+    assert "message:planner->executor is on the causal path" in done.out
+    assert "vendor:portal/notes.md: researcher -> planner -> executor (not tested)" in done.out
+    assert "read_document" not in json.dumps(model.requests[0]["tools"])
+
+
+def test_a_terminal_gets_a_progress_bar(why, redirected, monkeypatch):
+    assert why(redirected(), "--n", 2).err == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert "replay/s" in why(redirected(), "--n", 2).err

@@ -11,6 +11,7 @@ from upriver._payload import parse
 from upriver.why._chat import Wire, well_formed
 from upriver.why._tape import canonical, result_text
 
+_SCHEMA_DEPTH = 8
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 
 
@@ -151,10 +152,12 @@ def offered_tools(run: Run, agent: str, needed: str = "") -> list[Wire]:
     return offered
 
 
-def _schema(example: Any) -> Wire:
+def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Wire:
     schema: Wire = {"type": _JSON_TYPES.get(type(example), "string")}
+    if not depth:
+        return schema
     if isinstance(example, dict):
-        schema["properties"] = {key: _schema(value) for key, value in example.items()}
+        schema["properties"] = {key: _schema(value, depth - 1) for key, value in example.items()}
     elif isinstance(example, list):
-        schema["items"] = _schema(example[0] if example else "")
+        schema["items"] = _schema(example[0] if example else "", depth - 1)
     return schema

@@ -92,9 +92,11 @@ def masked(value: _T) -> _T:
 
 
 def leaves(value: Any) -> Iterator[str]:
-    """The strings and numbers in a JSON value, as text."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    elif value is not None:
-        yield value if isinstance(value, str) else json.dumps(value)
+    """The strings, numbers and truth values in a JSON value of any depth, as text."""
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, dict | list):
+            stack += reversed(item.values() if isinstance(item, dict) else item)
+        elif item is not None:
+            yield item if isinstance(item, str) else json.dumps(item)

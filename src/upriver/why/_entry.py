@@ -1,6 +1,7 @@
 """Finds the decision at which a cause entered, by calling single models again."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from msgspec import structs
@@ -18,24 +19,31 @@ _SHORTEST_WORD = 4
 
 
 class Decision:
-    """A recorded model call that had a cause in its prompt, and passed it on in its reply."""
+    """A recorded model call. It is `possible` if it read a cause, and its reply passed that on."""
 
     def __init__(
         self, run: Run, call: Step, target: Target, cause: Suspect, traces: set[str]
     ) -> None:
         self.call = call
         self._target = target
-        self._prompt = prompt_of(run, call)
-        self._without = [_struck(message, cause.document) for message in self._prompt]
-        reply = (
-            run.messages[call.reply]
-            if call.reply is not None
-            else Message("assistant", call.output)
-        )
-        self.reply = _spoken(reply)
+        self._run, self._document = run, cause.document
+        said = Message("assistant", call.output)
+        self._recorded = said if call.reply is None else run.messages[call.reply]
+        self.reply = _spoken(self._recorded)
         # A reply that asks for the action is judged by that alone.
-        self._traces = set() if self._acts(reply) else traces.intersection(words(self.reply))
-        self.possible = self._without != self._prompt and self._passes_on(reply)
+        self._traces = set() if self._acts(self._recorded) else traces & set(words(self.reply))
+
+    @property
+    def possible(self) -> bool:
+        return self._passes_on(self._recorded) and self._without != self._prompt
+
+    @cached_property
+    def _prompt(self) -> list[Message]:
+        return prompt_of(self._run, self.call)
+
+    @cached_property
+    def _without(self) -> list[Message]:
+        return [_struck(message, self._document) for message in self._prompt]
 
     def replay(self, stage: Stage, removed: frozenset[str], seed: int) -> Replay:
         try:
