@@ -216,6 +216,17 @@ SHAPES = {
             "parts": [{"part_kind": "tool-return", "tool_call_id": i, "content": got}],
         },
     ),
+    "haystack": (
+        lambda role, text: {"role": role, "meta": {}, "content": [{"text": text}]},
+        lambda i, name, given: {
+            "role": "assistant",
+            "content": [{"tool_call": {"id": i, "tool_name": name, "arguments": given}}],
+        },
+        lambda i, name, got: {
+            "role": "tool",
+            "content": [{"tool_call_result": {"result": got, "origin": {"id": i}, "error": False}}],
+        },
+    ),
     "autogen": (
         lambda role, text: {"type": f"{role.title()}Message", "content": text},
         lambda i, name, given: {
@@ -399,6 +410,20 @@ DIALECTS = {
             ),
         },
         None,
+    ),
+    "haystack": (
+        "haystack",
+        lambda prompt, reply: {
+            "haystack.agent.step.llm.input": json.dumps({"messages": prompt}),
+            "haystack.agent.step.llm.output": json.dumps(
+                {"replies": [reply | {"meta": {"usage": {"total_tokens": 100}}}]}
+            ),
+        },
+        lambda i, name, given, got: {
+            "haystack.tool.name": name,
+            "haystack.agent.step.tool.input": json.dumps(given),
+            "haystack.agent.step.tool.output": got,
+        },
     ),
     "spring": (
         "openai",

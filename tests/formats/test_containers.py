@@ -207,3 +207,17 @@ def test_traces_that_others_wrote(shared, folder):
 def test_protobufs_other_spellings_of_zero(count):
     run = one(EXPORTS["otlp.json"]().replace(b'Count": 0', b'Count": ' + count))
     assert (told(run), run.gaps) == (TOLD, [])
+
+
+def test_a_span_without_an_id_is_not_passed_over_as_a_log_line():
+    written = spans()
+    del written[3]["span_id"]
+    assert "in no known format" in one(written).gaps[0]
+
+
+def test_two_hundred_levels_of_nesting_are_read():
+    value = "deep"
+    for _ in range(190):
+        value = {"in": value}
+    (step,) = one([span(1, {"tool.name": "t", "input": {}, "output": value})]).steps
+    assert json.loads(step.output.text) == value

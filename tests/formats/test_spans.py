@@ -253,3 +253,8 @@ def test_a_reply_whose_json_is_broken_is_not_taken_for_text():
     broken = model([ASKED], call("c", "send_email", {}))
     broken["gen_ai.output.messages"] += "\0"
     assert one(otlp([span(1, broken)])).gaps
+
+
+def test_preparing_a_request_is_no_model_call():
+    preparing = span(8, {"openinference.span.kind": "LLM"}, name="OpenAI._prepare_chat_with_tools")
+    assert one(otlp([*spans(), preparing])) == one(otlp(spans()))

@@ -93,3 +93,9 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
         write_json(f"{name}.json", otlp(spans()))
     assert map_runs(["."], told, progress=True) == ([TOLD, TOLD], [])
     assert totals == [2] * terminal
+
+
+def test_damage_shows_although_all_that_is_left_of_the_file_has_no_steps(tmp_path):
+    write_json("good.json", otlp(spans()))
+    (tmp_path / "cut.jsonl").write_bytes(lines([otlp(moved([root()], "1")), otlp(spans())])[:-50])
+    assert map_runs(["."], lambda run: len(run.gaps)) == ([1, 0], [])

@@ -11,8 +11,9 @@ from operator import attrgetter
 from msgspec import Struct
 
 from upriver._formats import voices
+from upriver._formats.answers import answer_after
 from upriver._formats.calls import WINDOW, CallBook, Pairing, better_arguments, better_result
-from upriver._formats.disguises import is_answer_tool, may_be_disguised, unmask
+from upriver._formats.disguises import may_be_disguised, unmask
 from upriver._formats.said import Said
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Message, Run, Status, Step
 
@@ -118,9 +119,7 @@ class RunBuilder:
         return len(self._steps) - 1
 
     def finish(self, stated_answer: Content = ABSENT, *, delegated: bool = False) -> Run:
-        """`stated_answer` is the outcome as the agent's own span gives it. If the last step was
-        `delegated`, it is a sub-agent's, and so not the answer.
-        """
+        """Settles the calls, and adds the answer; `answer_after` explains the arguments."""
         for pairing in self._calls.all:
             step = pairing.step
             if not (pairing.ran or pairing.answered or pairing.known_at < self._blind_at):
@@ -130,36 +129,13 @@ class RunBuilder:
             # A span with hidden arguments may be a transfer of money, not of the conversation.
             if may_be_disguised(step.name) and (step.arguments.whole or not pairing.ran):
                 unmask(step)
-        if answer := self._answer(stated_answer, delegated and stated_answer.whole):
+        last = self._last
+        if last and (answer := answer_after(last, self.run, stated_answer, delegated=delegated)):
             self.add(answer)
         self.run.steps = [step for step in self._steps if step is not None]
         if self._skewed:
             self.run.steps = _siblings_by_start(self.run.steps)
         return self.run
-
-    def _answer(self, stated: Content, delegated: bool) -> Step | None:
-        last = self._last
-        if last is None:
-            return None
-        gave_it = (
-            last.kind is Kind.REASON and not last.recipient and last.status is not Status.ERROR
-        )
-        gave_it = gave_it and not delegated
-        if gave_it and not is_answer_tool(last.name):
-            calls = last.reply is not None and self.run.messages[last.reply].calls
-            gave_it = not calls and last.finish != "tool_call" and last.output != EMPTY
-        if not gave_it and (not stated.text or last.status is Status.PAUSED):
-            return None
-        return Step(
-            "answer",
-            Kind.ANSWER,
-            agent=last.agent,
-            output=better_result(last.output, stated) if gave_it else stated,
-            references=(last.id,) if gave_it else (),
-            start=last.end,
-            end=last.end,
-            line=last.line,
-        )
 
     def _thread_of(self, prompt: list[Said]) -> Thread:
         for thread in reversed(self._threads):
@@ -214,7 +190,7 @@ class RunBuilder:
 
     def _add_model(self, step: Step, thread: Thread) -> None:
         step.prompt, step.references = thread.tip, tuple(self._new_inputs)
-        self._new_inputs.clear()
+        self._new_inputs = []
         self._models.append(step)
         self.add(step)
 

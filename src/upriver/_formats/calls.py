@@ -52,10 +52,9 @@ class CallBook:
     def request_of(self, call_id: str, tool: str, arguments: Content) -> Pairing | None:
         """The request that a tool's span carries out."""
         same = self._by_id.get(call_id) or ()
-        waiting = [p for p in same[-WINDOW:] if not p.ran]
-        if len(waiting) == 1 and (len(same) == 1 or waiting[0].step.name == tool):
-            return waiting[0]
-        waiting = [p for p in waiting if p.step.name == tool] or [
+        if len(same) == 1 and not same[0].ran:
+            return same[0]
+        waiting = [p for p in same[-WINDOW:] if not p.ran and p.step.name == tool] or [
             p
             for p in self._by_tool.get(tool, [])[-WINDOW:]
             if not (p.ran or p.answered or p.step.history)
@@ -90,6 +89,8 @@ class CallBook:
 
     def answered_by(self, result: Said, waiting: list[Pairing]) -> Pairing | None:
         """The call that a result answers. It leaves `waiting`, the conversation's open calls."""
+        if len(waiting) == 1 and waiting[0].step.call_id == result.call_id:
+            return waiting.pop()
         near = waiting[:WINDOW]
         if result.call_id:
             fitting = [p for p in near if p.step.call_id == result.call_id]

@@ -107,7 +107,7 @@ def _finish(record: Json) -> Any:
 
 
 def _annotate(said: Said, message: Json) -> None:
-    metadata = as_dict(first(message, "response_metadata", "metadata"))
+    metadata = as_dict(first(message, "response_metadata", "metadata", "meta"))
     said.finish = finish_reason(_finish(message) or _finish(metadata))
     if usage := first(message, "usage", "usage_metadata") or metadata.get("usage"):
         said.tokens = tokens_of(usage)
@@ -163,7 +163,11 @@ def _tool_message(message: Json) -> list[Piece]:
 def _is_result_part(part: Json) -> bool:
     if part.get("type") in ("tool-result", "tool_result", "tool_call_response"):
         return True
-    return "toolResult" in part or ("call_id" in part and "content" in part and "name" in part)
+    return (
+        "toolResult" in part
+        or "tool_call_result" in part
+        or ("call_id" in part and "content" in part and "name" in part)
+    )
 
 
 def _grouped(pieces: list[Piece], role: Role, name: str) -> list[Said]:

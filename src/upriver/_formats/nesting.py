@@ -25,6 +25,7 @@ _MODEL_SIGNS = (
     "llm.output",
     "llm.token_count",
     "llm.model",
+    "usage",
 )
 
 

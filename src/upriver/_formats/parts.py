@@ -19,6 +19,7 @@ _SILENT = MEDIA | {
 _KEYED = {
     **dict.fromkeys(("toolUse", "functionCall", "function_call", "tool_call"), "tool_call"),
     **dict.fromkeys(("toolResult", "codeExecutionResult", "code_execution_result"), "tool_result"),
+    "tool_call_result": "tool_call_result",
     **dict.fromkeys(("functionResponse", "function_response"), "function_response"),
     **dict.fromkeys(("executableCode", "executable_code"), "executable_code"),
     **dict.fromkeys(("reasoningContent", "cachePoint", "image"), "reasoning"),
@@ -98,6 +99,11 @@ def _function_response(part: Json) -> list[Piece]:
     return _result(part | {"response": sole(part.get("response"), "result", "output")})
 
 
+def _haystack_result(part: Json) -> list[Piece]:
+    origin = as_dict(part.get("origin"))
+    return _result(origin | part | {"is_error": part.get("error")})
+
+
 def _executable_code(part: Json) -> list[Piece]:
     return [Call("", "code_execution", arguments_of(part))]
 
@@ -150,7 +156,8 @@ _READERS: dict[str, Callable[[Json], list[Piece]]] = {
     **dict.fromkeys(("builtin-tool-call", "mcp_approval_request"), _call),
     **dict.fromkeys(("tool_call_response", "tool-result", "tool-return"), _result),
     **dict.fromkeys(("server_tool_call_response", "builtin-tool-return"), _result),
-    **dict.fromkeys(("function_result", "tool_call_result"), _result),
+    "function_result": _result,
+    "tool_call_result": _haystack_result,
     "tool_result": _anthropic_result,
     "function_response": _function_response,
     "executable_code": _executable_code,

@@ -121,7 +121,8 @@ class Reader:
             inner = [value[key] for key in ENVELOPES if type(value.get(key)) in (list, dict)]
             for item in inner:
                 yield from self._records_in(Document(item, document.line))
-            if not inner and not _TRACE_KEYS.isdisjoint(value):
+            is_span = "name" in value and "attributes" in value
+            if not inner and (is_span or not _TRACE_KEYS.isdisjoint(value)):
                 self._note(Damage(document.line, "this record is in no known format"))
 
     def _note(self, damage: Damage) -> None:

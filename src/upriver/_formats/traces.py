@@ -29,6 +29,20 @@ class _Read(Struct):
 
 
 def runs_of(items: Iterable[Run | Trace]) -> Iterator[Found]:
+    """Blank traces get dropped, so one that alone knows of damage does not count as blank."""
+    witness, reported = None, False
+    for found in _all_runs(items):
+        if found.run.gaps and found.blank and witness is None:
+            witness = found
+            continue
+        reported = reported or (bool(found.run.gaps) and not found.blank)
+        yield found
+    if witness is not None:
+        witness.blank = reported
+        yield witness
+
+
+def _all_runs(items: Iterable[Run | Trace]) -> Iterator[Found]:
     single_calls: list[_Read] = []
     for item in items:
         if isinstance(item, Run):

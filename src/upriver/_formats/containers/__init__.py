@@ -39,7 +39,7 @@ def _has_span_id(record: Json) -> bool:
 
 def _is_claude_code(record: Json) -> bool:
     in_session = "sessionId" in record or "session_id" in record or "parentUuid" in record
-    return in_session and record.get("type") in ("user", "assistant") and "message" in record
+    return in_session and "type" in record and "role" in as_dict(record.get("message"))
 
 
 def _is_step_list(record: Json) -> bool:

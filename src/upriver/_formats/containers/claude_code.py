@@ -36,7 +36,7 @@ def _messages(records: list[Document]) -> list[Said]:
     last_id = ""
     for record in records:
         message = as_dict(record.value["message"])
-        more = read_message({"role": record.value["type"], **message}, "user")
+        more = read_message(message, "user")
         for said in more:
             said.line, said.agent = record.line, _sub_agent(record.value)
             if said.role == "user" and record.value.get("isMeta"):

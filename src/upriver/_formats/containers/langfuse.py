@@ -5,7 +5,16 @@ from typing import Any
 
 from upriver._formats.documents import Document
 from upriver._formats.span import Span, attributes_of
-from upriver._formats.values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
+from upriver._formats.values import (
+    Json,
+    as_count,
+    as_dict,
+    as_id,
+    as_text,
+    first,
+    nanoseconds,
+    objects,
+)
 from upriver._model import Status
 from upriver._payload import parse
 
@@ -33,7 +42,7 @@ def _span(observation: Json, trace_id: str) -> Span:
     extra = {
         "span.type": as_text(observation.get("type")),
         "model": first(observation, "model", "provided_model_name"),
-        "usage": usage if any(type(n) is int and n for n in as_dict(usage).values()) else None,
+        "usage": usage if any(map(as_count, as_dict(usage).values())) else None,
         "agent": metadata.get("lc_agent_name"),
         "tools": metadata.get("tools"),
     }

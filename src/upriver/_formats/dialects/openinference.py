@@ -20,6 +20,8 @@ def role(span: Span) -> Role | None:
     kind = span.text("openinference.span.kind").upper()
     if kind == "TOOL" and span.name.startswith("handoff") and "tool.name" not in span.attributes:
         return Role.OTHER  # the model's request for it is the message between the agents
+    if kind == "LLM" and "._prepare_" in span.name:
+        return Role.OTHER  # LlamaIndex puts a request together under this kind
     return _ROLES.get(kind, Role.OTHER) if kind not in ("", "UNKNOWN") else None
 
 

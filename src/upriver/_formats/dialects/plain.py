@@ -20,21 +20,29 @@ _TYPE = (
 )
 _WORDS = {
     Role.MODEL: "llm generation chat chat_model model model_generation llm_generation llm_call",
-    Role.TOOL: "tool function tool_call mcp_tool_call retriever retrieval",
+    Role.TOOL: "tool function tool_call mcp_tool_call client_tool_call "
+    "provider_tool_call retriever retrieval",
     Role.AGENT: "agent agent_run workflow workflow_run",
     Role.OTHER: "span chain event embedding prompt parser guardrail evaluator task model_step "
     "model_chunk advisor chat_client",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
-_TOOL_NAME = ("tool.name", "tool_name", "tool", "spring.ai.tool.definition.name")
+_TOOL_NAME = (
+    "tool.name",
+    "tool_name",
+    "tool",
+    "spring.ai.tool.definition.name",
+    "haystack.tool.name",
+)
+_MODEL_SIGNS = ("request_data", "haystack.agent.step.llm.input")
 _INPUT = (
     *("input.value", "input", "inputs", "langfuse.observation.input", "mlflow.spanInputs"),
-    *("braintrust.input_json", "haystack.component.input", "request_data", "llm.input"),
+    *("braintrust.input_json", "request_data", "llm.input"),
     *("llm.prompt", "prompt"),
 )
 _OUTPUT = (
     *("output.value", "output", "outputs", "langfuse.observation.output", "mlflow.spanOutputs"),
-    *("braintrust.output_json", "haystack.component.output", "response_data", "llm.output"),
+    *("braintrust.output_json", "response_data", "llm.output"),
     *("llm.response", "llm.completion", "completion", "response"),
 )
 _ARGUMENTS = (
@@ -51,7 +59,7 @@ def role(span: Span) -> Role | None:
     if span.lazy(*_TOOL_NAME) is not None:
         return Role.TOOL
     word = span.text(*_TYPE).strip('"').lower()
-    is_model = word.endswith("generator") or "request_data" in span.attributes
+    is_model = word.endswith("generator") or span.lazy(*_MODEL_SIGNS) is not None
     return Role.MODEL if is_model else _ROLES.get(word)
 
 
@@ -74,7 +82,10 @@ def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
 
 def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
     draft.name = draft.name or span.text(*_TOOL_NAME)
-    draft.call_id = draft.call_id or as_id(span.get("tool.call_id", "tool_call_id"))
+    draft.call_id = draft.call_id or as_id(
+        span.get("tool.call_id", "tool_call_id", "haystack.tool.call.id")
+    )
+    draft.failed |= span.get("haystack.tool.error") is True
     draft.offer(span.get(*_ARGUMENTS), span.get(*_RESULT))
     draft.offer(_by_suffix(span, ".input"), _by_suffix(span, ".output"))
     if "openinference.span.kind" not in span.attributes:  # there it may be the tool's schema
@@ -100,7 +111,6 @@ def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
 
 
 def _by_suffix(span: Span, suffix: str) -> Any:
-    """Mastra names these after the span's type, as in `mastra.tool_call.input`."""
-    return span.get(
-        *(key for key in span.attributes if key.endswith(suffix) and key.startswith("mastra."))
-    )
+    """Two frameworks name these after the span's type, as in `mastra.tool_call.input`."""
+    own = (key for key in span.attributes if key.startswith(("mastra.", "haystack.")))
+    return span.get(*(key for key in own if key.endswith(suffix)))
