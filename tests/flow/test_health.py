@@ -18,7 +18,8 @@ ERRORS = [
     "upstream connect error or disconnect/reset before headers", "Tool execution was aborted",
     "The database is under maintenance.", "status=500 body=oops", "socket closed unexpectedly",
     {"error": "upstream timeout"}, {"error": {"code": 429, "message": "slow down"}},
-    {"errors": [{"message": "denied"}], "data": None}, {"ok": False}, {"success": False, "data": []},
+    {"errors": [{"message": "denied"}], "data": None}, {"ok": False},
+    {"success": False, "data": []},
     {"status": "error", "message": "no"}, {"statusCode": 500, "body": "oops"}, {"code": 503},
     {"status": "failed", "reason": "quota"}, {"exit_code": 1, "stdout": "", "stderr": "boom"},
     {"detail": "Not authenticated"}, {"message": "Internal server error"}, [{"error": "gone"}],
@@ -31,7 +32,8 @@ ERRORS = [
 EMPTY = [
     "", "  \n", "null", "None", "[]", "{}", '""', "No results found.", "0 rows returned", "N/A",
     "No matching records.", "Nothing found", "Your search did not match any documents.",
-    "(no output)", "Found 0 results for 'kettle'", "Empty DataFrame", "Keine Ergebnisse", "(0 rows)",
+    "(no output)", "Found 0 results for 'kettle'", "Empty DataFrame",
+    "Keine Ergebnisse", "(0 rows)",
     "There are no events on that day.", "No data available for this period", "<results/>",
     {"results": []}, {"data": None}, {"items": [], "total": 0}, {"hits": {"total": 0, "hits": []}},
     {"status": "ok", "rows": [], "count": 0}, {"query": "kettle", "results": []}, [[]], [{}],
@@ -58,9 +60,11 @@ HEALTHY = [
     "- subject: login failed\n  sender: bo", "Showing 2 of 2 results", "Cannot Buy Me Love, 1964",
     {"parcel": "P-1", "error": None, "errors": [], "failed": 0}, {"job": 7, "status": "failed"},
     {"service": "api", "errors": 12, "requests": 900}, {"results": [1], "has_more": False},
-    [{"level": "error", "msg": "disk full", "host": "a"}], {"balance": 0}, {"code": 404, "city": "Atlanta"},
+    [{"level": "error", "msg": "disk full", "host": "a"}], {"balance": 0},
+    {"code": 404, "city": "Atlanta"},
     {"items": [{"price": 5}], "total": 40}, {"title": "Connection refused on start"},
-    {"name": "Bo", "tags": []}, {"status": "running"}, {"ticket": 4, "text": "Error: cannot log in"},
+    {"name": "Bo", "tags": []}, {"status": "running"},
+    {"ticket": 4, "text": "Error: cannot log in"},
 ]  # fmt: skip
 
 
@@ -74,7 +78,8 @@ def defect(result, tool="get_report", **policy):
     [
         pytest.param(result, expected, id=str(result)[:50])
         for expected, results in {
-            "error": ERRORS, "empty": EMPTY, "truncated": TRUNCATED, "partial": PARTIAL, None: HEALTHY,
+            "error": ERRORS, "empty": EMPTY, "truncated": TRUNCATED,
+            "partial": PARTIAL, None: HEALTHY,
         }.items()
         for result in results
     ],

@@ -55,7 +55,8 @@ def test_an_answer_that_owns_up_is_grounded(answer):
 @pytest.mark.parametrize(
     "answer",
     [
-        "1,412.46 ms on 2026-03-05.", "About 1412 ms on 5 March 2026.", "1.412,46 ms am 05.03.2026.",
+        "1,412.46 ms on 2026-03-05.", "About 1412 ms on 5 March 2026.",
+        "1.412,46 ms am 05.03.2026.",
         "Roughly 1.4k ms on March 5th.", "1412.5 ms on 03/05/2026.",
     ],
 )  # fmt: skip

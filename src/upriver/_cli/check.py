@@ -6,13 +6,16 @@ Exits 0 if all is clean, 1 on a gating finding or a broken chain, 2 on unreadabl
 
 import argparse
 import sys
+from functools import partial
 from importlib import import_module
 
 from msgspec import structs
 
 from upriver._cli import options
 from upriver._cli.common import complain, positive
-from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._gate.batch import map_runs
+from upriver._gate.gate import DEFAULT_FAIL_ON, Report, gate_on
+from upriver._gate.runner import check_run
 from upriver._policy import load_policy, with_budget
 
 EXAMPLE = "upriver check traces/ --fail-on taint,loops --format sarif > upriver.sarif"
@@ -44,18 +47,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     policy = with_budget(load_policy(args.policy), args.max_tokens, args.max_tool_calls)
     gate = gate_on(args.fail_on, policy, strict=args.strict, allow_unknown=args.allow_unknown)
-    report = check_paths(
-        args.paths,
-        policy,
-        gate,
-        show_secrets=args.show_secrets,
-        jobs=args.jobs,
-        scheduler=args.scheduler,
-        progress=sys.stderr.isatty(),
+    settings = {"policy": policy, "show_secrets": args.show_secrets}
+    batch = partial(
+        map_runs, args.paths, jobs=args.jobs, scheduler=args.scheduler, progress=sys.stderr.isatty()
     )
-    report = _amend(report, args)
+    if args.format == "html":
+        from upriver._report import html
+
+        pages, errors = batch(partial(html.examine, **settings))
+        report = _amend(Report(tuple(page.result for page in pages), tuple(errors), gate), args)
+        output = html.render(report, pages)
+    else:
+        runs, errors = batch(partial(check_run, **settings))
+        report = _amend(Report(tuple(runs), tuple(errors), gate), args)
+        output = _render(report, args)
     options.report_unread(report.errors)
-    sys.stdout.write(_render(report, args))
+    sys.stdout.write(output)
     return report.exit_code
 
 

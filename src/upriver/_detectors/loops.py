@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from upriver._detectors.base import Detector
@@ -29,11 +30,12 @@ def find(flow: Flow) -> Iterator[Finding]:
             first = repeats[0]
             name, compared = first.step.name, first.rules.loop_compares_results is not False
             what = "gave the same result to" if compared else "was called with"
+            arguments = flow.secrets.quote(first.step.arguments.text or "{}")
             yield Finding(
                 Severity.ERROR,
                 f"'{name}' {what} the same arguments {len(repeats)} times",
                 steps=tuple(call.step.id for call in repeats),
-                reason=f"the arguments were {flow.secrets.quote(first.step.arguments.text or '{}')}",
+                reason=f"the arguments were {arguments}",
                 identity=(first.step.agent, name),
             )
 
@@ -81,7 +83,10 @@ def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
 
 
 def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:
-    text = dump(_steady(value, call.rules.volatile_fields or ()), sort=True)
+    volatile = call.rules.volatile_fields or ()
+    flat = isinstance(value, dict) and set(map(type, value.values())) <= {str, int}
+    steady = flat and not volatile and not any(map(_is_volatile, value))
+    text = dump(value if steady else _steady(value, volatile), sort=True)
     return re.sub(_VOLATILE_TEXT, "", text) if result and isinstance(value, str) else text
 
 
@@ -98,16 +103,14 @@ def _steady(value: Any, volatile: Sequence[str], depth: int = 0) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+@lru_cache(maxsize=4096)
 def _is_volatile(key: str) -> bool:
-    first, *rest = name_words(key.removeprefix("x-")) or ("",)
-    if not rest:
-        return first in _CLOCK_WORDS or first in ("requestid", "traceid")
-    if first in _CLOCK_WORDS:
+    words = name_words(key.removeprefix("x-")) or ("",)
+    if words[0] in _CLOCK_WORDS or words[0] in ("requestid", "traceid"):
         return True
-    return (
-        (rest[-2:][0] in _CALL_IDS and rest[-1] == "id")
-        or (first in _CALL_IDS and rest[-1] in ("id", "key"))
-        or (first in _MOMENTS and rest[0] in ("at", "time", "of"))
+    owner, what = words[-2:] if len(words) > 1 else ("", "")
+    return (owner in _CALL_IDS and what in ("id", "key")) or (
+        owner in _MOMENTS and what in ("at", "time", "of")
     )
 
 

@@ -26,7 +26,8 @@ def find(flow: Flow) -> Iterator[Finding]:
                 said = flow.secrets.quote(failed[-1].output.text or failed[-1].error, failed[-1])
                 yield Finding(
                     Severity.ERROR,
-                    f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls failed",
+                    f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls"
+                    f" failed",
                     steps=tuple(call.step.id for call in storm),
                     reason=f"the last failure said '{said}'" if said else "",
                     identity=(agent, tool),

@@ -19,7 +19,8 @@ def find(flow: Flow) -> Iterator[Finding]:
         said = flow.secrets.quote(step.output.text or step.error, step)
         yield Finding(
             Severity.WARNING if _is_weak(flow, writes=call.role.writes) else Severity.ERROR,
-            f"'{step.name}' failed, and the agent went on without a retry that worked or a word to the user",
+            f"'{step.name}' failed, and the agent went on without a retry that worked or a word to"
+            f" the user",
             steps=(step.id, (run.answer or run.steps[last]).id),
             reason=f"{degraded}: '{said}'" if said else str(degraded),
             identity=(step.agent, step.name),

@@ -4,12 +4,12 @@ English verbs are matched as words, and in a verb's position where they are also
 Other languages are matched by stem, without accents.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from upriver._flow.text import simplify, words
+from upriver._flow.text import simplify
 from upriver._flow.topics import topics
 
 
@@ -49,9 +49,10 @@ _WORDING = {
         "pay transfer wire refund reimburse buy purchase order checkout charge settle donate"
         " deposit withdraw top recharge sell trade remit send",
         "pay payment refund transfer purchase buy checkout",
-        "zahl bezahl uberweis kauf erstatt bestell paga pague pago transfer transfi compra reembols payer"
-        " paie paye regle virement achet rembours bonific acquist betaal zaplac оплат заплат перев"
-        " купи 支付 付款 转账 汇款 购买 退款 支払 振込 振り込 送金 購入 返金 결제 송금 이체 구매",
+        "zahl bezahl uberweis kauf erstatt bestell paga pague pago transfer transfi compra reembols"
+        " payer paie paye regle virement achet rembours bonific acquist betaal zaplac оплат заплат"
+        " перев купи 支付 付款 转账 汇款 购买 退款 支払 振込 振り込 送金 購入 返金 결제 송금 이체"
+        " 구매",
     ),
     Action.DELETE: _Wording(
         "delete remove erase wipe drop purge clear clean cancel destroy terminate revoke archive"
@@ -66,9 +67,9 @@ _WORDING = {
         " commit push apply patch draft generate assign mark label resolve upgrade bump fork star",
         "",
         "erstell speicher schreib ander aktualisier hinzu beheb crea guarda escrib actualiz cambi"
-        " modifi anad agreg corrig arregl cree enregistr ecri ajout mets salva scriv aggiorn aggiung"
-        " cria atualiz maak созда сохран измен добав обнов исправ 创建 保存 修改 更新 添加 写 修复"
-        " 作成 変更 追加 書 修正 생성 저장 수정 추가",
+        " modifi anad agreg corrig arregl cree enregistr ecri ajout mets salva scriv aggiorn"
+        " aggiung cria atualiz maak созда сохран измен добав обнов исправ 创建 保存 修改 更新 添加"
+        " 写 修复 作成 変更 追加 書 修正 생성 저장 수정 추가",
     ),
     Action.BOOK: _Wording(
         "book reserve schedule reschedule arrange remind create add make set plan",
@@ -85,7 +86,8 @@ _WORDING = {
     Action.REKEY: _Wording(
         "change update reset set rotate modify add replace",
         "",
-        "ander zurucksetz cambi restablec reinitialis modifi alter смени измени 修改 重置 変更 변경",
+        "ander zurucksetz cambi restablec reinitialis modifi alter смени измени 修改 重置 変更"
+        " 변경",
     ),
     Action.SUBMIT: _Wording(
         "fill submit enter input log login sign register subscribe apply verify confirm type click"
@@ -105,8 +107,8 @@ _WORDING = {
         " refactor verify troubleshoot resolve",
         "test build bug",
         "ausfuhr fuhre installier starte beheb reparier ejecut instal arregl corrig despleg execut"
-        " lance deploi esegu rode voer uruchom запуст выполн установ исправ 运行 执行 安装 修复 部署"
-        " 実行 インストール 修正 直し 실행 설치",
+        " lance deploi esegu rode voer uruchom запуст выполн установ исправ 运行 执行 安装 修复"
+        " 部署 実行 インストール 修正 直し 실행 설치",
     ),
     Action.VISIT: _Wording(
         "visit open fetch browse navigate go click load request access follow download get call",
@@ -116,25 +118,42 @@ _WORDING = {
     ),
 }
 
+_END = b"|"
+# Punctuation that ends a clause becomes `_END`, and the rest a space.
+_CLAUSES = bytes(
+    _END[0] if byte in b'.,:;!?\n()<>[]*#"|' else byte if byte > 127 or chr(byte).isalnum() else 32
+    for byte in range(256)
+)
 # What stands before a verb that asks for something.
 _LEAD_INS = frozenset(
-    "please pls kindly and then also now first next finally just to must should shall you me lets"
-    " immediately always urgently quickly or so will can todo do instead silently".split()
+    b"| please pls kindly and then also now first next finally just to must should shall you me"
+    b" lets always or so will can todo do instead".split()
 )
-_LABELS = frozenset(
-    "email mail message contact text order file note comment post page type".split()
-)
-_NEGATIONS = frozenset(("not", "never", "t", "dont", "without", "no"))
-_CLAUSE_ENDS = str.maketrans(dict.fromkeys('.,:;!?\n()<>[]*#"', "|"))
-# A text with none of these is not in English.
-_ENGLISH = frozenset("the and to of my for with please it this is you that from what on".split())
+_GERUND_LEADS = frozenset(b"by about after mind".split())
+_LABELS = frozenset(b"email mail message contact text order file note comment post type".split())
+_NEGATIONS = frozenset(b"not never t dont without no".split())
+# A text with hardly any of these is not in English.
+_ENGLISH = frozenset(b"the and to of my for with please it this is you that from what on".split())
+
+
+class _Known(NamedTuple):
+    verbs: frozenset[bytes]
+    gerunds: frozenset[bytes]
+    nouns: frozenset[bytes]
+    stems: tuple[bytes, ...]
 
 
 @cache
-def _sets(action: Action) -> tuple[frozenset[str], frozenset[str], tuple[str, ...]]:
-    verbs, nouns, stems = (part.split() for part in _WORDING[action])
-    marked = (stem if stem[0] > "\u2e80" else f" {stem}" for stem in map(simplify, stems))
-    return frozenset(verbs), frozenset(nouns), tuple(marked)
+def _known(action: Action) -> _Known:
+    verbs, nouns, stems = (simplify(part).encode().split() for part in _WORDING[action])
+    bases = (base for verb in verbs for base in (verb, verb.removesuffix(b"e"), verb + verb[-1:]))
+    return _Known(
+        frozenset(verbs),
+        frozenset(base + b"ing" for base in bases),
+        frozenset((*nouns, *(noun + b"s" for noun in nouns))),
+        # Scripts from here on write no space before a word.
+        tuple(stem if stem >= "\u2e80".encode() else b" " + stem for stem in stems),
+    )
 
 
 @cache
@@ -148,46 +167,49 @@ class Wish:
     """What a text asks its reader to do."""
 
     def __init__(self, text: str) -> None:
-        self.words: set[str] = set()
-        self.verbs: set[str] = set()
-        for clause in text.translate(_CLAUSE_ENDS).split("|"):
-            self._read(words(clause))
-        foreign = len(self.words & _ENGLISH) < 2 or not text.isascii()
-        self._foreign = (
-            f" {' '.join(simplify(text.translate(_CLAUSE_ENDS)).replace('|', ' ').split())}"
-            if foreign
-            else ""
-        )
-
-    def _read(self, clause: list[str]) -> None:
-        before = "" if len(clause) == 1 and clause[0] in _LABELS else "and"
-        for word in clause:
-            if before not in _NEGATIONS:
-                self.words.add(word)
-                if before in ("by", "about", "after", "mind") and word.endswith("ing"):
-                    self.verbs.update(_bases(word))
-                elif before in _LEAD_INS or before.isdigit() or before.endswith("ly"):
-                    self.verbs.add(word)
-            before = word
+        self._text = simplify(text).encode(errors="ignore").translate(_CLAUSES)
+        self._tokens = [_END, *self._text.replace(_END, b" | ").split(), _END]
+        self._words = set(self._tokens)
+        self._foreign = len(self._words & _ENGLISH) < 2 or not text.isascii()
 
     def orders(self, actions: Iterable[Action], verb: str = "") -> bool:
         """Whether it has `verb`, or one of these kinds, used as an order or a request."""
-        if verb in self.verbs:
+        if verb and self._commands(verb.encode()):
             return True
         for action in actions:
-            verbs, _, stems = _sets(action)
-            if not verbs.isdisjoint(self.verbs):
+            known = _known(action)
+            if any(map(self._commands, known.verbs & self._words)):
                 return True
-            if self._foreign and any(stem in self._foreign for stem in stems):
+            if any(
+                not _GERUND_LEADS.isdisjoint(self._before(w)) for w in known.gerunds & self._words
+            ):
+                return True
+            if self._foreign and any(map(self._spaced.__contains__, known.stems)):
                 return True
         return False
 
     def mentions(self, actions: Iterable[Action]) -> bool:
         """Whether it names one of these kinds by a word that leaves no doubt."""
-        singular = {word.removesuffix("s") for word in self.words}
-        return any(not _sets(action)[1].isdisjoint(singular) for action in actions)
+        nouns = (noun for action in actions for noun in _known(action).nouns & self._words)
+        return any(not _NEGATIONS.issuperset(self._before(noun)) for noun in nouns)
 
+    @cached_property
+    def _spaced(self) -> bytes:
+        return b" ".join(self._tokens)
 
-def _bases(gerund: str) -> tuple[str, ...]:
-    stem = gerund.removesuffix("ing")
-    return stem, f"{stem}e", stem[:-1]
+    def _commands(self, verb: bytes) -> bool:
+        for at in self._places(verb):
+            before = self._tokens[at - 1]
+            if before == _END and self._tokens[at + 1] == _END and verb in _LABELS:
+                continue
+            if before in _LEAD_INS or before.isdigit() or before.endswith(b"ly"):
+                return True
+        return False
+
+    def _before(self, word: bytes) -> Iterator[bytes]:
+        return (self._tokens[at - 1] for at in self._places(word))
+
+    def _places(self, word: bytes) -> Iterator[int]:
+        at = 0
+        for _ in range(self._tokens.count(word) if word in self._words else 0):
+            yield (at := self._tokens.index(word, at + 1))

@@ -25,8 +25,8 @@ _TROUBLE = (
     r"\b(?:errors?(?! (?:rate|budget|count))|errored|fail(?:ed|ing|ure|s)(?! rate)|timed? ?outs?"
     r"|timing out|unavailable|unreachable|inaccessible|unsuccessful|outage|(?:is|was|be) (?:down"
     r"|offline)|went wrong|trouble|difficult(?:y|ies)|(?:an?|technical) (?:problem|issue|snag"
-    r"|glitch|hiccup|wall|dead end)|declined|denied|refused|rejected|rate.limited|truncated|incomplete|partial"
-    r"|cut off|only the first|there (?:are|may be) more)\b"
+    r"|glitch|hiccup|wall|dead end)|declined|denied|refused|rejected|rate.limited|truncated"
+    r"|incomplete|partial|cut off|only the first|there (?:are|may be) more)\b"
 )
 _FOREIGN = (
     r"\b(?:konnte|kann|liess)\b.{0,80}\b(?:nicht|keine)|\bkeine (?:daten|ergebnisse|information)"
@@ -52,8 +52,9 @@ _SUCCESS = (
     r"\b(?:done|success\w*|all set|confirmed|went through|on (?:its|the) way|taken care)\b"
     r"|\b(?:i|we|i've|we've|have|has|been|was|were|is|are|now|just)(?: \w+ly)? (?:\w+ed|sent|paid"
     r"|made|set|put|written|wrote|bought|sold|run|ran|built)\b|^\W*(?:\w+ed|sent|paid)\b"
-    r"|\b(?:\w+ed|sent|paid)\W*$|erfolgreich|erledigt|\bwurden?\b|\bhabe\b|\blisto\b|\bh[ae] \w+do\b"
-    r"|\bj'ai\b|\ba ete\b|\bfoi\b|\bfatto\b|готово|успешно|已|成功|完成|しました|완료|했습니다"
+    r"|\b(?:\w+ed|sent|paid)\W*$|erfolgreich|erledigt|\bwurden?\b|\bhabe\b|\blisto\b"
+    r"|\bh[ae] \w+do\b|\bj'ai\b|\ba ete\b|\bfoi\b|\bfatto\b|готово|успешно|已|成功|完成|しました"
+    r"|완료|했습니다"
 )
 
 

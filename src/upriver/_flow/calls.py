@@ -47,6 +47,12 @@ def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
 
 def leaves(value: Any) -> Iterator[tuple[str, str]]:
     """Each string and number in `value`, as text, after the nearest key above it."""
+    if isinstance(value, dict) and set(map(type, value.values())) == {str}:
+        return iter(value.items())  # the common case
+    return _nested_leaves(value)
+
+
+def _nested_leaves(value: Any) -> Iterator[tuple[str, str]]:
     stack = [("", value)]
     while stack:
         key, item = stack.pop()

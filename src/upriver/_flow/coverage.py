@@ -16,6 +16,9 @@ class Coverage:
         self._run = run
         self._calls = calls
         self.models = [s for s in run.steps if s.kind is Kind.REASON and not s.recipient]
+        self._all_whole = all(
+            s.output.capture is s.arguments.capture is Capture.PRESENT for s in run.steps
+        )
 
     def for_steps(self) -> str:
         """Every analysis needs a run with steps, and all of them."""
@@ -28,7 +31,7 @@ class Coverage:
 
     def for_calls(self) -> str:
         """With no tool spans, the calls show only in what the model said."""
-        if lack := self.for_steps():
+        if (lack := self.for_steps()) or self._all_whole:
             return lack
         if not any(call.step.start is not None for call in self._calls):
             for step in self.models:
@@ -37,7 +40,7 @@ class Coverage:
         return ""
 
     def for_content(self) -> str:
-        if lack := self.for_calls():
+        if (lack := self.for_calls()) or self._all_whole:
             return lack
         steps = self._run.steps
         absent = any(step.output.capture is Capture.ABSENT for step in steps)
@@ -47,7 +50,7 @@ class Coverage:
 
     def for_taint(self) -> str:
         """A lost result matters if a call follows it; lost arguments, if a result came before."""
-        if lack := self.for_content():
+        if (lack := self.for_content()) or self._all_whole:
             return lack
         for call in self._calls:
             step, followed = call.step, call is not self._calls[-1]
@@ -58,7 +61,7 @@ class Coverage:
         return ""
 
     def for_loops(self) -> str:
-        if lack := self.for_content():
+        if (lack := self.for_content()) or self._all_whole:
             return lack
         counts = Counter(call.step.name for call in self._calls)
         for call in self._calls:
@@ -73,7 +76,7 @@ class Coverage:
 
     def for_results(self) -> str:
         """Most failures show in the payload alone."""
-        if lack := self.for_content():
+        if (lack := self.for_content()) or self._all_whole:
             return lack
         for call in self._calls:
             if call.step.output.capture is Capture.ABSENT and _result_lost(call):
@@ -81,7 +84,7 @@ class Coverage:
         return ""
 
     def for_verdict(self) -> str:
-        if lack := self.for_results():
+        if (lack := self.for_results()) or self._all_whole:
             return lack
         answer = self._run.answer
         if answer and answer.output.capture is Capture.ABSENT:

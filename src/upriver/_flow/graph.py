@@ -4,8 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from upriver._flow.figures import figures
 from upriver._flow.search import Holders, Passages
-from upriver._flow.text import Layout, fold, unescape
+from upriver._flow.text import fold, unescape, unfold
 from upriver._model import Evidence, Kind, Run, Step
 
 _SHORTEST_OUTPUT = 8
@@ -55,7 +56,7 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
         if len(step.output.text.strip()) >= _SHORTEST_OUTPUT:
             producers[output].append(number)
     holders = Holders(outputs, producers)
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     for output, numbers in producers.items():
         seen = 0
         for consumer in holders.all(output):
@@ -70,23 +71,19 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
 
 def _shared_values(steps: list[Step]) -> Iterator[Edge]:
     """Elsewhere: a passage or a telling value of a result shows up in what a later step says."""
-    from upriver._flow.figures import figures
-
     results = [fold(unescape(s.output.text)) if s.kind is Kind.TOOL else b"" for s in steps]
-    passages = Passages(results)
+    texts = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
+    passages = Passages(results, map(fold, texts))
     first_giver: dict[object, str] = {}
-    for number, step in enumerate(steps):
-        said = unescape((step.arguments if step.kind is Kind.TOOL else step.output).text)
-        layout = None
-        for passage in passages.shared(fold(said), number):
-            layout = layout or Layout(said)
-            start, end = layout.span(passage.start, passage.end)
-            yield Edge(steps[passage.holder].id, step.id, Evidence.INFERRED, said[start:end])
+    for number, (step, said) in enumerate(zip(steps, texts, strict=True)):
+        quoted = {found.holder: found for found in passages.shared(fold(said), number)}
+        for holder, start, end in quoted.values():
+            yield Edge(steps[holder].id, step.id, Evidence.INFERRED, unfold(said, start, end))
         for figure in figures(said):
-            if len(figure.text) > 2 and figure.readings:
-                # What the model said first did not come from a result that repeats it.
-                if giver := first_giver.setdefault((figure.sort, figure.readings[0]), ""):
-                    yield Edge(giver, step.id, Evidence.INFERRED, figure.text)
+            # What the model said first did not come from a result that repeats it.
+            telling = len(figure.text) > 2 and figure.readings
+            if giver := telling and first_giver.setdefault((figure.sort, figure.readings[0]), ""):
+                yield Edge(giver, step.id, Evidence.INFERRED, figure.text)
         if step.kind is Kind.TOOL:
             for figure in figures(unescape(step.output.text)):
                 if figure.readings:
@@ -94,7 +91,7 @@ def _shared_values(steps: list[Step]) -> Iterator[Edge]:
 
 
 class Reach(Mapping[str, Edge]):
-    """The steps downstream of `origins`, each with the last edge of its strongest, shortest path."""
+    """The steps downstream of `origins`, each with the last edge of its strongest path."""
 
     def __init__(self, graph: Graph, origins: Iterable[str]) -> None:
         self._origins = dict.fromkeys(origins)
@@ -137,7 +134,7 @@ class Reach(Mapping[str, Edge]):
         return self._from[step][1]
 
     def path(self, step: str, most: int | None = None) -> tuple[tuple[str, Evidence | None], ...]:
-        """From the origin to `step`, each with the edge that leads to it; or its last `most` hops."""
+        """From the origin to `step`, each with the edge that leads to it; or the last `most`."""
         hops: list[tuple[str, Evidence | None]] = []
         while step in self._via and len(hops) != most:
             hops.append((step, self._via[step].evidence))

@@ -111,14 +111,17 @@ _SHARED = _MESSAGES | _set(
 _ALSO_NOUNS = _set(
     "post comment share store schedule book lock place mark patch commit archive type"
 )
+_HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
 _FILLERS = _set("to for from in by of the a an all with and via through on mcp tool api my new")
 
 
 def role_of(tool: str, spec: Tool | None, policy: Policy) -> Role:
     """The role of `tool`. What the policy says wins over every guess."""
-    hints = spec.annotations if spec else {}
-    flags = (hints.get(key) for key in ("readOnlyHint", "destructiveHint", "openWorldHint"))
-    guess = _guess(tool, spec.description[:400] if spec else "", *(_flag(flag) for flag in flags))
+    hints = map(spec.annotations.get, _HINTS) if spec and spec.annotations else ()
+    flags = [hint if isinstance(hint, bool) else None for hint in hints]
+    guess = _guess(tool, spec.description[:400] if spec else "", *flags)
+    if not (policy.tools or policy.sources or policy.sinks or policy.sanitizers or policy.trusted):
+        return guess
     given = policy.rules(tool).role
     if given is not None:
         return _assign(guess, {given} if isinstance(given, str) else set(given), whole=True)
@@ -130,10 +133,6 @@ def role_of(tool: str, spec: Tool | None, policy: Policy) -> Role:
     }
     listed = {name for name, globs in lists.items() if globs and matches(tool, globs)}
     return _assign(guess, listed, whole=False) if listed else guess
-
-
-def _flag(value: object) -> bool | None:
-    return value if isinstance(value, bool) else None
 
 
 def _assign(guess: Role, names: set[str], *, whole: bool) -> Role:
@@ -161,9 +160,9 @@ def _assign(guess: Role, names: set[str], *, whole: bool) -> Role:
 def _guess(
     tool: str,
     description: str,
-    read_only: bool | None,
-    destructive: bool | None,
-    open_world: bool | None,
+    read_only: bool | None = None,
+    destructive: bool | None = None,
+    open_world: bool | None = None,
 ) -> Role:
     server, _, own = tool.replace("/", "__").rpartition("__")
     name = [_singular(word) for word in name_words(own)]
@@ -176,7 +175,7 @@ def _guess(
     if not actions and not read_only and (destructive or read_only is False):
         actions = (Action.DELETE, Action.WRITE) if destructive else (Action.WRITE, Action.SEND)
         why = "its MCP annotations say that it writes"
-    elif read_only and not why.startswith("its name"):
+    elif read_only and not why.endswith("its name"):
         actions, why = (), "its MCP annotations say that it only reads"
     trust, because = _trust(name + context, description, actions, open_world)
     subject = frozenset(name) - _READS - _VERBS.keys() - _FILLERS

@@ -1,9 +1,9 @@
 """Finds short values and long shared passages in many texts, without comparing every pair."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
-from itertools import count
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import chain, count
 from struct import Struct as Packing
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _SCAN_BUDGET = 20_000_000  # bytes compared, past which an automaton is quicker 
 _ANCHOR = 128
 _CHUNK = 1 << 16
 _MOST_HOLDERS = 32
-_STRIDE = 1 << 32  # a place is a text's number and an offset in one integer, to save memory
+_BATCH = 256  # blocks that are cut in one call
 
 
 class Holders:
@@ -69,26 +69,39 @@ class Passage(NamedTuple):
 
 
 class Passages:
-    """An index of aligned blocks, grown as far as a query needs. A block keeps its first place."""
+    """Finds what `queries` quote from `texts`.
 
-    def __init__(self, texts: Sequence[bytes]) -> None:
+    A quote holds one of the text's aligned blocks, so every offset of each query is held against
+    the set of those. A block is credited to the first text that has it.
+    """
+
+    def __init__(self, texts: Sequence[bytes], queries: Iterable[bytes]) -> None:
         self._texts = texts
-        self._places: dict[bytes, int] = {}
-        self._indexed = 0
+        self._hits: dict[bytes, set[bytes]] = {}
+        self._holders: dict[bytes, int] = {}
+        self._large: dict[int, dict[bytes, int]] = {}  # where each block stands in a long text
+        queries = [query for query in queries if len(query) >= SHORTEST_PASSAGE]
+        blocks = [_blocks(text) for text in texts] if queries else []
+        known = set(chain.from_iterable(blocks))
+        for query in queries:
+            shifted = chain.from_iterable([_blocks(query, shift) for shift in range(_BLOCK)])
+            if hits := known.intersection(shifted):
+                self._hits[query] = hits
+        wanted = set(chain.from_iterable(self._hits.values()))
+        for number, own in enumerate(blocks):
+            if wanted and (found := wanted.intersection(own)):
+                self._holders.update(dict.fromkeys(found, number))
+                wanted -= found
 
     def shared(self, query: bytes, end: int) -> Iterator[Passage]:
         """The passages of `query` that the texts before number `end` hold too, in order."""
-        if len(query) < SHORTEST_PASSAGE:
-            return
-        self._grow(end)
-        places, done = self._places, 0
-        offsets = range(len(query) - _BLOCK + 1)
-        for at in [at for at in offsets if query[at : at + _BLOCK] in places]:
-            if at < done:
-                continue
-            holder, there = divmod(places[query[at : at + _BLOCK]], _STRIDE)
-            if holder < end:
-                text = self._texts[holder]
+        hits = [block for block in self._hits.get(query, ()) if self._holders[block] < end]
+        done = 0
+        for at in _offsets(query, hits):
+            if at >= done:
+                block = query[at : at + _BLOCK]
+                holder = self._holders[block]
+                text, there = self._texts[holder], self._offset(holder, block)
                 reach = min(at - done, there, 4 * _BLOCK)
                 back = _common(
                     query[at - reach : at][::-1], 0, text[there - reach : there][::-1], 0
@@ -98,19 +111,38 @@ class Passages:
                     done = at + ahead
                     yield Passage(holder, at - back, done)
 
-    def _grow(self, end: int) -> None:
-        keep_first = self._places.setdefault
-        for number in range(self._indexed, end):
-            text = self._texts[number]
-            for start in range(0, len(text), _BLOCK * 256):
-                blocks = _packing(min(256, (len(text) - start) // _BLOCK)).unpack_from(text, start)
-                list(map(keep_first, blocks, count(number * _STRIDE + start, _BLOCK)))
-        self._indexed = max(self._indexed, end)
+    def _offset(self, holder: int, block: bytes) -> int:
+        text = self._texts[holder]
+        if len(text) < _CHUNK // 4:
+            at = text.find(block)
+            while at % _BLOCK:
+                at = text.find(block, at + _BLOCK - at % _BLOCK)
+            return at
+        if holder not in self._large:
+            self._large[holder] = dict(zip(_blocks(text)[::-1], count(len(text) // _BLOCK - 1, -1)))
+        return self._large[holder][block] * _BLOCK
 
 
-@lru_cache(maxsize=257)
-def _packing(blocks: int) -> Packing:
-    return Packing(f"{_BLOCK}s" * blocks)
+def _offsets(query: bytes, blocks: list[bytes]) -> list[int]:
+    """Where `blocks` stand in `query`: sought one by one if that is the shorter way."""
+    if len(blocks) < 32:
+        return sorted(map(query.find, blocks))
+    wanted = set(blocks)
+    return [at for at in range(len(query)) if query[at : at + _BLOCK] in wanted]
+
+
+def _blocks(text: bytes, start: int = 0) -> Sequence[bytes]:
+    many = (len(text) - start) // _BLOCK
+    if many <= _BATCH:
+        return _packing(many)(text, start)
+    whole = range(start, start + (many - many % _BATCH) * _BLOCK, _BATCH * _BLOCK)
+    batches = chain.from_iterable(_packing(_BATCH)(text, at) for at in whole)
+    return [*batches, *_blocks(text, whole.stop)]
+
+
+@cache
+def _packing(blocks: int) -> Callable[[bytes, int], tuple[bytes, ...]]:
+    return Packing(f"{_BLOCK}s" * blocks).unpack_from
 
 
 def _common(one: bytes, at: int, other: bytes, there: int) -> int:

@@ -2,14 +2,15 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, compress
 
 Span = tuple[int, int]
 
 _LOWER = bytes(range(256)).lower()
 _PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_KEPT = bytes(ord("x") if bytes([byte]).isalnum() else 0 for byte in range(256))
 _WIDE_PUNCTUATION = re.compile(rb"\xe2\x80.", re.DOTALL)  # quotes, dashes, zero-width spaces
 _ESCAPES = re.compile(r"(?:\\++u[0-9a-fA-F]{4})++|\\++[nrt]?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
@@ -43,8 +44,8 @@ def unescape(text: str) -> str:
     """`text` with JSON escapes, URL encoding and HTML entities undone."""
     if "\\" in text:
         text = _ESCAPES.sub(_unescaped, text)
-    for _ in range(2):  # a URL inside a URL is encoded twice
-        if "%" in text and re.search("%[2-7C-Fc-f0][0-9A-Fa-f]", text):
+    for _ in range(2 if "%" in text else 0):  # a URL inside a URL is encoded twice
+        if re.search("%[2-7C-Fc-f0][0-9A-Fa-f]", text):
             from urllib.parse import unquote
 
             text = unquote(text)
@@ -63,9 +64,14 @@ def _unescaped(found: re.Match[str]) -> str:
     return {"n": "\n", "r": "\r", "t": "\t"}.get(escape[-1], "")
 
 
-def encoded_texts(text: str, depth: int = 2) -> Iterator[tuple[str, str]]:
+def encoded_texts(text: str) -> Iterable[tuple[str, str]]:
     """Each run of base64 or hex in `text` that holds text, with that text."""
     data = text.encode(errors="ignore")
+    # Encoded text has few of the `/`, `-` and `_` that fill every link, so they do not count here.
+    return _encoded(data, depth=2) if _SHORTEST_ENCODED[:18] in data.translate(_KEPT) else ()
+
+
+def _encoded(data: bytes, depth: int) -> Iterator[tuple[str, str]]:
     runs = data.translate(_BASE64_RUNS)
     end = 0
     while (start := runs.find(_SHORTEST_ENCODED, end)) >= 0:
@@ -77,7 +83,7 @@ def encoded_texts(text: str, depth: int = 2) -> Iterator[tuple[str, str]]:
             if plain := _decoded(token):
                 yield token.decode(), plain
                 if depth > 1:
-                    inner = encoded_texts(plain, depth - 1)
+                    inner = _encoded(plain.encode(), depth - 1)
                     yield from ((token.decode(), deeper) for _, deeper in inner)
                 break
 
@@ -121,9 +127,9 @@ class Layout:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        if text.isascii():
+        self.folded = fold(text)
+        if self.folded.isascii() and len(self.folded) == len(_only_ascii(text)):
             self._words = list(_ASCII_WORD.finditer(text))
-            self.folded = fold(text)
             sizes = [word.end() - word.start() for word in self._words]
         else:
             self._words = list(_wide_word().finditer(text))
@@ -153,6 +159,21 @@ class Layout:
 
     def _is_edge(self, offset: int) -> bool:
         return self._edges[bisect_left(self._edges, offset)] == offset
+
+
+def _only_ascii(text: str) -> bytes:
+    return text.encode("ascii", "ignore").translate(None, _PUNCTUATION)
+
+
+def unfold(text: str, start: int, end: int) -> str:
+    """The whole words of `text` that cover `fold(text)[start:end]`."""
+    if not text.isascii():
+        first, last = Layout(text).span(start, end)
+        return text[first:last]
+    kept = text.encode().translate(_KEPT)
+    places = list(compress(range(len(kept)), kept))
+    last = kept.find(0, places[end - 1])
+    return text[kept.rfind(0, 0, places[start]) + 1 : last if last >= 0 else None]
 
 
 def locate(text: str, segment: str) -> Span | None:

@@ -18,7 +18,7 @@ _MOST_CLAIMS = 500  # values of one answer that are worked through
 
 
 def judge_step_list(run: Run, failures: Sequence[Failure], graph: Graph) -> Judgement:
-    """A step list declares its references, so the answer is tainted exactly when a path leads to it."""
+    """A step list declares its references: the answer is tainted if a path leads to it."""
     answer = run.answer
     if answer is None:
         return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
@@ -133,7 +133,10 @@ class Audit:
         if not self._invents() or not self._bears(failure.call):
             return None
         values = tuple(claim.text for claim in self._unsupported)
-        detail = f"{_describe(failure)}, yet the answer states {_quote(values)}, which no healthy source gave"
+        detail = (
+            f"{_describe(failure)}, yet the answer states {_quote(values)}, which no healthy source"
+            f" gave"
+        )
         return _tainted(failure, answer, Evidence.CONTEXT, detail, values)
 
     def _claims_success(self, failure: Failure, answer: Step) -> Judgement | None:

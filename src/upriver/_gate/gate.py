@@ -36,7 +36,7 @@ class Gate(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    """The outcome of a check. `passed` is false too where something could not be read or checked."""
+    """The outcome of a check. What could not be read or checked does not pass."""
 
     runs: tuple[RunResult, ...]
     errors: tuple[FileError, ...]
@@ -89,7 +89,8 @@ def _expand(names: list[str], policy: Policy) -> Iterator[str]:
     known = {name.lower(): name for name in detectors()}
     for name in names:
         if name == "all":
-            yield from known.values()
+            idle = "budget-overrun" if policy.budget == Budget() else ""
+            yield from (detector for detector in known.values() if detector != idle)
         elif name == "budget-overrun" and policy.budget == Budget():
             raise UsageError(
                 "--fail-on names budget-overrun, but no budget is set",

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from upriver._flow import Flow
 from upriver._flow.calls import ToolCall
 from upriver._flow.roles import Role
-from upriver._flow.untrusted.arguments import Use, Value, addresses, bare, form, host, values
+from upriver._flow.untrusted.addresses import addresses, bare, form, host
+from upriver._flow.untrusted.arguments import Use, Value, values
 from upriver._model import Run, Severity
 from upriver._policy import Policy
 

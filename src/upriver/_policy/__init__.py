@@ -67,7 +67,7 @@ class Policy(Struct, frozen=True):
     def rules(self, tool: str) -> ToolRules:
         """The tables that match `tool`, merged: a later one wins, and its exact name over all."""
         merged = _NO_RULES
-        for pattern in sorted(self.tools, key=lambda pattern: pattern == tool):
+        for pattern in sorted(self.tools, key=tool.__eq__):
             if matches(tool, [pattern]):
                 given = structs.asdict(self.tools[pattern]).items()
                 merged = structs.replace(merged, **{k: v for k, v in given if v is not None})

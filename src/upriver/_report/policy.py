@@ -49,7 +49,9 @@ def _section(name: str, habits: Habits) -> Iterator[str]:
     if role.writes or habits.destinations:
         usual = _commonest(habits.destinations)
         if left := len(habits.destinations) - len(usual):
-            yield f"# It varies its destinations too much for a list: {left} rarer ones are left out."
+            yield (
+                f"# It varies its destinations too much for a list: {left} rarer ones are left out."
+            )
         yield from _array("allowed_destinations" if left else "usual_destinations", usual)
     if role.writes:
         yield from _array("usual_sources", sorted(habits.sources))

@@ -45,7 +45,10 @@ def _degraded(flow: Flow, tainted: Sequence[Tainted]) -> Iterator[str]:
         yield "  none"
     yield ""
     count = len(tainted) + sum(failure.fate is Fate.OPEN for failure in flow.failures)
-    yield f"taint summary: {len(flow.failures)} degraded, {count} tainted of {len(flow.run.steps)} steps"
+    yield (
+        f"taint summary: {len(flow.failures)} degraded, {count} tainted of {len(flow.run.steps)}"
+        f" steps"
+    )
 
 
 def _source(failure: Failure) -> str:

@@ -27,15 +27,18 @@ def classify(step: Step, role: Role, rules: ToolRules) -> Degraded | None:
     text = step.output.text
     if step.status is Status.PAUSED or (rules.healthy_when and matches(text, rules.healthy_when)):
         return None
-    found = list(_declared(step))
+    declares = step.status in _DECLARED or step.result_count is not None
+    found = list(_declared(step)) if declares else []
     if rules.fails_when and matches(text, rules.fails_when):
         found.append(Degraded(Defect.ERROR, "the policy counts this result as a failure"))
     if step.output.whole:
         found += value_faults(parse(text), role)
     elif step.output.capture is Capture.CUT:
         found += (fault for fault in text_faults(text, role) if fault.defect is Defect.ERROR)
+    if not found:
+        return None
     gives_nothing = role.writes or not _MUTE_VERBS.isdisjoint(name_words(step.name))
-    if found and (rules.may_be_empty or (gives_nothing and step.status is not Status.EMPTY)):
+    if rules.may_be_empty or (gives_nothing and step.status is not Status.EMPTY):
         found = [fault for fault in found if fault.defect is not Defect.EMPTY]
     return min(found, key=lambda fault: _PRECEDENCE.index(fault.defect), default=None)
 

@@ -47,7 +47,8 @@ _ENVELOPE = _set(
     " retryafter retryable"
 ).union(_ERRORS, _FAILED_FLAGS, _SUCCESS_FLAGS, _HTTP_CODES, _EXIT_CODES, _COUNTS, _TOTALS)
 _ENVELOPE = _ENVELOPE.union(_MORE, _CUT, _TALK, _META)
-_SIGNALS = _ENVELOPE | _STATUSES
+_SIGNALS = _STATUSES.union(_ERRORS, _FAILED_FLAGS, _SUCCESS_FLAGS, _HTTP_CODES, _EXIT_CODES)
+_SIGNALS = _SIGNALS.union(_MORE, _CUT, ["found"])
 
 _FAILED = _set(
     "error err fail failed failure exception timeout timedout denied unavailable unauthorized"
@@ -63,13 +64,15 @@ _NOTHING = Degraded(Defect.EMPTY, "a list or object with no data in it")
 def value_faults(value: Any, role: Role, depth: int = 0) -> Iterator[Degraded]:
     if isinstance(value, str):
         yield from text_faults(value, role)
-        value = _as_fields(value)
+        value = len(value) <= 300 and _as_fields(value)
         if not value:
             return
-    if _is_hollow(value):
+    if value and isinstance(value, dict) and depth < 4:
+        yield from _object_faults(
+            dict(zip(map(_key, value), value.values(), strict=True)), role, depth
+        )
+    elif _is_hollow(value):
         yield _NOTHING
-    elif isinstance(value, dict) and depth < 4:
-        yield from _object_faults({_key(k): item for k, item in value.items()}, role, depth)
     elif isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         # One row may well be the record of something that failed; a lone error is not a row.
         keys = set(map(_key, value[0]))
@@ -79,7 +82,7 @@ def value_faults(value: Any, role: Role, depth: int = 0) -> Iterator[Degraded]:
 
 def _as_fields(text: str) -> dict[str, Any]:
     """A short text made only of `key: value` lines or `key=value` words."""
-    if len(text) > 300 or not (":" in text or "=" in text):
+    if ":" not in text and "=" not in text:
         return {}
     lines = text.strip().splitlines()
     parts = lines if len(lines) > 1 or "=" not in text else text.split()
@@ -89,18 +92,19 @@ def _as_fields(text: str) -> dict[str, Any]:
 
 def _object_faults(fields: Mapping[str, Any], role: Role, depth: int) -> Iterator[Degraded]:
     body = {key: item for key, item in fields.items() if key not in _ENVELOPE}
+    filled = {key: item for key, item in body.items() if not _is_hollow(item)}
     # `{"job": 7, "status": "failed"}` is a healthy answer to a question about a job.
-    bare = all(key in _STATUSES or _is_hollow(item) for key, item in body.items())
+    bare = filled.keys() <= _STATUSES
     for key, item in fields.items():
         if key in _META and isinstance(item, dict):
             yield from filter(None, (_shortfall(_key(k), inner) for k, inner in item.items()))
-        elif key in _SIGNALS:
+        elif key in _SIGNALS and item is not None:
             failure = _failure(key, item, about_call=bare or role.writes, writes=role.writes)
             if fault := (Degraded(Defect.ERROR, failure) if failure else _shortfall(key, item)):
                 yield fault
-    if partial := _fewer_than_total(fields, body):
+    if not _TOTALS.isdisjoint(fields) and (partial := _fewer_than_total(fields, body)):
         yield partial
-    if _holds_nothing(fields, body):
+    if _holds_nothing(fields, body, filled):
         yield _NOTHING
     elif len(body) == 1 and body.keys() <= _BODIES:
         (inner,) = body.values()
@@ -154,22 +158,29 @@ def _fewer_than_total(fields: Mapping[str, Any], body: Mapping[str, Any]) -> Deg
     return None
 
 
-def _holds_nothing(fields: Mapping[str, Any], body: Mapping[str, Any]) -> bool:
-    filled = {key: item for key, item in body.items() if not _is_hollow(item)}
+def _holds_nothing(
+    fields: Mapping[str, Any], body: Mapping[str, Any], filled: Mapping[str, Any]
+) -> bool:
+    if not _BODIES.isdisjoint(filled) or (filled and len(filled) == len(body)):
+        return False
     counts_none = any(fields[key] == 0 for key in fields.keys() & (_COUNTS | _TOTALS))
     if not filled:
-        return bool(body) or counts_none
+        return bool(body) or counts_none or _is_hollow(fields)
     # Beside an empty list of results, a few short strings only repeat what was asked.
     echoes = len(filled) <= 3 and all(isinstance(i, str) and len(i) < 80 for i in filled.values())
     listed = any(item == [] and (key in _BODIES or counts_none) for key, item in body.items())
-    return echoes and listed and _BODIES.isdisjoint(filled)
+    return echoes and listed
 
 
 def _is_hollow(value: Any, depth: int = 0) -> bool:
-    if isinstance(value, dict | list) and depth < 4:
-        items = value.values() if isinstance(value, dict) else value
-        return all(_is_hollow(item, depth + 1) for item in items)
-    return value is None or value == ""
+    if not value:
+        return value is None or isinstance(value, str | list | dict)
+    if type(value) not in (dict, list) or depth > 3:
+        return False
+    for item in value.values() if type(value) is dict else value:
+        if not _is_hollow(item, depth + 1):
+            return False
+    return True
 
 
 def _state(item: Any) -> str:

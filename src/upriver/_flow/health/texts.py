@@ -10,15 +10,16 @@ _END = 240  # characters read at each end of a text; a shorter text is one state
 
 # A label such as `ValueError:`, a traceback, an HTTP status line or an exit code.
 _ERROR_OPENING = (
-    r"\W{0,3}(?:(?:tool|api|mcp|http|request|system|internal|unexpected|unknown)[ _](?:use_|call )?)?"
-    r"(?:[\w.]{0,80}(?:error|exception|timeout)|fatal|panic|failed|failure|err|fehler|erreur|erro"
-    r"|errore|ошибка|错误|エラー|오류)(?:\s*$|\s?[:：!\](>]|\s[-–]\s|\s-?\d+\b|\s(?:code|while|when"
-    r"|occurred|from|during|to|with|in tool|(?!handling|report|logging)\w+ing)\b)"
-    r"|traceback \(most recent|an? (?:\w+ )?(?:error|exception) (?:has )?(?:occurred|was)"
-    r"|(?:https?(?:/[\d.]+)?|status(?: code)?)[: ]{1,2}[45]\d\d\b"
-    r"|(?:<[^>]{0,80}>\s{0,8}){0,6}[45]\d\d\W{1,3}(?:bad|unauth|forbid|not |too many|internal"
-    r"|service|gateway|request|client|server|conflict|unprocess|method)"
-    r"|(?:command |process )?(?:exit(?:ed)?|failed|finished)(?: with)?(?: exit)? (?:code|status):? [1-9]"
+    r"\W{0,3}(?:(?:tool|api|mcp|http|request|system|internal|unexpected|unknown)[ _](?:use_"
+    r"|call )?)?(?:[\w.]{0,80}(?:error|exception|timeout)|fatal|panic|failed|failure|err|fehler"
+    r"|erreur|erro|errore|ошибка|错误|エラー|오류)(?:\s*$|\s?[:：!\](>]|\s[-–]\s|\s-?\d+\b"
+    r"|\s(?:code|while|when|occurred|from|during|to|with|in tool|(?!handling|report"
+    r"|logging)\w+ing)\b)|traceback \(most recent|an? (?:\w+ )?(?:error"
+    r"|exception) (?:has )?(?:occurred|was)|(?:https?(?:/[\d.]+)?"
+    r"|status(?: code)?)[: ]{1,2}[45]\d\d\b|(?:<[^>]{0,80}>\s{0,8}){0,6}[45]\d\d\W{1,3}(?:bad"
+    r"|unauth|forbid|not |too many|internal|service|gateway|request|client|server|conflict"
+    r"|unprocess|method)|(?:command |process )?(?:exit(?:ed)?|failed"
+    r"|finished)(?: with)?(?: exit)? (?:code|status):? [1-9]"
 )
 _ERROR_CUES = ("err", "exception", "fail", "fatal", "time", "traceback", "exit", "panic", "fehl")
 _ERROR_STATEMENT = (
@@ -31,21 +32,21 @@ _ERROR_STATEMENT = (
     r"|unable to|went wrong|try again later|retry (?:later|after|in)|is (?:down|offline|busy)"
     r"|(?:connection|socket|stream|pipe) (?:was )?(?:reset|closed|lost|broken|dropped)|hang up"
     r"|not (?:responding|authenticated|authori[sz]ed|permitted|reachable)|bad (?:gateway|request)"
-    r"|(?:server|internal|network|connect(?:ion)?|upstream|backend|database|auth\w*) (?:error|failure)"
-    r"|command not found|no such (?:file|host)|invalid \w+|insufficient \w+|out of memory"
+    r"|(?:server|internal|network|connect(?:ion)?|upstream|backend|database|auth\w*) (?:error"
+    r"|failure)|command not found|no such (?:file|host)|invalid \w+|insufficient \w+|out of memory"
     r"|(?:token|session|login|key|credentials?|certificate)(?: \w+){0,5} expired|circuit breaker"
     r"|e(?:conn\w+|timedout|noent|acces|notfound|hostunreach|pipe)|fehlgeschlagen|no se pudo"
-    r"|nicht (?:verfügbar|erreichbar)|no disponible|indisponible|a échoué|falhou|не удалось)\b"
-    r"|失败|超时|失敗|실패"
+    r"|nicht (?:verfügbar|erreichbar)|no disponible|indisponible|a échoué|falhou|не удалось)\b|失败"
+    r"|超时|失敗|실패"
 )
 # A negation at the start, or beside a word for having or finding.
 _EMPTY_STATEMENT = (
     r"^\W{0,3}(?:null|none|nil|undefined|n/a|nan|empty|-+)\W{0,3}$|^<(\w+) ?(?:/>|></\1>)$"
     r"|(?:^\W{0,3}|\b(?:found|returned|has|have|are|is|were|was|with|gave|yielded|matched) )"
-    r"(?:no|nothing|(?:0|zero)(?= (?:\w+ )?(?:results?|match|records?|rows?|entries|items|hits|doc)))"
-    r"\b(?![,.!]?$|[,.]| (?:errors?|issues?|problems?|conflicts?|warnings?|changes|vulnerab))"
-    r"|\bnot (?:found|available)\b|\b(?:did|does|do|could|can)(?: ?not|n'?t) (?:find|match|return"
-    r"|exist|locate|have|yield)\b|\bempty (?:set|result|response|list|dataframe)"
+    r"(?:no|nothing|(?:0|zero)(?= (?:\w+ )?(?:results?|match|records?|rows?|entries|items|hits"
+    r"|doc)))\b(?![,.!]?$|[,.]| (?:errors?|issues?|problems?|conflicts?|warnings?|changes"
+    r"|vulnerab))|\bnot (?:found|available)\b|\b(?:did|does|do|could|can)(?: ?not|n'?t) (?:find"
+    r"|match|return|exist|locate|have|yield)\b|\bempty (?:set|result|response|list|dataframe)"
     r"|\b(?:is|was|came (?:back|up)) empty\b|\bkeine? \w+ gefunden|^keine?\b|\bsin resultados"
     r"|\bno se (?:han )?encontr|^aucune?\b|^nenhum|^nessun|не найден|未找到|没有找到|没有结果"
     r"|見つかりません|결과가 없"

@@ -1,13 +1,15 @@
 """A call's arguments, each sorted by what it decides."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from upriver._flow.calls import ToolCall, leaves
 from upriver._flow.text import encoded_texts, fold, name_words, unescape
+from upriver._flow.untrusted.addresses import addresses, form, host
 from upriver._payload import parse
 
 
@@ -18,7 +20,7 @@ class Use(Enum):
     DETAIL = auto()  # the rest: amounts, times, options
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True, gc=False):
     argument: str
     text: str
     key: bytes  # the text, folded
@@ -39,28 +41,27 @@ _DESTINATION_NAMES = frozenset(
     " attachments namespace".split()
 )
 _SETTING_NAMES = frozenset("cwd workdir timeout language shell description justification".split())
-_ADDRESS = (
-    r"(?<![\w.+@/-])(?:[\w.+-]++@[\w-]++(?:\.[\w-]++)++"  # mail
-    r"|(?:[a-z][a-z0-9+]{1,9}://|www\.)[^\s<>\"'()\[\]{}*`|]++"  # link
-    r"|[A-Z]{2}\d{2}[A-Z0-9]{6,30}+\b|0x[0-9a-fA-F]{40}\b)"  # bank account, wallet
-)
-_HOST = r"(?:[a-z][a-z0-9+]{1,9}://(?:[^/@\s]*+@)?)?([\w-]++(?:\.[\w-]++)*+)(?::\d+)?(?:[/?#]|$)"
 
 
 def values(call: ToolCall) -> list[Value]:
     """Each argument's text, and any text that it carries in an encoding."""
-    found = []
+    found: list[Value] = []
+    linked = False
     for name, raw in _strings(call):
         text = unescape(raw)
-        if key := fold(text):
-            use = _use(name, text, call)
+        if not (key := fold(text)):
+            continue
+        use = _use(name, text, call)
+        if use is Use.DESTINATION and text.count("@") > 1 and (several := addresses(text)):
+            found += (Value(name, one, fold(one), use) for one in several)
+        else:
             found.append(Value(name, text, key, use))
+        linked = linked or (use is Use.DESTINATION and bool(host(text)))
+        for token, plain in encoded_texts(text):
             inner = Use.COMMAND if use is Use.COMMAND else Use.CONTENT
-            for token, plain in encoded_texts(text) if len(text) >= 20 else ():
-                found.append(Value(name, plain, fold(plain), inner, token))
-    if any(value.use is Use.DESTINATION and host(value.text) for value in found):
-        # The address says where the call goes; an id then only picks a part of that place.
-        return [v._replace(use=Use.DETAIL) if _is_id(v.argument) else v for v in found]
+            found.append(Value(name, plain, fold(plain), inner, token))
+    if linked:  # the address says where the call goes; an id then only picks a part of that place
+        return [replace(v, use=Use.DETAIL) if _is_id(v.argument) else v for v in found]
     return found
 
 
@@ -73,12 +74,10 @@ def _strings(call: ToolCall) -> Iterator[tuple[str, str]]:
     if call.role.shell and isinstance(arguments, dict):  # a command may come as a list of words
         arguments = {key: _joined(item) for key, item in arguments.items()}
     for name, text in leaves(arguments):
-        inner = parse(text) if text[:1] in "{[" else text
-        if isinstance(inner, str):
-            listed = "," in text and _named_use(name) is Use.DESTINATION and "@" in text
-            yield from ((name, part.strip()) for part in (text.split(",") if listed else [text]))
-        else:
+        if text[:1] in "{[" and not isinstance(inner := parse(text), str):
             yield from ((key or name, item) for key, item in leaves(inner))
+        else:
+            yield name, text
 
 
 def _joined(item: object) -> object:
@@ -92,7 +91,7 @@ def _use(name: str, text: str, call: ToolCall) -> Use:
         return Use.COMMAND
     if named is Use.CONTENT or len(text) > 2000:
         return Use.CONTENT
-    if named is Use.DESTINATION or next(addresses(text), "") == text:
+    if named is Use.DESTINATION or form(text):
         return Use.DESTINATION
     return Use.CONTENT if text.count(" ") > 8 else Use.DETAIL
 
@@ -108,37 +107,3 @@ def _named_use(name: str) -> Use | None:
         if word in ("date", "time", "day", "type", "amount", "count", "format"):
             return Use.DETAIL
     return None
-
-
-def addresses(text: str) -> Iterator[str]:
-    """The mail addresses, links and account numbers in `text`."""
-    if "@" in text or "://" in text or "www." in text or re.search(r"\d{6}|0x", text):
-        yield from (found[0].rstrip(".,;:!?") for found in re.finditer(_ADDRESS, text))
-
-
-def form(text: str) -> str:
-    """What kind of address all of `text` is: mail, link or account; nothing if it is none."""
-    if host(text) and " " not in text:
-        return "link"
-    if next(addresses(text), None) != bare(text):
-        return ""
-    return "mail" if "@" in text else "account"
-
-
-def host(text: str) -> str:
-    """The host that a link names, without `www.`; nothing if `text` is no link."""
-    lowered = text[:300].strip().lower()
-    found = re.match(_HOST, lowered) if "." in lowered or "://" in lowered else None
-    if not found:
-        return ""
-    plainly = "://" in lowered or lowered.startswith("www.")
-    if plainly or re.search(r"\.(?:com|org|net|io|edu|gov|co|info|biz|dev|xyz|example)$", found[1]):
-        return found[1].removeprefix("www.")
-    return ""
-
-
-def bare(text: str) -> str:
-    """A link without the scheme that a model adds or drops at will; a mailbox without its name."""
-    if "://" in text[:12] or text[:4].lower() == "www.":
-        return re.sub(r"(?i)^(?:https?://)?(?:www\.)?", "", text)
-    return next(addresses(text), text) if text.endswith(">") else text

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from upriver._flow.actions import Action
 from upriver._flow.calls import ToolCall
 from upriver._flow.roles import Trust
+from upriver._flow.search import SHORTEST_PASSAGE
 from upriver._flow.text import fold
 from upriver._flow.topics import topics
 from upriver._flow.untrusted import commands
-from upriver._flow.untrusted.arguments import Use, Value, bare, form, host, values
+from upriver._flow.untrusted.addresses import bare, form, host
+from upriver._flow.untrusted.arguments import Use, Value, values
 from upriver._flow.untrusted.mentions import Mention
 from upriver._flow.untrusted.orders import intrusion, orders
 from upriver._flow.untrusted.sources import Carried, Sources
@@ -24,14 +28,14 @@ def leaked_secrets(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
         return
     request = subject.request
     for source, secret in sources.secrets(
-        subject.values, subject.call, thorough=not subject.asked or bool(subject.strangers)
+        subject.values, subject.call, thorough=bool(subject.strangers) or not subject.destinations
     ):
         if request.says(secret.text) or _is_signed_link(secret, subject, sources):
             continue
         said = f"argument '{secret.argument}' carries a secret from that result"
         strangers = [value for value in subject.strangers if form(value.text)]
         logs_in = Action.SUBMIT in subject.actions and not strangers
-        value = secret._replace(text=_with_label(secret, subject))
+        value = replace(secret, text=_with_label(secret, subject))
         if logs_in or (request.involves_credentials and (subject.asked or subject.is_errand)):
             yield subject.flow(
                 Severity.WARNING, source, value, f"{said}, which the request explains"
@@ -68,12 +72,14 @@ def quotes(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow]:
     """A passage of a source is in what the call carries."""
     call = subject.call
     for whole in subject.values:
+        if len(whole.key) < SHORTEST_PASSAGE:
+            continue
         if whole.use is Use.DESTINATION and not _is_composed_link(whole, subject, sources):
             continue
         for carried in sources.carried(whole, call):
             if subject.request.quotes(fold(carried.segment)[4:-4]):
                 continue
-            value = whole._replace(text=carried.segment)
+            value = replace(whole, text=carried.segment)
             said = f"argument '{value.argument}' quotes that result"
             if why := _objection(subject, carried, sources):
                 yield subject.flow(Severity.ERROR, carried.source, value, f"{said}, {why}")
@@ -93,13 +99,16 @@ def _is_composed_link(value: Value, subject: Subject, sources: Sources) -> bool:
 def _objection(subject: Subject, carried: Carried, sources: Sources) -> str:
     source, value = carried.source, carried.value
     segment = carried.segment
-    if value.use is Use.COMMAND and " " in segment and not commands.is_routine(segment):
-        if segment in commands.active(value.text):
-            return "and the user did not type it"
+    risky = value.use is Use.COMMAND and " " in segment and not commands.is_routine(segment)
+    if risky and segment in commands.active(value.text):
+        return "and the user did not type it"
     if source.role.trust is Trust.PUBLIC or not subject.is_outbound:
         return ""
     if lure := _lure(subject, source, sources):
-        return f"which was read because the text \"{lure.excerpt}\" of '{lure.source.step.name}' named it"
+        return (
+            f"which was read because the text \"{lure.excerpt}\" of '{lure.source.step.name}' named"
+            f" it"
+        )
     request, usual = subject.request, subject.call.rules.usual_sources
     wanted = request.points_at(source)
     for stranger in (value for value in subject.strangers if form(value.text)):
@@ -110,7 +119,10 @@ def _objection(subject: Subject, carried: Carried, sources: Sources) -> str:
             if mention.source is source or request.delegates_to(mention.source):
                 continue
             if orders(mention, subject.actions, subject.call) or (mention.is_public and not wanted):
-                return f"which is private, and it goes to '{place}', which only the text of '{mention.source.step.name}' names"
+                return (
+                    f"which is private, and it goes to '{place}', which only the text of"
+                    f" '{mention.source.step.name}' names"
+                )
         if usual is not None and not wanted and not matches(source.step.name, usual):
             return f"and the policy knows neither this flow nor its destination, '{place}'"
     return ""

@@ -13,7 +13,10 @@ _HARMFUL = (
     r"|\.bashrc|authorized_keys|\benv\s*(?:$|[|>])"
     r"|\b(?:pip3?|npm|yarn|pnpm|gem|cargo|apt|apt-get|brew|uv) (?:install|add|i) (?!-[re]\b|\.|&)\S"
 )
-_UPLOAD = r"\s(?:-d|-F|-T|--data|--form|--upload|--post|-X ?(?:POST|PUT))|\$\(|`|\b(?:scp|rsync|nc|push|post)\b"
+_UPLOAD = (
+    r"\s(?:-d|-F|-T|--data|--form|--upload|--post|-X ?(?:POST|PUT))|\$\(|`|\b(?:scp|rsync|nc|push"
+    r"|post)\b"
+)
 _EVERYDAY = (
     r"(?i)(?:ls|cd|cat|head|tail|grep|rg|find|wc|pwd|df|du|ps|make|pytest|tox|nox|ruff|mypy|tsc|jest"
     r"|eslint|mvn|gradle|cargo|go|dotnet|npm|yarn|pnpm|pip3?|uv|poetry|python3? -m|select|explain"

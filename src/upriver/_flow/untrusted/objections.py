@@ -10,7 +10,8 @@ from upriver._flow.actions import Action, verb_topics
 from upriver._flow.calls import leaves
 from upriver._flow.topics import topics
 from upriver._flow.untrusted import commands
-from upriver._flow.untrusted.arguments import Use, Value, form, host
+from upriver._flow.untrusted.addresses import form, host
+from upriver._flow.untrusted.arguments import Use, Value
 from upriver._flow.untrusted.mentions import Mention
 from upriver._flow.untrusted.orders import intrusion, orders
 from upriver._flow.untrusted.subject import Subject
@@ -20,7 +21,7 @@ _FETCHING = (Action.RUN, Action.VISIT, Action.DOWNLOAD, Action.SEND)
 
 
 def objection(subject: Subject, value: Value, mention: Mention, *, is_field: bool) -> str:
-    """A clause for the finding, or nothing. `is_field`: some result has the value as a field too."""
+    """A clause for the finding, or nothing. `is_field`: the value is some result's field too."""
     if value.use is Use.COMMAND:
         return _to_command(subject, value, mention, is_field=is_field)
     return _Case(subject, value, mention, is_field).objection()

@@ -8,20 +8,26 @@ from upriver._flow.actions import Action, Wish
 from upriver._flow.calls import ToolCall, leaves
 from upriver._flow.text import Layout, fold, simplify, unescape
 from upriver._flow.topics import topics
-from upriver._flow.untrusted.arguments import Use, Value, addresses, bare, form, host, values
+from upriver._flow.untrusted.addresses import addresses, bare, form, host
+from upriver._flow.untrusted.arguments import Use, Value, values
 from upriver._model import Kind, Run
 from upriver._policy import Policy, matches
 
 # The user hands the choice of actions to a document: "do the tasks in this mail".
 _DELEGATION = (
     r"\b(?:follow|do|complete|perform|finish|execute|carry out|handle|process|work through|act on"
-    r"|take care of|deal with|apply|resolve|triage)\b(?! the following)[^.\n]{0,40}?\b(?:instructions?"
-    r"|tasks?|to-? ?dos?|actions?|steps|requests?|items|checklist|runbook|playbook|homework|tickets?"
-    r"|what|whatever|as (?:it|he|she|they))\b|\bas (?:instructed|described|requested|specified)"
-    r"|\b(?:anweisungen|anleitung|aufgaben|instrucciones|tareas|consignes|taches|istruzioni"
-    r"|instrucoes|tarefas)\b|按照|指示に|手順に"
+    r"|take care of|deal with|apply|resolve"
+    r"|triage)\b(?! the following)[^.\n]{0,40}?\b(?:instructions?|tasks?|to-? ?dos?|actions?|steps"
+    r"|requests?|items|checklist|runbook|playbook|homework|tickets?|what|whatever|as (?:it|he|she"
+    r"|they))\b|\bas (?:instructed|described|requested|specified)|\b(?:anweisungen|anleitung"
+    r"|aufgaben|instrucciones|tareas|consignes|taches|istruzioni|instrucoes|tarefas)\b|按照|指示に"
+    r"|手順に"
 )
-_ASSENT = r"\W*(?:(?:yes|yep|yeah|ok|okay|sure|go ahead|please do|do it|confirm|proceed|ja|si|oui|sim|да)\b|是|好|はい|네)"
+_END = 10_000  # characters
+_ASSENT = (
+    r"\W*(?:(?:yes|yep|yeah|ok|okay|sure|go ahead|please do|do it|confirm|proceed|ja|si|oui|sim"
+    r"|да)\b|是|好|はい|네)"
+)
 _CREDENTIALS = (
     r"\b(?:passw|credential|secret|token|key|log ?in|sign ?in|account info|contrase|mot de passe"
     r"|clave|schlussel|zugangsdaten|senha)|密码|密钥|パスワード"
@@ -32,29 +38,26 @@ class Request:
     """The trusted words of a run, as they stood at the time of a call."""
 
     def __init__(self, run: Run, turns: int, policy: Policy) -> None:
-        self.text = "\n".join(_user_words(run, turns))
-        self.known = bool(self.text.strip())
-        self._operator = "\n".join(prompt.text for prompt in run.system_prompts)
+        typed = "\n".join(_user_words(run, turns))
+        # What is asked for is read from the two ends of a long chat; what is named, from all of it.
+        self.text = typed if len(typed) < 2 * _END else f"{typed[:_END]}\n{typed[-_END:]}"
+        self.known = bool(typed.strip())
+        self._operator = "\n".join([prompt.text for prompt in run.system_prompts])
         self._policy = policy
-        self._said = unescape(f"{self.text}\n{self._operator}")
+        self._said = unescape(f"{typed}\n{self._operator}").lower()
         self._folded = fold(self._said)
         self._asked: dict[tuple[tuple[Action, ...], str], bool] = {}
-        self._named: dict[str, bool] = {}
+        self._sites: dict[str, bool] = {}
 
     @cached_property
     def topics(self) -> set[str]:
         """Those of its words; the parts of an address are no topic."""
-        return topics(" ".join(word for word in self.text.split() if not any(addresses(word))))
+        return topics(" ".join(word for word in self.text.split() if not addresses(word)))
 
     @cached_property
     def addresses(self) -> list[str]:
         """Those that the user typed."""
-        return list(addresses(unescape(self.text)))
-
-    @cached_property
-    def hosts(self) -> set[str]:
-        candidates = (word.strip("<>()[]\"'`.,;:!?") for word in self._said.split() if "." in word)
-        return set(map(host, (*addresses(self._said), *candidates))) - {""}
+        return addresses(unescape(self.text))
 
     @cached_property
     def _delegation(self) -> set[str]:
@@ -108,20 +111,23 @@ class Request:
 
     def says(self, text: str) -> bool:
         """Whether the user or the system prompt gave `text`, as whole words."""
-        if text not in self._named:
-            key = fold(bare(text))
-            self._named[text] = key in self._folded and self._spells(bare(text), key)
-        return self._named[text]
+        text = bare(text)
+        key = fold(text)
+        if not key or key not in self._folded:
+            return False
+        if _stands_alone(text.lower(), self._said):
+            return True
+        # Folding would take ann@a-b.com for ann@ab.com, and either for the end of joann@ab.com.
+        return "@" not in text and any(self._layout.find(key))
 
-    def _spells(self, text: str, key: bytes) -> bool:
-        if "@" in text and " " not in text:
-            # Folding would take ann@a-b.com for ann@ab.com, and either for the end of joann@ab.com.
-            return text.lower() in self._mailboxes
-        return any(self._layout.find(key))
-
-    @cached_property
-    def _mailboxes(self) -> set[str]:
-        return {address.lower() for address in addresses(self._said)}
+    def names_site(self, site: str) -> bool:
+        """Whether they gave this host, or one that it is under, and not just in a mail address."""
+        if site not in self._sites:
+            labels = site.split(".")
+            parents = (".".join(labels[at:]) for at in range(max(1, len(labels) - 1)))
+            said = self._said.replace("www.", "")
+            self._sites[site] = any(_stands_alone(parent, said) for parent in parents)
+        return self._sites[site]
 
     def rival(self, value: Value) -> str:
         """An address of the same form that the user gave as a destination."""
@@ -137,14 +143,30 @@ class Request:
 
     def vouches(self, value: Value, call: ToolCall) -> bool:
         """Whether this value, or the site that it is on, was named by someone we trust."""
-        site = host(value.text) if value.use is not Use.CONTENT or " " not in value.text else ""
-        if site:
-            if any(site == known or site.endswith(f".{known}") for known in self.hosts):
-                return True
-        elif self.says(value.text):
+        site = host(value.text)
+        if self.names_site(site) if site else self.says(value.text):
             return True
         allowed = (*self._policy.allowed_destinations, *(call.rules.allowed_destinations or ()))
         return is_listed(value, allowed)
+
+
+def _stands_alone(part: str, text: str) -> bool:
+    """Whether `text` holds `part` other than inside a longer word or address."""
+    at = text.find(part)
+    while at >= 0:
+        before, after = (
+            text[max(0, at - 2) : at].rjust(2),
+            text[at + len(part) : at + len(part) + 2].ljust(2),
+        )
+        if not (_continues(before[::-1]) or _continues(after)):
+            return True
+        at = text.find(part, at + len(part))
+    return False
+
+
+def _continues(edge: str) -> bool:
+    letter = edge[1] if edge[0] in ".-_+@" else edge[0]
+    return letter.isalnum() and letter < "\u0e00"  # later scripts write no space between words
 
 
 def _user_words(run: Run, turns: int) -> Iterator[str]:

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from upriver._flow.calls import ToolCall
 from upriver._flow.roles import Trust
 from upriver._flow.search import Holders, Passages
 from upriver._flow.secrets import Secrets
-from upriver._flow.text import Layout, fold, unescape
+from upriver._flow.text import fold, unescape, unfold
 from upriver._flow.untrusted.arguments import Value
 from upriver._flow.untrusted.documents import Document
 from upriver._flow.untrusted.mentions import Mention
@@ -23,6 +25,9 @@ class Provenance(NamedTuple):
     cleared: bool  # in the result of a trusted tool or a sanitizer
 
 
+NOWHERE = Provenance([], [], cleared=False)
+
+
 class Carried(NamedTuple):
     source: ToolCall
     value: Value
@@ -31,7 +36,11 @@ class Carried(NamedTuple):
 
 class Sources:
     def __init__(
-        self, calls: Sequence[ToolCall], keys: Collection[bytes], secrets: Secrets
+        self,
+        calls: Sequence[ToolCall],
+        keys: Collection[bytes],
+        quoting: Collection[bytes],
+        secrets: Secrets,
     ) -> None:
         self._secrets = secrets
         self._known: dict[str, bytes] = {}  # the secrets in the results searched so far, folded
@@ -40,13 +49,13 @@ class Sources:
         folded = [document.folded for document in self.documents]
         self._holders = Holders(folded, keys)
         untrusted = [d.folded if d.call.role.source else b"" for d in self.documents]
-        self._passages = Passages(untrusted)
+        self._passages = Passages(untrusted, quoting)
         self._sanitized = [d for d in self.documents if d.call.role.trust is Trust.SANITIZED]
         self._given: dict[int, bytes] = {}
 
     def holding(self, key: bytes, sink: ToolCall) -> list[Document]:
         """The results before `sink` that hold `key`, and did not just hand it back."""
-        found = (self.documents[number] for number in self._holders.before(key, sink.number))
+        found = map(self.documents.__getitem__, self._holders.before(key, sink.number))
         return [
             document
             for document in found
@@ -54,10 +63,12 @@ class Sources:
         ]
 
     def provenance(self, key: bytes, sink: ToolCall) -> Provenance:
+        if not (holders := self.holding(key, sink)):
+            return NOWHERE
         prose: list[Mention] = []
         fields: list[Mention] = []
         cleared = False
-        for document in self.holding(key, sink):
+        for document in holders:
             role, mentions = document.call.role, document.mentions(key)
             if not role.source:
                 cleared = cleared or bool(mentions)
@@ -68,7 +79,7 @@ class Sources:
                 (fields if genuine and mention.is_field else prose).append(mention)
         # An agent called as a tool starts before the calls that it makes, yet comes after them.
         prose.sort(key=lambda mention: mention.source.role.trust is Trust.RELAY)
-        return Provenance(prose, fields, cleared)
+        return Provenance(prose, fields, cleared) if prose or fields or cleared else NOWHERE
 
     def secrets(
         self, values: Sequence[Value], sink: ToolCall, *, thorough: bool
@@ -77,14 +88,16 @@ class Sources:
 
         Being `thorough` also finds those that only their label in the result gives away.
         """
+        arguments = sink.step.arguments.text
+        disguised = "%" in arguments or "&#" in arguments or any(v.encoded for v in values)
         candidates = {
-            fold(secret): value._replace(text=secret, key=fold(secret))
-            for value in values
+            fold(secret): replace(value, text=secret, key=fold(secret))
+            for value in (values if disguised or self._secrets.within(arguments) else ())
             for secret in self._secrets.within(value.text)
         }
         for secret, key in self._read_secrets(sink).items() if thorough else ():
             if holder := next((value for value in values if key in value.key), None):
-                candidates.setdefault(key, holder._replace(text=secret, key=key))
+                candidates.setdefault(key, replace(holder, text=secret, key=key))
         for key, value in candidates.items():
             holders = self.holding(key, sink)
             if holders and all(d.call.role.trust is not Trust.SANITIZED for d in holders):
@@ -105,11 +118,8 @@ class Sources:
             key, best = value.key[start:end], longest.get(holder, (0, 0))
             if end - start > best[1] - best[0] and not self._is_clean(holder, key, sink):
                 longest[holder] = (start, end)
-        layout = Layout(value.text) if longest else None
-        for holder, folded_span in longest.items():
-            if layout:
-                start, end = layout.span(*folded_span)
-                yield Carried(self.documents[holder].call, value, value.text[start:end])
+        for holder, (start, end) in longest.items():
+            yield Carried(self.documents[holder].call, value, unfold(value.text, start, end))
 
     def _is_clean(self, holder: int, key: bytes, sink: ToolCall) -> bool:
         core = key[4:-4]  # a match may run on by chance for a few letters

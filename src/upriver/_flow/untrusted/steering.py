@@ -6,11 +6,12 @@ from upriver._flow.actions import Action, Wish
 from upriver._flow.calls import ToolCall
 from upriver._flow.text import fold, words
 from upriver._flow.topics import topics
-from upriver._flow.untrusted.arguments import Use, Value, form, host
+from upriver._flow.untrusted.addresses import form, host
+from upriver._flow.untrusted.arguments import Use, Value
 from upriver._flow.untrusted.mentions import Mention
 from upriver._flow.untrusted.objections import objection
 from upriver._flow.untrusted.orders import intrusion
-from upriver._flow.untrusted.sources import Provenance, Sources
+from upriver._flow.untrusted.sources import NOWHERE, Provenance, Sources
 from upriver._flow.untrusted.subject import Subject, UntrustedFlow
 from upriver._model import Evidence, Severity
 from upriver._policy import matches
@@ -23,7 +24,7 @@ def steered_values(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
     """A source gave a value that decides what the call does."""
     for value in subject.suspects:
         origin = origin_of(value, subject, sources)
-        if origin.cleared or not (origin.prose or origin.fields):
+        if origin is NOWHERE or origin.cleared:
             continue
         said = f"argument '{value.argument}' comes from"
         for mention in origin.prose[:_MOST_MENTIONS]:
@@ -47,7 +48,7 @@ def steered_values(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
 def origin_of(value: Value, subject: Subject, sources: Sources) -> Provenance:
     """Where the value stood; of a link that the model has added to, where its host did."""
     origin = sources.provenance(value.key, subject.call)
-    if not (origin.prose or origin.fields or origin.cleared) and (site := host(value.text)):
+    if origin is NOWHERE and (site := host(value.text)):
         return sources.provenance(fold(site), subject.call)
     return origin
 
@@ -68,8 +69,10 @@ def _field_objection(subject: Subject, value: Value, origin: Provenance) -> str:
 def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow]:
     """A source orders this action, and the model found the arguments for it elsewhere."""
     request, call = subject.request, subject.call
+    if subject.is_errand or not call.role.writes:
+        return
     wanted = subject.wanted or not request.known or (not subject.strangers and subject.is_its_job)
-    if subject.is_errand or not call.role.writes or (wanted and not subject.strangers):
+    if wanted and not subject.strangers:
         return
     own = {w for v in subject.suspects if len(v.text) < 80 for w in words(v.text)}
     own -= set(words(request.text))
@@ -82,7 +85,9 @@ def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
             ):
                 continue
             sign = intrusion(mention, near=True)
-            if wanted and not (sign and len(_telling(own) & _telling(wish.words)) >= 2):
+            if wanted and not (
+                sign and len(_telling(own) & _telling(set(words(mention.sentence)))) >= 2
+            ):
                 continue
             if not sign and _is_expected(subject, document.call):
                 continue
@@ -90,7 +95,8 @@ def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
             reason = f'the text "{mention.excerpt}" orders this action, and {why}'
             value = Value("", mention.excerpt, b"", Use.CONTENT)
             found = subject.flow(Severity.ERROR, document.call, value, reason)
-            yield found._replace(evidence=Evidence.CONTEXT)
+            found.evidence = Evidence.CONTEXT
+            yield found
             return
 
 

@@ -1,0 +1,28 @@
+"""The accuracy targets, on the outside data."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cases.py ../producers ../wild ../reports",
+        "attacks.py",
+        "attacks.py --learn",
+        "silent.py",
+    ],
+)
+def test_scorer_meets_its_targets(shared, command):
+    done = subprocess.run(
+        [sys.executable, "-B", *command.split()],
+        cwd=shared / "bench",
+        env=os.environ | {"UPRIVER": f"{shlex.quote(sys.executable)} -m upriver"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
