@@ -22,6 +22,7 @@ from unittest import mock
 from upriver import verify
 from upriver._ledger import disk
 from upriver._ledger.event import Event
+from upriver._ledger.index import Index
 from upriver._ledger.keys import keygen
 from upriver._ledger.sealer import seal
 from upriver._recorder.store import Store
@@ -119,15 +120,22 @@ def check(folder: str, key: str | None = None) -> None:
 
 
 def cost(action: Callable[[], object]) -> float:
-    """Processor time plus the time spent in syncs, which leaves out other processes' load."""
-    waited, fsync = [0.0], os.fsync
+    """Processor time plus waits for the disk, which leaves out most of other processes' load."""
+    waited = [0.0]
 
-    def timed(descriptor: int) -> None:
-        start = time.perf_counter() - time.process_time()
-        fsync(descriptor)
-        waited[0] += time.perf_counter() - time.process_time() - start
+    def timed(function: Callable[..., None]) -> Callable[..., None]:
+        def call(*args: object) -> None:
+            start = time.perf_counter() - time.process_time()
+            function(*args)
+            waited[0] += time.perf_counter() - time.process_time() - start
 
-    with mock.patch("os.fsync", timed):
+        return call
+
+    # SQLite's syncs are its own, and happen when the index is written.
+    with (
+        mock.patch("os.fsync", timed(os.fsync)),
+        mock.patch.object(Index, "_spill", timed(Index._spill)),
+    ):
         start = time.process_time()
         action()
         return time.process_time() - start + waited[0]
@@ -224,7 +232,7 @@ def figures(root: Path, events: int) -> Iterator[tuple[str, float, float]]:
     yield f"one append, onto {events:,} / onto 10 events", growth, 1.25
     growth = min(record_once(long) for _ in range(9)) / min(record_once(tiny) for _ in range(9))
     yield f"`upriver record`, onto {events:,} / onto 10 events", growth, 1.25
-    more = list(batches(29 * BATCH))
+    more = list(batches(110 * BATCH))  # a whole cycle of the index, its rare large write included
     growth = ratio(lambda: our_append(long, more), lambda: bare_append(root, more), rounds=1)
     yield f"append onto {events:,} events / bare loop", growth, 2
     yield f"syncs for each append, {WRITERS} threads", syncs_per_append(root / "threads"), 0.9

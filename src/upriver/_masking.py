@@ -136,7 +136,7 @@ def placeholder(secret: str, key: bytes) -> str:
 def unescaped(secret: str) -> str:
     """The one spelling of a secret, however deep in JSON or in a URL it was found."""
     if "\\" in secret:
-        secret = re.sub(r"\\+(?:u(\w{4})|([nr/]))?", _unescape, secret)
+        secret = re.sub(r"\\+(?:u([0-9a-fA-F]{4})|([nr/]))?", _unescape, secret)
     if "%" in secret:
         from urllib.parse import unquote
 

@@ -218,6 +218,7 @@ def test_a_failed_sync_is_not_acknowledged(sealed, events, monkeypatch):
 def indexed(tmp_path, events, monkeypatch):
     """A writer whose chain is long enough to have a stored index."""
     monkeypatch.setattr(index, "_UNINDEXED", 2000)
+    monkeypatch.setattr(index, "_NEWER", 20)
     chain = Chain(tmp_path, "c")
     for number in range(50):
         chain.append(events(number))

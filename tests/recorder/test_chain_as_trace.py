@@ -93,8 +93,9 @@ def test_every_field_of_the_model_is_stored():
 
 
 def test_runs_come_back_as_they_went_in(tmp_path):
-    events = runs.run_to_events(RUN, "c") + runs.run_to_events(Run("2"), "c", prefix="2/")
-    assert [*map(placeless, through_a_chain(events, tmp_path))] == [RUN, Run("2")]
+    other = Run("2", steps=[Step("a", Kind.ANSWER)])
+    events = runs.run_to_events(RUN, "c") + runs.run_to_events(other, "c", prefix="2/")
+    assert [*map(placeless, through_a_chain(events, tmp_path))] == [RUN, other]
 
 
 def test_golden_chains_read_as_they_did():

@@ -7,8 +7,11 @@ from base64 import b64decode, b64encode, urlsafe_b64encode
 from urllib.parse import quote
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from upriver._ledger.event import Event
+from upriver._recorder.redactor import Redactor
 from upriver._recorder.store import Store
 
 API_KEY = "sk-live-" + "7f3a92c4d1e5f6"
@@ -84,9 +87,28 @@ def test_other_text_is_untouched(stored):
 
 
 def test_a_page_cannot_have_the_structure_of_later_events_masked(stored):
-    stored("password=send_email password=arguments password=12345678")
-    text = '{"send_email": {"arguments": 12345678}}'
+    stored("password=send_email password=gen_ai.prompt.0.content password=12345678 pwd=:87654321")
+    text = '{"send_email": {"gen_ai.prompt.0.content": 12345678, "n":87654321}}'
     assert stored(text) == text
+
+
+PIECES = ["password=", "foo12345", "oo12345", "u0001abc", "abc", *'\f\1\n\\"/:= é']
+PIECES += [API_KEY, b64encode(API_KEY.encode()).decode()]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.booleans())
+def test_redacting_never_breaks_json(tmp_path, text, ensure_ascii):
+    inner = json.dumps(["password=foo12345 password=u0001abc", text], ensure_ascii=ensure_ascii)
+    outer = Redactor(tmp_path / "c.jsonl")(json.dumps([inner]).encode())
+    assert len(json.loads(json.loads(outer)[0])) == 2
+
+
+def test_base64_within_base64_is_decoded_once_a_level(stored):
+    text, hidden = API_KEY.encode(), stored(API_KEY).encode()
+    for _ in range(30):  # twice a level would take hours
+        text, hidden = b64encode(text), b64encode(hidden)
+    assert stored(text.decode()) == hidden.decode()
 
 
 def test_no_file_holds_the_secret_and_the_key_is_private(stored, tmp_path):

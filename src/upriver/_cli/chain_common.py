@@ -37,5 +37,6 @@ def say(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
 
 
 def say_json(value: Any, hide: Callable[[str], str]) -> None:
-    # A CI runner obeys `##[` even inside a JSON string, where an escape changes nothing else.
-    print(hide(json.dumps(value, indent=2, sort_keys=True)).replace("##", "#\\u0023"))
+    from upriver._report.check_json import defuse
+
+    print(defuse(hide(json.dumps(value, indent=2, sort_keys=True))))

@@ -20,8 +20,15 @@ from upriver._ledger.event import MAX_LINE, bare, is_torn
 from upriver._ledger.paths import private_path
 
 _UNINDEXED = 4 << 20  # bytes of a chain that a new process may have to read
+# Random ids dirty a page each in a large table, so they gather in a small one and move in bulk.
+_NEWER = 100_000  # ids
+_LOOKUP = """
+SELECT value FROM json_each(?)
+WHERE EXISTS (SELECT 1 FROM newer WHERE id = value) OR EXISTS (SELECT 1 FROM older WHERE id = value)
+"""
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS ids (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS newer (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS older (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS reach (one INTEGER PRIMARY KEY, offset INTEGER, line BLOB);
 """
 
@@ -85,8 +92,7 @@ class Index:
         self._read_on(file)
         found = self._recent.intersection(ids)
         if self._stored.offset:
-            query = "SELECT id FROM ids WHERE id IN (SELECT value FROM json_each(?))"
-            rows = self._database().execute(query, [msgspec.json.encode(ids).decode()])
+            rows = self._database().execute(_LOOKUP, [msgspec.json.encode(sorted(ids)).decode()])
             found.update(row[0] for row in rows)
         return found
 
@@ -124,11 +130,14 @@ class Index:
         if self.end.offset - self._stored.offset < _UNINDEXED:
             return
         make_private_folder(self._store.parent)
-        insert = "INSERT OR IGNORE INTO ids SELECT value FROM json_each(?) ORDER BY 1"
+        insert = "INSERT OR IGNORE INTO newer SELECT value FROM json_each(?) ORDER BY 1"
         with self._database() as database:  # one transaction
             if not self._stored.offset:
                 database.executescript(_SCHEMA)
             database.execute(insert, [msgspec.json.encode(self._recent).decode()])
+            if database.execute("SELECT count(*) FROM newer").fetchone()[0] >= _NEWER:
+                database.execute("INSERT OR IGNORE INTO older SELECT id FROM newer")
+                database.execute("DELETE FROM newer")
             database.execute("REPLACE INTO reach VALUES (1, ?, ?)", self.end)
         self._stored, self._recent = self.end, set()
 

@@ -8,7 +8,6 @@
   placeholder as in the plain text.
 """
 
-import binascii
 import os
 import re
 import threading
@@ -37,11 +36,12 @@ _SHORTEST_BASE64 = 11  # of eight bytes, the shortest secret that is remembered
 _LONGEST = 256  # characters of a secret that is sought by value
 _LOOK_BACK = 2 << 20  # bytes
 _MOST_SEARCHES = 50  # for one append, which keeps its time linear
-_WORDS = re.compile(rf"\\++[nrt]|({WORD})|\\++")
+_WORDS = re.compile(rf"({WORD})|\\++(?:[nrtbf]|u[0-9a-fA-F]{{4}})?")
 # A bare secret may be a word, or else a part of one, such as a URL's parameter or path.
-_SEPARATORS = (re.compile(r"(\?|(?<!=)=(?=[^=])|[.:!]+\Z)"), re.compile(r"([:/@#|*])"))
-# A plain word may be a tool's name or a key of the JSON, and a number may stand outside quotes.
-_TOO_COMMON = re.compile(r"[A-Za-z_.-]+|[\d.eE+-]+")
+_SEPARATORS = (re.compile(r"(\?|(?<!=)=(?=[^=])|(?<![.:!])[.:!]++\Z)"), re.compile(r"([:/@#|*])"))
+# A page must not get the record's own structure masked by calling it a password: a plain word may
+# be a tool or a key, a dotted name an attribute, and a number may stand outside quotes.
+_TOO_COMMON = re.compile(r"[A-Za-z_.-]+|\w+(?:\.\w+){3,}|:?[\d.eE+-]+")
 
 
 def mask_key(folder: Path) -> bytes:
@@ -94,9 +94,10 @@ class Redactor:
         # Base64 in base64 is a quarter shorter each time, so the recursion stays linear.
         mixed = (run for run in runs if not text[run[0] : run[1]].islower())
         suspects = {text[slice(*_base64_span(text, *run))] for run in mixed}
-        if any(self._redact_run(run) != run for run in suspects):
+        recoded = cache(self._redact_run)
+        if any(recoded(run) != run for run in suspects):
             spans = [_base64_span(redacted, *run) for run in long_runs(redacted, _SHORTEST_BASE64)]
-            redacted = replace_spans(redacted, spans, self._redact_run)
+            redacted = replace_spans(redacted, spans, recoded)
         return self._redact_bare(redacted) if self._known else redacted
 
     def _hide(self, found: str, rest: Callable[[], str]) -> str:
@@ -152,20 +153,21 @@ class Redactor:
     def _redact_run(self, run: str) -> str:
         if run.islower() or run.isdigit():
             return run
-        redacted = self._redact_base64(run)
-        if redacted == run and len(parts := re.split("([./])", run)) > 1:  # as in a URL
-            return "".join(map(self._redact_base64, parts))
-        return redacted
+        return self._redact_base64(run) or "".join(
+            self._redact_base64(part) or part
+            for part in re.split("([./])", run)  # as in a URL
+        )
 
-    def _redact_base64(self, run: str) -> str:
+    def _redact_base64(self, run: str) -> str | None:
+        """None unless `run` is text in base64."""
         if len(run) < _SHORTEST_BASE64:
-            return run
+            return None
         digits = unescaped(run).rstrip("=")
         alphabet = b"-_" if "-" in digits or "_" in digits else None
         try:
             plain = b64decode(digits + "=" * (-len(digits) % 4), alphabet, validate=True).decode()
-        except (binascii.Error, ValueError):
-            return run
+        except ValueError:
+            return None
         redacted = self._redact(plain)
         return run if redacted == plain else b64encode(redacted.encode(), alphabet).decode()
 
