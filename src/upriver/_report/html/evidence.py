@@ -4,6 +4,7 @@ A step goes by its number, from 1. A mark's tag is `f2` for the second finding, 
 that the second finding calls unsupported, and `e7` for an inferred edge into step 7.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,15 +13,17 @@ from msgspec import Struct
 
 from upriver._flow import Flow
 from upriver._flow.graph import Edge
-from upriver._flow.text import encoded_texts
+from upriver._flow.text import encoded_texts, fold, unescape
 from upriver._model import Evidence, Finding, Kind, Mark
-from upriver._report.html.veil import Veil
+from upriver._report.html.veil import STARS, Veil
 from upriver._terminal import shorten
 
 _MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt
 _MOST_SEGMENTS = 40  # that are sought in one text, the gravest finding's first
 _LONGEST_SEGMENT = 2000
 _LONGEST_VALUE = 80
+_SHORTEST_PART = 12
+_ENCODED_MARK = 8  # the mark of an encoded segment holds only so much of its token
 
 
 class Link(Struct, frozen=True, array_like=True):
@@ -41,6 +44,7 @@ class Ties:
     def __init__(self, flow: Flow, findings: Sequence[Finding], veil: Veil) -> None:
         self._flow = flow
         self._veil = veil
+        self._shown: dict[tuple[str, str], bytes] = {}
         self.numbers = {step.id: number for number, step in enumerate(flow.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
         self.trails = [self._follow(number, found) for number, found in enumerate(findings, 1)]
@@ -53,7 +57,7 @@ class Ties:
         for mark in (mark for mark in finding.marks if mark.step in steps):
             unsupported = steps[mark.step].kind is Kind.ANSWER
             tag = f"u{number}" if unsupported else f"f{number}"
-            self._mark(mark.step, mark.field, self._widened(mark), tag)
+            self._mark(mark.step, mark.field, self._fitted(mark), tag)
         for mark in finding.marks[:1]:
             for hop in (hop for hop in finding.path[1:-1] if hop.step in steps):
                 self._mark(hop.step, self._said_in(hop.step), mark.text, f"f{number}")
@@ -64,13 +68,15 @@ class Ties:
         for before, hop in pairwise(hop for hop in finding.path if hop.step in self.numbers):
             yield Edge(before.step, hop.step, hop.evidence or Evidence.CONTEXT)
 
-    def _widened(self, mark: Mark) -> str:
-        """The mark of an encoded segment names only the start of its token."""
-        if mark.field == "arguments" and len(mark.text) == 8:
-            for token, _ in encoded_texts(self._flow.steps[mark.step].arguments.text):
+    def _fitted(self, mark: Mark) -> str:
+        """As much of a mark as its step shows. A sink may have added to what it took."""
+        if len(mark.text) == _ENCODED_MARK:
+            for token, _ in encoded_texts(self._text(mark.step, mark.field)):
                 if token.startswith(mark.text):
                     return token
-        return mark.text
+        segment = self._veil(mark.text)
+        fitting = (part for part in _parts(segment) if self._shows(mark.step, mark.field, part))
+        return next(fitting, segment)
 
     def _strongest_edges(self, findings: Sequence[Finding]) -> tuple[list[Edge], int]:
         """The edges to draw, and how many more there are."""
@@ -90,11 +96,24 @@ class Ties:
         source, target = self.numbers[edge.source], self.numbers[edge.target]
         if not edge.value:
             return Link(source, target, edge.evidence)
-        steps = self._flow.steps
-        value = self._flow.secrets.hide(edge.value, steps[edge.source], steps[edge.target])
+        value = self._veil(edge.value)
+        # An edge may cut a piece out of a secret, so it quotes only what its step shows anyway.
+        if not self._shows(edge.target, self._said_in(edge.target), value):
+            value = STARS
         self._mark(edge.source, "output", value, f"e{target}")
         self._mark(edge.target, self._said_in(edge.target), value, f"e{target}")
-        return Link(source, target, edge.evidence, shorten(self._veil(value), _LONGEST_VALUE))
+        return Link(source, target, edge.evidence, shorten(value, _LONGEST_VALUE))
+
+    def _shows(self, step: str, field: str, segment: str) -> bool:
+        """Whether `segment` is still there, in any spelling, once the secrets are hidden."""
+        if (step, field) not in self._shown:
+            text = self._veil(self._text(step, field))
+            self._shown[step, field] = fold(text) + b" " + fold(unescape(text))
+        return all(fold(part) in self._shown[step, field] for part in segment.split(STARS))
+
+    def _text(self, step: str, field: str) -> str:
+        found = self._flow.steps[step]
+        return (found.arguments if field == "arguments" else found.output).text
 
     def _said_in(self, step: str) -> str:
         """The field in which a step passes on what it took in."""
@@ -106,3 +125,12 @@ class Ties:
         segment = self._veil(text)[:_LONGEST_SEGMENT]
         if segment in segments or len(segments) < _MOST_SEGMENTS:
             segments.setdefault(segment, []).append(tag)
+
+
+def _parts(segment: str) -> Iterator[str]:
+    """The segment; then without its first words, such as a URL's scheme; then its halves."""
+    starts = [word.start() for word in re.finditer(r"\w+", segment)]
+    middle = starts[len(starts) // 2] if starts else 0
+    parts = (*(segment[start:] for start in starts[1:3]), segment[:middle], segment[middle:])
+    yield segment
+    yield from (part for part in parts if len(part) >= _SHORTEST_PART)

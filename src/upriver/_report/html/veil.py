@@ -4,13 +4,15 @@ A page shows whole steps. A password that its label gave away in one step may st
 encoded, in another, where `mask` alone would not know it.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
+from upriver._flow.secrets import Secrets
 from upriver._flow.text import encoded_texts
-from upriver._masking import find_secrets, mask, replace_spans, unescaped
+from upriver._masking import find_secrets, replace_spans, unescaped
 from upriver._model import Run
 
 STARS = "****"
@@ -18,6 +20,8 @@ STARS = "****"
 _KEPT = 4  # characters of an encoded secret, so that a mark has something to stand on
 _SHORTEST = 6  # a shorter value stands in too many innocent places
 _LONGEST = 2000  # what is sought of a secret; the start of one that is longer gives it away
+_LABELLED = re.compile(r"""(?i)passw(?:or)?d["']?\s?[:=]\s?["']?(\w[^\s"',\\]{7,}+)""")
+_LONG_WORD = re.compile(r"[A-Za-z0-9]{8,}")
 
 
 class Veil:
@@ -25,6 +29,7 @@ class Veil:
 
     def __init__(self, texts: Iterable[str], *, lifted: bool = False) -> None:
         self._lifted = lifted
+        self._hide = Secrets().hide
         self._seen: dict[str, str] = {}  # a result is shown again in the prompt that follows it
         secrets = set() if lifted else {found for text in texts for found in _secrets(text)}
         spellings = sorted({each for secret in secrets for each in _spellings(secret)})
@@ -39,7 +44,7 @@ class Veil:
         return self._seen[text]
 
     def _without_plain(self, text: str) -> str:
-        text = mask(text)
+        text = self._hide(text)
         if self._known is None:
             return text
         found = self._known.find_matches_as_indexes(_levelled(text))
@@ -66,12 +71,18 @@ def _secrets(text: str) -> Iterator[str]:
         for start, end in find_secrets(each):
             if end - start >= _SHORTEST and not each.startswith("[secret:", start):
                 yield each[start:end]
+    # A password of plain words is no secret by its looks, but `password: required` names none.
+    for value in _LABELLED.findall(text) if "assw" in text or "ASSW" in text else ():
+        if not value.rstrip(".").isalpha():
+            yield value.rstrip(".")
 
 
 def _spellings(secret: str) -> Iterator[str]:
     plain = unescaped(secret)
     escaped = (escape(plain, safe="", errors="replace") for escape in (quote, quote_plus))
-    for spelling in (secret, plain, *escaped):
+    # Evidence is quoted by the word, so it may hold a part of a secret.
+    parts = _LONG_WORD.findall(plain[:_LONGEST])
+    for spelling in (secret, plain, *escaped, *parts):
         if len(spelling) >= _SHORTEST:
             yield _levelled(spelling[:_LONGEST])
 

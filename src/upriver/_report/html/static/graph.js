@@ -29,7 +29,8 @@ class Graph {
       this.#opened.clear();
       this.show(this.#trail, this.#chosen);
     });
-    new ResizeObserver(() => this.#trail && this.#draw()).observe(this.#root);
+    // It also fires as the page is taken down, when there is nothing to measure.
+    new ResizeObserver(() => this.#root.offsetWidth && this.#draw()).observe(this.#root);
   }
 
   get steps() {

@@ -38,12 +38,12 @@ class RunPage {
     const step = this.#graph?.item(Number(place.get("step"))) ? Number(place.get("step")) : null;
     this.#finding = finding?.number ?? this.#findingFor(step);
     const trail = this.#trail();
-    const opening = trail.hops.length ? trail.ends[0] : (trail.ends[0] ?? this.#graph?.steps.at(-1));
-    this.#step = step ?? (finding ? opening : (this.#step ?? opening));
-    this.#show();
+    const opening = trail.ends[0] ?? this.#graph?.steps.at(-1);
+    if (step) this.#choose(step);
+    else this.#show(finding ? opening : (this.#step ?? opening));
     if (place.has("at")) this.#jumpTo(document.getElementById(place.get("at")));
     else if (step) this.#revealStep();
-    else this.#jumpTo(this.#root.querySelector(".hero > :not([hidden]) h1, .hero > h1"), 0);
+    else this.#jumpTo(this.#root.querySelector(".hero > :not([hidden]) h1, .hero > h1"), "end");
   }
 
   #trail() {
@@ -58,14 +58,14 @@ class RunPage {
     return other?.number ?? this.#finding;
   }
 
-  /** From the timeline, where a hundred small moves should not fill the browser's history. */
+  /** The address is replaced, as a hundred moves on the timeline should not fill the history. */
   #choose(step) {
-    this.#step = step;
-    this.#show();
+    this.#show(step);
     history.replaceState(null, "", `#run=${this.key}&finding=${this.#finding}&step=${step}`);
   }
 
-  #show() {
+  #show(step) {
+    this.#step = step;
     for (const block of all(this.#root, "[data-finding]")) {
       block.hidden = Number(block.dataset.finding) !== this.#finding;
     }
@@ -83,12 +83,11 @@ class RunPage {
     if (top < 0 || bottom > innerHeight) heading.scrollIntoView({ block: "start" });
   }
 
-  #jumpTo(target, top) {
+  #jumpTo(target, block = "start") {
     if (!target) return;
     target.tabIndex = -1;
     target.focus({ preventScroll: true });
-    if (top === undefined) target.scrollIntoView();
-    else scrollTo(0, top);
+    target.scrollIntoView({ block });
   }
 }
 

@@ -1,0 +1,161 @@
+"""The viewer's answers, without a browser."""
+
+import html
+import json
+import re
+import shutil
+
+import pytest
+from viewer import traces
+from werkzeug.test import Client
+
+from support import write_json
+from upriver._policy import Policy
+from upriver._viewer.app import Viewer
+from upriver._viewer.library import Library
+from upriver._viewer.shelf import Shelf
+from upriver._viewer.site import Site
+from upriver.demo import SYSTEM
+
+HOST = "127.0.0.1:8123"
+OWN = {"Host": HOST, "Origin": f"http://{HOST}"}
+
+
+class Visitor:
+    def __init__(self, *paths, why=None, program=None):
+        library = Library([str(path) for path in paths], Policy(), False)
+        viewer = Viewer(Site(library, why and Shelf(why, program, None), Policy(), False))
+        self.client, self.token = Client(viewer), viewer.token
+
+    def ask(self, path, method="GET", headers=OWN, token=None):
+        return self.client.open(f"/{token or self.token}/{path}", method=method, headers=headers)
+
+    def rows(self):
+        return json.loads(html.unescape(re.search("data-rows>(.*?)<", self.ask("runs").text)[1]))
+
+    def page(self, row=0):
+        return self.ask(f"runs/{self.rows()[row]['key']}").text
+
+    def replay_path(self, suspect=0):
+        investigation = re.search('class="why" id="(.*?)"', self.page())[1]
+        return f"runs/{self.rows()[0]['key']}/replays/{investigation}/{suspect}"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"token": "guess"},
+        {"token": "é"},
+        {"headers": {"Host": "other.example:8123", "Origin": "http://other.example:8123"}},
+        {"headers": {"Host": "127.0.0.1.other.example"}},
+        {"headers": {"Host": "[::1"}},
+        {"headers": {**OWN, "Origin": "https://other.example"}},
+        {"headers": {**OWN, "Origin": "http://127.0.0.1:9000"}},
+        {"headers": {**OWN, "Origin": "null"}},
+    ],
+)
+def test_another_page_can_neither_read_nor_replay(demo, request_):
+    visitor = Visitor(why=demo, program=SYSTEM)
+    stored = (demo / "report.json").read_bytes()
+    pages = [(path, "GET") for path in ("", "runs", f"runs/{visitor.rows()[0]['key']}")]
+    for path, method in [*pages, (visitor.replay_path(), "POST")]:
+        answer = visitor.ask(path, method, **request_)
+        assert answer.status_code == 403
+        assert "desk" not in answer.text and visitor.token not in answer.text
+    assert (demo / "report.json").read_bytes() == stored
+
+
+def test_a_replay_takes_a_post_with_an_origin_and_a_program(demo):
+    visitor = Visitor(why=demo, program=SYSTEM)
+    assert visitor.ask(visitor.replay_path()).status_code == 405
+    assert visitor.ask(visitor.replay_path(), "POST", {"Host": HOST}).status_code == 403
+    assert "no such suspect" in visitor.ask(visitor.replay_path(99), "POST").text
+    assert visitor.ask(visitor.replay_path(), "POST").status_code == 200
+    visitor = Visitor(why=demo)
+    refused = visitor.ask(visitor.replay_path(), "POST")
+    assert (refused.status_code, "--allow-program" in refused.text) == (409, True)
+
+
+def test_each_launch_has_its_own_token_and_cannot_be_framed(tmp_path):
+    one, other = Visitor(tmp_path), Visitor(tmp_path)
+    assert one.ask("", token=other.token).status_code == 403
+    index = one.ask("", headers={"Host": "localhost:9000"})  # as through a tunnel
+    assert index.status_code == 200
+    assert "frame-ancestors 'none'" in index.headers["Content-Security-Policy"]
+    assert one.client.get(f"/{one.token}", headers=OWN).location.endswith(f"{one.token}/")
+
+
+def test_the_list_follows_the_files(tmp_path):
+    first = write_json(tmp_path / "b.json", traces.clean())
+    visitor = Visitor(tmp_path)
+    (before,) = visitor.rows()
+    version = re.search(r'data-version="(\d+)"', visitor.ask("runs").text)[1]
+    assert visitor.ask(f"runs?known={version}").status_code == 204
+
+    (tmp_path / "a.json").write_text('{"messages": [')
+    assert "1 file not read" in visitor.ask(f"runs?known={version}").text
+    write_json(tmp_path / "a.json", traces.leak())
+    assert "not read" not in visitor.ask("runs").text
+    assert [row.get("errors") for row in visitor.rows()] == [1, None]
+    assert visitor.rows()[1] == before
+    first.unlink()
+    assert len(visitor.rows()) == 1
+    assert "no such run" in visitor.ask(f"runs/{before['key']}").text
+
+
+def test_a_new_seal_shows(cli, demo):
+    chain = demo / "chains" / "desk-0-2.jsonl"
+    visitor = Visitor(chain)
+    assert visitor.rows()[0]["seal"] == "unsealed"
+    assert cli("seal", chain, "--key", demo / "demo.key").code == 0
+    assert visitor.rows()[0]["seal"] == "sealed"
+
+
+def test_a_trace_that_goes_on_in_a_new_file_stays_one_run(tmp_path):
+    root = "0000000000000001"
+    write_json(tmp_path / "a.json", traces.spans("ab" * 16, (root, "first_tool")))
+    visitor = Visitor(tmp_path)
+    later = traces.spans("ab" * 16, ("0000000000000002", "second_tool"), parent=root)
+    write_json(tmp_path / "b.json", later)
+    assert len(visitor.rows()) == 1
+    assert "first_tool" in visitor.page() and "second_tool" in visitor.page()
+    (tmp_path / "b.json").unlink()
+    assert "second_tool" not in visitor.rows()[0]["words"]
+
+
+def test_runs_that_share_an_id_each_open(tmp_path):
+    runs = [{"id": "same", "steps": [{"id": name, "kind": "answer"}]} for name in ("one", "two")]
+    (tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, runs)))
+    visitor = Visitor(tmp_path)
+    assert "· one ·" in visitor.page(0) and "· two ·" in visitor.page(1)
+
+
+def test_an_investigation_outlives_its_trace(demo):
+    shutil.rmtree(demo / "chains")
+    page = Visitor(why=demo, program=SYSTEM).page()
+    assert "vendor:portal/notes.md" in page and "The trace has moved or changed" in page
+
+
+def test_an_investigation_that_breaks_is_no_longer_shown(demo):
+    visitor = Visitor(demo / "chains", why=demo)
+    chain = next((demo / "investigations").glob("*.jsonl"))
+    chain.write_text(chain.read_text().replace('"happened":true', '"happened":false', 1))
+    assert "chain is broken" in visitor.ask("runs").text
+    assert not any(row.get("investigated") for row in visitor.rows())
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "nothing to view"),
+        (["missing"], "missing: no such file or folder"),
+        (["-"], "cannot read a stream twice"),
+        ([".", "--allow-program", "a:b"], "goes with --why"),
+        (["--why", "."], "holds no investigation"),
+        ([".", "--port", "70000"], "cannot listen"),
+    ],
+)
+def test_bad_usage_gets_one_message(cli, args, message):
+    done = cli("view", *args)
+    assert (done.code, done.out, done.err.count("\n")) == (2, "", 1)
+    assert message in done.err
