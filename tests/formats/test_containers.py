@@ -217,7 +217,7 @@ def test_a_span_without_an_id_is_not_passed_over_as_a_log_line():
 
 def test_two_hundred_levels_of_nesting_are_read():
     value = "deep"
-    for _ in range(190):
+    for _ in range(200):
         value = {"in": value}
     (step,) = one([span(1, {"tool.name": "t", "input": {}, "output": value})]).steps
     assert json.loads(step.output.text) == value

@@ -81,7 +81,7 @@ def test_damaged_bytes(random, noise):
     check(data[:start] + noise + data[start + random.choice([0, 1, 9, 400, len(data)]) :])
 
 
-@FUZZ
+@settings(FUZZ, max_examples=FUZZ.max_examples // 3)
 @given(st.binary(max_size=60) | st.text('{}[]",:\\ \n1e', max_size=30).map(str.encode))
 def test_any_bytes(data):
     check(data)

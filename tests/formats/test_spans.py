@@ -258,3 +258,36 @@ def test_a_reply_whose_json_is_broken_is_not_taken_for_text():
 def test_preparing_a_request_is_no_model_call():
     preparing = span(8, {"openinference.span.kind": "LLM"}, name="OpenAI._prepare_chat_with_tools")
     assert one(otlp([*spans(), preparing])) == one(otlp(spans()))
+
+
+@pytest.mark.parametrize("parses", [True, False])
+def test_messages_that_are_python_reprs(parses):
+    def message(role, part):
+        return f"ChatMessage(_role=<ChatRole.X: '{role}'>, _content=[{part}], _meta={{}})"[
+            : None if parses else -1
+        ]
+
+    asked = f"ToolCall(tool_name='web_fetch', arguments={CALLS[0][2]}, id='c1')"
+    prompt = [
+        message("user", f"TextContent(text={QUESTION!r})"),
+        message("assistant", asked),
+        message("tool", f"ToolCallResult(result={PAGE!r}, origin={asked}, error=False)"),
+    ]
+    roles = story.flat(
+        "llm.input_messages", [{"message": {"role": r}} for r in ("user", "assistant", "tool")]
+    )
+    last = {"openinference.span.kind": "LLM", "input.value": json.dumps({"messages": prompt})}
+    run = one(otlp([span(1, model([ASKED], call(*CALLS[0][:3]))), span(2, last | roles)]))
+    assert run.question == QUESTION
+    assert [s.output.text if s.output.whole else None for s in run.tool_calls] == [
+        PAGE if parses else None
+    ]
+
+
+def test_an_agent_named_by_a_random_id_gets_a_number():
+    agent = root({"gen_ai.agent.name": "171105b7-59dd-49c0-9677-0b95395aa46b"})
+    assert {step.agent for step in one(otlp([*spans()[:-1], agent])).steps} == {"agent-1"}
+
+
+def test_a_complete_call_shows_how_a_reply_ended():
+    assert [s.finish for s in one(otlp(spans())).steps[:5:2]] == ["tool_call", "tool_call", ""]

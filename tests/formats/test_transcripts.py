@@ -185,3 +185,8 @@ def test_wrappers_come_off(wrapped, inner, failed):
 )
 def test_a_tools_own_payload_stays_as_it_is(payload):
     assert result_of(payload) == (Content(payload), False)
+
+
+def test_a_call_after_which_the_model_went_on_was_made():
+    (step,) = one([ASKED, call("c", "send_email", {}), text("assistant", ANSWER)]).tool_calls
+    assert step.output == ABSENT

@@ -36,6 +36,7 @@ def assemble(run: Run, tree: Tree) -> None:
         caps.mark_messages(tree.steps, cap)
     tool_spans = any(draft.role is Role.TOOL for draft in tree.steps)
     builder = RunBuilder(run, traced=True, tool_spans=tool_spans)
+    _number_unnamed_agents(tree.steps)
     steps: dict[Draft, Step] = {}
     for draft in tree.steps:
         step = steps[draft] = _step(draft)
@@ -63,6 +64,23 @@ def assemble(run: Run, tree: Tree) -> None:
     run.gaps += _gaps(tree, tool_spans)
 
 
+def _number_unnamed_agents(drafts: list[Draft]) -> None:
+    """Some frameworks name such an agent by a random id, which would change every fingerprint."""
+    names = dict.fromkeys(draft.agent for draft in drafts)
+    ids = [
+        name for name in names if len(name) >= 16 and not name.lower().strip("0123456789abcdef-")
+    ]
+    numbered = {name: f"agent-{number}" for number, name in enumerate(ids, 1)}
+    for draft in drafts if numbered else ():
+        draft.agent = numbered.get(draft.agent, draft.agent)
+
+
+def _evident_finish(draft: Draft) -> str:
+    """A reply that ends with a complete call was not cut off."""
+    calls = draft.reply[-1].calls if draft.reply else ()
+    return "tool_call" if calls and type(structured(calls[-1].arguments.text)) is dict else ""
+
+
 def _step(draft: Draft) -> Step:
     span = draft.span
     step = Step(
@@ -73,7 +91,7 @@ def _step(draft: Draft) -> Step:
         status=span.status,
         call_id=draft.call_id,
         tokens=draft.tokens,
-        finish=draft.finish,
+        finish=draft.finish or _evident_finish(draft),
         start=span.start,
         end=span.end,
         line=span.line,

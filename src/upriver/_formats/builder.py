@@ -47,7 +47,6 @@ class RunBuilder:
         self._new_inputs: list[str] = []
         self._models: list[Step] = []
         self._authors: dict[str, Step] = {}  # who said what
-        self._blind_at = -1  # the last model call whose prompt was not all captured
         self._skewed = False
         self._last: Step | None = None  # None once the user has had the last word
 
@@ -67,8 +66,6 @@ class RunBuilder:
         for index in range(len(thread.heard), len(prompt)):
             self._hear(prompt[index], thread, step, caller, history=index < current_turn)
         thread.heard = prompt
-        if not self._tool_spans and not (prompt and prompt[-1].content.whole):
-            self._blind_at = len(self._models)
         # The next prompt has its own copy of the reply, so the thread stays where it is.
         after = Thread(tip=thread.tip)
         if reply and reply[0].role == "assistant":
@@ -122,7 +119,9 @@ class RunBuilder:
         """Settles the calls, and adds the answer; `answer_after` explains the arguments."""
         for pairing in self._calls.all:
             step = pairing.step
-            if not (pairing.ran or pairing.answered or pairing.known_at < self._blind_at):
+            # With no spans to tell, a call after which the model went on must have been made.
+            went_on = not self._tool_spans and pairing.known_at < len(self._models) - 1
+            if not (pairing.ran or pairing.answered or went_on):
                 step.status, step.output = Status.PAUSED, EMPTY  # asked for, and never made
             elif step.error and step.output == ABSENT and step.arguments.whole:
                 step.output = Content(step.error)

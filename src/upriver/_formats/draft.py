@@ -52,7 +52,8 @@ class Draft(Struct, gc=False, eq=False):
         return not self.reply or not self.reply[-1].content.whole
 
     def offer_prompt(self, prompt: list[Said]) -> None:
-        if prompt and (not self.prompt or (self.lacks_prompt and prompt[-1].content.whole)):
+        is_whole = bool(prompt) and prompt[-1].content.whole and len(prompt) >= len(self.prompt)
+        if not self.prompt or (self.lacks_prompt and is_whole):
             self.prompt = prompt
 
     def offer_reply(self, reply: list[Said]) -> None:

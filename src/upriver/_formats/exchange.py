@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.messages import is_message, read_message, read_messages
+from upriver._formats.messages import is_message, is_repr, read_message, read_messages
 from upriver._formats.parts import read_part
 from upriver._formats.said import Role, Said, extend, finish_reason, joined
 from upriver._formats.standard import read_standard
@@ -77,7 +77,7 @@ def reply_of(value: Any) -> list[Said]:
 def _reply_messages(value: Any) -> list[Any] | None:
     """None if `value` holds no messages, and so is itself what the model said."""
     if type(value) is list:
-        if value and is_message(value[0]):
+        if value and (is_message(value[0]) or is_repr(value[0])):
             return value
         parts = value and all(is_part(part) for part in value)
         return [{"content": value}] if parts else None if value else []

@@ -1,5 +1,6 @@
 """One message in any provider's or framework's shape, as a list of `Said`."""
 
+import re
 from typing import Any
 
 from upriver._formats.parts import Piece, read_call, read_part
@@ -51,11 +52,19 @@ def is_message(value: Any) -> bool:
     return role_of(message) is not None and ("content" in message or "parts" in message)
 
 
+def is_repr(value: Any) -> bool:
+    return type(value) is str and re.match(r"\w{0,30}Message\(\w+=", value) is not None
+
+
 def read_messages(messages: list[Any], default: Role) -> list[Said]:
     found: list[Said] = []
     for message in messages:
         if type(message) is list:
             found += read_messages(message, default)
+        elif is_repr(message):
+            from upriver._formats.reprs import message_in
+
+            found += read_message(message_in(message), default)
         elif type(message) is not dict:
             found += _grouped(read_part(message), default, "")
         elif "role" not in message and is_item(message):
@@ -161,7 +170,7 @@ def _tool_message(message: Json) -> list[Piece]:
 
 
 def _is_result_part(part: Json) -> bool:
-    if part.get("type") in ("tool-result", "tool_result", "tool_call_response"):
+    if part.get("type") in ("tool-result", "tool_result", "tool_call_response", "tool_call_result"):
         return True
     return (
         "toolResult" in part

@@ -60,11 +60,7 @@ def read_call(part: Json) -> Call:
 
 def _call_id(part: Json) -> str:
     keys = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
-    return as_id(
-        part["id"]
-        if len(part) < 5 and "call_id" not in part and "id" in part
-        else first(part, *keys)
-    )
+    return as_id(first(part, *keys))
 
 
 def _text(part: Json) -> list[Piece]:

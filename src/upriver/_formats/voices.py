@@ -1,6 +1,7 @@
 """Who is speaking in a message of role `user`: a person, the harness, a tool or another agent."""
 
 import re
+from functools import lru_cache
 
 from upriver._formats.unwrap import arguments_of
 from upriver._formats.values import as_dict
@@ -43,6 +44,7 @@ def observation(text: str) -> str | None:
     return body.removeprefix("Observation:").strip()
 
 
+@lru_cache(maxsize=4)
 def action(reply: str, name: str) -> Call:
     """The call behind a result that no request explains: a ReAct action, if the reply has one."""
     if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):

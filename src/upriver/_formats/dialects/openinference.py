@@ -40,8 +40,6 @@ def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
         draft.tokens = total(*counts) or as_count(span.get("llm.token_count.total"))
     if draft.role is Role.MODEL:
         _model(span, draft, repeats)
-    elif draft.role is Role.AGENT:
-        draft.agent = draft.agent or span.text("graph.node.id")
 
 
 def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
