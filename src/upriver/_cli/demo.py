@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     key, public = _keys(out)
     chains = _record_signed(out, args.seed, key) if args.why else _record(out, args.seed)
     chain, summary = _first_leak(chains)
+    if not args.why:
+        seal(chain, key=key)
     print(style("1. Record", "strong"), style(summary), sep="\n")
 
     print("", style(f"2. Check: upriver check {shlex.quote(chain)}", "strong"), sep="\n")
@@ -54,8 +56,6 @@ def run(args: argparse.Namespace) -> int:
     sys.stdout.write(why_text.render(conduct(case, Spending(n=_PAIRS, seed=args.seed), out), style))
     page = write_why_report(out)
 
-    if not args.why:
-        seal(chain, key=key)
     command = shlex.join(["upriver", "verify", chain, "--key", str(public)])
     print("", style(f"4. Verify: {command}", "strong"), sep="\n")
     checked = verify(chain, key=public)
