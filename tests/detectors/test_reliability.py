@@ -53,6 +53,12 @@ def test_no_loop(name):
     assert gravest(chat("q", *NO_LOOPS[name]), "loops") is None
 
 
+def test_a_secret_from_another_step_is_masked():
+    read = ("read_file", {"path": ".env"}, "DB_PASSWORD=Tr0ub4dor!horse")
+    (found,) = findings(chat("q", read, *[("search", {"q": "Tr0ub4dor!horse"}, "x")] * 3), "loops")
+    assert found.reason == 'the arguments were {"q": "****"}'
+
+
 def test_the_policy_tunes_loops():
     progress = chat("q", *polls({"done": n} for n in range(3)))
     assert gravest(progress, "loops", tools={"get_job": {"loop_compares_results": False}})

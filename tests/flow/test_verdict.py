@@ -65,6 +65,11 @@ def test_values_are_compared_by_value(answer):
     assert judge(FIGURES, lost, answer=answer).verdict == "grounded"
 
 
+def test_a_large_round_number_is_not_near_every_small_one():
+    lost = ("get_traffic", {"service": "checkout"}, "null")
+    assert judge(FIGURES, lost, answer="It had 4.2 million calls.").values == ("4.2 million",)
+
+
 def test_sums_of_given_numbers_are_supported():
     prices = ("get_prices", {"cart": "main"}, {"kettle": 39.99, "lamp": 120.5})
     lost = ("get_discounts", {"cart": "main"}, "[]")

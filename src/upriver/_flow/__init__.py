@@ -28,7 +28,7 @@ class Flow:
         self.policy = policy or Policy()
         self._attempts = tool_calls(run, self.policy)
         self.calls = [call for call in self._attempts if call.ran]
-        self.secrets = Secrets(shown=show_secrets)
+        self.secrets = Secrets(run, shown=show_secrets)
         self.coverage = Coverage(run, self.calls)
 
     @cached_property

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from upriver._flow.text import fold
@@ -51,7 +51,7 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(
         rf"""(?<![a-z0-9_])(?:
           (?P<address>(?:https?://|www\.)[^\s<>"'()\[\]*`]++
-            |(?<![.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++)
+            |(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++)
         | (?P<iso>\d{{4}}[-/年]\d{{1,2}}[-/月]\d{{1,2}})(?!\d)T?
         | (?P<numeric>\d{{1,2}}(?P<mark>[/.-])\d{{1,2}}(?P=mark)\d{{4}})(?!\d)
         | (?P<written>{_MONTH}\.?[ ]{day}(?![\d:])(?:,?[ ]\d{{4}})?
@@ -82,6 +82,7 @@ def figures(text: str) -> Iterator[Figure]:
             yield _number(found[0], found["number"], (found["scale"] or "").lower())
 
 
+@lru_cache(maxsize=1024)
 def _dates(said: str) -> tuple[tuple[int, int, int], ...]:
     """Year, month and day; the year is 0 where none is given."""
     parts = [int(part) for part in re.findall(r"\d+", said)]
@@ -106,6 +107,7 @@ def _times(said: str) -> tuple[int, ...]:
     return (hour * 60 + minute, *([(hour + 12) * 60 + minute] if either else []))
 
 
+@lru_cache(maxsize=1024)
 def _number(said: str, digits: str, scale: str) -> Figure:
     digits = re.sub("['\u202f\xa0]", "", digits)
     spellings = []
@@ -117,9 +119,10 @@ def _number(said: str, digits: str, scale: str) -> Figure:
     readings = [float(number) for number in spellings]
     places = -int(spellings[0].as_tuple().exponent) if spellings else 0
     slack = 0.5 * 10.0**-places
-    if scale in _SCALES and readings:
-        readings.insert(0, readings[0] * _SCALES[scale])
-        slack *= _SCALES[scale] if scale != "m" else 1  # "2.41 m" is as often metres
+    if scale == "m":  # as often metres as millions
+        readings += [reading * _SCALES[scale] for reading in readings]
+    elif scale:
+        readings, slack = [reading * _SCALES[scale] for reading in readings], slack * _SCALES[scale]
     if not spellings:  # a list such as 3,14,15, or a version
         readings = [float(part) for part in re.findall(r"\d+", digits)]
     return Figure(Sort.NUMBER, said, tuple(dict.fromkeys(readings)), slack)

@@ -68,7 +68,7 @@ def active(command: str) -> str:
     ):
         return command
     if stored := re.search(
-        r"\b(?:cat|tee|apply_patch)\b[^\n|]{0,200}<<-? ?['\"]?(\w+)[^\n|]*+\n", command
+        r"\b(?:cat|tee|apply_patch)\b[^\n|]{0,200}<<-? ?['\"]?(\w{1,64}+)[^\n|]{0,200}+\n", command
     ):
         command = command[: stored.end()] + command[stored.end() :].partition(f"\n{stored[1]}")[2]
     return re.sub(
