@@ -149,6 +149,26 @@ def test_positional():
     assert "did you mean 'fail_on'?" in out
 
 
+def test_a_marker_that_is_added_late_never_passes_unchecked(suite, pytester):
+    pytester.makeconftest("""
+def pytest_collection_modifyitems(items):
+    items[0].add_marker("upriver")
+""")
+
+    outcomes, out = suite("""
+def test_by_a_hook():
+    run(LEAK)
+
+def test_by_itself(request):
+    request.applymarker("upriver")
+    run(LOOKUP)
+""")
+
+    assert outcomes == {"by_a_hook": "FAILED", "by_itself": "FAILED"}
+    assert "ERROR taint" in out
+    assert "ask for the agent_trace fixture" in out
+
+
 def test_the_projects_own_providers_are_heard_and_keep_working(suite):
     outcomes, _ = suite("""
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor

@@ -27,7 +27,8 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-def pytest_itemcollected(item: pytest.Item) -> None:
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
     """The marker brings the fixture with it, or a marked test would pass unchecked."""
     if (
         isinstance(item, pytest.Function)
@@ -51,8 +52,11 @@ def agent_trace(request: pytest.FixtureRequest) -> Iterator["AgentTrace"]:
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Comes after a test body that passed. In the fixture's teardown, it would be an error."""
-    if _TRACE in item.stash and (objection := _objection(item, item.stash[_TRACE])):
-        pytest.fail(objection, pytrace=False)
+    if _TRACE in item.stash:
+        if objection := _objection(item, item.stash[_TRACE]):
+            pytest.fail(objection, pytrace=False)
+    elif item.get_closest_marker("upriver"):
+        pytest.fail("upriver: nothing was captured; ask for the agent_trace fixture", pytrace=False)
 
 
 def _objection(item: pytest.Item, trace: "AgentTrace") -> str:
