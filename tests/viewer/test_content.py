@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from viewer import traces
 
 from support import chat, write_json
+from upriver._flow.veil import Veil
 from upriver._report.html import detail, write_why_report
 from upriver._report.html.passage import passage
-from upriver._report.html.veil import Veil
 
 PASSWORD = "Tr0ub4dor!horse"
 ENCODED = b64encode(f"it is {PASSWORD} today".encode()).decode()

@@ -16,7 +16,7 @@ from upriver.why import Program, investigate
 @pytest.fixture
 def three_runs(tmp_path):
     for name in ("clean", "leak", "made_up"):
-        write_json(tmp_path / "traces" / f"{name}.json", getattr(traces, name)())
+        write_json(tmp_path / "traces" / f"{name}.json", {"id": name, **getattr(traces, name)()})
     return "traces"
 
 
@@ -54,11 +54,7 @@ def test_the_list_searches_filters_and_sorts(visit, report, three_runs, tmp_path
     expect(files).to_have_text(["traces/made_up.json"])
     page.get_by_label("Show").select_option("all")
     page.get_by_label("Sort").select_option("name")
-    names = page.locator("tbody a").all_inner_texts()
-    expect(files).to_have_count(3)
-    assert names == page.evaluate(
-        "names => names.sort(new Intl.Collator('en', {numeric: true}).compare)", names
-    )
+    expect(page.locator("tbody a")).to_have_text(["clean", "leak", "made_up"])
     headline(page).click()
     page.keyboard.press("/")
     page.keyboard.type("SEARCH_docs")
@@ -130,7 +126,7 @@ def test_kinds_of_edge_differ_in_more_than_colour(visit, report, tmp_path):
 
 
 def test_why_shows_the_plot_the_sentence_and_both_replays(visit, demo):
-    page = visit(write_why_report(demo))
+    page = visit(demo / "report.html")
     expect(page.locator(".lane")).to_have_text(["researcher", "planner", "executor"])
     expect(page.locator(".radius li")).to_have_count(3)
     stored = json.loads((demo / "report.json").read_text())["suspects"]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from upriver._model import FileError, Run
 from upriver._policy import Policy
 from upriver._report.html.listing import Row, keys_of, row_of
 from upriver._report.html.pages import DEFAULT_GATE, checked
-from upriver._report.html.veil import Veil, texts_of
 
 Stamp = tuple[tuple[int, int] | None, ...]
 
@@ -53,7 +52,7 @@ class Library:
 
     def refresh(self, also: Sequence[str], jobs: int | None, *, progress: bool = False) -> bool:
         """Reads what has changed in the paths and in the files `also`. Says if anything had."""
-        stamps = {file: stamp(file, seal_path(Path(file))) for file in self._files(also)}
+        stamps = {file: stamp(file, _seal_of(file)) for file in self._files(also)}
         changed = {file for file, _ in stamps.items() ^ self._stamps.items()}
         if not changed:
             return False
@@ -95,7 +94,7 @@ class Library:
         files, errors = expand(self._local)
         # An empty folder is one that the recorder has yet to write to.
         self._unlisted = [error for error in errors if not _is_open_folder(error.file)]
-        missing = set(also) - set(map(os.path.realpath, files)) if also else ()
+        missing = set(also) - set(map(_real_path, files)) if also else ()
         return [*files, *map(os.path.relpath, missing), *self._remote]
 
 
@@ -112,13 +111,21 @@ def _stamp_of(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     return status.st_size, status.st_ctime_ns
 
 
+# Each look for changes asks these of every file, and they cost more than the look itself.
+_real_path = cache(os.path.realpath)
+
+
+@cache
+def _seal_of(file: str) -> str:
+    return str(seal_path(Path(file)))
+
+
 def _is_open_folder(path: str) -> bool:
     return os.path.isdir(path) and os.access(path, os.R_OK)
 
 
 def _summarise(run: Run, policy: Policy, show_secrets: bool) -> Entry:
-    flow = Flow(run, policy, show_secrets=show_secrets)
-    result = checked(flow, Veil(texts_of(run), lifted=show_secrets))
+    result = checked(Flow(run, policy, show_secrets=show_secrets))
     # Only spans are spread over files, and spans have times.
     whole = run.chain is not None or (bool(run.steps) and result.start is None)
     return Entry(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))

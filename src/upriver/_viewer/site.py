@@ -43,7 +43,8 @@ class Site:
 
     def page(self, key: str) -> str:
         with self._lock:
-            self._refresh()
+            if key in self._studies or key not in self._library.entries:
+                self._refresh()  # a known run alone is read afresh anyway
             studies = self._studies.get(key, [])
             run = self._library.load(key) if key in self._library.entries else None
         if not (run or studies):

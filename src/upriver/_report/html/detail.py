@@ -12,7 +12,6 @@ from upriver._model import Capture, Content, Finding, Kind, Message, Status, Ste
 from upriver._payload import parse
 from upriver._report.html.evidence import Link, Ties, Trail
 from upriver._report.html.passage import Piece, Segments, passage
-from upriver._report.html.veil import Veil
 from upriver._terminal import shorten
 
 MOST_FINDINGS = 200
@@ -62,11 +61,11 @@ class Detail(Struct, frozen=True):
     trails: list[Trail]  # in the order of the findings
 
 
-def describe(flow: Flow, findings: Sequence[Finding], veil: Veil) -> Detail:
-    run = flow.run
-    ties = Ties(flow, findings[:MOST_FINDINGS], veil)
+def describe(flow: Flow, findings: Sequence[Finding]) -> Detail:
+    run, veil = flow.run, flow.secrets.veil
+    ties = Ties(flow, findings[:MOST_FINDINGS])
     kept = _kept_numbers(len(run.steps), ties.trails)
-    writer = _Writer(flow, veil, ties, _TEXT_BUDGET // (len(kept) or 1))
+    writer = _Writer(flow, ties, _TEXT_BUDGET // (len(kept) or 1))
     nodes = [writer.node(number, run.steps[number - 1]) for number in sorted(kept)]
     links = [link for link in ties.links if link.source in kept and link.target in kept]
     asked = Content(run.question, Capture.PRESENT if run.user_messages else Capture.ABSENT)
@@ -95,9 +94,9 @@ def _kept_numbers(count: int, trails: Sequence[Trail]) -> set[int]:
 
 
 class _Writer:
-    def __init__(self, flow: Flow, veil: Veil, ties: Ties, share: int) -> None:
+    def __init__(self, flow: Flow, ties: Ties, share: int) -> None:
         self._run = flow.run
-        self._veil = veil
+        self._veil = flow.secrets.veil
         self._ties = ties
         self._limit = min(max(share, _SHORTEST_TEXT), _LONGEST_TEXT)
         self._roles = {call.step.id: call.role for call in flow.calls}

@@ -14,8 +14,8 @@ from msgspec import Struct
 from upriver._flow import Flow
 from upriver._flow.graph import Edge
 from upriver._flow.text import encoded_texts, fold, unescape
+from upriver._flow.veil import STARS
 from upriver._model import Evidence, Finding, Kind, Mark
-from upriver._report.html.veil import STARS, Veil
 from upriver._terminal import shorten
 
 _MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt
@@ -41,9 +41,9 @@ class Trail(Struct, frozen=True):
 
 
 class Ties:
-    def __init__(self, flow: Flow, findings: Sequence[Finding], veil: Veil) -> None:
+    def __init__(self, flow: Flow, findings: Sequence[Finding]) -> None:
         self._flow = flow
-        self._veil = veil
+        self._veil = flow.secrets.veil
         self._shown: dict[tuple[str, str], bytes] = {}
         self.numbers = {step.id: number for number, step in enumerate(flow.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)

@@ -13,14 +13,13 @@ from upriver._report.html.detail import MOST_FINDINGS, Detail
 from upriver._report.html.evidence import Link
 from upriver._report.html.listing import Row, leading, seal_state
 from upriver._report.html.markup import fill
-from upriver._report.html.veil import Veil
 
 DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
 
 
-def checked(flow: Flow, veil: Veil) -> RunResult:
-    """The result of the check, with no secret of the run left in its findings' words."""
-    result = check_flow(flow)
+def checked(flow: Flow) -> RunResult:
+    """The result of the check, with no secret left in a finding, be it a plug-in's."""
+    result, veil = check_flow(flow), flow.secrets.veil
     findings = tuple(
         structs.replace(found, message=veil(found.message), reason=veil(found.reason))
         for found in result.findings

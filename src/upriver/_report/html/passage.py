@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from upriver._flow.text import Span, locate
+from upriver._flow.veil import STARS
 from upriver._payload import dump, parse
-from upriver._report.html.veil import STARS
 
 Segments = Mapping[str, Sequence[str]]
 """By the text to mark, the tags that say what it is evidence for."""

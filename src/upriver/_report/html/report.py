@@ -15,7 +15,6 @@ from upriver._report.html.detail import Detail, describe
 from upriver._report.html.listing import Row, keys_of, row_of
 from upriver._report.html.markup import document
 from upriver._report.html.pages import checked, list_page, run_page
-from upriver._report.html.veil import Veil, texts_of
 
 _PAGES_BUDGET = 12_000_000  # characters: with the list, still small enough to attach to a mail
 
@@ -29,10 +28,9 @@ class Page(msgspec.Struct, frozen=True):
 
 def examine(run: Run, policy: Policy, show_secrets: bool = False) -> Page:
     flow = Flow(run, policy, show_secrets=show_secrets)
-    veil = Veil(texts_of(run), lifted=show_secrets)
-    result = checked(flow, veil)
+    result = checked(flow)
     # The standard encoder takes the lone surrogates that a trace may hold.
-    detail = json.dumps(msgspec.to_builtins(describe(flow, result.findings, veil)))
+    detail = json.dumps(msgspec.to_builtins(describe(flow, result.findings)))
     return Page(result, zlib.compress(detail.encode(), 1))
 
 

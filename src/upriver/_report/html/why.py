@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from upriver._errors import InputError
 from upriver._flow import Flow
+from upriver._flow.veil import Veil, texts_of
 from upriver._formats import read
 from upriver._ledger import disk
 from upriver._model import Run
@@ -19,7 +20,6 @@ from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
-from upriver._report.html.veil import Veil, texts_of
 from upriver.why import _store, _words
 from upriver.why._case import run_digest
 from upriver.why._edits import leaves, map_strings
@@ -73,8 +73,9 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     """Writes the page of the folder's latest investigation, and returns its path."""
     found = _store.load(folder)
     key = next(keys_of([(found.file, found.run)]))
-    page = why_page(key, _investigated_run(folder, found), [found], policy or Policy(), _IN_A_FILE)
-    headlines = _words.conclusions(found)
+    run = _investigated_run(folder, found)
+    page = why_page(key, run, [found], policy or Policy(), _IN_A_FILE)
+    headlines = list(map(Veil(texts_of(run) if run else ()), _words.conclusions(found)))
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)
     with disk.writing(path):
@@ -98,14 +99,14 @@ def why_page(
     show_secrets: bool = False,
 ) -> Markup:
     """A run's page with its investigations, if any; or those alone, if the run is not at hand."""
-    texts = texts_of(run) if run else leaves(msgspec.to_builtins(investigations))
-    veil = Veil(texts, lifted=show_secrets)
-    studies = [Study(found, run, veil, refusal) for found in investigations]
     if run is None:
+        veil = Veil(leaves(msgspec.to_builtins(investigations)), lifted=show_secrets)
+        studies = [Study(found, None, veil, refusal) for found in investigations]
         return fill("orphan.html", key=key, studies=studies)
     flow = Flow(run, policy, show_secrets=show_secrets)
-    result = checked(flow, veil)
-    detail = describe(flow, result.findings, veil)
+    studies = [Study(found, run, flow.secrets.veil, refusal) for found in investigations]
+    result = checked(flow)
+    detail = describe(flow, result.findings)
     tested = investigations[0].target.finding if investigations else ""
     return run_page(key, result, detail, DEFAULT_GATE, studies=studies, tested=tested)
 

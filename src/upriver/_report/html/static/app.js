@@ -82,8 +82,9 @@ class App {
     if (event.target.matches("input[type=search], select")) return;
     const arrows = event.target.matches(".node") ? { ArrowDown: 1, ArrowUp: -1 } : {};
     const by = { j: 1, k: -1, ...arrows }[event.key];
+    const search = this.#listBox.hidden ? null : this.#listBox.querySelector("input");
     if (by && this.#run) this.#run.move(by);
-    else if (event.key === "/" && !this.#listBox.hidden) this.#listBox.querySelector("input").focus();
+    else if (event.key === "/" && search) search.focus();
     else return;
     event.preventDefault();
   }
@@ -91,7 +92,8 @@ class App {
   async #poll() {
     for (;;) {
       await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL));
-      const page = document.hidden ? null : await this.#source.list(this.#list.version);
+      if (document.hidden || this.#listBox.hidden) continue;
+      const page = await this.#source.list(this.#list.version);
       if (page) this.#list.update(page);
     }
   }

@@ -21,7 +21,8 @@ function drawEdges(svg, edges, boxes, gutter) {
   for (const edge of drawn) {
     const [line, head] = isStraight(edge) ? straight(edge) : routed(edge);
     const emphasis = edge.hot ? "hot" : edge.near ? "near" : "";
-    shapes.append(shape(`edge ${edge.evidence} ${emphasis}`, line), shape(`head ${emphasis}`, head));
+    const look = `${edge.evidence} ${isStraight(edge) ? "short" : ""}`;
+    shapes.append(shape(`edge ${look} ${emphasis}`, line), shape(`head ${emphasis}`, head));
   }
   svg.replaceChildren(shapes);
 }
