@@ -5,7 +5,7 @@ from typing import Any
 from upriver._formats import caps
 from upriver._formats.builder import RunBuilder
 from upriver._formats.dialects import producer_of
-from upriver._formats.draft import Draft, Role
+from upriver._formats.draft import AGENT, MODEL, TOOL, Draft
 from upriver._formats.exchange import prompt_of, reply_of
 from upriver._formats.nesting import Tree
 from upriver._formats.span import Span, decoded
@@ -34,13 +34,13 @@ def assemble(run: Run, tree: Tree) -> None:
     cap = caps.length_cap(tree.drafts)
     if cap is not None:
         caps.mark_messages(tree.steps, cap)
-    tool_spans = any(draft.role is Role.TOOL for draft in tree.steps)
+    tool_spans = any(draft.role is TOOL for draft in tree.steps)
     builder = RunBuilder(run, traced=True, tool_spans=tool_spans)
     _number_unnamed_agents(tree.steps)
     steps: dict[Draft, Step] = {}
     for draft in tree.steps:
         step = steps[draft] = _step(draft)
-        if draft.role is Role.TOOL:
+        if draft.role is TOOL:
             _fill_call(step, draft, cap)
             builder.tool_span(step)
             continue
@@ -50,7 +50,7 @@ def assemble(run: Run, tree: Tree) -> None:
         builder.model_call(step, prompt, draft.reply, caller.id if caller else None)
     last = tree.steps[-1]
     around = tree.outermost()
-    needs_outcome = last.role is Role.TOOL or last.lacks_reply or last in tree.callers
+    needs_outcome = last.role is TOOL or last.lacks_reply or last in tree.callers
     builder.finish(
         _outcome(around, cap) if needs_outcome else ABSENT, delegated=last in tree.callers
     )
@@ -85,7 +85,7 @@ def _step(draft: Draft) -> Step:
     span = draft.span
     step = Step(
         span.id,
-        Kind.TOOL if draft.role is Role.TOOL else Kind.REASON,
+        Kind.TOOL if draft.role is TOOL else Kind.REASON,
         draft.name,
         draft.agent,
         status=span.status,
@@ -98,7 +98,7 @@ def _step(draft: Draft) -> Step:
     )
     if draft.failed or span.status is Status.ERROR:
         step.status, step.error = _failure(span)
-        if draft.role is Role.MODEL and "max_output_tokens" in step.error:
+        if draft.role is MODEL and "max_output_tokens" in step.error:
             step.finish = step.finish or "length"
     return step
 
@@ -114,9 +114,11 @@ def _failure(span: Span) -> tuple[Status, str]:
 
 
 def _fill_call(step: Step, draft: Draft, cap: int | None) -> None:
-    step.arguments = _capped(span_arguments(draft.given), draft.given, cap)
-    result, failed = result_of(draft.returned)
-    step.output = _capped(result, draft.returned, cap)
+    step.arguments = span_arguments(draft.given)
+    step.output, failed = result_of(draft.returned)
+    if cap is not None:
+        step.arguments = _capped(step.arguments, draft.given, cap)
+        step.output = _capped(step.output, draft.returned, cap)
     if step.status is Status.PAUSED:
         step.output = EMPTY
     elif failed:
@@ -139,7 +141,7 @@ def _task(around: list[Draft]) -> list[Content]:
 
 def _outcome(around: list[Draft], cap: int | None) -> Content:
     for draft in around:
-        is_whole_turn = draft.role is Role.AGENT or not draft.span.parent
+        is_whole_turn = draft.role is AGENT or not draft.span.parent
         if is_whole_turn and draft.returned is not None and draft.span.status is not Status.ERROR:
             written = decoded(draft.returned)
             inner = first(as_dict(structured(written)), *_OUTCOME_KEYS)
@@ -156,7 +158,7 @@ def _gaps(tree: Tree, tool_spans: bool) -> list[str]:
             f"the tracer dropped {dropped} attributes or events at its limits "
             "(raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT)"
         )
-    models = [d for d in tree.steps if d.role is Role.MODEL and d.span.status is not Status.ERROR]
+    models = [d for d in tree.steps if d.role is MODEL and d.span.status is not Status.ERROR]
     exposed = models[:1] if tool_spans else models  # the first prompt has the earlier turns
     if any(d.prompt and d.prompt[-1].content.capture is Capture.CUT for d in exposed):
         gaps.append("the tracer cut a prompt short (raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)")

@@ -8,29 +8,16 @@ from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 
-from msgspec import Struct
-
 from upriver._formats import voices
 from upriver._formats.answers import answer_after
 from upriver._formats.calls import WINDOW, CallBook, Pairing, better_arguments, better_result
 from upriver._formats.disguises import may_be_disguised, unmask
 from upriver._formats.said import Said
+from upriver._formats.thread import Thread
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Message, Run, Status, Step
 
 _THREADS = 16  # conversations that may be going on at once before one has to be heard again
 _RECENT = 16  # steps that a message is searched for quotes of
-
-
-class Thread(Struct):
-    """One conversation, as far as it has been heard."""
-
-    heard: list[Said] = []
-    tip: int | None = None  # its last message in the pool
-    last_call: int = -1  # the number of the last call in it
-    waiting: list[Pairing] = []
-    counts: dict[str, int] = {}  # how often each message without an id came in it
-    last_reply: Said | None = None
-    replying: bool = False  # whether its last message is the model's
 
 
 class RunBuilder:
@@ -63,7 +50,11 @@ class RunBuilder:
         """`caller` is the tool step inside which the call was made, if there is one."""
         thread = self._thread_of(prompt)
         current_turn = len(thread.heard) or self._start_of_turn(prompt)
-        for index in range(len(thread.heard), len(prompt)):
+        start = len(thread.heard)
+        if start < len(prompt) and thread.skip_reply(prompt[start]):
+            start += 1
+        thread.expected = None
+        for index in range(start, len(prompt)):
             self._hear(prompt[index], thread, step, caller, history=index < current_turn)
         thread.heard = prompt
         # The next prompt has its own copy of the reply, so the thread stays where it is.
@@ -74,6 +65,8 @@ class RunBuilder:
         else:
             step.output = EMPTY if step.status is Status.ERROR else ABSENT
             self._add_model(step, after)
+        if not reply and step.reply is not None:
+            thread.expected = after
         if reply:
             after.counts = dict(thread.counts)
             self._converse(reply, after, step, caller)

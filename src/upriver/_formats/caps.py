@@ -14,14 +14,15 @@ _SMALLEST = 32
 
 def length_cap(drafts: list[Draft]) -> int | None:
     """The greatest length in the trace, if JSON breaks off at it or different texts end at it."""
-    longest, broken = 0, False
+    longest, broken, cut = 0, False, Capture.CUT
     for draft in drafts:
         for value in (draft.given, draft.returned):
             if type(value) is str and len(value) > longest:
                 longest = len(value)
         for said in draft.prompt[-1:] + draft.reply:
-            longest = max(longest, len(said.content.text))
-            broken = broken or said.content.capture is Capture.CUT
+            if len(said.content.text) > longest:
+                longest = len(said.content.text)
+            broken = broken or said.content.capture is cut
     if not broken and (longest < _SMALLEST or (longest % 50 and longest % 32)):
         return None  # limits are round numbers
     at_longest: set[str] = set()
@@ -32,8 +33,8 @@ def length_cap(drafts: list[Draft]) -> int | None:
             longest, at_longest = len(text), set()
         if len(text) == longest:
             at_longest.add(text)
-    cut = len(at_longest) > 1 or any(looks_like_json(structured(text)) for text in at_longest)
-    return longest if cut else None
+    is_cap = len(at_longest) > 1 or any(looks_like_json(structured(text)) for text in at_longest)
+    return longest if is_cap else None
 
 
 def mark_messages(drafts: list[Draft], cap: int) -> None:

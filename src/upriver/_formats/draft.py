@@ -1,6 +1,6 @@
 """What the dialects make of one span, before it is set against the others."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import Any
 
@@ -18,11 +18,15 @@ from upriver._model import Tool
 _PROMPTS = 4  # conversations whose last prompt is remembered
 
 
-class Role(Enum):
+class Role(IntEnum):
     MODEL = auto()
     TOOL = auto()
     AGENT = auto()  # an agent's whole turn
     OTHER = auto()  # a chain, a task, a request: known to be no step
+
+
+# A lookup on an enum takes ten times as long as one of a global, and each span needs dozens.
+MODEL, TOOL, AGENT, OTHER = Role
 
 
 class Draft(Struct, gc=False, eq=False):
@@ -52,8 +56,9 @@ class Draft(Struct, gc=False, eq=False):
         return not self.reply or not self.reply[-1].content.whole
 
     def offer_prompt(self, prompt: list[Said]) -> None:
-        is_whole = bool(prompt) and prompt[-1].content.whole and len(prompt) >= len(self.prompt)
-        if not self.prompt or (self.lacks_prompt and is_whole):
+        if not self.prompt or (
+            self.lacks_prompt and len(prompt) >= len(self.prompt) and prompt[-1].content.whole
+        ):
             self.prompt = prompt
 
     def offer_reply(self, reply: list[Said]) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from upriver._formats.dialects import draft_of
 from upriver._formats.disguises import real_call
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
 from upriver._formats.unwrap import arguments_of
 from upriver._model import Status
 
-_STEPS = (Role.MODEL, Role.TOOL)
+_STEPS = (MODEL, TOOL)
 _TOOL_SPAN = (
     r"(?:execute_tool|running tool|tools/call|tool_call|tool)[ .:_]+\[?'?([^\]']+)'?\]?|(.+)\.tool"
 )
@@ -62,7 +62,7 @@ class Tree:
 
     def _guess_roles(self, repeats: Repeats) -> None:
         """For spans whose attributes do not say what they are."""
-        unknown = [draft for draft in self.drafts if draft.role in (None, Role.AGENT)]
+        unknown = [draft for draft in self.drafts if draft.role in (None, AGENT)]
         roles = {draft.role for draft in self.drafts}
         if None not in roles and not roles.isdisjoint(_STEPS):
             return
@@ -71,9 +71,9 @@ class Tree:
         for draft in unknown:
             is_leaf = draft not in inner
             if draft.role is None:
-                role = _guess(draft.span, is_leaf and not asked and Role.TOOL not in roles)
+                role = _guess(draft.span, is_leaf and not asked and TOOL not in roles)
             else:
-                role = Role.MODEL if roles.isdisjoint(_STEPS) else None
+                role = MODEL if roles.isdisjoint(_STEPS) else None
             if role is None:
                 continue
             guess = draft_of(draft.span, repeats, role)
@@ -87,30 +87,28 @@ class Tree:
         holders: dict[Draft, Draft] = {}  # the nearest step or agent above each span
         within: defaultdict[Draft, list[Draft]] = defaultdict(list)
         for draft in self._top_down:
-            if draft.role is Role.TOOL and not draft.name:
+            if draft.role is TOOL and not draft.name:
                 draft.name = _tool_name(draft.span.name) or draft.span.name
             if (parent := self.parents[draft]) is None:
                 continue
             draft.agent = draft.agent or parent.agent
-            holder = parent if parent.role not in (None, Role.OTHER) else holders.get(parent)
+            holder = parent if parent.role not in (None, OTHER) else holders.get(parent)
             if holder is not None:
                 holders[draft] = holder
                 if holder.role is draft.role and draft.role in _STEPS:
                     within[holder].append(draft)
-        if within or any(
-            draft.tokens is None and draft.role is Role.MODEL for draft in self.drafts
-        ):
+        if within or any(draft.tokens is None and draft.role is MODEL for draft in self.drafts):
             self._fold(within)
         for draft in self._top_down:
             parent = self.parents[draft]
-            if parent and (parent.role is Role.TOOL or parent in self.callers):
-                self.callers[draft] = parent if parent.role is Role.TOOL else self.callers[parent]
+            if parent and (parent.role is TOOL or parent in self.callers):
+                self.callers[draft] = parent if parent.role is TOOL else self.callers[parent]
 
     def _fold(self, within: dict[Draft, list[Draft]]) -> None:
         above_model: set[Draft | None] = set()
         for outer in reversed(self._top_down):
             inner = [draft for draft in within.get(outer, ()) if draft.role is outer.role]
-            if outer.role is Role.TOOL:
+            if outer.role is TOOL:
                 for draft in inner:
                     if _is_same_call(outer, draft):
                         outer.failed = (
@@ -119,18 +117,18 @@ class Tree:
                         _merge(outer, draft)
             elif len(inner) == 1:
                 _merge(outer, inner[0])
-            elif outer.role is Role.MODEL and outer in above_model and (inner or not outer.tokens):
+            elif outer.role is MODEL and outer in above_model and (inner or not outer.tokens):
                 for draft in inner[-1:]:
                     draft.absorb(outer)
-                outer.role = Role.AGENT
-            if outer.role is Role.MODEL or (outer in above_model and outer.role is not Role.TOOL):
+                outer.role = AGENT
+            if outer.role is MODEL or (outer in above_model and outer.role is not TOOL):
                 above_model.add(self.parents[outer])
 
     def _merge_twins(self) -> None:
         """Two instrumentations may each report a model call, neither inside the other."""
         last = None
         for draft in self.drafts:
-            if draft.role is not Role.MODEL:
+            if draft.role is not MODEL:
                 continue
             if (
                 last
@@ -146,7 +144,7 @@ class Tree:
         """Each model call's count; and an agent's, where nothing inside it has one."""
         covered: set[Draft | None] = set()
         for draft in reversed(self._top_down):
-            counts = draft.role is Role.MODEL or (draft.role is Role.AGENT and draft not in covered)
+            counts = draft.role is MODEL or (draft.role is AGENT and draft not in covered)
             if counts and draft.tokens is not None:
                 yield draft.tokens
                 covered.add(self.parents[draft])
@@ -160,9 +158,9 @@ class Tree:
 
 def _guess(span: Span, may_be_tool: bool) -> Role | None:
     if any(key.startswith(_MODEL_SIGNS) for key in span.attributes):
-        return Role.MODEL
+        return MODEL
     if any(event.name.startswith("gen_ai.") for event in span.events):
-        return Role.MODEL
+        return MODEL
     if not span.attributes:
         return None
     from upriver._formats.dialects.plain import has_content
@@ -170,10 +168,10 @@ def _guess(span: Span, may_be_tool: bool) -> Role | None:
     if not has_content(span):
         return None
     if _tool_name(span.name):
-        return Role.TOOL
+        return TOOL
     if not may_be_tool:
         return None
-    return Role.MODEL if re.search(_MODEL_WORDS, span.name) else Role.TOOL
+    return MODEL if re.search(_MODEL_WORDS, span.name) else TOOL
 
 
 def _tool_name(span_name: str) -> str:
@@ -201,5 +199,5 @@ def _merge(kept: Draft, repeat: Draft) -> None:
     kept.absorb(repeat)
     if repeat.tokens is not None:
         kept.tokens = repeat.tokens
-    repeat.role, repeat.tokens = Role.OTHER, None
+    repeat.role, repeat.tokens = OTHER, None
     repeat.given = repeat.returned = None

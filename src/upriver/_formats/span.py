@@ -118,8 +118,10 @@ def any_value(wrapped: Any) -> Any:
     """OTLP's AnyValue as a plain value."""
     if type(wrapped) is not dict:
         return wrapped
+    if "stringValue" in wrapped:
+        return wrapped["stringValue"]
     for kind, value in wrapped.items():
-        if kind in ("stringValue", "intValue", "boolValue", "doubleValue", "bytesValue"):
+        if kind in ("intValue", "boolValue", "doubleValue", "bytesValue"):
             return value
         if kind == "arrayValue":
             return array_values(value)
@@ -170,7 +172,7 @@ def identifier(value: Any, size: int) -> str:
     """An id of `size` bytes as lower-case hex, from hex, base64 or a number; else as written."""
     if type(value) is int:
         return f"{value:0{size * 2}x}" if value else ""
-    text = as_text(value).removeprefix("0x")
+    text = value.removeprefix("0x") if type(value) is str else ""
     if len(text) == size * 2 and text.isalnum():
         return text.lower() if text.strip("0") else ""
     if len(text) == (size + 2) // 3 * 4 and text.endswith("="):

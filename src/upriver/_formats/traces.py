@@ -6,7 +6,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from upriver._formats.assembly import assemble
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import TOOL, Draft, Repeats
 from upriver._formats.nesting import Tree
 from upriver._formats.reader import Trace
 from upriver._formats.span import Span
@@ -130,6 +130,6 @@ def _answered(step: Draft) -> str:
 
 
 def _continues(step: Draft, asker: Draft) -> bool:
-    if step.role is Role.TOOL:
+    if step.role is TOOL:
         return True
     return step.prompt[0].role == "tool" or step.prompt[: len(asker.prompt)] == asker.prompt

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.exchange import prompt_of, reply_of
 from upriver._formats.span import Span
 from upriver._formats.unwrap import sole
@@ -14,19 +14,19 @@ _PREFIX = "gcp.vertex.agent."
 def role(span: Span) -> Role | None:
     # One more span sums up the calls that were made at once; early releases had one for a result.
     if "(merged" in span.name or span.name.startswith("tool_response"):
-        return Role.OTHER
-    return Role.TOOL if _PREFIX + "tool_call_args" in span.attributes else Role.MODEL
+        return OTHER
+    return TOOL if _PREFIX + "tool_call_args" in span.attributes else MODEL
 
 
 def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    if draft.role is Role.TOOL:
+    if draft.role is TOOL:
         result = _captured(span, "tool_response")
         arguments = (
             span.get(_PREFIX + "tool_call_args") if result else _captured(span, "tool_call_args")
         )
         unwrapped = sole(structured(result), "result")
         draft.offer(arguments, unwrapped)
-    elif draft.role is Role.MODEL:
+    elif draft.role is MODEL:
         request = structured(_captured(span, "llm_request"))
         draft.offer_prompt(prompt_of(request))
         draft.offer_reply(reply_of(_captured(span, "llm_response")))

@@ -1,6 +1,6 @@
 """OpenTelemetry's GenAI and MCP conventions, under their old names and their current ones."""
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.exchange import reply_of, system_of
 from upriver._formats.said import Said, finish_reason
 from upriver._formats.span import Span
@@ -11,12 +11,12 @@ from upriver._model import Call, Tool
 from upriver._payload import dump
 
 _ROLES = {
-    **dict.fromkeys(("chat", "generate_content", "text_completion", "call_llm"), Role.MODEL),
-    **dict.fromkeys(("chat.completions", "completion", "responses", "generate"), Role.MODEL),
-    **dict.fromkeys(("execute_tool", "tools/call", "retrieval"), Role.TOOL),
-    **dict.fromkeys(("invoke_agent", "invoke_workflow"), Role.AGENT),
-    **dict.fromkeys(("create_agent", "embeddings", "embedding", "execute_task"), Role.OTHER),
-    **dict.fromkeys(("agent_step", "execute_event_loop_cycle", "chain"), Role.OTHER),
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "call_llm"), MODEL),
+    **dict.fromkeys(("chat.completions", "completion", "responses", "generate"), MODEL),
+    **dict.fromkeys(("execute_tool", "tools/call", "retrieval"), TOOL),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow"), AGENT),
+    **dict.fromkeys(("create_agent", "embeddings", "embedding", "execute_task"), OTHER),
+    **dict.fromkeys(("agent_step", "execute_event_loop_cycle", "chain"), OTHER),
 }
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "gen_ai.tool.arguments", "gen_ai.tool.args"),
@@ -30,14 +30,23 @@ _PROMPT = ("gen_ai.input.messages", "gen_ai.prompt", "gen_ai.request.messages", 
 _REPLY = ("gen_ai.output.messages", "gen_ai.completion", "gen_ai.response.text", "gen_ai.output")
 _CACHED = ("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read.input_tokens")
 _CACHING = ("gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.cache_creation.input_tokens")
-_DETAILS = frozenset({"gen_ai.tool.description", "gen_ai.tool.json_schema", "mcp.tool.annotations"})
+_CACHE_KEYS = frozenset(_CACHED + _CACHING)
+_DETAILS = frozenset(
+    {
+        "gen_ai.tool.description",
+        "gen_ai.tool.json_schema",
+        "mcp.tool.annotations",
+        "error.type",
+        "gen_ai.tool.status",
+    }
+)
 
 
 def role(span: Span) -> Role | None:
     if found := _ROLES.get(span.text("gen_ai.operation.name", "mcp.method.name")):
         return found
     if "gen_ai.tool.name" in span.attributes or span.text("mcp.method.name") == "tools/call":
-        return Role.TOOL
+        return TOOL
     return None
 
 
@@ -46,14 +55,15 @@ def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
         from upriver._formats.dialects import genai_events
 
         genai_events.fill(span, draft)
-    draft.agent = draft.agent or span.text("gen_ai.agent.name")
-    if draft.role is Role.TOOL:
+    if "gen_ai.agent.name" in span.attributes:
+        draft.agent = draft.agent or span.text("gen_ai.agent.name")
+    if draft.role is TOOL:
         _tool(span, draft, repeats)
         return
-    if draft.tokens is None and draft.role is not Role.OTHER:
+    if draft.tokens is None and draft.role is not OTHER:
         draft.tokens = _tokens(span)
     repeats.define(span.lazy("gen_ai.tool.definitions", "gen_ai.request.available_tools"))
-    if draft.role is Role.MODEL:
+    if draft.role is MODEL:
         _model(span, draft, repeats)
     else:
         draft.offer(span.lazy(*_PROMPT), span.lazy(*_REPLY))
@@ -65,9 +75,11 @@ def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
     draft.offer(span.get(*_ARGUMENTS), span.get(*_RESULT))
     if draft.given is None or draft.returned is None:
         draft.offer(_carried(span.get(*_PROMPT)), _carried(span.get(*_REPLY)))
+    if _DETAILS.isdisjoint(span.attributes):
+        return
     if span.text("error.type") or span.text("gen_ai.tool.status") in ("error", "failed"):
         draft.failed = True
-    if draft.name and not _DETAILS.isdisjoint(span.attributes):
+    if draft.name:
         schema = span.get("gen_ai.tool.json_schema") or ""
         repeats.describe(
             Tool(
@@ -120,7 +132,7 @@ def _tokens(span: Span) -> int | None:
     written = span.get("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
     if read is None:
         return as_count(span.get("gen_ai.usage.total_tokens")) or as_count(written)
-    if not span.attributes.keys().isdisjoint(_CACHED + _CACHING):
+    if not _CACHE_KEYS.isdisjoint(span.attributes):
         # The input should include these. One that is smaller than they are plainly does not.
         cached = total(span.get(*_CACHED), span.get(*_CACHING)) or 0
         read += cached if cached > read else 0

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from upriver._formats.draft import Draft, Role
+from upriver._formats.draft import MODEL, TOOL, Draft
 from upriver._formats.exchange import is_part
 from upriver._formats.messages import read_message
 from upriver._formats.said import Role as Speaker
@@ -25,9 +25,9 @@ def fill(span: Span, draft: Draft) -> None:
         if event.name not in _SPEAKERS and event.name != _CHOICE:
             # Such as the operation's details: attributes, which are then read as the span's own.
             span.complete({k: v for k, v in event.attributes.items() if k.startswith("gen_ai.")})
-    if draft.role is Role.MODEL:
+    if draft.role is MODEL:
         _model(events, draft)
-    elif draft.role is Role.TOOL:
+    elif draft.role is TOOL:
         _tool(events, draft)
     else:
         asked = [event for event in events if event.name == "gen_ai.user.message"]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.messages import read_messages
 from upriver._formats.said import Role as Speaker
 from upriver._formats.said import Said, extend, finish_reason
@@ -13,24 +13,24 @@ from upriver._formats.values import Json, as_count, as_dict, as_id, as_text, obj
 from upriver._model import Tool
 from upriver._payload import dump
 
-_ROLES = {"LLM": Role.MODEL, "TOOL": Role.TOOL, "RETRIEVER": Role.TOOL, "AGENT": Role.AGENT}
+_ROLES = {"LLM": MODEL, "TOOL": TOOL, "RETRIEVER": TOOL, "AGENT": AGENT}
 
 
 def role(span: Span) -> Role | None:
     kind = span.text("openinference.span.kind").upper()
     if kind == "TOOL" and span.name.startswith("handoff") and "tool.name" not in span.attributes:
-        return Role.OTHER  # the model's request for it is the message between the agents
+        return OTHER  # the model's request for it is the message between the agents
     if kind == "LLM" and "._prepare_" in span.name:
-        return Role.OTHER  # LlamaIndex puts a request together under this kind
-    return _ROLES.get(kind, Role.OTHER) if kind not in ("", "UNKNOWN") else None
+        return OTHER  # LlamaIndex puts a request together under this kind
+    return _ROLES.get(kind, OTHER) if kind not in ("", "UNKNOWN") else None
 
 
 def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    if draft.role is Role.OTHER:
+    if draft.role is OTHER:
         return
     metadata = as_dict(structured(span.get("metadata")))
     draft.agent = draft.agent or span.text("agent.name") or as_text(metadata.get("lc_agent_name"))
-    if draft.role is Role.TOOL:
+    if draft.role is TOOL:
         call_id = span.get("tool.id", "tool_call.id") or metadata.get("lc_tool_call_id")
         draft.call_id = draft.call_id or as_id(call_id)
         _tool(span, draft, repeats)
@@ -38,7 +38,7 @@ def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
     if draft.tokens is None:
         counts = span.get("llm.token_count.prompt"), span.get("llm.token_count.completion")
         draft.tokens = total(*counts) or as_count(span.get("llm.token_count.total"))
-    if draft.role is Role.MODEL:
+    if draft.role is MODEL:
         _model(span, draft, repeats)
 
 

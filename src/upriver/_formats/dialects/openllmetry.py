@@ -2,33 +2,33 @@
 
 from typing import Any
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.exchange import is_part
 from upriver._formats.messages import read_messages
 from upriver._formats.said import Said, extend
 from upriver._formats.span import Span
 from upriver._formats.values import Json, as_count, as_dict, as_id, objects, structured
 
-_ROLES = {"tool": Role.TOOL, "agent": Role.AGENT, "workflow": Role.AGENT, "task": Role.OTHER}
+_ROLES = {"tool": TOOL, "agent": AGENT, "workflow": AGENT, "task": OTHER}
 _PROPERTY = "traceloop.association.properties."
 
 
 def role(span: Span) -> Role | None:
     if span.text("llm.request.type") in ("chat", "completion"):
-        return Role.MODEL
+        return MODEL
     return _ROLES.get(span.text("traceloop.span.kind"))
 
 
 def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
     draft.agent = draft.agent or span.text(_PROPERTY + "lc_agent_name")
-    if draft.role is Role.TOOL:
+    if draft.role is TOOL:
         draft.name = draft.name or span.text("gen_ai.tool.name", "traceloop.entity.name")
         draft.call_id = draft.call_id or as_id(span.get(_PROPERTY + "lc_tool_call_id"))
         draft.failed |= span.text("gen_ai.task.status") == "failure"
         result = span.get("gen_ai.tool.call.result", "traceloop.entity.output")
         arguments = span.get("gen_ai.tool.call.arguments", "traceloop.entity.input")
         draft.offer(arguments, _output(result))
-    elif draft.role is Role.MODEL:
+    elif draft.role is MODEL:
         _model(span, draft, repeats)
     else:
         draft.offer(span.lazy("traceloop.entity.input"), span.lazy("traceloop.entity.output"))

@@ -6,7 +6,7 @@ write by hand. It also completes the other dialects, where a raw request stands 
 
 from typing import Any
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.exchange import prompt_of, reply_of
 from upriver._formats.span import Span
 from upriver._formats.usage import tokens_of
@@ -19,11 +19,11 @@ _TYPE = (
     *("haystack.component.type", "type", "kind"),
 )
 _WORDS = {
-    Role.MODEL: "llm generation chat chat_model model model_generation llm_generation llm_call",
-    Role.TOOL: "tool function tool_call mcp_tool_call client_tool_call "
+    MODEL: "llm generation chat chat_model model model_generation llm_generation llm_call",
+    TOOL: "tool function tool_call mcp_tool_call client_tool_call "
     "provider_tool_call retriever retrieval",
-    Role.AGENT: "agent agent_run workflow workflow_run",
-    Role.OTHER: "span chain event embedding prompt parser guardrail evaluator task model_step "
+    AGENT: "agent agent_run workflow workflow_run",
+    OTHER: "span chain event embedding prompt parser guardrail evaluator task model_step "
     "model_chunk advisor chat_client",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
@@ -57,10 +57,10 @@ _RESULT = (
 
 def role(span: Span) -> Role | None:
     if span.lazy(*_TOOL_NAME) is not None:
-        return Role.TOOL
+        return TOOL
     word = span.text(*_TYPE).strip('"').lower()
     is_model = word.endswith("generator") or span.lazy(*_MODEL_SIGNS) is not None
-    return Role.MODEL if is_model else _ROLES.get(word)
+    return MODEL if is_model else _ROLES.get(word)
 
 
 def has_content(span: Span) -> bool:
@@ -69,13 +69,13 @@ def has_content(span: Span) -> bool:
 
 def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
     draft.agent = draft.agent or span.text("agent.name", "agent")
-    if draft.role is Role.TOOL:
+    if draft.role is TOOL:
         _tool(span, draft, repeats)
-    elif draft.role is Role.MODEL:
+    elif draft.role is MODEL:
         _model(span, draft, repeats)
     else:
         draft.offer(span.lazy(*_INPUT), span.lazy(*_OUTPUT))
-    if draft.tokens is None and draft.role in (Role.MODEL, Role.AGENT):
+    if draft.tokens is None and draft.role in (MODEL, AGENT):
         usage = span.get("usage", "langfuse.observation.usage_details", "mlflow.chat.tokenUsage")
         draft.tokens = tokens_of(structured(usage))
 

@@ -1,6 +1,6 @@
 """The Vercel AI SDK's own `ai.*` attributes, up to version 6."""
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.messages import read_message
 from upriver._formats.said import finish_reason
 from upriver._formats.span import Span
@@ -13,15 +13,15 @@ _TEXT = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.
 def role(span: Span) -> Role | None:
     operation = span.text("ai.operationId") or span.name
     if "ai.toolCall.name" in span.attributes:
-        return Role.TOOL
+        return TOOL
     if operation.endswith((".doGenerate", ".doStream")):
-        return Role.MODEL
-    return Role.AGENT if operation.startswith(("ai.generate", "ai.stream")) else Role.OTHER
+        return MODEL
+    return AGENT if operation.startswith(("ai.generate", "ai.stream")) else OTHER
 
 
 def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
     draft.agent = span.text("ai.telemetry.functionId")
-    if draft.role is Role.TOOL:
+    if draft.role is TOOL:
         draft.name, draft.call_id = span.text("ai.toolCall.name"), as_id(span.get("ai.toolCall.id"))
         draft.offer(
             span.get("ai.toolCall.args", "ai.toolCall.input"),
@@ -32,7 +32,7 @@ def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
         span.get("ai.usage.inputTokens", "ai.usage.promptTokens"),
         span.get("ai.usage.outputTokens", "ai.usage.completionTokens"),
     )
-    if draft.role is not Role.MODEL:
+    if draft.role is not MODEL:
         draft.offer(span.lazy("ai.prompt"), span.lazy(*_TEXT))
         return
     draft.name = span.text("ai.model.id")
