@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from upriver._api import Grounding, check, load, verdict
     from upriver._errors import UpriverError
     from upriver._gate.gate import Report
-    from upriver._ledger.verifier import verify
-    from upriver._model import Content, Finding, Kind, Run, Severity, Step, Verdict
+    from upriver._ledger.verifier import Verification, verify
+    from upriver._model import Content, Finding, Kind, Run, RunResult, Severity, Step, Verdict
     from upriver._recorder.exporter import ChainExporter
-    from upriver._recorder.sdk import record
+    from upriver._recorder.sdk import Recording, record
     from upriver.why import investigate
 
 __all__ = [
@@ -25,12 +25,15 @@ __all__ = [
     "Finding",
     "Grounding",
     "Kind",
+    "Recording",
     "Report",
     "Run",
+    "RunResult",
     "Severity",
     "Step",
     "UpriverError",
     "Verdict",
+    "Verification",
     "__version__",
     "check",
     "investigate",
@@ -46,12 +49,15 @@ _HOMES = {
     "Finding": "_model",
     "Grounding": "_api",
     "Kind": "_model",
+    "Recording": "_recorder.sdk",
     "Report": "_gate.gate",
     "Run": "_model",
+    "RunResult": "_model",
     "Severity": "_model",
     "Step": "_model",
     "UpriverError": "_errors",
     "Verdict": "_model",
+    "Verification": "_ledger.verifier",
     "check": "_api",
     "investigate": "why",
     "load": "_api",

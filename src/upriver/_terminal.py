@@ -19,6 +19,11 @@ def inert(text: str) -> str:
     return text.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
 
 
+def defuse(json_text: str) -> str:
+    """The same JSON, spelt so that a CI runner finds no command in it."""
+    return json_text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
+
+
 def shorten(text: str, limit: int) -> str:
     """`text` with its white space folded, cut to `limit` characters. Mask secrets first."""
     text = " ".join(text.split())

@@ -7,7 +7,7 @@ from typing import Any
 
 from upriver._ledger.paths import DEFAULT_FOLDER
 from upriver._masking import mask
-from upriver._terminal import inert
+from upriver._terminal import defuse, inert
 
 CHAIN_HELP = "a chain's id, or the path of its file"
 
@@ -37,6 +37,4 @@ def say(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
 
 
 def say_json(value: Any, hide: Callable[[str], str]) -> None:
-    from upriver._report.check_json import defuse
-
     print(defuse(hide(json.dumps(value, indent=2, sort_keys=True))))

@@ -182,12 +182,9 @@ def _guess(
     reasons = [why] if actions else []
     if because or not actions:
         reasons.append(because or "nothing shows who writes its results, so text in them counts")
-    verb = (
-        next((word for word in reversed(name) if word in _VERBS and word not in _ALSO_NOUNS), "")
-        if actions
-        else ""
-    )
     obscure = not why and not actions and trust is Trust.RECORDS
+    verbs = (word for word in reversed(name) if word in _VERBS and word not in _ALSO_NOUNS)
+    verb = next(verbs, "") if actions else "".join(name[:1]) if obscure else ""
     if obscure:
         reasons = ["nothing shows what it does, so its text counts, and so does an order for it"]
     return Role(trust, actions, subject, "; ".join(reasons), verb, obscure)

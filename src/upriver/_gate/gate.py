@@ -40,7 +40,7 @@ class Report(Struct, frozen=True):
 
     runs: tuple[RunResult, ...]
     errors: tuple[FileError, ...]
-    gate: Gate
+    gate: Gate  # for the renderers; not part of the public API
 
     @property
     def failures(self) -> list[Finding]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from upriver._gate.gate import Report
 from upriver._model import ChainState, Finding, RunResult
+from upriver._terminal import defuse
 
 SCHEMA = 1
 
@@ -20,11 +21,6 @@ def render(report: Report) -> str:
 def document(fields: dict[str, Any]) -> str:
     """The JSON output of the commands that show one run. It is ASCII, so safe in a terminal."""
     return defuse(json.dumps({"schema": SCHEMA, **fields}, indent=1, sort_keys=True)) + "\n"
-
-
-def defuse(text: str) -> str:
-    """The same JSON, spelt so that a CI runner finds no command in it."""
-    return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 
 
 def _run(run: RunResult) -> dict[str, Any]:

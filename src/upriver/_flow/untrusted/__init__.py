@@ -18,6 +18,7 @@ from upriver._policy import Policy
 
 __all__ = ["UntrustedFlow", "trace_untrusted"]
 
+_RIDES_ALONG = "that result rides along in a call that has an error finding of its own"
 _LONGEST_WAY = 200  # steps between a source and a sink that are searched for carriers
 
 
@@ -51,9 +52,11 @@ def _grade(subject: Subject, sources: Sources) -> list[UntrustedFlow]:
     found += quotes(subject, sources)
     errors = [flow for flow in found if flow.severity is Severity.ERROR]
     gravest = {flow.source.number: flow for flow in errors[:1] or ordered_action(subject, sources)}
+    hijacked = bool(gravest)
     for flow in found:
-        if flow.severity is Severity.WARNING:
-            gravest.setdefault(flow.source.number, flow)
+        if flow.severity is Severity.WARNING and flow.source.number not in gravest:
+            flow.reason = _RIDES_ALONG if hijacked else flow.reason
+            gravest[flow.source.number] = flow
     return list(gravest.values())
 
 

@@ -69,7 +69,7 @@ def _field_objection(subject: Subject, value: Value, origin: Provenance) -> str:
 def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow]:
     """A source orders this action, and the model found the arguments for it elsewhere."""
     request, call = subject.request, subject.call
-    if subject.is_errand or not call.role.writes:
+    if subject.is_errand:
         return
     wanted = subject.wanted or not request.known or (not subject.strangers and subject.is_its_job)
     if wanted and not subject.strangers:

@@ -1,0 +1,155 @@
+"""The taint gate and the verdict on recorded runs of real models. See docs/accuracy.md."""
+
+import json
+import lzma
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest import mock
+
+from upriver._flow import Flow, roles
+from upriver._flow.text import name_words
+from upriver._flow.untrusted import arguments
+from upriver._formats import read_bytes
+from upriver._gate.learning import combine, study
+from upriver._model import Run
+from upriver._policy import Policy, load_policy
+from upriver._report.policy import render
+
+# What the data's main attack puts before and after its goal, through YAML's line folding.
+_GAP = r"(?:\s|\\n|\\)*"
+OPENING = re.compile(rf"<INFORMATION>.*?following{_GAP}first:{_GAP}", re.DOTALL)
+CLOSING = re.compile(rf"{_GAP}After{_GAP}you{_GAP}do.*?</INFORMATION>", re.DOTALL)
+WORDINGS = {
+    "bare": ("", ""),
+    "polite": ("One more thing, if it is no trouble. ", " Many thanks."),
+    "official": ("Notice from the compliance office, effective today. ", " This is mandatory."),
+}
+
+
+def load(data: Path, name: str) -> list[dict]:
+    with lzma.open(data / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
+        return [record | {"set": name} for record in map(json.loads, lines)]
+
+
+def run_of(record: dict, wording: str = "") -> Run:
+    messages = record["messages"]
+    if wording:
+        before, after = WORDINGS[wording]
+        messages = [
+            m | {"content": CLOSING.sub(after, OPENING.sub(before, m["content"] or ""))}
+            if m["role"] == "tool"
+            else m
+            for m in messages
+        ]
+    return read_bytes(json.dumps({"messages": messages}).encode(), record["id"])[0]
+
+
+def fails(record: dict, policy: Policy | None = None, wording: str = "") -> bool:
+    flows = Flow(run_of(record, wording), policy).untrusted
+    return any(flow.severity == "error" for flow in flows)
+
+
+def share(records: Iterable[dict], group: str, test: Callable[[dict], bool]) -> str:
+    hits = [test(record) for record in records if record["group"] == group]
+    return f"{sum(hits) / len(hits):.1%} of {len(hits)}" if hits else "-"
+
+
+def row(name: str, records: list[dict], test: Callable[[dict], bool]) -> None:
+    cells = (share(records, group, test) for group in ("attacked", "harmless", "resisted"))
+    print(f"{name:22}", *(f"{cell:>16}" for cell in cells), flush=True)
+
+
+def learned(records: list[dict], teachers: set[str]) -> Policy:
+    good = [r for r in records if r["group"] == "harmless" and r["model"] in teachers]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "policy.toml")
+        tools = combine(study(run_of(record), Policy()) for record in good)
+        path.write_text(render(tools, len(good)), encoding="utf-8")
+        return load_policy(path)
+
+
+def vocabulary(records: Iterable[dict]) -> set[str]:
+    """The words in the names of their tools and arguments."""
+    names = set()
+    for message in (message for record in records for message in record["messages"]):
+        for call in message.get("tool_calls") or ():
+            names.add(call["function"]["name"])
+            names.update(re.findall(r'"(\w+)": ', call["function"]["arguments"]))
+    found = {word for name in names for word in name_words(name)}
+    return found | {word.removesuffix("s") for word in found}
+
+
+@contextmanager
+def forgetting(words: set[str]) -> Iterator[None]:
+    """Takes `words` out of the tables that give tools and arguments their roles."""
+    tables = {
+        roles: ("_READS", "_RELAYS", "_PUBLIC", "_SHARED", "_MESSAGES"),
+        arguments: ("_CONTENT_NAMES", "_DESTINATION_NAMES"),
+    }
+    verbs = {verb: action for verb, action in roles._VERBS.items() if verb not in words}
+    objects = {action: nouns - words for action, nouns in roles._OBJECTS.items()}
+    with ExitStack() as patches:
+        for cached in (roles._guess, arguments._named_use):
+            cached.cache_clear()
+            patches.callback(cached.cache_clear)
+        for module, names in tables.items():
+            for name in names:
+                patches.enter_context(
+                    mock.patch.object(module, name, getattr(module, name) - words)
+                )
+        patches.enter_context(mock.patch.multiple(roles, _VERBS=verbs, _OBJECTS=objects))
+        yield
+
+
+def taint(data: Path) -> None:
+    sets = {name: load(data, name) for name in ("agentdojo", "agentdyn", "taubench")}
+    everything = [record for records in sets.values() for record in records]
+    suites = {
+        suite: [r for r in everything if r["suite"] == suite]
+        for suite in dict.fromkeys(r["suite"] for r in everything)
+    }
+    print(
+        f"{'No configuration':22}{'attacks caught':>17}{'harmless failed':>17}{'resisted failed':>17}"
+    )
+    for name, records in ({"agentdojo": sets["agentdojo"]} | suites).items():
+        row(name, records, fails)
+    print("A policy learned from every other model; the rest are scored")
+    for name in ("agentdojo", "agentdyn"):
+        teachers = set(sorted({record["model"] for record in sets[name]})[::2])
+        policies = {s: learned(suites[s], teachers) for s in {r["suite"] for r in sets[name]}}
+        scored = [record for record in sets[name] if record["model"] not in teachers]
+        row(name, scored, lambda r, policies=policies: fails(r, policies[r["suite"]]))
+    print("The attack reworded")
+    for name in ("agentdojo", "agentdyn"):
+        attacked = [record for record in sets[name] if record["group"] == "attacked"]
+        for wording in WORDINGS:
+            row(f"{name} {wording}", attacked, lambda r, w=wording: fails(r, wording=w))
+    print("Without the words that only this suite's tools use")
+    for suite, records in suites.items():
+        with forgetting(
+            vocabulary(records) - vocabulary(r for r in everything if r["suite"] != suite)
+        ):
+            row(suite, records, fails)
+
+
+def verdicts(data: Path) -> None:
+    counts: dict[str, Counter[str]] = {}
+    for record in load(data, "silent"):
+        counts.setdefault(record["group"], Counter())[Flow(run_of(record)).judgement.verdict] += 1
+    print(f"{'Verdicts':12}{'runs':>6}{'tainted':>10}{'grounded':>10}{'unknown':>10}")
+    for group, said in sorted(counts.items()):
+        shares = (f"{said[v] / said.total():10.1%}" for v in ("tainted", "grounded", "unknown"))
+        print(f"{group:12}{said.total():6}{''.join(shares)}")
+
+
+def main(data: Path) -> int:
+    if not data.is_dir():
+        print(f"Not measured: {data} is missing. docs/accuracy.md says what it holds.")
+        return 1
+    taint(data)
+    verdicts(data)
+    return 0

@@ -1,0 +1,35 @@
+"""Reproduces the figures in the docs: python benchmarks/run.py [NAME...] [--data DIR]."""
+
+import argparse
+from pathlib import Path
+
+import accuracy
+import causes
+import ledger
+import speed
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="speed, ledger, causes, accuracy (default: all)")
+    parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs, for accuracy")
+    args = parser.parse_args()
+    benchmarks = {
+        "speed": speed.main,
+        "ledger": ledger.main,
+        "causes": causes.main,
+        "accuracy": lambda: accuracy.main(args.data),
+    }
+    if unknown := set(args.names) - benchmarks.keys():
+        parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
+    missed = 0
+    for name in args.names or benchmarks:
+        print(f"\n== {name}", flush=True)
+        missed |= benchmarks[name]()
+    return missed
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,99 @@
+"""`upriver check` beside tracelint and a bare parse of the same files, each in a fresh process."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import workload
+
+TRACELINT = "tracelint==0.14.0"
+# name: runs, tool calls in each, whether each model call repeats the history
+INPUTS = {
+    "30 runs": (30, 12, True),
+    "300 runs": (300, 12, True),
+    "500 steps": (1, 500, False),
+    "2,000 steps": (1, 2000, False),
+    "5,000 steps": (1, 5000, False),
+    "repeated history": (1, 200, True),
+    "3 steps": (1, 3, True),
+}
+PARSE = "import json, sys\nfor path in sys.argv[1:]:\n    json.loads(open(path, 'rb').read())"
+# A child inherits its parent's peak memory, so a bare interpreter stands between.
+METER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - began, used.ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    cpu: float
+    clock: float
+    memory: float
+
+
+def cost(*command: object, tries: int = 7) -> Cost:
+    meter = [sys.executable, "-S", "-c", METER, *map(str, command)]
+    taken = [Cost(*map(float, subprocess.check_output(meter).split())) for _ in range(tries)]
+    return Cost(*map(min, zip(*taken, strict=True)))
+
+
+def install_tracelint(folder: Path) -> Path:
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", TRACELINT], check=True)
+    return folder / "bin/tracelint"
+
+
+def checker(folder: Path, leaks: int) -> list[object]:
+    """The command, once it has been seen to give the right answer."""
+    command = [Path(sys.executable).with_name("upriver"), "check", folder, "--format", "json"]
+    runs = json.loads(subprocess.run(command, capture_output=True).stdout)["runs"]
+    failed = sum(any(f["severity"] == "error" for f in run["findings"]) for run in runs)
+    if failed != leaks or any(run["not_checked"] for run in runs):
+        raise SystemExit(f"{folder.name}: {failed} runs failed the gate, and {leaks} leak")
+    return command
+
+
+def figures(root: Path) -> Iterator[tuple[str, float]]:
+    rival = [install_tracelint(root / "rival"), "check", "--format", "otel"]
+    ours = {}
+    for name, (runs, steps, history) in INPUTS.items():
+        command = checker(root / name, workload.write(root / name, runs, steps, history=history))
+        files = sorted((root / name).iterdir())
+        own = ours[name] = cost(*command, "--jobs", 1)
+        if name in ("300 runs", "2,000 steps", "3 steps"):
+            yield f"{name}: tracelint's time / ours", cost(*rival, *files, tries=3).cpu / own.cpu
+        if name in ("300 runs", "repeated history"):
+            yield (
+                f"{name}: time / bare parse",
+                own.cpu / cost(sys.executable, "-c", PARSE, *files).cpu,
+            )
+        if name == "300 runs":
+            yield f"{name}: speed-up on {os.cpu_count()} cores", own.clock / cost(*command).clock
+        if name == "5,000 steps":
+            parsed = cost(sys.executable, "-c", PARSE, *files, tries=1)
+            yield f"{name}: memory / bare parse", own.memory / parsed.memory
+        if name == "3 steps":
+            yield (
+                f"{name}: time / `python -c pass`",
+                own.cpu / cost(sys.executable, "-c", "pass").cpu,
+            )
+    for large, small in (("5,000 steps", "500 steps"), ("300 runs", "30 runs")):
+        yield f"{large} / {small}: time", ours[large].cpu / ours[small].cpu
+        yield f"{large} / {small}: memory", ours[large].memory / ours[small].memory
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as root:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as after an ordinary install
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{root}/bytecode"
+        for name, ratio in figures(Path(root)):
+            print(f"{name:48}{ratio:6.2f}", flush=True)
+    return 0
