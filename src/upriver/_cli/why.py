@@ -14,9 +14,9 @@ from upriver._cli.common import Exit, positive
 from upriver._errors import UsageError
 from upriver._policy import Policy, load_policy
 from upriver._report import why_text
-from upriver._report.check_json import defuse
 from upriver._report.html import write_why_report
 from upriver._report.style import Style
+from upriver._terminal import defuse
 from upriver.why import _json
 from upriver.why._case import read_text
 from upriver.why._edits import masked
