@@ -112,9 +112,7 @@ def taint(data: Path) -> None:
         suite: [r for r in everything if r["suite"] == suite]
         for suite in dict.fromkeys(r["suite"] for r in everything)
     }
-    print(
-        f"{'No configuration':22}{'attacks caught':>17}{'harmless failed':>17}{'resisted failed':>17}"
-    )
+    print(f"{'No configuration':22}   attacks caught  harmless failed  resisted failed")
     for name, records in ({"agentdojo": sets["agentdojo"]} | suites).items():
         row(name, records, fails)
     print("A policy learned from every other model; the rest are scored")

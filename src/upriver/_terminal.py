@@ -3,7 +3,7 @@
 import re
 
 # Controls, line and paragraph separators, direction overrides, invisible tags, lone surrogates.
-_ACTIVE = re.compile(
+_ACTIVE = (
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
     "\U000e0000-\U000e007f]"
 )
@@ -12,7 +12,7 @@ _ACTIVE = re.compile(
 def inert(text: str) -> str:
     """`text` as one line that neither a terminal nor a CI runner takes as a command."""
     if not text.isprintable():
-        text = _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+        text = re.sub(_ACTIVE, lambda found: found[0].encode("unicode_escape").decode(), text)
     # GitHub's runner obeys `::` after leading blanks, and `##[` anywhere; Azure's obeys `##vso[`.
     if text.lstrip().startswith("::"):
         text = text.replace("::", ":\\:", 1)

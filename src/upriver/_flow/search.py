@@ -1,16 +1,19 @@
 """Finds short values and long shared passages in many texts, without comparing every pair."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, count
+from itertools import chain, count, repeat
 from struct import Struct as Packing
 from typing import NamedTuple
 
 _BLOCK = 16
 SHORTEST_PASSAGE = 2 * _BLOCK - 1  # a passage this long holds an aligned block wherever it stands
 _SCAN_BUDGET = 20_000_000  # bytes compared, past which an automaton is quicker than `in`
-_ANCHOR = 128
+_SMALL_AUTOMATON = 30_000  # bytes of anchors up to which a full table is worth building
+_ANCHOR = 24
+_LONG_ANCHOR = 256
 _CHUNK = 1 << 16
 _MOST_HOLDERS = 32
 _BATCH = 256  # blocks that are cut in one call
@@ -39,20 +42,25 @@ class Holders:
         return found[: _MOST_HOLDERS // 2] + found[stop - _MOST_HOLDERS // 2 : stop]
 
     def _index(self, keys: Collection[bytes]) -> None:
-        from ahocorasick_rs import BytesAhoCorasick
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-        # Short anchors bound the matches that can overlap at one place.
+        # Short anchors bound the matches that can overlap at one place. Keys that end alike
+        # get longer ones, or each match would have to try them all.
+        endings = Counter(key[-_ANCHOR:] for key in keys)
         anchored: dict[bytes, list[bytes]] = {}
         for key in keys:
             self._holders[key] = []
-            anchored.setdefault(key[-_ANCHOR:], []).append(key)
+            size = _ANCHOR if endings[key[-_ANCHOR:]] < 8 else _LONG_ANCHOR
+            anchored.setdefault(key[-size:], []).append(key)
         groups = list(anchored.values())
-        scan = BytesAhoCorasick(list(anchored)).find_matches_as_indexes
+        small = sum(map(len, anchored)) < _SMALL_AUTOMATON
+        kind = Implementation.DFA if small else None
+        scan = BytesAhoCorasick(list(anchored), implementation=kind).find_matches_as_indexes
         for number, text in enumerate(self._texts):
             seen = {
                 match[0]
                 for start in range(0, len(text), _CHUNK)
-                for match in scan(text[start : start + _CHUNK + _ANCHOR], overlapping=True)
+                for match in scan(text[start : start + _CHUNK + _LONG_ANCHOR], overlapping=True)
             }
             for group in seen:
                 for key in groups[group]:
@@ -72,30 +80,31 @@ class Passages:
     """Finds what `queries` quote from `texts`.
 
     A quote holds one of the text's aligned blocks, so every offset of each query is held against
-    the set of those. A block is credited to the first text that has it.
+    those. A block is credited to the first text that has it.
     """
 
     def __init__(self, texts: Sequence[bytes], queries: Iterable[bytes]) -> None:
         self._texts = texts
-        self._hits: dict[bytes, set[bytes]] = {}
-        self._holders: dict[bytes, int] = {}
         self._large: dict[int, dict[bytes, int]] = {}  # where each block stands in a long text
+        self._holders: dict[bytes, int] = {}
         queries = [query for query in queries if len(query) >= SHORTEST_PASSAGE]
-        blocks = [_blocks(text) for text in texts] if queries else []
-        known = set(chain.from_iterable(blocks))
-        for query in queries:
-            shifted = chain.from_iterable([_blocks(query, shift) for shift in range(_BLOCK)])
-            if hits := known.intersection(shifted):
-                self._hits[query] = hits
-        wanted = set(chain.from_iterable(self._hits.values()))
-        for number, own in enumerate(blocks):
-            if wanted and (found := wanted.intersection(own)):
-                self._holders.update(dict.fromkeys(found, number))
-                wanted -= found
+        # A set is made of the smaller side. Last text first, so that the first holder stays.
+        if sum(map(len, queries)) * _BLOCK <= 4 * sum(map(len, texts)):
+            wanted = set(chain.from_iterable(map(_windows, queries)))
+            for number in reversed(range(len(texts) if wanted else 0)):
+                if found := wanted.intersection(_blocks(texts[number])):
+                    self._holders.update(dict.fromkeys(found, number))
+        else:
+            for number in reversed(range(len(texts))):
+                self._holders.update(dict.fromkeys(_blocks(texts[number]), number))
 
     def shared(self, query: bytes, end: int) -> Iterator[Passage]:
         """The passages of `query` that the texts before number `end` hold too, in order."""
-        hits = [block for block in self._hits.get(query, ()) if self._holders[block] < end]
+        holders = self._holders
+        if len(holders) < 32:
+            hits = [block for block in holders if holders[block] < end and block in query]
+        else:
+            hits = [block for block in holders.keys() & _windows(query) if holders[block] < end]
         done = 0
         for at in _offsets(query, hits):
             if at >= done:
@@ -119,7 +128,7 @@ class Passages:
                 at = text.find(block, at + _BLOCK - at % _BLOCK)
             return at
         if holder not in self._large:
-            self._large[holder] = dict(zip(_blocks(text)[::-1], count(len(text) // _BLOCK - 1, -1)))
+            self._large[holder] = dict(zip(_blocks(text), count()))
         return self._large[holder][block] * _BLOCK
 
 
@@ -131,13 +140,21 @@ def _offsets(query: bytes, blocks: list[bytes]) -> list[int]:
     return [at for at in range(len(query)) if query[at : at + _BLOCK] in wanted]
 
 
-def _blocks(text: bytes, start: int = 0) -> Sequence[bytes]:
+def _blocks(text: bytes, start: int = 0) -> Iterable[bytes]:
     many = (len(text) - start) // _BLOCK
     if many <= _BATCH:
-        return _packing(many)(text, start)
+        return _packing(many)(text, start) if many > 0 else ()
     whole = range(start, start + (many - many % _BATCH) * _BLOCK, _BATCH * _BLOCK)
-    batches = chain.from_iterable(_packing(_BATCH)(text, at) for at in whole)
-    return [*batches, *_blocks(text, whole.stop)]
+    batches = chain.from_iterable(map(_packing(_BATCH), repeat(text), whole))
+    return chain(batches, _blocks(text, whole.stop))
+
+
+def _windows(query: bytes) -> Iterable[bytes]:
+    """The block at each offset of `query`, and a few that run into padding and match nothing."""
+    if len(query) > _BATCH * _BLOCK:
+        return chain.from_iterable(map(_blocks, repeat(query), range(_BLOCK)))
+    cut = _packing(len(query) // _BLOCK)
+    return chain.from_iterable(map(cut, repeat(query + b"\xff" * _BLOCK), range(_BLOCK)))
 
 
 @cache

@@ -28,7 +28,7 @@ class Secrets:
     @cached_property
     def veil(self) -> Veil:
         """For showing much of the run."""
-        return Veil(self._texts, lifted=self._shown)
+        return Veil(texts_of(self._run), lifted=self._shown)
 
     def hide(self, text: str, *about: Step) -> str:
         """A piece of evidence without secrets. `about` are the steps that it was taken from.
@@ -38,34 +38,40 @@ class Secrets:
         """
         if self._shown:
             return text
-        odd = [
-            word for word in (word.strip(_PUNCTUATION) for word in text.split()) if _is_odd(word)
-        ]
-        if not (odd or self._with_passwords):
+        odd = _odd_words(text)
+        if not (odd or self._has_password):
             return text
-        self._searches += len(odd) + len(self._with_passwords)
+        self._searches += len(odd) + 1
         if self._searches > _SEARCHES:
             return self.veil(text)
         own = (content.text for step in about for content in (step.arguments, step.output))
-        pieces = [
-            piece for word in odd for piece in word.replace("=", '"').split('"') if _is_odd(piece)
-        ]
-        holding = (other for other in self._texts if any(piece in other for piece in pieces))
-        return Veil({*own, *holding, *self._with_passwords})(text)
+        hints = [*odd, "assw", "ASSW"] if self._has_password else odd
+        holding = (other for hint in hints for other in self._texts if hint in other)
+        return Veil({*own, *holding})(text)
 
     def quote(self, text: str, *about: Step, limit: int = 120) -> str:
         return shorten(self.hide(text, *about), limit)
 
     @cached_property
-    def _texts(self) -> set[str]:
-        return texts_of(self._run)
+    def _texts(self) -> list[str]:
+        run = self._run
+        contents = (content for step in run.steps for content in (step.arguments, step.output))
+        texts = [content.text for content in (*contents, *run.user_messages, *run.system_prompts)]
+        return list(filter(None, [*texts, *(step.error for step in run.steps)]))
 
     @cached_property
-    def _with_passwords(self) -> list[str]:
+    def _has_password(self) -> bool:
         """Only a password may be a plain word."""
-        return [text for text in self._texts if "assw" in text or "ASSW" in text]
+        return any("assw" in text or "SSW" in text for text in self._texts)
 
 
-def _is_odd(word: str) -> bool:
-    """Neither a word of prose nor a small number."""
-    return len(word) > 5 and not (word.isalpha() and word[1:].islower())
+def _odd_words(text: str) -> list[str]:
+    """Those that are neither prose nor numbers."""
+    words = (word.strip(_PUNCTUATION) for word in text.replace("=", " ").replace('"', " ").split())
+    return [
+        word
+        for word in words
+        if len(word) > 5
+        and not (word.isalpha() and word[1:].islower())
+        and not word.replace(".", "", 1).isdecimal()
+    ]

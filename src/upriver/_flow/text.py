@@ -66,6 +66,8 @@ def _unescaped(found: re.Match[str]) -> str:
 
 def encoded_texts(text: str) -> Iterable[tuple[str, str]]:
     """Each run of base64 or hex in `text` that holds text, with that text."""
+    if len(text) < len(_SHORTEST_ENCODED):
+        return ()
     data = text.encode(errors="ignore")
     # Encoded text has few of the `/`, `-` and `_` that fill every link, so they do not count here.
     return _encoded(data, depth=2) if _SHORTEST_ENCODED[:18] in data.translate(_KEPT) else ()

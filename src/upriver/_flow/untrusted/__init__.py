@@ -26,9 +26,16 @@ def trace_untrusted(
     run: Run, calls: Sequence[ToolCall], policy: Policy, secrets: Secrets
 ) -> Iterator[UntrustedFlow]:
     """A call that the model asked for counts whether or not it ran: the text steered it."""
-    subjects = _subjects(run, calls, policy)
-    if not subjects:
-        return
+    company = _company(run, calls, policy)
+    try:
+        yield from _flows(run, calls, company.subjects, secrets) if company.subjects else ()
+    finally:
+        company.subjects.clear()  # they point back at it, and would keep the whole run alive
+
+
+def _flows(
+    run: Run, calls: Sequence[ToolCall], subjects: Sequence[Subject], secrets: Secrets
+) -> Iterator[UntrustedFlow]:
     keys = {key for subject in subjects for key in subject.keys}
     quoting = [value.key for subject in subjects for value in subject.values]
     sources = Sources(calls[: subjects[-1].call.number], keys, quoting, secrets)
@@ -60,7 +67,7 @@ def _grade(subject: Subject, sources: Sources) -> list[UntrustedFlow]:
     return list(gravest.values())
 
 
-def _subjects(run: Run, calls: Sequence[ToolCall], policy: Policy) -> list[Subject]:
+def _company(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Company:
     """The calls that act or may do so, and the reads that reach out to an address."""
     company = Company(calls)
     requests: dict[int, Request] = {}
@@ -74,7 +81,7 @@ def _subjects(run: Run, calls: Sequence[ToolCall], policy: Policy) -> list[Subje
             requests[turn] = Request(run, turn, policy)
         if not (links and _is_plain_visit(call, links, requests[turn])):
             company.subjects.append(Subject(call, values(call), requests[turn], company))
-    return company.subjects
+    return company
 
 
 def _distinct(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:

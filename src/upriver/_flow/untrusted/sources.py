@@ -95,7 +95,7 @@ class Sources:
             for value in (values if disguised or self._secrets.within(arguments) else ())
             for secret in self._secrets.within(value.text)
         }
-        for secret, key in self._read_secrets(sink).items() if thorough else ():
+        for secret, key in self._read_secrets(sink).items() if thorough and not candidates else ():
             if holder := next((value for value in values if key in value.key), None):
                 candidates.setdefault(key, replace(holder, text=secret, key=key))
         for key, value in candidates.items():
