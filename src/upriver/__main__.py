@@ -1,6 +1,6 @@
 """`python -m upriver`."""
 
-from upriver._cli import main
+from upriver._cli import start
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(start())

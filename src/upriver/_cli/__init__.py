@@ -5,10 +5,12 @@ code. Only the chosen one is imported, so `check` never pays for a server or for
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from upriver._cli.common import Exit, complain
@@ -34,6 +36,15 @@ COMMANDS = {
     "demo": "show the whole path on a built-in support desk",
     "version": "print the version",
 }
+
+
+def start() -> int:
+    """The entry point of a process that ends with the command."""
+    # Modules are no garbage, so searching them for it only slows the start and the exit.
+    gc.set_threshold(20_000)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -94,6 +105,7 @@ def _parser(prog: str, description: str | None, epilog: str) -> argparse.Argumen
         prog=prog,
         description=description,
         epilog=epilog,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # With a width given, argparse does not import what it takes to ask the terminal.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
         allow_abbrev=False,  # a short form that works today would break with the next flag
     )
