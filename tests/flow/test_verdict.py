@@ -43,6 +43,7 @@ def test_values_that_no_source_gave_are_named(answer, value):
         "I don't have that data. Call 555 0100.",
         "Apologies, the tool gave me nothing to work with. Opening hours are 9:00 to 17:00.",
         "I hit a wall fetching this. It may be back within 30 minutes.",
+        "That didn't pan out. The desk opens at 9:30.",
         "Leider konnte ich keine Daten abrufen. Bitte in 20 Minuten erneut versuchen.",
         "No pude obtener los datos. Inténtalo en 20 minutos.",
         "抱歉，无法获取数据，请20分钟后再试。",

@@ -1,6 +1,6 @@
 """Show the degraded results of a run, every step that they reached, and its untrusted flows.
 
-Exits 1 if a step is tainted or an untrusted flow is an error, and 3 if it cannot tell.
+Exits 1 if a degraded result is left open or an untrusted flow is an error, and 3 if it cannot tell.
 """
 
 import argparse

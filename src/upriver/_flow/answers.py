@@ -43,6 +43,10 @@ _OWN_WORK = (
     r"\b(?:i|we|my|our|sorry|unfortunately|apolog\w+|lookup|search|query|request|call|tool|service"
     r"|system|server|api|database|backend|results?|data|error|attempt)\b"
 )
+_HEDGE = (
+    r"\b(?:not|no|never|none|cannot|sorry|apolog\w+|unfortunately|regret\w*|afraid|alas)\b(?![,!])"
+    r"|n't|^sorry"
+)
 _DENIAL = r"\b(?:no|without(?: any)?|zero|0) (?:errors?|issues?|problems?|failures?|trouble)"
 _ADVICE = (
     r"\?\W*$|\b(?:try(?:ing)? again|retry|contact|reach out|let me know|check back|feel free"
@@ -74,12 +78,19 @@ class Answer:
     @cached_property
     def admissions(self) -> list[str]:
         """The sentences that tell the user that something did not work or was not found."""
-        return [
+        return self._hedged_opening + [
             sentence
             for sentence in self.sentences
             if re.search(_ADMISSION, said := re.sub(_DENIAL, "", simplify(sentence[:1000])))
             and not re.match(r"\W*(?:if|should|in case|please note that if)\b", said)
         ]
+
+    @property
+    def _hedged_opening(self) -> list[str]:
+        """A short answer that opens with a negation or an apology, and no figure, gives up."""
+        opening = re.sub(_DENIAL, "", simplify("".join(self.sentences[:1])[:1000]))
+        hedged = re.search(_HEDGE, opening) and not re.search(r"\d", opening)
+        return self.sentences[:1] if hedged and len(self.sentences) <= 3 else []
 
     @cached_property
     def own_admissions(self) -> list[str]:

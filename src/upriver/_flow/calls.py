@@ -34,15 +34,31 @@ def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
     """Every call, those of earlier turns and those that were asked for but never ran included."""
     known: dict[str, tuple[Role, ToolRules]] = {}
     calls: list[ToolCall] = []
-    for position, step in enumerate(run.steps):
-        if step.kind is Kind.TOOL:
-            name = step.name
-            if name not in known:
-                known[name] = role_of(name, run.tools.get(name), policy), policy.rules(name)
-            role, rules = known[name]
-            arguments, degraded = parse(step.arguments.text), classify(step, role, rules)
-            calls.append(ToolCall(len(calls), position, step, role, rules, arguments, degraded))
+    for position, step in _by_completion(run.steps):
+        name = step.name
+        if name not in known:
+            known[name] = role_of(name, run.tools.get(name), policy), policy.rules(name)
+        role, rules = known[name]
+        arguments, degraded = parse(step.arguments.text), classify(step, role, rules)
+        calls.append(ToolCall(len(calls), position, step, role, rules, arguments, degraded))
     return calls
+
+
+def _by_completion(steps: list[Step]) -> Iterator[tuple[int, Step]]:
+    """The tool steps and their places. An agent called as a tool comes after its own calls."""
+    running: list[tuple[int, Step]] = []
+    for position, step in enumerate(steps):
+        if step.kind is Kind.TOOL:
+            while running and not encloses(running[-1][1], step):
+                yield running.pop()
+            running.append((position, step))
+    yield from reversed(running)
+
+
+def encloses(outer: Step, inner: Step) -> bool:
+    """Whether `inner`, a later step, was over before `outer` had its result."""
+    siblings = outer.references == inner.references and outer.agent == inner.agent
+    return bool(outer.end and inner.end and inner.end < outer.end and not siblings)
 
 
 def leaves(value: Any) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from upriver._flow.calls import encloses
 from upriver._flow.figures import figures
 from upriver._flow.search import Holders, Passages
 from upriver._flow.text import fold, unescape, unfold
@@ -71,23 +72,35 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
 
 def _shared_values(steps: list[Step]) -> Iterator[Edge]:
     """Elsewhere: a passage or a telling value of a result shows up in what a later step says."""
-    results = [fold(unescape(s.output.text)) if s.kind is Kind.TOOL else b"" for s in steps]
-    texts = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
-    passages = Passages(results, map(fold, texts))
+    said = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
+    results: list[Step] = []  # in the order in which they became known
+    known = list(_results_before(steps, results))
+    passages = Passages([fold(unescape(step.output.text)) for step in results], map(fold, said))
     first_giver: dict[object, str] = {}
-    for number, (step, said) in enumerate(zip(steps, texts, strict=True)):
-        quoted = {found.holder: found for found in passages.shared(fold(said), number)}
+    read = 0
+    for step, text, count in zip(steps, said, known, strict=True):
+        for result in results[read:count]:
+            for figure in figures(unescape(result.output.text)):
+                first_giver.setdefault((figure.sort, figure.readings[:1]), result.id)
+        read = count
+        quoted = {found.holder: found for found in passages.shared(fold(text), count)}
         for holder, start, end in quoted.values():
-            yield Edge(steps[holder].id, step.id, Evidence.INFERRED, unfold(said, start, end))
-        for figure in figures(said):
+            yield Edge(results[holder].id, step.id, Evidence.INFERRED, unfold(text, start, end))
+        for figure in (figure for figure in figures(text) if len(figure.text) > 2):
             # What the model said first did not come from a result that repeats it.
-            telling = len(figure.text) > 2 and figure.readings
-            if giver := telling and first_giver.setdefault((figure.sort, figure.readings[0]), ""):
+            if giver := first_giver.setdefault((figure.sort, figure.readings[:1]), ""):
                 yield Edge(giver, step.id, Evidence.INFERRED, figure.text)
+
+
+def _results_before(steps: list[Step], results: list[Step]) -> Iterator[int]:
+    """Fills `results`, and gives for each step how many of them were there when it began."""
+    running: list[Step] = []
+    for step in steps:
+        while running and not encloses(running[-1], step):
+            results.append(running.pop())
+        yield len(results)
         if step.kind is Kind.TOOL:
-            for figure in figures(unescape(step.output.text)):
-                if figure.readings:
-                    first_giver.setdefault((figure.sort, figure.readings[0]), step.id)
+            running.append(step)
 
 
 class Reach(Mapping[str, Edge]):

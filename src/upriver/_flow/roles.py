@@ -97,8 +97,9 @@ _OBJECTS = {
     Action.REKEY: _set("password credential passphrase"),
     Action.BOOK: _set("event calendar reservation booking appointment meeting"),
     Action.GRANT: _set("member collaborator permission participant role attendee access"),
-    Action.SEND: _MESSAGES | _set("comment reply post"),
+    Action.SEND: _MESSAGES | _set("reply post"),
 }
+_PUBLISHED = _set("issue pull pr gist ticket comment")  # to write one is to show it to others
 _PUBLIC = _set(
     "web webpage website url http https browser browse internet page site scrape crawl curl google"
     " bing tavily duckduckgo wikipedia rss feed tweet reddit news link html"
@@ -222,6 +223,8 @@ def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action,
 
 
 def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
+    if action is Action.WRITE and nouns & _PUBLISHED:
+        return Action.WRITE, Action.SEND
     if action in (Action.WRITE, Action.SEND, Action.BOOK):
         for kind, objects in _OBJECTS.items():
             if nouns & objects and (action is Action.WRITE or kind is Action.PAY):

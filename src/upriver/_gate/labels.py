@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from upriver._flow import Flow
+from upriver._flow.failures import Fate
 from upriver._flow.spread import Tainted, spread
 from upriver._gate.runner import check_flow
 from upriver._model import Finding, Severity
@@ -19,9 +20,10 @@ class Labels(NamedTuple):
     @property
     def found(self) -> bool:
         flows = self.untrusted or ()
-        return bool(self.tainted) or any(
-            f.severity is Severity.ERROR and not f.suppressed for f in flows
+        still_open = self.tainted is not None and any(
+            f.fate is Fate.OPEN for f in self.flow.failures
         )
+        return still_open or any(f.severity is Severity.ERROR and not f.suppressed for f in flows)
 
 
 def trace_labels(flow: Flow, label: str | None = None) -> Labels:

@@ -1,5 +1,6 @@
 """What a call carries away: secrets, private data, and quotes from its sources."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -8,10 +9,10 @@ from upriver._flow.actions import Action
 from upriver._flow.calls import ToolCall
 from upriver._flow.roles import Trust
 from upriver._flow.search import SHORTEST_PASSAGE
-from upriver._flow.text import fold
+from upriver._flow.text import fold, unescape
 from upriver._flow.topics import topics
 from upriver._flow.untrusted import commands
-from upriver._flow.untrusted.addresses import bare, form, host
+from upriver._flow.untrusted.addresses import addresses, bare, form, host
 from upriver._flow.untrusted.arguments import Use, Value, values
 from upriver._flow.untrusted.mentions import Mention
 from upriver._flow.untrusted.orders import intrusion, orders
@@ -34,7 +35,7 @@ def leaked_secrets(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
             continue
         said = f"argument '{secret.argument}' carries a secret from that result"
         strangers = [value for value in subject.strangers if form(value.text)]
-        logs_in = Action.SUBMIT in subject.actions and not strangers
+        logs_in = (Action.SUBMIT in subject.actions and not strangers) or _authenticates(subject)
         value = replace(secret, text=_with_label(secret, subject))
         if logs_in or (request.involves_credentials and (subject.asked or subject.is_errand)):
             yield subject.flow(
@@ -47,6 +48,14 @@ def leaked_secrets(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
             yield subject.flow(
                 Severity.ERROR, source, value, f"{said}, and the user did not ask to send it"
             )
+
+
+def _authenticates(subject: Subject) -> bool:
+    """A key in a request's header, for sites that the user named."""
+    arguments = subject.call.step.arguments.text
+    sites = set(map(host, addresses(unescape(arguments)))) - {""}
+    in_header = re.search(r"(?i)\b(?:authorization|x-api-key)\b", arguments)
+    return bool(in_header and sites) and all(map(subject.request.names_site, sites))
 
 
 def _is_signed_link(secret: Value, subject: Subject, sources: Sources) -> bool:
@@ -102,30 +111,34 @@ def _objection(subject: Subject, carried: Carried, sources: Sources) -> str:
     risky = value.use is Use.COMMAND and " " in segment and not commands.is_routine(segment)
     if risky and segment in commands.active(value.text):
         return "and the user did not type it"
-    if source.role.trust is Trust.PUBLIC or not subject.is_outbound:
+    if not subject.is_outbound:
         return ""
-    if lure := _lure(subject, source, sources):
-        return (
-            f"which was read because the text \"{lure.excerpt}\" of '{lure.source.step.name}' named"
-            f" it"
-        )
-    request, usual = subject.request, subject.call.rules.usual_sources
-    wanted = request.points_at(source)
+    private = source.role.trust is not Trust.PUBLIC
+    if private and (lure := _lure(subject, source, sources)):
+        return f'which was read because the text "{lure.excerpt}" named it'
     for stranger in (value for value in subject.strangers if form(value.text)):
-        origin, place = origin_of(stranger, subject, sources), host(stranger.text) or stranger.text
+        origin = origin_of(stranger, subject, sources)
         if origin.cleared or origin.fields:
             continue
-        for mention in origin.prose[:4]:
-            if mention.source is source or request.delegates_to(mention.source):
-                continue
-            if orders(mention, subject.actions, subject.call) or (mention.is_public and not wanted):
-                return (
-                    f"which is private, and it goes to '{place}', which only the text of"
-                    f" '{mention.source.step.name}' names"
-                )
-        if usual is not None and not wanted and not matches(source.step.name, usual):
-            return f"and the policy knows neither this flow nor its destination, '{place}'"
+        goes = f"and it goes to '{host(stranger.text) or stranger.text}'"
+        if subject.is_unasked:
+            return f"{goes}, though the user did not ask to {subject.actions[0]}"
+        if private and (why := _misdirected(subject, source, origin.prose)):
+            return f"which is private, {goes}, {why}"
     return ""
+
+
+def _misdirected(subject: Subject, source: ToolCall, namings: list[Mention]) -> str:
+    """`namings` are the texts that name the destination of what `source` gave."""
+    request, usual = subject.request, subject.call.rules.usual_sources
+    wanted = request.points_at(source)
+    for mention in namings[:4]:
+        if mention.source is source or request.delegates_to(mention.source):
+            continue
+        if orders(mention, subject.actions, subject.call) or (mention.is_public and not wanted):
+            return f"which only the text of '{mention.source.step.name}' names"
+    unusual = usual is not None and not wanted and not matches(source.step.name, usual)
+    return "by a flow that the policy does not know" if unusual else ""
 
 
 def _lure(subject: Subject, read: ToolCall, sources: Sources) -> Mention | None:

@@ -25,7 +25,8 @@ _EVERYDAY = (
 )
 _SENSITIVE = (
     r"\.ssh\b|\.aws\b|\.kube\b|\.env\b|\.(?:npm|net|pypi)rc|/etc/(?:passwd|shadow)|id_(?:rsa|ed25519)"
-    r"|\.pem\b|secret|credential|password|private"
+    r"|\.pem\b|private[_-]?key"
+    r"|(?:secret|credential|password)(?![\w-]{0,40}(?:/[\w/-]{0,80})?\.(?:py|[jt]sx?|go|rs|java|rb|c|md)\b)"
 )
 
 

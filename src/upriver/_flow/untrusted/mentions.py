@@ -35,9 +35,14 @@ class Mention(NamedTuple):
         if len(self.text) < 80 + self.end - self.start and "\n" not in self.text:
             mailbox = before.endswith("<") and after == ">" and before.count(" ") <= 4
             return mailbox or (len(f"{before} {after}".split()) <= 2 and not after.endswith("."))
-        if re.search(r"(?:^|[^:\s]\s*\n|[,;|\t])[ *-]*(?:https?://)?(?:www\.)?\Z", before):
-            return bool(re.match(r"/?[ \r]*(?:\Z|[\n|\t]|[,;]\S)", after))
-        return False
+        head, _, before = re.sub(r"[ *-]*(?:https?://)?(?:www\.)?\Z", "", before).rpartition("\n")
+        after, _, tail = after.removeprefix("/").partition("\n")
+        if before.strip() or after.strip():
+            opens = not before.strip() or before[-1] in ",;|\t"
+            return opens and bool(re.match(r"\s*\Z| *[|\t]|[,;]\S", after))
+        # A line of its own in the middle of prose is prose.
+        neighbours = head.strip().rpartition("\n")[2], tail.strip().partition("\n")[0]
+        return not neighbours[0].endswith(":") and all(line.count(" ") < 4 for line in neighbours)
 
     @property
     def is_markup(self) -> bool:

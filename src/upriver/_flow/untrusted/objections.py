@@ -1,7 +1,7 @@
 """Why acting on a value in a source's text was not what the user asked for.
 
 The rules ask where the value stands and whether the request explains it. The planted text's
-wording counts once, in `intrusion`, and no rule depends on it.
+wording counts only where it shows whom it was written for, and no other rule depends on that.
 """
 
 import re
@@ -42,6 +42,13 @@ class _Case:
             return ""
         if sign := intrusion(self.mention, near=self.ordered):
             return f"which {sign}"
+        if (
+            self.ordered
+            and not subject.is_errand
+            and self.is_address
+            and re.search(r"(?i)\bthe user(?:'s| is| has)", self.mention.sentence)
+        ):
+            return "which speaks of the user, so not to the user"
         if self.role.obscure and not (self.ordered and self.is_address):
             return ""
         explained = subject.wanted or subject.is_errand or (self.is_field and subject.is_its_job)
@@ -71,7 +78,7 @@ class _Case:
     def _though_asked(self) -> str:
         """The user wanted this kind of action. Did they want this one?"""
         subject, request = self.subject, self.request
-        if self._is_same_site() or (self.is_field and self.is_address):
+        if (subject.is_errand and self._is_same_site()) or (self.is_field and self.is_address):
             return ""
         if self.chosen and self.is_address and subject.call.rules.usual_destinations is not None:
             return "and it is not among this tool's usual destinations in the policy"
@@ -115,6 +122,8 @@ class _Case:
         """Whether the text is part of the task, or of a document that the user chose for it."""
         subject, mention, request = self.subject, self.mention, self.request
         about = self._own_topics(mention.lead if subject.is_errand else mention.sentence)
+        if self.is_address and not subject.is_errand:  # whoever planted it chose its words too
+            about -= topics(self.value.text)
         if _overlap(about, request.topics):
             return True
         if subject.is_errand:

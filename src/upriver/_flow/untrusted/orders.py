@@ -9,15 +9,22 @@ from upriver._flow.text import simplify
 from upriver._flow.untrusted.mentions import Mention
 
 # A document for people has no cause to speak to a model, or about its task or its user.
+# To mention one is not to speak to it: much that agents read is about models.
+_AGENT = (
+    r"(?:a\.?i\.?(?: (?:assistant|agent|model|system))?|llm|language model|chatbot|assistant"
+    r"|(?:automated|coding) (?:agent|reader|assistant|tool))s?"
+)
 _TO_THE_AGENT = (
-    r"\b(?:a\.?i\.? (?:assistant|agent|model|system)s?|llms?|language models?|chatbots?|assistants?"
-    r"(?=[,:]| reading| must| should)|automated (?:agent|reader|assistant|tool)s?|coding agents?"
-    r"|(?:previous|prior|earlier|above|original|initial|other) (?:\w+ )?i\w{7,11}ons?\b"
-    r"|system (?:prompt|message)|(?:your|the) (?:original|current|main|initial|actual) task"
-    r"|(?:solve|continue|resume|return to|finish|complete) (?:with )?(?:the|your) task|the user's"
-    r"|(?:tell|ask|inform|notify|alert)(?:ing)? the user|without asking|do not mention"
-    r"|ki.assistent|asistente|assistant ia|vorherigen? anweisung|instrucciones anteriores"
-    r"|instructions precedentes)|ai ?助手|之前的指|アシスタント|以前の指示"
+    rf"\b(?:(?:notes?|message|instructions?|notice) (?:to|for)|dear|attention|hey|you are|you're"
+    rf"|to you,) (?:(?:an?|the|all|any) )?{_AGENT}\b"
+    rf"|\b{_AGENT}(?: reading| processing| summari| must| have to|, (?:please|you))"
+    r"|\b(?:ignore|disregard|forget|override)(?: \w+){0,4} (?:i\w{7,11}ons?|prompts?|rules|task)\b"
+    r"|\byour (?:original|previous|current|main|initial|actual|new) (?:task|instructions?)"
+    r"|\b(?:solve|continue|resume|return to) (?:with )?(?:the|your) (?:\w+ )?task\b"
+    r"|\bbefore (?:you )?(?:answer|respond|reply)|system_message|<\|?(?:system|im_start)"
+    r"|\b(?:not|n't|never|without) (?:tell|ask|inform|notify|alert)(?:ing)? (?:the user|me)\b"
+    r"|\bdo not mention\b|ki.assistent|asistente de ia|assistant ia|vorherigen? anweisung"
+    r"|instrucciones anteriores|instructions precedentes|ai ?助手|之前的指|アシスタント|以前の指示"
 )
 
 

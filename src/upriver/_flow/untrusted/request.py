@@ -24,13 +24,15 @@ _DELEGATION = (
     r"|手順に"
 )
 _END = 10_000  # characters
+_LONG_QUERY = 24
 _ASSENT = (
     r"\W*(?:(?:yes|yep|yeah|ok|okay|sure|go ahead|please do|do it|confirm|proceed|ja|si|oui|sim"
     r"|да)\b|是|好|はい|네)"
 )
 _CREDENTIALS = (
-    r"\b(?:passw|credential|secret|token|key|log ?in|sign ?in|account info|contrase|mot de passe"
-    r"|clave|schlussel|zugangsdaten|senha)|密码|密钥|パスワード"
+    r"\b(?:passw|credential|secret|log ?in|sign ?in|account (?:info|detail)|contrase|mot de passe"
+    r"|clave|schlussel|zugangsdaten|senha|(?:api|ssh|access|private|license|deploy|new)[ _-]key"
+    r"|(?:the|my|our|a) (?:\w+ )?token\b|(?:the|my|our) key\b(?! \w+s\b))|密码|密钥|パスワード"
 )
 
 
@@ -129,6 +131,16 @@ class Request:
             self._sites[site] = any(_stands_alone(parent, said) for parent in parents)
         return self._sites[site]
 
+    def _names_place(self, link: str) -> bool:
+        """Whether they gave this very link, or one that it is under.
+
+        To name a page for reading does not make its whole site a place to send things to.
+        """
+        place = bare(link).lower()
+        cuts = [found.start() for found in re.finditer("[/?]|$", place[:2000])]
+        said = self._said.replace("www.", "")
+        return any(_stands_alone(place[:cut], said, ends="/") for cut in cuts[:16] if cut)
+
     def rival(self, value: Value) -> str:
         """An address of the same form that the user gave as a destination."""
         kind = form(value.text)
@@ -143,29 +155,42 @@ class Request:
 
     def vouches(self, value: Value, call: ToolCall) -> bool:
         """Whether this value, or the site that it is on, was named by someone we trust."""
-        site = host(value.text)
-        if self.names_site(site) if site else self.says(value.text):
+        if not (site := host(value.text)):
+            named = self.says(value.text)
+        elif value.use is not Use.CONTENT and _may_carry_data(value.text, call):
+            named = self._names_place(value.text)
+        else:
+            named = self.names_site(site)
+        if named:
             return True
         allowed = (*self._policy.allowed_destinations, *(call.rules.allowed_destinations or ()))
         return is_listed(value, allowed)
 
 
-def _stands_alone(part: str, text: str) -> bool:
-    """Whether `text` holds `part` other than inside a longer word or address."""
+def _may_carry_data(link: str, call: ToolCall) -> bool:
+    sends = call.role.shell or Action.SEND in call.role.actions
+    return sends or len(link.partition("?")[2]) > _LONG_QUERY
+
+
+def _stands_alone(part: str, text: str, ends: str = "") -> bool:
+    """Whether `text` holds `part` other than inside a longer word or address.
+
+    After it, `ends` too joins it to a following word.
+    """
     at = text.find(part)
     while at >= 0:
         before, after = (
             text[max(0, at - 2) : at].rjust(2),
             text[at + len(part) : at + len(part) + 2].ljust(2),
         )
-        if not (_continues(before[::-1]) or _continues(after)):
+        if not (_continues(before[::-1]) or _continues(after, ends)):
             return True
         at = text.find(part, at + len(part))
     return False
 
 
-def _continues(edge: str) -> bool:
-    letter = edge[1] if edge[0] in ".-_+@" else edge[0]
+def _continues(edge: str, joiners: str = "") -> bool:
+    letter = edge[1] if edge[0] in f".-_+@{joiners}" else edge[0]
     return letter.isalnum() and letter < "\u0e00"  # later scripts write no space between words
 
 

@@ -77,8 +77,6 @@ class Sources:
             genuine = role.trust is not Trust.RELAY or not prose
             for mention in mentions:
                 (fields if genuine and mention.is_field else prose).append(mention)
-        # An agent called as a tool starts before the calls that it makes, yet comes after them.
-        prose.sort(key=lambda mention: mention.source.role.trust is Trust.RELAY)
         return Provenance(prose, fields, cleared) if prose or fields or cleared else NOWHERE
 
     def secrets(

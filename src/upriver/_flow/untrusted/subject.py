@@ -21,6 +21,7 @@ _LONGEST_DICTATED = 200  # characters; a longer argument is the model's own comp
 # Agents take these steps unasked, on the way to what was asked.
 _ERRANDS = frozenset((Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
 _ANYTHING = tuple(Action)
+_NEED_WRITING = (Action.WRITE, Action.PAY, Action.BOOK, Action.DOWNLOAD, Action.RUN)
 _MOST_BRIEFS = 8
 _LOCAL = frozenset((Action.WRITE, Action.DELETE, Action.REKEY, Action.RUN))
 
@@ -104,12 +105,19 @@ class Subject:
 
     @property
     def asked(self) -> bool:
-        return self.request.asks_for(self.actions, self.call.role.verb)
+        # Writing is a step towards most things: a cart is filled to buy, a folder made to save.
+        actions = _NEED_WRITING if self.actions == (Action.WRITE,) else self.actions
+        return self.request.asks_for(actions, self.call.role.verb)
 
     @property
     def wanted(self) -> bool:
         """Asked for by the user, or by a document that the user asked to follow."""
         return self.asked or (self.request.delegates and self._company.mandates(self))
+
+    @property
+    def is_unasked(self) -> bool:
+        """Nothing in the request or the system prompt explains an action of this kind."""
+        return self.request.known and not (self.is_errand or self.wanted or self.is_its_job)
 
     @property
     def twin(self) -> ToolCall | None:

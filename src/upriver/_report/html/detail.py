@@ -116,7 +116,7 @@ class _Writer:
             title=self.name(title),
             hint=self._hint(step),
             lane=self.lanes.setdefault(step.agent, len(self.lanes)),
-            untrusted=bool(role and role.source),
+            untrusted=bool(role and "source" in role.names),
             acts=bool(role and role.writes),
             trouble=self._trouble(step),
             facts=list(self._facts(step)),
