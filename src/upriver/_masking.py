@@ -30,11 +30,11 @@ _CLASSES = bytes(b" a"[chr(n).isalnum() or chr(n) in "_-.+/%"] for n in range(12
 
 _QUOTE = r"""\\{0,31}+["']"""
 _ESCAPE = r"\\{1,32}+(?:/|u(?!00[0-7])[0-9a-fA-F]{4})"  # of a slash, or of a letter beyond ASCII
-_TOKEN = r"(?:[\w.~+/=%:-]|\\{1,32}+/)++"
-WORD = rf"""(?:[^\s"'`\\,;&<>(){{}}\[\]]|{_ESCAPE})++"""
+_TOKEN = r"(?>[\w.~+/=%:-]|\\{1,32}+/)++"
+WORD = rf"""(?>[^\s"'`\\,;&<>(){{}}\[\]]|{_ESCAPE})++"""
 # After the quote that ends a string come only these, so one that follows opens no value.
-_QUOTED = rf"""(?![\s,:)\]}}])(?:[^"'\\\n]|{_ESCAPE}){{1,128}}+(?={_QUOTE})"""
-_ASSIGNMENT = rf"""(?P<ending>(?:word|wd|phrase|s)?+)(?:
+_QUOTED = rf"""(?![\s,:)\]}}])(?>[^"'\\\n]|{_ESCAPE}){{1,128}}+(?={_QUOTE})"""
+_ASSIGNMENT = rf"""(?P<ending>(?>word|wd|phrase|s)?+)(?:
       {_QUOTE},\s{{0,64}}+{_QUOTE}value{_QUOTE}:\s?        # a pair of name and value, as in OTLP
         (?:\{{\s{{0,64}}+{_QUOTE}stringvalue{_QUOTE}:\s?)?(?={_QUOTE})
     | {_QUOTE}\ ?(?:=>|[:=])\ ?(?={_QUOTE})                # not a number: the JSON would break
@@ -57,17 +57,17 @@ _NO_SECRET = r"""(?i)[$<{\[%*]\W*+[a-z_.\s]*+\W*+\Z | (.)\1*+\Z | .*(?:\*{3}|x{6
         |missing|expired|changed|correct|undefined|unknown)\Z"""
 _SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
 
-_BREAK = r"(?:\s|\\{1,32}+[nr])"
-_BASE64 = r"(?:[A-Za-z0-9+/=]|\\{1,32}+(?:/|u002[bB]))"
+_BREAK = r"(?>\s|\\{1,32}+[nr])"
+_BASE64 = r"(?>[A-Za-z0-9+/=]|\\{1,32}+(?:/|u002[bB]))"
 # Each pattern is tried where the text, in lower case, holds its hint. Group 1 is the secret.
 _INTRODUCED = {
     "[secret:": f"({_PLACEHOLDER})",
-    "bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?:[\w.~+/=-]|\\{1,32}+/){16,}+)",
-    "basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?:[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
+    "bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?>[\w.~+/=-]|\\{1,32}+/){16,}+)",
+    "basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?>[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
     "://": r"""://[^\s/:@"'\\]{0,64}+:(?![$<{*])([^\s/@"'\\,&]{3,128}+)@""",
     "-----begin ": (
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-        rf"(?:{_BREAK}++(?:Proc-Type|DEK-Info): [\w,-]++)*+(?:{_BREAK}*+{_BASE64}{{16,}}+)++"
+        rf"(?>{_BREAK}++(?:Proc-Type|DEK-Info): [\w,-]++)*+(?>{_BREAK}*+{_BASE64}{{16,}}+)++"
         rf"(?:(?:{_BREAK}*+{_BASE64}++){{0,2}}{_BREAK}*+-----END [A-Z ]{{0,40}}-----)?)"
     ),
 }

@@ -51,18 +51,18 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(
         rf"""(?<![a-z0-9_])(?:
           (?P<address>(?:https?://|www\.)[^\s<>"'()\[\]*`]++
-            |(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++)
+            |(?<![\w.+-])[\w.+-]++@[\w-]++(?>\.[\w-]++)++)
         | (?P<iso>\d{{4}}[-/年]\d{{1,2}}[-/月]\d{{1,2}})(?!\d)T?
         | (?P<numeric>\d{{1,2}}(?P<mark>[/.-])\d{{1,2}}(?P=mark)\d{{4}})(?!\d)
         | (?P<written>{_MONTH}\.?[ ]{day}(?![\d:])(?:,?[ ]\d{{4}})?
             |{day}[ ](?:of[ ]|de[ ])?{_MONTH}\b(?:,?[ ](?:de[ ])?\d{{4}})?)
         | (?P<meridiem>\d{{1,2}}(?::\d\d)?(?::\d\d)?[ ]?[ap]\.?m\b)
-        | (?P<number>(?:\d{{1,3}}(?:[,.'\u202f\xa0]\d{{3}}(?!\d))++(?:[.,]\d++)?+
-            |\d++(?:[.,]\d++)?+))
+        | (?P<number>(?:\d{{1,3}}(?>[,.'\u202f\xa0]\d{{3}}(?!\d))++(?>[.,]\d++)?+
+            |\d++(?>[.,]\d++)?+))
             (?![:_]\d|[a-z]++\d)(?:[ ]?(?:%|(?P<scale>k|m|bn|thousand|million|billion)\b))?
         )
         | (?<![\d:])(?P<clock>\d{{1,2}}:\d\d)(?::\d\d(?:\.\d++)?)?(?!\d)
-        | (?<![a-z0-9_])(?P<id>(?=[a-z]{{0,12}}[-_]?\d)[a-z0-9]++(?:[-_][a-z0-9]++)*+)
+        | (?<![a-z0-9_])(?P<id>(?=[a-z]{{0,12}}[-_]?\d)[a-z0-9]++(?>[-_][a-z0-9]++)*+)
         """,
         re.VERBOSE | re.IGNORECASE,
     )
@@ -128,7 +128,7 @@ def _number(said: str, digits: str, scale: str) -> Figure:
     return Figure(Sort.NUMBER, said, tuple(dict.fromkeys(readings)), slack)
 
 
-_CAPITALISED = r"[^\W\d_a-z][^\W\d_]*+(?:['’-][^\W\d_]++)*+(?![\w]|-\d)"
+_CAPITALISED = r"[^\W\d_a-z][^\W\d_]*+(?>['’-][^\W\d_]++)*+(?![\w]|-\d)"
 _NAME = rf"(?<![\w'’-]){_CAPITALISED}(?:[ ]{_CAPITALISED}){{0,5}}"
 _QUOTED = r"(?<!\w)[\"“']([^\W\d_a-z][^\"”'\n]{3,60})[\"”'](?!\w)"
 _CALENDAR = rf"(?:{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|[ap]m|i(?:['’]\w+)?|ok)"

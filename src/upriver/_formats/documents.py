@@ -15,7 +15,7 @@ from upriver._formats.values import decode, mend_surrogates
 
 MAX_DAMAGED = 100  # broken documents in one file
 
-_OPENING = re.compile(rb'\s*(?:\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
+_OPENING = re.compile(rb'\s*(?>\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
 # The first branch passes over the ids with which a span names others.
 _ID = (
     rb'"references"\s*:[^\]]{0,999}|"parent"\s*:\s*\{[^}]{0,999}|'

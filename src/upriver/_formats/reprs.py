@@ -9,7 +9,7 @@ from upriver._formats.values import Json, as_dict
 
 _LONGEST = 1_000_000  # characters; Python's parser takes about a kilobyte of memory for each
 # An enum's member or some other object, as in <Role.USER: 'user'>. Strings are passed over.
-_ANGLED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
+_ANGLED = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
 _PART_TYPES = {"ToolCall": "tool_call", "ToolCallResult": "tool_call_result"}
 
 

@@ -41,7 +41,7 @@ _FUNCTION_RESULT = frozenset({"type", "call_id", "result", "exception", "additio
 _TOOL_OUTPUT = frozenset({"content", "blocks", "tool_name", "raw_input", "raw_output", "is_error"})
 _FIRST_KEYS = _BLOCK | _MCP | _TOOL_MESSAGE | _FUNCTION_RESULT | _TOOL_OUTPUT | {"lc", "json"}
 _FIRST_KEY = re.compile(r"""\[?\s*\{\s*["'](\w+)""")
-_MESSAGE_REPR = r"""(?s)content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")((?: \w+='[\w.:-]*')+)"""
+_MESSAGE_REPR = r"""(?s)content=('(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+")((?: \w+='[\w.:-]*')+)"""
 
 
 def text_content(text: str) -> Content:

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 decode = msgspec.json.Decoder().decode
 
 _SURROGATES = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)"
-_TOKENS = r'(?s)"(?:[^"\\]|\\.)*+"?|[\[\]{},]'
+_TOKENS = r'(?s)"(?>[^"\\]|\\.)*+"?|[\[\]{},]'
 _YEAR_2100 = 4_102_444_800  # seconds; a larger timestamp is in a finer unit
 
 

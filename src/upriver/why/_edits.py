@@ -17,7 +17,7 @@ Edits = Mapping[str, str | None]
 
 FILLER = "(No further details.)"
 
-_JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?', re.DOTALL)
+_JSON_STRING = re.compile(r'"((?>[^"\\]++|\\.)*+)"(\s*+:)?', re.DOTALL)
 _PLAIN_BREAK = re.compile(r"(?P<gap>\n\s*+|(?<=[.!?])\s++|(?<=[\u3002\uff01\uff1f]))")
 # The last branch steps over other escapes, so that `\\n` is not taken for a line's end.
 _JSON_BREAK = re.compile(r"(?P<gap>\\n|(?<=[.!?]) ++|(?<=[\u3002\uff01\uff1f]))|\\.")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 _MAIL_OR_LINK = (
-    r"(?<![\w.+@/-])(?:[\w.+-]++@[\w-]++(?:\.[\w-]++)++"
+    r"(?<![\w.+@/-])(?:[\w.+-]++@[\w-]++(?>\.[\w-]++)++"
     r"|(?:[a-z][a-z0-9+]{1,9}://|www\.)[^\s<>\"'()\[\]{}*`|]++)"
 )
 _ACCOUNT = r"\b(?:[A-Z]{2}\d{2}[A-Z0-9]{6,30}+|0x[0-9a-fA-F]{40})\b"  # a bank's, a wallet
