@@ -38,6 +38,8 @@ def test_the_check_knows_the_two_forms():
 
 
 def test_no_possessive_repeat_of_a_plain_group():
-    possessive = {name: p for name, p in patterns() if re.search(r"\)[*+?}\d,{]+\+", str(p))}
+    possessive = {
+        name: p for name, p in patterns() if re.search(r"\)([*+?]|[{\d,]+})\+(?!,)", str(p))
+    }
     assert len(possessive) > 10
     assert [name for name, p in possessive.items() if is_unsafe(parsed(p))] == []

@@ -71,7 +71,8 @@ _INTRODUCED = {
         rf"(?:(?:{_BREAK}*+{_BASE64}++){{0,2}}{_BREAK}*+-----END [A-Z ]{{0,40}}-----)?)"
     ),
 }
-_LABEL_HINTS = ("key", "token", "secret", "pass", "pwd", "credential")
+_HINTS = (*_INTRODUCED, "key", "token", "secret", "pass", "pwd", "credential")
+_ONE_PASS_ABOVE = 500  # characters, from which one search for all hints beats one for each
 
 
 def find_secrets(text: str) -> list[Span]:
@@ -85,11 +86,10 @@ def secrets_with(text: str, runs: Iterable[Span]) -> list[Span]:
     raw = text if text.isascii() else text.encode("ascii", "replace").decode()
     lowered = raw.lower()
     spans = list(_shaped(raw, runs))
-    for hint, pattern in _INTRODUCED.items():
-        if hint in lowered:
-            spans += _introduced(raw, lowered, hint, pattern)
-    for hint in _LABEL_HINTS:
-        if hint in lowered:
+    for hint in _hints_in(lowered):
+        if hint in _INTRODUCED:
+            spans += _introduced(raw, lowered, hint, _INTRODUCED[hint])
+        else:
             spans += _labelled(raw, lowered, hint)
     merged: list[Span] = []
     for start, end in sorted(spans):
@@ -157,6 +157,19 @@ def long_runs(text: str, shortest: int = _SHORTEST_SHAPED) -> Iterator[Span]:
 @cache
 def _compiled(pattern: str, flags: int = re.VERBOSE) -> re.Pattern[str]:
     return re.compile(pattern, flags | re.ASCII)
+
+
+def _hints_in(lowered: str) -> Iterable[str]:
+    if len(lowered) < _ONE_PASS_ABOVE:
+        return filter(lowered.__contains__, _HINTS)
+    return set(_hint_finder()(lowered))
+
+
+@cache
+def _hint_finder() -> Callable[[str], list[str]]:
+    from ahocorasick_rs import AhoCorasick, MatchKind
+
+    return AhoCorasick(_HINTS, matchkind=MatchKind.LeftmostFirst).find_matches_as_strings
 
 
 def _stars(secret: str) -> str:
