@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from operator import truediv
 from pathlib import Path
 from typing import NamedTuple
 
 import workload
 
+TRIES = 7
 TRACELINT = "tracelint==0.14.0"
 # name: runs, tool calls in each, whether each model call repeats the history
 INPUTS = {
@@ -39,10 +41,16 @@ class Cost(NamedTuple):
     memory: float
 
 
-def cost(*command: object, tries: int = 7) -> Cost:
+def ratio(top: list[object], bottom: list[object]) -> Cost:
+    """The two take turns, since a shared machine's speed drifts. Each keeps its best figures."""
+    taken = [(_measure(top), _measure(bottom)) for _ in range(TRIES)]
+    best = [map(min, zip(*side, strict=True)) for side in zip(*taken, strict=True)]
+    return Cost(*map(truediv, *best))
+
+
+def _measure(command: list[object]) -> list[float]:
     meter = [sys.executable, "-S", "-c", METER, *map(str, command)]
-    taken = [Cost(*map(float, subprocess.check_output(meter).split())) for _ in range(tries)]
-    return Cost(*map(min, zip(*taken, strict=True)))
+    return list(map(float, subprocess.check_output(meter).split()))
 
 
 def install_tracelint(folder: Path) -> Path:
@@ -63,37 +71,31 @@ def checker(folder: Path, leaks: int) -> list[object]:
 
 def figures(root: Path) -> Iterator[tuple[str, float]]:
     rival = [install_tracelint(root / "rival"), "check", "--format", "otel"]
-    ours = {}
+    parallel, ours, files = {}, {}, {}
     for name, (runs, steps, history) in INPUTS.items():
-        command = checker(root / name, workload.write(root / name, runs, steps, history=history))
-        files = sorted((root / name).iterdir())
-        own = ours[name] = cost(*command, "--jobs", 1)
-        if name in ("300 runs", "2,000 steps", "3 steps"):
-            yield f"{name}: tracelint's time / ours", cost(*rival, *files, tries=3).cpu / own.cpu
-        if name in ("300 runs", "repeated history"):
-            yield (
-                f"{name}: time / bare parse",
-                own.cpu / cost(sys.executable, "-c", PARSE, *files).cpu,
-            )
-        if name == "300 runs":
-            yield f"{name}: speed-up on {os.cpu_count()} cores", own.clock / cost(*command).clock
-        if name == "5,000 steps":
-            parsed = cost(sys.executable, "-c", PARSE, *files, tries=1)
-            yield f"{name}: memory / bare parse", own.memory / parsed.memory
-        if name == "3 steps":
-            yield (
-                f"{name}: time / `python -c pass`",
-                own.cpu / cost(sys.executable, "-c", "pass").cpu,
-            )
+        leaks = workload.write(root / name, runs, steps, history=history)
+        parallel[name] = checker(root / name, leaks)
+        ours[name], files[name] = [*parallel[name], "--jobs", 1], sorted((root / name).iterdir())
+    parse = [sys.executable, "-c", PARSE]
+    for name in ("300 runs", "2,000 steps", "3 steps"):
+        yield f"{name}: tracelint's time / ours", ratio(rival + files[name], ours[name]).cpu
+    for name in ("300 runs", "repeated history"):
+        yield f"{name}: time / bare parse", ratio(ours[name], parse + files[name]).cpu
+    name = "5,000 steps"
+    yield f"{name}: memory / bare parse", ratio(ours[name], parse + files[name]).memory
+    yield "3 steps: time / `python -c pass`", ratio(ours["3 steps"], [*parse[:2], "pass"]).cpu
     for large, small in (("5,000 steps", "500 steps"), ("300 runs", "30 runs")):
-        yield f"{large} / {small}: time", ours[large].cpu / ours[small].cpu
-        yield f"{large} / {small}: memory", ours[large].memory / ours[small].memory
+        growth = ratio(ours[large], ours[small])
+        yield f"{large} / {small}: time", growth.cpu
+        yield f"{large} / {small}: memory", growth.memory
+    name = "300 runs"
+    yield f"{name}: speed-up on {os.cpu_count()} cores", ratio(ours[name], parallel[name]).clock
 
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as root:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as after an ordinary install
         os.environ["PYTHONPYCACHEPREFIX"] = f"{root}/bytecode"
-        for name, ratio in figures(Path(root)):
-            print(f"{name:48}{ratio:6.2f}", flush=True)
+        for name, value in figures(Path(root)):
+            print(f"{name:48}{value:6.2f}", flush=True)
     return 0

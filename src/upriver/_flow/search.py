@@ -88,8 +88,8 @@ class Passages:
         self._large: dict[int, dict[bytes, int]] = {}  # where each block stands in a long text
         self._holders: dict[bytes, int] = {}
         queries = [query for query in queries if len(query) >= SHORTEST_PASSAGE]
-        # A set is made of the smaller side. Last text first, so that the first holder stays.
-        if sum(map(len, queries)) * _BLOCK <= 4 * sum(map(len, texts)):
+        # Only the smaller side is kept in memory. Last text first, so that the first holder stays.
+        if sum(map(len, queries)) <= max(_CHUNK, sum(map(len, texts)) // _BLOCK):
             wanted = set(chain.from_iterable(map(_windows, queries)))
             for number in reversed(range(len(texts) if wanted else 0)):
                 if found := wanted.intersection(_blocks(texts[number])):

@@ -52,6 +52,7 @@ class Reader:
             yield from runs
             return
         yield from self._json_or_protobuf(stream, head)
+        yield from self._rest()
         if not self._found:
             stream.seek(start)
             yield from self._plugged_in(stream)
@@ -80,6 +81,9 @@ class Reader:
             yield from self._take(item, "OTLP protobuf" if binary else "")
             if not item.data:
                 yield from self._release(last_lines.pop(item.line, ()))
+
+    def _rest(self) -> Iterator[Run | Trace]:
+        """What had to wait for the end of the input."""
         for container, records in self._records.items():
             for run in _module(container).read_all(records):
                 run.gaps += self._gaps()

@@ -52,7 +52,10 @@ def _all_runs(items: Iterable[Run | Trace]) -> Iterator[Found]:
             continue
         read = _read(item)
         if len(read.tree.steps) != 1:
-            yield _found(read, (item.id,))
+            found = _found(read, (item.id,))
+            del read  # the caller's work on the run can reuse the memory of its spans
+            item.spans.clear()
+            yield found
             continue
         single_calls.append(read)
         if len(single_calls) == _HELD:

@@ -105,4 +105,5 @@ def load_policy(path: str | os.PathLike[str] | None = None) -> Policy:
 def _mentions_us(path: str) -> bool:
     """Spares most projects the TOML parser's start-up time, and faults that are not ours."""
     with open(path, "rb") as file:
-        return b"upriver" in file.read().replace(b"\0", b"")
+        bare = file.read().translate(None, b"\0 \t\"'")
+    return b"upriver" in bare and any(key in bare for key in (b"tool.upriver", b"[tool]", b"tool="))

@@ -1,10 +1,12 @@
 """`check --format json`. Keys may be added; none is ever renamed or removed."""
 
-import json
 from typing import Any
+
+import msgspec
 
 from upriver._gate.gate import Report
 from upriver._model import ChainState, Finding, RunResult
+from upriver._payload import dump
 from upriver._terminal import defuse
 
 SCHEMA = 1
@@ -12,15 +14,25 @@ SCHEMA = 1
 
 def render(report: Report) -> str:
     errors = [{"file": error.file, "message": error.message} for error in report.errors]
-    runs = ",\n".join(f"  {json.dumps(_run(run), sort_keys=True)}" for run in report.runs)
     # A run a line keeps the output of a large batch both quick to write and fit for `diff`.
+    runs = ",\n".join(f"  {_ascii(_run(run), indent=0)}" for run in report.runs)
     listed = f"[\n{runs}\n ]" if runs else "[]"
-    return defuse(f'{{"errors": {json.dumps(errors)},\n "runs": {listed},\n "schema": {SCHEMA}}}\n')
+    return f'{{"errors": {_ascii(errors, indent=0)},\n "runs": {listed},\n "schema": {SCHEMA}}}\n'
 
 
 def document(fields: dict[str, Any]) -> str:
-    """The JSON output of the commands that show one run. It is ASCII, so safe in a terminal."""
-    return defuse(json.dumps({"schema": SCHEMA, **fields}, indent=1, sort_keys=True)) + "\n"
+    """The JSON output of the commands that show one run."""
+    return _ascii({"schema": SCHEMA, **fields}, indent=1) + "\n"
+
+
+def _ascii(value: Any, *, indent: int) -> str:
+    """JSON with sorted keys that is safe in a terminal and in a CI log."""
+    text = dump(value, sort=True)
+    if text.isascii() and "\\ud" not in text:
+        return defuse(msgspec.json.format(text, indent=indent))
+    import json
+
+    return defuse(json.dumps(value, indent=indent or None, sort_keys=True))
 
 
 def _run(run: RunResult) -> dict[str, Any]:
