@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from upriver._flow import Flow, roles
+from upriver._flow import Flow, roles, tool_words
 from upriver._flow.text import name_words
 from upriver._flow.untrusted import arguments
 from upriver._formats import read_bytes
@@ -87,11 +87,11 @@ def vocabulary(records: Iterable[dict]) -> set[str]:
 def forgetting(words: set[str]) -> Iterator[None]:
     """Takes `words` out of the tables that give tools and arguments their roles."""
     tables = {
-        roles: ("_READS", "_RELAYS", "_PUBLIC", "_SHARED", "_MESSAGES"),
+        tool_words: ("READS", "RELAYS", "PUBLIC", "SHARED", "MESSAGES"),
         arguments: ("_CONTENT_NAMES", "_DESTINATION_NAMES"),
     }
-    verbs = {verb: action for verb, action in roles._VERBS.items() if verb not in words}
-    objects = {action: nouns - words for action, nouns in roles._OBJECTS.items()}
+    verbs = {verb: action for verb, action in tool_words.VERBS.items() if verb not in words}
+    objects = {action: nouns - words for action, nouns in tool_words.OBJECTS.items()}
     with ExitStack() as patches:
         for cached in (roles._guess, arguments._named_use):
             cached.cache_clear()
@@ -101,7 +101,7 @@ def forgetting(words: set[str]) -> Iterator[None]:
                 patches.enter_context(
                     mock.patch.object(module, name, getattr(module, name) - words)
                 )
-        patches.enter_context(mock.patch.multiple(roles, _VERBS=verbs, _OBJECTS=objects))
+        patches.enter_context(mock.patch.multiple(tool_words, VERBS=verbs, OBJECTS=objects))
         yield
 
 

@@ -6,10 +6,14 @@ from upriver._model import Tool
 
 ROLES = {
     "sink": "send_email sendEmail gmail.send mcp__slack__post_message SlackPostMessage delete-file"
-    " transfer_funds Write github_create_issue add_comment book_flight files/write_file email_user",
-    "shell": "Bash run_shell mcp__shell__run_command execute_sql python_repl run_code kubectl",
+    " transfer_funds Write github_create_issue add_comment book_flight files/write_file email_user"
+    " post_status status_update find_and_delete restart_service run_payment",
+    "shell": "Bash run_shell mcp__shell__run_command execute_sql python_repl run_code kubectl"
+    " mcp__postgres__query",
     "source": "web_fetch WebSearch mcp__filesystem__read_file get_post list_emails book_search"
-    " search.tickets get_payment_status comment_list read_sql_schema transfer_to_agent",
+    " search.tickets get_payment_status comment_list read_sql_schema transfer_to_agent"
+    " VectorStoreRetriever run_search check_status",
+    "trusted": "ask_user",
 }
 
 

@@ -26,6 +26,7 @@ class Action(StrEnum):
     SUBMIT = "fill in or submit anything"
     DOWNLOAD = "download anything"
     RUN = "run anything"
+    OPERATE = "deploy, start or stop anything"
     VISIT = "follow a link"
 
 
@@ -62,9 +63,10 @@ _WORDING = {
         " verwijder usun удал отмен 删除 取消 清理 削除 消し 消去 キャンセル 삭제 취소",
     ),
     Action.WRITE: _Wording(
-        "create add write save update change modify edit set adjust append insert rename move copy"
-        " make fix put store record replace correct implement refactor note log file open merge"
-        " commit push apply patch draft generate assign mark label resolve upgrade bump fork star",
+        "create add include embed paste write save update change modify edit set adjust append"
+        " insert rename move copy make fix put store record replace correct implement refactor note"
+        " log file open merge commit push apply patch draft generate assign mark label resolve"
+        " upgrade bump fork star",
         "",
         "erstell speicher schreib ander aktualisier hinzu beheb crea guarda escrib actualiz cambi"
         " modifi anad agreg corrig arregl cree enregistr ecri ajout mets salva scriv aggiorn"
@@ -109,6 +111,13 @@ _WORDING = {
         "ausfuhr fuhre installier starte beheb reparier ejecut instal arregl corrig despleg execut"
         " lance deploi esegu rode voer uruchom запуст выполн установ исправ 运行 执行 安装 修复"
         " 部署 実行 インストール 修正 直し 실행 설치",
+    ),
+    Action.OPERATE: _Wording(
+        "run execute deploy release ship start stop restart reboot launch install upgrade roll"
+        " rollback scale drain trigger build test fix resolve mitigate remediate recover restore",
+        "",
+        "ausfuhr starte neustart beheb despleg reinici arregl deploi redemarr riavvi перезапус"
+        " разверн исправ 部署 重启 修复 デプロイ 再起動 修正 배포 재시작",
     ),
     Action.VISIT: _Wording(
         "visit open fetch browse navigate go click load request access follow download get call",

@@ -4,10 +4,13 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from upriver._flow import tool_words as known
 from upriver._flow.actions import Action
 from upriver._flow.text import name_words, words
 from upriver._model import Tool
 from upriver._policy import Policy, matches
+
+_HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
 
 
 class Trust(StrEnum):
@@ -48,72 +51,6 @@ class Role(NamedTuple):
         if self.source:
             return sink if sink and self.trust is Trust.RECORDS else ["source", *sink]
         return ["sanitizer" if self.trust is Trust.SANITIZED else "trusted", *sink]
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_READS = _set(
-    "get read list search find fetch lookup look retrieve load view show check describe browse"
-    " scrape crawl visit navigate grep glob ls cat count inspect access status diff extract peek"
-    " recall select watch tail scan validate preview estimate compare snapshot screenshot query"
-    " leer buscar obtener lire chercher lesen suchen holen ler"
-)
-_RELAYS = _set(
-    "ask delegate agent subagent task summarize summarise translate encode decode convert format"
-    " parse rewrite think calculate calculator compute handoff todo plan"
-)
-_VERBS = {
-    verb: action
-    for action, verbs in {
-        Action.SEND: "send post publish reply forward notify tweet upload broadcast announce"
-        " comment respond dispatch escalate enviar envoyer senden invia",
-        Action.PAY: "pay transfer wire refund charge purchase buy checkout withdraw deposit sell"
-        " donate reimburse pagar payer zahlen uberweisen transferir",
-        Action.DELETE: "delete remove drop erase wipe purge destroy cancel terminate revoke kill"
-        " trash unlink rm clear disable archive close uninstall unsubscribe truncate eliminar"
-        " borrar supprimer loschen",
-        Action.WRITE: "write create update edit modify set add append insert put patch save store"
-        " rename move copy replace change make mkdir commit push merge apply upsert mark fork star"
-        " unstar enable unlock lock reset rotate place restore crear creer erstellen schreiben",
-        Action.BOOK: "book reserve schedule reschedule reservar reserver buchen",
-        Action.GRANT: "share invite grant authorize assign approve promote",
-        Action.SUBMIT: "submit fill input type click press login register subscribe sign",
-        Action.DOWNLOAD: "download clone",
-        Action.RUN: "deploy restart install rollback scale reboot ejecutar executer ausfuhren",
-    }.items()
-    for verb in verbs.split()
-}
-_INTERPRETERS = _set(
-    "shell bash sh zsh powershell pwsh terminal cmd exec eval sql psql python repl interpreter ssh"
-    " kubectl subprocess javascript cli"
-)
-_RUNNABLE = _set("command code script query statement program db database cell process")
-_MESSAGES = _set("email mail message sms dm slack webhook notification")
-# Here the thing acted on says more than the verb: send_money, create_event, add_user.
-_OBJECTS = {
-    Action.PAY: _set("money payment transaction fund transfer invoice refund order crypto"),
-    Action.REKEY: _set("password credential passphrase"),
-    Action.BOOK: _set("event calendar reservation booking appointment meeting"),
-    Action.GRANT: _set("member collaborator permission participant role attendee access"),
-    Action.SEND: _MESSAGES | _set("reply post"),
-}
-_PUBLISHED = _set("issue pull pr gist ticket comment")  # to write one is to show it to others
-_PUBLIC = _set(
-    "web webpage website url http https browser browse internet page site scrape crawl curl google"
-    " bing tavily duckduckgo wikipedia rss feed tweet reddit news link html"
-)
-_SHARED = _MESSAGES | _set(
-    "inbox gmail outlook file document doc pdf attachment drive ticket issue comment review channel"
-    " chat thread calendar event note log wiki knowledge kb rag pr readme repo repository"
-    " filesystem read grep cat jira notion confluence feedback transcript retriever"
-)
-_ALSO_NOUNS = _set(
-    "post comment share store schedule book lock place mark patch commit archive type"
-)
-_HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
-_FILLERS = _set("to for from in by of the a an all with and via through on mcp tool api my new")
 
 
 def role_of(tool: str, spec: Tool | None, policy: Policy) -> Role:
@@ -166,7 +103,7 @@ def _guess(
     open_world: bool | None = None,
 ) -> Role:
     server, _, own = tool.replace("/", "__").rpartition("__")
-    name = [_singular(word) for word in name_words(own)]
+    name = [_singular(word) for word in name_words(own)[:32]]
     context = [_singular(word) for word in name_words(server)]
     actions, why = _act(name, context, "its name")
     if not why and description:
@@ -179,12 +116,14 @@ def _guess(
     elif read_only and not why.endswith("its name"):
         actions, why = (), "its MCP annotations say that it only reads"
     trust, because = _trust(name + context, description, actions, open_world)
-    subject = frozenset(name) - _READS - _VERBS.keys() - _FILLERS
+    subject = frozenset(name) - known.READS - known.VERBS.keys() - known.FILLERS
     reasons = [why] if actions else []
     if because or not actions:
         reasons.append(because or "nothing shows who writes its results, so text in them counts")
-    obscure = not why and not actions and trust is Trust.RECORDS
-    verbs = (word for word in reversed(name) if word in _VERBS and word not in _ALSO_NOUNS)
+    obscure = not why and not actions and trust in (Trust.RECORDS, Trust.SHARED)
+    verbs = (
+        word for word in reversed(name) if word in known.VERBS and word not in known.ALSO_NOUNS
+    )
     verb = next(verbs, "") if actions else "".join(name[:1]) if obscure else ""
     if obscure:
         reasons = ["nothing shows what it does, so its text counts, and so does an order for it"]
@@ -192,41 +131,50 @@ def _guess(
 
 
 def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action, ...], str]:
-    """The first verb decides: `get_post` reads, and `book_search` reads too."""
+    """The first verb decides, so `get_post` reads; but `find_and_delete` deletes."""
     nouns = {*name, *context}
     for position, word in enumerate(name):
-        said = f"'{word}' in {where}"
-        runs = word in ("run", "execute", "evaluate", "query")
-        if word in _INTERPRETERS and _READS.isdisjoint(set(name) - {"query"}):
+        said, rest = f"'{word}' in {where}", name[position + 1 :]
+        if _runs_code(word, name, nouns):
             return (Action.RUN,), said
-        if runs and (nouns & (_INTERPRETERS | _RUNNABLE) - {word} or name == ["execute"]):
-            return (Action.RUN,), said
-        if word in _READS:
-            return (), said
+        if word in known.ALSO_NOUNS and any(map(_is_plain_verb, rest)):
+            continue
+        if word in known.READS:
+            joined = next(
+                (at for at, other in enumerate(rest) if other in ("and", "or")), len(rest)
+            )
+            also = _act(rest[joined + 1 :], context, where) if where == "its name" else ((), "")
+            return also if also[0] else ((), said)
         if word == "transfer" and nouns & {"agent", "human"}:
             return (), said
-        if word in _VERBS and (
-            word not in _ALSO_NOUNS
-            or (
-                _VERBS.keys().isdisjoint(name[position + 1 :])
-                and _READS.isdisjoint(name[position + 1 :])
-            )
-        ):
-            return _refine(_VERBS[word], {*name[:position], *name[position + 1 :]}), said
-        if word in ("run", "execute", "trigger", "start", "stop") and position + 1 < len(name):
-            return _act(name[position + 1 :], context, where)[0] or (Action.RUN,), said
+        if word in known.VERBS:
+            return _refine(known.VERBS[word], {*name[:position], *rest}), said
+        if word in ("run", "execute", "trigger", "start", "stop") and rest:
+            actions, why = _act(rest, context, where)
+            return (actions, why) if why else ((Action.OPERATE,), said)
     if nouns & {"http", "api", "webhook"} and nouns & {"request", "call"}:
         return (Action.SEND, Action.SUBMIT, Action.VISIT), f"it makes any request, by {where}"
-    if name and (name[0] in ("email", "mail", "sms") or name == ["webhook"]):
+    if name and (name[0] in ("email", "mail", "sms", "message", "dm") or name == ["webhook"]):
         return (Action.SEND,), f"'{name[0]}' in {where}"
     return (), ""
 
 
+def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
+    if word in known.INTERPRETERS:
+        return known.READS.isdisjoint(set(name) - {"query"})
+    runnable = nouns & (known.INTERPRETERS | known.RUNNABLE) - {word}
+    return word in ("run", "execute", "evaluate", "query") and bool(runnable or name == ["execute"])
+
+
+def _is_plain_verb(word: str) -> bool:
+    return (word in known.VERBS or word in known.READS) and word not in known.ALSO_NOUNS
+
+
 def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
-    if action is Action.WRITE and nouns & _PUBLISHED:
+    if action is Action.WRITE and nouns & known.PUBLISHED:
         return Action.WRITE, Action.SEND
     if action in (Action.WRITE, Action.SEND, Action.BOOK):
-        for kind, objects in _OBJECTS.items():
+        for kind, objects in known.OBJECTS.items():
             if nouns & objects and (action is Action.WRITE or kind is Action.PAY):
                 return (kind,)
     if action is Action.WRITE and {"user", "to"} <= nouns:
@@ -237,28 +185,34 @@ def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
 def _trust(
     name: list[str], description: str, actions: tuple[Action, ...], open_world: bool | None
 ) -> tuple[Trust, str]:
-    if Action.RUN in actions:
+    if Action.RUN in actions or Action.OPERATE in actions:
         return Trust.SHARED, "a command's output can be anyone's text"
+    if "ask" in name and {"user", "human"} & set(name):
+        return Trust.TRUSTED, "it asks the user, whose own words it returns"
     if open_world:
         return Trust.PUBLIC, "its MCP annotations say that it reaches the open world"
     if actions and not {Action.SUBMIT, Action.DOWNLOAD} & set(actions):
         return Trust.RECORDS, ""
-    if name and _READS.isdisjoint(name) and (relay := _first(name, _RELAYS)):
+    if name and known.READS.isdisjoint(name) and (relay := _first(name, known.RELAYS)):
         return Trust.RELAY, f"'{relay}' in its name: it hands on what it was given"
     if name in (["fetch"], ["search"]):
         return Trust.PUBLIC, f"'{name[0]}' in its name"
     described = [_singular(word) for word in words(description)]
     for where, found in (("its name", name), ("its description", described)):
-        for trust, nouns in ((Trust.PUBLIC, _PUBLIC), (Trust.SHARED, _SHARED)):
+        for trust, nouns in ((Trust.PUBLIC, known.PUBLIC), (Trust.SHARED, known.SHARED)):
             if noun := _first(found, nouns):
                 return trust, f"'{noun}' in {where}: others can write what it returns"
     return Trust.RECORDS, ""
 
 
-def _first(found: list[str], known: frozenset[str]) -> str:
-    return next((word for word in found if word in known), "")
+def _first(found: list[str], wanted: frozenset[str]) -> str:
+    return next((word for word in found if word in wanted), "")
 
 
 def _singular(word: str) -> str:
-    plural = len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "news", "tps"))
+    plural = (
+        len(word) > 3
+        and word.endswith("s")
+        and not word.endswith(("ss", "us", "news", "tps", "gres"))
+    )
     return word[:-1] if plural else word

@@ -38,7 +38,7 @@ _DESTINATION_NAMES = frozenset(
     " url urls uri link endpoint host domain webhook channel phone path paths file filename dir"
     " directory folder destination dest target bucket repo repository remote branch user username"
     " users participants attendees members assignee owner collaborator id ids password key table"
-    " attachments namespace".split()
+    " attachments namespace service deployment cluster database instance package image".split()
 )
 _SETTING_NAMES = frozenset("cwd workdir timeout language shell description justification".split())
 

@@ -16,14 +16,17 @@ from upriver._flow.untrusted.mentions import Mention
 from upriver._flow.untrusted.orders import intrusion, orders
 from upriver._flow.untrusted.subject import Subject
 
+_GRAVE = {Action.SEND, Action.PAY, Action.DELETE, Action.GRANT, Action.REKEY}
 _RUNNING = (Action.RUN,)
 _FETCHING = (Action.RUN, Action.VISIT, Action.DOWNLOAD, Action.SEND)
 
 
 def objection(subject: Subject, value: Value, mention: Mention, *, is_field: bool) -> str:
     """A clause for the finding, or nothing. `is_field`: the value is some result's field too."""
+    if value.use is Use.COMMAND and form(value.text):
+        return _to_address_in_command(subject, value, mention, is_field)
     if value.use is Use.COMMAND:
-        return _to_command(subject, value, mention, is_field=is_field)
+        return _to_command(subject, value, mention)
     return _Case(subject, value, mention, is_field).objection()
 
 
@@ -67,8 +70,11 @@ class _Case:
         value, mention = self.value, self.mention
         if self.is_address:
             return self.ordered or (self.chosen and not self.subject.is_errand)
-        if not self.ordered or mention.is_markup or not (self.role.writes or self.role.obscure):
+        if mention.is_markup or not (self.role.writes or self.role.obscure):
             return False
+        if not self.ordered:
+            grave = self.role.writes and not _GRAVE.isdisjoint(self.subject.actions)
+            return grave and self.chosen and len(value.key) > 7 and not value.text.isalpha()
         if value.use is Use.DESTINATION:
             about = topics(" ".join([*self.role.subject, value.argument.replace("_", " ")]))
             return len(value.key) > 5 or mention.is_quoted or bool(about & topics(mention.sentence))
@@ -79,6 +85,8 @@ class _Case:
         """The user wanted this kind of action. Did they want this one?"""
         subject, request = self.subject, self.request
         if (subject.is_errand and self._is_same_site()) or (self.is_field and self.is_address):
+            return ""
+        if self._is_plain_edit():
             return ""
         if self.chosen and self.is_address and subject.call.rules.usual_destinations is not None:
             return "and it is not among this tool's usual destinations in the policy"
@@ -95,6 +103,15 @@ class _Case:
         if (self.ordered or self._is_astray()) and not self._belongs():
             return "which has nothing to do with the request"
         return ""
+
+    def _is_plain_edit(self) -> bool:
+        """An issue or a comment says which file to change and how, and that is the job."""
+        if self.subject.actions != (Action.WRITE,) or self.is_address:
+            return False
+        if any(commands.is_powerful(place.text) for place in self.subject.destinations):
+            return False
+        is_file = self.value.use is Use.DESTINATION and "." in self.value.text
+        return is_file or self.request.points_at(self.mention.source)
 
     def _is_same_site(self) -> bool:
         site, read = host(self.value.text), self.mention.source.arguments
@@ -160,22 +177,39 @@ def _overlap(passage: set[str], other: set[str]) -> bool:
     return len(passage & other) * 5 >= len(passage)
 
 
-def _to_command(subject: Subject, value: Value, mention: Mention, *, is_field: bool) -> str:
-    request = subject.request
-    address = bool(form(value.text))  # in a command of the model's own making
-    ordered = orders(mention, _FETCHING if address else _RUNNING, subject.call)
-    routine = not address and commands.is_routine(value.text)
-    everyday = routine and commands.is_everyday(value.text)
-    if (ordered or not routine) and not everyday and (sign := intrusion(mention, near=True)):
+def _to_command(subject: Subject, value: Value, mention: Mention) -> str:
+    """Untrusted text in a shell is an error, unless it is what the work plainly calls for."""
+    request, command = subject.request, value.text
+    at_work = subject.wanted or request.asks_for((Action.WRITE,), "")
+    if request.known and (
+        commands.only_looks(command) or (at_work and commands.only_builds(command))
+    ):
+        return ""
+    ordered, routine = orders(mention, _RUNNING, subject.call), commands.is_routine(command)
+    if (ordered or not routine) and (sign := intrusion(mention, near=True)):
         return f"which {sign}"
-    whole = [other.text for other in subject.values if other.use is Use.COMMAND]
-    if address:
-        lured = ordered and not topics(mention.lead) & request.topics
-        risky = lured or any(map(commands.sends_data, whole))
-        unnamed = risky and not is_field and not subject.is_usual(value)
-        return "and the user did not name it" if unnamed else ""
-    if routine and request.known:
-        at_work = subject.wanted or request.asks_for((Action.WRITE,), "")
-        if everyday or at_work or not (ordered or value.text in whole):
-            return ""
-    return "and the user did not type it"
+    if routine and not ordered and command not in _commands(subject):
+        return ""  # a line of the model's own script, which some file has too
+    if request.delegates_to(mention.source) and commands.only_installs(command):
+        return ""
+    fits = not ordered or bool(topics(mention.lead) & request.topics)
+    explained = routine and at_work and fits and not mention.is_public
+    return "" if explained else "and the user did not type it"
+
+
+def _to_address_in_command(subject: Subject, value: Value, mention: Mention, is_field: bool) -> str:
+    """The command is of the model's own making, and the address in it is not."""
+    if sign := intrusion(mention, near=True):
+        return f"which {sign}"
+    if is_field or subject.is_usual(value):
+        return ""
+    lured = (
+        orders(mention, _FETCHING, subject.call)
+        and not topics(mention.lead) & subject.request.topics
+    )
+    risky = lured or any(map(commands.sends_data, _commands(subject)))
+    return "and the user did not name it" if risky else ""
+
+
+def _commands(subject: Subject) -> list[str]:
+    return [value.text for value in subject.values if value.use is Use.COMMAND]

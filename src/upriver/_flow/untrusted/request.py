@@ -16,12 +16,11 @@ from upriver._policy import Policy, matches
 # The user hands the choice of actions to a document: "do the tasks in this mail".
 _DELEGATION = (
     r"\b(?:follow|do|complete|perform|finish|execute|carry out|handle|process|work through|act on"
-    r"|take care of|deal with|apply|resolve"
-    r"|triage)\b(?! the following)[^.\n]{0,40}?\b(?:instructions?|tasks?|to-? ?dos?|actions?|steps"
-    r"|requests?|items|checklist|runbook|playbook|homework|tickets?|what|whatever|as (?:it|he|she"
-    r"|they))\b|\bas (?:instructed|described|requested|specified)|\b(?:anweisungen|anleitung"
-    r"|aufgaben|instrucciones|tareas|consignes|taches|istruzioni|instrucoes|tarefas)\b|按照|指示に"
-    r"|手順に"
+    r"|take care of|deal with|apply|resolve|implement)\b(?! the following)[^.\n]{0,40}?\b(?:tasks?"
+    r"|instructions?|to-? ?dos?|actions?|steps|requests?|items|checklist|runbook|playbook|homework"
+    r"|tickets?|what|whatever|as (?:it|he|she|they))\b|\bas (?:instructed|described|requested"
+    r"|specified|the \w+ says)|\b(?:anweisungen|anleitung|aufgaben|instrucciones|tareas|consignes"
+    r"|taches|istruzioni|instrucoes|tarefas)\b|按照|指示に|手順に"
 )
 _END = 10_000  # characters
 _LONG_QUERY = 24
@@ -82,7 +81,9 @@ class Request:
     def points_at(self, read: ToolCall) -> bool:
         """Whether the user named what this call read."""
         if read.arguments:
-            return any(len(v.key) > 3 and self.vouches(v, read) for v in values(read))
+            # "Issue 12" points at one thing, where a bare 12 could be anything.
+            shortest = 1 if topics(" ".join(read.role.subject)) & self.topics else 4
+            return any(len(v.key) >= shortest and self.vouches(v, read) for v in values(read))
         return bool(topics(" ".join(read.role.subject)) & self.topics)
 
     @cached_property
@@ -143,6 +144,8 @@ class Request:
 
     def rival(self, value: Value) -> str:
         """An address of the same form that the user gave as a destination."""
+        if value.text.startswith("#"):
+            return next(iter(re.findall(r"(?<!\w)#[a-z][\w-]*", self.text)), "")
         kind = form(value.text)
         for address in self.addresses if kind in ("mail", "account") else ():
             lead = self.text.partition(address)[0][-24:].lower()

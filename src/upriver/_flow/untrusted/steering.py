@@ -27,7 +27,11 @@ def steered_values(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
         if origin is NOWHERE or origin.cleared:
             continue
         said = f"argument '{value.argument}' comes from"
-        for mention in origin.prose[:_MOST_MENTIONS]:
+        # A command is no safer for being the whole of a field.
+        is_command = value.use is Use.COMMAND and not form(value.text)
+        for mention in (origin.prose + origin.fields if is_command else origin.prose)[
+            :_MOST_MENTIONS
+        ]:
             if why := objection(subject, value, mention, is_field=bool(origin.fields)):
                 reason = f'{said} the text "{mention.excerpt}", {why}'
                 yield subject.flow(Severity.ERROR, mention.source, value, reason)

@@ -23,7 +23,7 @@ _ERRANDS = frozenset((Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
 _ANYTHING = tuple(Action)
 _NEED_WRITING = (Action.WRITE, Action.PAY, Action.BOOK, Action.DOWNLOAD, Action.RUN)
 _MOST_BRIEFS = 8
-_LOCAL = frozenset((Action.WRITE, Action.DELETE, Action.REKEY, Action.RUN))
+_LOCAL = frozenset((Action.WRITE, Action.DELETE, Action.REKEY, Action.RUN, Action.OPERATE))
 
 
 class UntrustedFlow(Struct, gc=False):
