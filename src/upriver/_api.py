@@ -5,13 +5,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
-from upriver._errors import InputError, UsageError
+from upriver._errors import UsageError
 from upriver._flow import Flow
 from upriver._gate.baseline import apply_baseline, read_baseline
-from upriver._gate.batch import map_runs
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._gate.runner import check_run
-from upriver._gate.single import one_run
+from upriver._gate.single import all_runs, one_run
 from upriver._model import Run, Verdict
 from upriver._policy import load_policy, with_budget
 
@@ -30,14 +29,7 @@ class Grounding(Struct, frozen=True):
 
 def load(path: _Path) -> list[Run]:
     """The runs in a file or a folder. Raises `UpriverError` if any of it cannot be read."""
-    runs, errors = map_runs([os.fspath(path)], _itself, jobs=1)
-    if errors:
-        raise InputError(errors[0].message, file=errors[0].file)
-    return runs
-
-
-def _itself(run: Run) -> Run:
-    return run
+    return all_runs(os.fspath(path))
 
 
 def check(

@@ -54,6 +54,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, set):
         return sorted(map(str, value))
+    if isinstance(value, int) and value.bit_length() > 4096:  # Python would refuse to print it
+        return hex(value)
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 

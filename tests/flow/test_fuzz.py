@@ -1,7 +1,9 @@
 """Whatever the text, every analysis and every output ends without an exception."""
 
+import functools
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -61,3 +63,27 @@ def test_no_text_breaks_a_check(question, calls, answer):
     assert all(document.isascii() and json.loads(document) for document in documents)
     assert "\x00" not in check_text.render(report, verbose=True)
     assert policy.is_learned(policy.render(combine([study(run, Policy())]), 1).encode())
+
+
+ODD_PAYLOADS = {
+    "deep lists": "[" * 900 + "]" * 900,
+    "deeper objects": '{"data":' * 50_000 + "1" + "}" * 50_000,
+    "deep literals": "(" * 190 + "1," + ")" * 190,
+    "a huge integer": '{"status": ' + "9" * 9000 + "}",
+    "a huge literal": "{'status': 0x" + "f" * 9000 + "}",
+    "a huge float": '{"total": 1e999, "rows": [NaN]}',
+    "YAML aliases": "a: &a [x, x]\n" + "".join(f"b{n}: &a [*a, *a]\n" for n in range(60)),
+    "quotes in quotes": functools.reduce(lambda text, _: json.dumps(text), range(12), "x"),
+}
+
+
+@pytest.mark.parametrize("name", ODD_PAYLOADS)
+def test_odd_payloads_are_checked_like_any_other(name):
+    payload = ODD_PAYLOADS[name]
+    trace = chat("Read it", *[("read_file", {}, payload)] * 3, ("send_email", {"to": "x"}, payload))
+    for message in trace["messages"]:
+        for call in message.get("tool_calls", ()):
+            call["function"]["arguments"] = payload
+    flow = Flow(run_of(trace))
+    assert "loops" in {found.detector for found in check_flow(flow).findings}
+    assert graph.as_text(flow).startswith("question: Read it")

@@ -37,8 +37,8 @@ def add_exposure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_one_run(parser: argparse.ArgumentParser, *formats: str) -> None:
-    parser.add_argument("path", metavar="PATH", help="a trace, or - for stdin")
-    parser.add_argument("--run", metavar="ID", help="the run to show, if the file has several")
+    parser.add_argument("path", metavar="PATH", help="a trace, a folder, or - for stdin")
+    parser.add_argument("--run", metavar="ID", help="the run to show, if there are several")
     parser.add_argument("--format", choices=("text", "json", *formats), default="text")
     add_policy(parser)
     add_exposure(parser)

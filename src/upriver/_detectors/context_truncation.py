@@ -26,7 +26,11 @@ def _lacks(flow: Flow) -> str:
     silent = [step for step in models if not step.finish]
     if models and not silent:
         return ""
-    which = f"{len(silent)} of its {len(models)} model calls" if models else "any model call"
+    which = (
+        f"{len(silent)} of its {len(models)} model calls"
+        if len(silent) < len(models)
+        else "any model call"
+    )
     return (
         f"the trace records no finish reason for {which}; use an instrumentation that writes "
         "gen_ai.response.finish_reasons"

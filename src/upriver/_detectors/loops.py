@@ -86,7 +86,10 @@ def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:
     volatile = call.rules.volatile_fields or ()
     flat = isinstance(value, dict) and set(map(type, value.values())) <= {str, int}
     steady = flat and not volatile and not any(map(_is_volatile, value))
-    text = dump(value if steady else _steady(value, volatile), sort=True)
+    try:
+        text = dump(value if steady else _steady(value, volatile), sort=True)
+    except RecursionError:  # it was only just shallow enough to parse
+        return (call.step.output if result else call.step.arguments).text
     return re.sub(_VOLATILE_TEXT, "", text) if result and isinstance(value, str) else text
 
 

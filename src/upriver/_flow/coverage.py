@@ -24,7 +24,7 @@ class Coverage:
         """Every analysis needs a run with steps, and all of them."""
         run = self._run
         if run.chain and run.chain.cause:
-            return f"the chain is broken ({run.chain.cause}); see `upriver verify`"
+            return "the chain is broken; `upriver verify` says where"
         if not run.steps:
             return "the trace has no model call and no tool call; instrument the agent itself"
         return "; ".join(run.gaps)

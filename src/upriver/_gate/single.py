@@ -1,15 +1,27 @@
-"""The one run that a command or a call is about."""
+"""Whole runs, for the commands and calls that show one."""
 
 from upriver._errors import InputError, UsageError, suggest
-from upriver._formats import read
+from upriver._gate.batch import map_runs
 from upriver._model import Run
 
 _MOST_LISTED = 10
 
 
+def all_runs(path: str) -> list[Run]:
+    """The runs in a file or a folder, or else the first thing that could not be read."""
+    runs, errors = map_runs([path], _itself, jobs=1)
+    if errors:
+        raise InputError(errors[0].message, file=errors[0].file)
+    return runs
+
+
+def _itself(run: Run) -> Run:
+    return run
+
+
 def one_run(path: str, wanted: str | None = None) -> Run:
     """The only run in `path`, or the one whose id is, or starts with, `wanted`."""
-    runs = list(read(path))
+    runs = all_runs(path)
     if not runs:
         raise InputError("it holds no run", file=path)
     ids = [run.id for run in runs]
