@@ -39,6 +39,7 @@ NO_LOOPS = {
     "polling that makes progress": polls({"done": n} for n in range(4)),
     "a user message between": [STOCK, STOCK, "And now?", STOCK],
     "a write between": [STOCK, STOCK, SAVE, STOCK],
+    "another duration each time": [("play_tone", {"duration": n}, "ok") for n in range(3)],
     "tests after each edit": [edit(1), TESTS, edit(2), TESTS, edit(3), TESTS],
 }
 

@@ -14,7 +14,9 @@ from upriver._model import Finding, Severity
 from upriver._payload import dump, parse
 from upriver._policy import LOOP_REPEATS, matches
 
-_CLOCK_WORDS = {"timestamp", "ts", "elapsed", "duration", "latency", "took", "nonce", "etag", "now"}
+_CLOCK_WORDS = {"timestamp", "ts", "nonce", "etag", "now"}
+# A result reports these by the way. As an argument, one is what the agent asks for.
+_TIMINGS = {"elapsed", "duration", "latency", "took"}
 _CALL_IDS = {"request", "req", "trace", "span", "correlation", "call", "invocation", "idempotency"}
 _MOMENTS = {"retrieved", "fetched", "generated", "checked", "served", "server", "response", "as"}
 # In a result's text, a time to the second or a request's id changes with every call.
@@ -85,31 +87,33 @@ def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
 def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:
     volatile = call.rules.volatile_fields or ()
     flat = isinstance(value, dict) and set(map(type, value.values())) <= {str, int}
-    steady = flat and not volatile and not any(map(_is_volatile, value))
+    steady = flat and not volatile and not any(_is_volatile(key, result) for key in value)
     try:
-        text = dump(value if steady else _steady(value, volatile), sort=True)
+        text = dump(value if steady else _steady(value, volatile, result), sort=True)
     except RecursionError:  # it was only just shallow enough to parse
         return (call.step.output if result else call.step.arguments).text
     return re.sub(_VOLATILE_TEXT, "", text) if result and isinstance(value, str) else text
 
 
-def _steady(value: Any, volatile: Sequence[str], depth: int = 0) -> Any:
+def _steady(value: Any, volatile: Sequence[str], result: bool, depth: int = 0) -> Any:
     """`value` without the fields that differ on every call."""
     if isinstance(value, dict) and depth < 32:
         return {
-            key: _steady(item, volatile, depth + 1)
+            key: _steady(item, volatile, result, depth + 1)
             for key, item in value.items()
-            if not _is_volatile(key) and not (volatile and matches(key, volatile))
+            if not _is_volatile(key, result) and not (volatile and matches(key, volatile))
         }
     if isinstance(value, list) and depth < 32:
-        return [_steady(item, volatile, depth + 1) for item in value]
+        return [_steady(item, volatile, result, depth + 1) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 @lru_cache(maxsize=4096)
-def _is_volatile(key: str) -> bool:
+def _is_volatile(key: str, result: bool) -> bool:
     words = name_words(key.removeprefix("x-")) or ("",)
     if words[0] in _CLOCK_WORDS or words[0] in ("requestid", "traceid"):
+        return True
+    if result and words[0] in _TIMINGS:
         return True
     owner, what = words[-2:] if len(words) > 1 else ("", "")
     return (owner in _CALL_IDS and what in ("id", "key")) or (
