@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import chain, count, repeat
 from struct import Struct as Packing
 from typing import NamedTuple
@@ -157,7 +157,7 @@ def _windows(query: bytes) -> Iterable[bytes]:
     return chain.from_iterable(map(cut, repeat(query + b"\xff" * _BLOCK), range(_BLOCK)))
 
 
-@cache
+@lru_cache(maxsize=64)  # each takes memory by the block, and is quick to make again
 def _packing(blocks: int) -> Callable[[bytes, int], tuple[bytes, ...]]:
     return Packing(f"{_BLOCK}s" * blocks).unpack_from
 
