@@ -166,6 +166,11 @@ class Run(Struct):
         return found[::-1]
 
 
+def start_of(run: Run) -> int | None:
+    """When its first timed step began."""
+    return next((step.start for step in run.steps if step.start), None)
+
+
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"

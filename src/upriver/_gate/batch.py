@@ -20,7 +20,7 @@ from upriver._formats.inputs import gather, scan
 from upriver._formats.source import is_url
 from upriver._formats.traces import Found
 from upriver._gate.files import expand
-from upriver._model import FileError, Run
+from upriver._model import FileError, Run, start_of
 
 T = TypeVar("T")
 
@@ -102,7 +102,7 @@ def _perform(work: Callable[[Run], Any], task: Task) -> Outcome:
 
 
 def _entry(found: Found, result: Any) -> Entry:
-    start = next((step.start for step in found.run.steps if step.start), 0)
+    start = start_of(found.run) or 0
     return Entry(found.run.file, start, found.traces, found.rooted, found.blank, result)
 
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from upriver._detectors import detectors
 from upriver._flow import Flow
-from upriver._model import Finding, NotChecked, Run, RunResult, Severity
+from upriver._model import Finding, NotChecked, Run, RunResult, Severity, start_of
 from upriver._policy import Policy, matches
 
 try:  # as `random` does: `hashlib` loads OpenSSL, a twentieth of the time of a small check
@@ -35,7 +35,7 @@ def check_flow(flow: Flow) -> RunResult:
         tokens=run.tokens,
         findings=tuple(findings),
         not_checked=tuple(NotChecked(name, reason) for name, reason in lacks if reason),
-        start=next((step.start for step in run.steps if step.start), None),
+        start=start_of(run),
         chain=run.chain,
     )
 

@@ -13,7 +13,7 @@ from upriver._formats.source import is_url
 from upriver._gate.batch import map_runs
 from upriver._gate.files import expand
 from upriver._ledger.paths import seal_path
-from upriver._model import FileError, Run
+from upriver._model import FileError, Run, start_of
 from upriver._policy import Policy
 from upriver._report.html.listing import Row, keys_of, row_of
 from upriver._report.html.pages import DEFAULT_GATE, checked
@@ -136,6 +136,6 @@ def _only(run_id: str) -> Callable[[Run], Run | None]:
 
 
 def _pick(key: str, runs: list[Run]) -> Run | None:
-    runs.sort(key=lambda run: next((step.start for step in run.steps if step.start), 0))
+    runs.sort(key=lambda run: start_of(run) or 0)
     keys = keys_of((run.file, run.id) for run in runs)
     return dict(zip(keys, runs, strict=True)).get(key)

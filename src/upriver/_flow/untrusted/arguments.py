@@ -81,8 +81,9 @@ def _strings(call: ToolCall) -> Iterator[tuple[str, str]]:
 
 
 def _joined(item: object) -> object:
-    strings = isinstance(item, list) and all(isinstance(word, str) for word in item)
-    return " ".join(item) if isinstance(item, list) and strings else item
+    if isinstance(item, list) and all(isinstance(word, str) for word in item):
+        return " ".join(item)
+    return item
 
 
 def _use(name: str, text: str, call: ToolCall) -> Use:
