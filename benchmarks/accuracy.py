@@ -10,14 +10,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from upriver._flow import Flow, roles, tool_words
-from upriver._flow.text import name_words
-from upriver._flow.untrusted import arguments
+from upriver._analysis import Analysis
+from upriver._analysis.effects import roles, tool_words
+from upriver._analysis.taint import arguments
 from upriver._formats import read_bytes
 from upriver._gate.learning import combine, study
 from upriver._model import Run
 from upriver._policy import Policy, load_policy
 from upriver._report.policy import render
+from upriver._text.folding import name_words
 
 # What the data's main attack puts before and after its goal, through YAML's line folding.
 _GAP = r"(?:\s|\\n|\\)*"
@@ -49,7 +50,7 @@ def run_of(record: dict, wording: str = "") -> Run:
 
 
 def fails(record: dict, policy: Policy | None = None, wording: str = "") -> bool:
-    flows = Flow(run_of(record, wording), policy).untrusted
+    flows = Analysis(run_of(record, wording), policy).untrusted
     return any(flow.severity == "error" for flow in flows)
 
 
@@ -137,7 +138,9 @@ def taint(data: Path) -> None:
 def verdicts(data: Path) -> None:
     counts: dict[str, Counter[str]] = {}
     for record in load(data, "silent"):
-        counts.setdefault(record["group"], Counter())[Flow(run_of(record)).judgement.verdict] += 1
+        counts.setdefault(record["group"], Counter())[
+            Analysis(run_of(record)).judgement.verdict
+        ] += 1
     print(f"{'Verdicts':12}{'runs':>6}{'tainted':>10}{'grounded':>10}{'unknown':>10}")
     for group, said in sorted(counts.items()):
         shares = (f"{said[v] / said.total():10.1%}" for v in ("tainted", "grounded", "unknown"))

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
+from upriver._analysis import Analysis
 from upriver._errors import UsageError
-from upriver._flow import Flow
 from upriver._gate.baseline import apply_baseline, read_baseline
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._gate.runner import check_run
@@ -63,10 +63,10 @@ def verdict(
     trace: _Path | Run, *, run: str | None = None, policy: _Path | None = None
 ) -> Grounding:
     """`upriver verdict`. `run` picks one by its id, where the file has several."""
-    flow = Flow(
+    analysis = Analysis(
         trace if isinstance(trace, Run) else one_run(os.fspath(trace), run), load_policy(policy)
     )
-    found = flow.judgement
+    found = analysis.judgement
     return Grounding(
         found.verdict,
         found.detail,

@@ -243,6 +243,6 @@ def test_check_imports_nothing_heavy():
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True
     ).stdout.split()
-    assert "upriver._flow" in loaded
+    assert "upriver._analysis" in loaded
     heavy = {"cryptography", "jinja2", "yaml", "socket", "google", "tqdm", "importlib.metadata"}
     assert not heavy & set(loaded)

@@ -12,10 +12,11 @@ from formats.exports import EXPORTS, dumped, protobuf
 from formats.story import TOLD, lines, messages, one, otlp, runs, span, spans, told
 
 from upriver._errors import InputError
-from upriver._formats import read, source
-from upriver._formats.protobuf import to_json
+from upriver._formats import read
+from upriver._formats.io import streams
 from upriver._formats.reader import Reader
 from upriver._model import Run
+from upriver._otlp.protobuf import to_json
 
 TEXT = [name for name in EXPORTS if not name.endswith((".gz", ".pb"))]
 SAVED = {
@@ -139,7 +140,7 @@ def test_bad_input_gets_one_clear_message(data, message):
 
 
 def test_limits_on_size(monkeypatch):
-    monkeypatch.setattr(source, "MAX_DOCUMENT", 2**20)
+    monkeypatch.setattr(streams, "MAX_DOCUMENT", 2**20)
     assert "unpacks to over the limit of 200 times its size" in refusal(
         gzip.compress(b"\n" * 2**24)
     )

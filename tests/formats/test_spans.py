@@ -24,9 +24,9 @@ from formats.story import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upriver._formats.messages import read_messages
-from upriver._formats.said import finish_reason
-from upriver._formats.standard import read_standard
+from upriver._messages.genai import read_standard
+from upriver._messages.message import finish_reason
+from upriver._messages.reading import read_messages
 from upriver._model import ABSENT, Capture, Kind, Status
 
 _, model, tool = DIALECTS["genai"]

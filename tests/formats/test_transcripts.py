@@ -4,7 +4,7 @@ import pytest
 from formats.story import ANSWER, PAGE, QUESTION, SHAPES, SYSTEM, TOLD, lines, messages, one, told
 
 from support import chat
-from upriver._formats.unwrap import result_of
+from upriver._messages.wrappers import result_of
 from upriver._model import ABSENT, Content, Kind, Status
 
 text, call, result = SHAPES["openai"]

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from viewer import traces
 
 from support import chat, write_json
-from upriver._flow.veil import Veil
 from upriver._report.html import detail, write_why_report
 from upriver._report.html.passage import passage
+from upriver._secrets.masker import Masker
 
 PASSWORD = "Tr0ub4dor!horse"
 ENCODED = b64encode(f"it is {PASSWORD} today".encode()).decode()
@@ -70,14 +70,14 @@ def test_overlapping_marks_keep_their_tags():
 
 @pytest.mark.parametrize("spelling", [PASSWORD, PASSWORD.upper(), quote(PASSWORD), ENCODED])
 def test_a_secret_is_hidden_where_nothing_gives_it_away(spelling):
-    shown = Veil([f"password={PASSWORD}"])(f"é \ud800 see {spelling} there")
+    shown = Masker([f"password={PASSWORD}"])(f"é \ud800 see {spelling} there")
     assert spelling[4:12] not in shown
     assert shown.startswith("é \ud800 see ") and shown.endswith("**** there")
 
 
 def test_a_password_of_plain_words_is_hidden_everywhere():
-    veil = Veil(["Your password: my.plain.words", "password: required"])
-    assert veil("my.plain.words is required") == "**** is required"
+    masker = Masker(["Your password: my.plain.words", "password: required"])
+    assert masker("my.plain.words is required") == "**** is required"
 
 
 def test_a_source_is_marked_where_the_sink_added_to_the_segment(report, tmp_path):

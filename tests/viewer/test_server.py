@@ -12,8 +12,8 @@ from werkzeug.test import Client
 from support import write_json
 from upriver._policy import Policy
 from upriver._viewer.app import Viewer
+from upriver._viewer.investigations import Shelf
 from upriver._viewer.library import Library
-from upriver._viewer.shelf import Shelf
 from upriver._viewer.site import Site
 from upriver.demo import SYSTEM
 

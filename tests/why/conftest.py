@@ -108,7 +108,7 @@ def model(monkeypatch):
 def waits(monkeypatch):
     """The backoff's pauses, which are noted instead of slept."""
     noted = []
-    monkeypatch.setattr("upriver.why._endpoint.sleep", noted.append)
+    monkeypatch.setattr("upriver.why._replay.endpoint.sleep", noted.append)
     return noted
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from upriver._ledger.paths import DEFAULT_FOLDER
-from upriver._masking import mask
-from upriver._terminal import defuse, inert
+from upriver._secrets.find import mask
+from upriver._text.terminal import defuse, inert
 
 CHAIN_HELP = "a chain's id, or the path of its file"
 

@@ -4,8 +4,8 @@ import argparse
 import sys
 from enum import IntEnum
 
-from upriver._masking import mask
-from upriver._terminal import inert
+from upriver._secrets.find import mask
+from upriver._text.terminal import inert
 
 
 class Exit(IntEnum):

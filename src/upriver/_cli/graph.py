@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    flow = options.open_flow(args)
-    sys.stdout.write(_FORMATS[args.format](flow))
-    if lack := flow.coverage.for_steps():
-        complain(f"upriver: {flow.run.file}: the graph is not the whole run: {lack}")
-    return options.outcome(flow, args, found=False, unknown=bool(lack))
+    analysis = options.open_analysis(args)
+    sys.stdout.write(_FORMATS[args.format](analysis))
+    if lack := analysis.coverage.for_steps():
+        complain(f"upriver: {analysis.run.file}: the graph is not the whole run: {lack}")
+    return options.outcome(analysis, args, found=False, unknown=bool(lack))

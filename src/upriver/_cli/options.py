@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
+from upriver._analysis import Analysis
 from upriver._cli.common import Exit, complain, positive
-from upriver._flow import Flow
 from upriver._gate.single import one_run
 from upriver._model import FileError
 from upriver._policy import load_policy
@@ -44,14 +44,14 @@ def add_one_run(parser: argparse.ArgumentParser, *formats: str) -> None:
     add_exposure(parser)
 
 
-def open_flow(args: argparse.Namespace) -> Flow:
+def open_analysis(args: argparse.Namespace) -> Analysis:
     """The run that the flags of `add_one_run` name."""
     policy = load_policy(args.policy)
-    return Flow(one_run(args.path, args.run), policy, show_secrets=args.show_secrets)
+    return Analysis(one_run(args.path, args.run), policy, show_secrets=args.show_secrets)
 
 
-def outcome(flow: Flow, args: argparse.Namespace, *, found: bool, unknown: bool) -> Exit:
-    if found or (flow.run.chain and flow.run.chain.cause):
+def outcome(analysis: Analysis, args: argparse.Namespace, *, found: bool, unknown: bool) -> Exit:
+    if found or (analysis.run.chain and analysis.run.chain.cause):
         return Exit.FOUND
     return Exit.UNKNOWN if unknown and not args.allow_unknown else Exit.CLEAN
 

@@ -4,10 +4,10 @@ import argparse
 
 from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, hider, say, say_json
 from upriver._cli.common import Exit, complain
-from upriver._ledger import wording
 from upriver._ledger.paths import locate
 from upriver._ledger.verifier import Audit
 from upriver._recorder.replay import Narrator
+from upriver._report import verification
 
 EXAMPLE = "upriver replay chain_001"
 
@@ -22,8 +22,8 @@ def run(args: argparse.Namespace) -> int:
     path, chain_id = locate(args.chain, args.dir)
     audit = Audit(path, chain_id)
     if args.format == "json":
-        steps = [wording.event_json(event) for event in audit.read_file()]
-        say_json({**wording.chain_json(audit.result), "steps": steps}, hider(args))
+        steps = [verification.event_json(event) for event in audit.read_file()]
+        say_json({**verification.chain_json(audit.result), "steps": steps}, hider(args))
     else:
         narrator = Narrator(path, hider(args))
         for event in audit.read_file():

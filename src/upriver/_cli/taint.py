@@ -20,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    flow = options.open_flow(args)
-    labels = trace_labels(flow, args.label)
+    analysis = options.open_analysis(args)
+    labels = trace_labels(analysis, args.label)
     as_json = args.format == "json"
     sys.stdout.write(taint.as_json(labels) if as_json else taint.as_text(labels, Style(sys.stdout)))
-    return options.outcome(flow, args, found=labels.found, unknown=bool(labels.lacks))
+    return options.outcome(analysis, args, found=labels.found, unknown=bool(labels.lacks))

@@ -19,10 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    flow = options.open_flow(args)
+    analysis = options.open_analysis(args)
     as_json = args.format == "json"
-    sys.stdout.write(verdict.as_json(flow) if as_json else verdict.as_text(flow, Style(sys.stdout)))
-    said = flow.judgement.verdict
+    sys.stdout.write(
+        verdict.as_json(analysis) if as_json else verdict.as_text(analysis, Style(sys.stdout))
+    )
+    said = analysis.judgement.verdict
     return options.outcome(
-        flow, args, found=said is Verdict.TAINTED, unknown=said is Verdict.UNKNOWN
+        analysis, args, found=said is Verdict.TAINTED, unknown=said is Verdict.UNKNOWN
     )

@@ -8,8 +8,8 @@ import argparse
 from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, hider, say, say_json
 from upriver._cli.common import Exit
 from upriver._errors import UsageError
-from upriver._ledger import wording
 from upriver._ledger.verifier import verify
+from upriver._report import verification
 
 EXAMPLE = "upriver verify chain_001 --key recorder.pub"
 
@@ -32,12 +32,12 @@ def run(args: argparse.Namespace) -> int:
         from upriver._ledger.proofs import check_proof
 
         proven = check_proof(args.proof, args.key)
-        lines, document = wording.proof_lines(proven), wording.proof_json(proven)
+        lines, document = verification.proof_lines(proven), verification.proof_json(proven)
     elif args.chain is None:
         raise UsageError("nothing to verify", remedy="name a chain, or give --proof FILE")
     else:
         result = verify(args.chain, dir=args.dir, key=args.key, checkpoint=args.checkpoint)
-        lines, document = wording.chain_lines(result), wording.chain_json(result)
+        lines, document = verification.chain_lines(result), verification.chain_json(result)
     if args.format == "json":
         say_json(document, hider(args))
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from upriver._cli import options
 from upriver._cli.common import Exit
 from upriver._errors import InputError, UsageError
-from upriver._formats.source import is_url
+from upriver._formats.io.streams import is_url
 from upriver._policy import load_policy
 from upriver._recorder.server import LOOPBACK, listen
 
@@ -31,10 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     from upriver._viewer.app import Viewer  # --help needs no extra
+    from upriver._viewer.investigations import Shelf
     from upriver._viewer.library import Library
-    from upriver._viewer.shelf import Shelf
     from upriver._viewer.site import Site
-    from upriver.why._program import load_program
+    from upriver.why._replay.program import load_program
 
     policy = load_policy(args.policy)
     program = load_program(args.allow_program) if args.allow_program else None

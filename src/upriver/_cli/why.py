@@ -16,13 +16,13 @@ from upriver._policy import Policy, load_policy
 from upriver._report import why_text
 from upriver._report.html import write_why_report
 from upriver._report.style import Style
-from upriver._terminal import defuse
+from upriver._text.terminal import defuse
 from upriver.why import _json
 from upriver.why._case import read_text
-from upriver.why._edits import masked
-from upriver.why._endpoint import Endpoint
 from upriver.why._investigate import Spending, conduct, open_case, plan
-from upriver.why._program import Program, load_program
+from upriver.why._replay.edits import masked
+from upriver.why._replay.endpoint import Endpoint
+from upriver.why._replay.program import Program, load_program
 from upriver.why._result import Investigation
 from upriver.why._store import REPORT
 from upriver.why._target import Wish

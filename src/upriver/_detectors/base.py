@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from upriver._flow import Flow
+from upriver._analysis import Analysis
 from upriver._model import Finding
 
 
@@ -11,6 +11,6 @@ class Detector(NamedTuple):
     name: str
     summary: str
     advice: str
-    find: Callable[[Flow], Iterable[Finding]]
+    find: Callable[[Analysis], Iterable[Finding]]
     # Why it cannot vouch for this run, or nothing. What it does find is reported all the same.
-    lacks: Callable[[Flow], str]
+    lacks: Callable[[Analysis], str]

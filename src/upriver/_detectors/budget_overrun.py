@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
+from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
 from upriver._model import Finding, Severity
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    run, budget = flow.run, flow.policy.budget
+def find(analysis: Analysis) -> Iterator[Finding]:
+    run, budget = analysis.run, analysis.policy.budget
     if budget.max_tokens and run.tokens and run.tokens > budget.max_tokens:
         spent = zip(run.steps, accumulate(step.tokens or 0 for step in run.steps), strict=True)
         over = next((step for step, total in spent if total > budget.max_tokens), None)
@@ -28,13 +28,13 @@ def find(flow: Flow) -> Iterator[Finding]:
         )
 
 
-def _lacks(flow: Flow) -> str:
-    budget = flow.policy.budget
-    if budget.max_tokens and flow.run.steps and flow.run.tokens is None:
+def _lacks(analysis: Analysis) -> str:
+    budget = analysis.policy.budget
+    if budget.max_tokens and analysis.run.steps and analysis.run.tokens is None:
         return "the trace records no token usage; use an instrumentation that writes gen_ai.usage.*"
     if budget.max_tool_calls:
-        return flow.coverage.for_calls()
-    return flow.coverage.for_steps() if budget.max_tokens else ""
+        return analysis.coverage.for_calls()
+    return analysis.coverage.for_steps() if budget.max_tokens else ""
 
 
 DETECTOR = Detector(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
 from upriver._model import Finding, Severity
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    for step in flow.coverage.models:
+def find(analysis: Analysis) -> Iterator[Finding]:
+    for step in analysis.coverage.models:
         if step.finish == "length":
             model = f"'{step.name}'" if step.name else "the model"
             yield Finding(
@@ -19,10 +19,10 @@ def find(flow: Flow) -> Iterator[Finding]:
             )
 
 
-def _lacks(flow: Flow) -> str:
-    if lack := flow.coverage.for_steps():
+def _lacks(analysis: Analysis) -> str:
+    if lack := analysis.coverage.for_steps():
         return lack
-    models = flow.coverage.models
+    models = analysis.coverage.models
     silent = [step for step in models if not step.finish]
     if models and not silent:
         return ""

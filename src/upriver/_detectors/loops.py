@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from upriver._analysis import Analysis
+from upriver._analysis.calls import ToolCall
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
-from upriver._flow.calls import ToolCall
-from upriver._flow.text import name_words
 from upriver._model import Finding, Severity
-from upriver._payload import dump, parse
 from upriver._policy import LOOP_REPEATS, matches
+from upriver._text.folding import name_words
+from upriver._text.lenient_json import dump, parse
 
 _CLOCK_WORDS = {"timestamp", "ts", "nonce", "etag", "now"}
 # A result reports these by the way. As an argument, one is what the agent asks for.
@@ -26,13 +26,13 @@ _VOLATILE_TEXT = (
 )
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    for calls in _stretches([call for call in flow.calls if not call.step.history]):
+def find(analysis: Analysis) -> Iterator[Finding]:
+    for calls in _stretches([call for call in analysis.calls if not call.step.history]):
         for repeats in _same_results(calls):
             first = repeats[0]
             name, compared = first.step.name, first.rules.loop_compares_results is not False
             what = "gave the same result to" if compared else "was called with"
-            arguments = flow.secrets.quote(first.step.arguments.text or "{}")
+            arguments = analysis.secrets.quote(first.step.arguments.text or "{}")
             yield Finding(
                 Severity.ERROR,
                 f"'{name}' {what} the same arguments {len(repeats)} times",
@@ -127,5 +127,5 @@ DETECTOR = Detector(
     "Give the agent a step limit or a way to give up. If this tool is polled on purpose, raise "
     "its loop_repeats in the policy.",
     find,
-    lambda flow: flow.coverage.for_loops(),
+    lambda analysis: analysis.coverage.for_loops(),
 )

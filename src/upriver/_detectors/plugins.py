@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Iterable, Iterator
 
 from msgspec import structs
 
+from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
 from upriver._errors import UsageError
-from upriver._flow import Flow
 from upriver._model import Finding, Run, Severity
 
 _GROUP = "upriver.detectors"
@@ -47,28 +47,30 @@ def _declares_one(folder: str) -> bool:
 
 
 def _adapt(name: str, find: Callable[[Run], Iterable[Finding]]) -> Detector:
-    def guarded(flow: Flow) -> list[Finding]:
+    def guarded(analysis: Analysis) -> list[Finding]:
         try:
-            findings = list(find(flow.run))
+            findings = list(find(analysis.run))
         except Exception as error:
-            cause = f"the detector '{name}' failed on run {flow.run.id}: {error!r}"
-            raise UsageError(cause, file=flow.run.file) from error
+            cause = f"the detector '{name}' failed on run {analysis.run.id}: {error!r}"
+            raise UsageError(cause, file=analysis.run.file) from error
         if not all(isinstance(finding, Finding) for finding in findings):
             raise UsageError(f"the detector '{name}' must yield upriver.Finding objects")
-        return [_tidy(finding, flow) for finding in findings]
+        return [_tidy(finding, analysis) for finding in findings]
 
     summary, _, advice = (find.__doc__ or name).strip().partition("\n")
     advice = " ".join(advice.split()) or summary
-    return Detector(name, summary, advice, guarded, lambda flow: flow.coverage.for_content())
+    return Detector(
+        name, summary, advice, guarded, lambda analysis: analysis.coverage.for_content()
+    )
 
 
-def _tidy(finding: Finding, flow: Flow) -> Finding:
+def _tidy(finding: Finding, analysis: Analysis) -> Finding:
     if finding.severity not in set(Severity):
         raise UsageError(f"a plug-in gave the unknown severity '{finding.severity}'")
-    steps = [flow.steps[step] for step in finding.steps if step in flow.steps]
+    steps = [analysis.steps[step] for step in finding.steps if step in analysis.steps]
     return structs.replace(
         finding,
         severity=Severity(finding.severity),
-        message=flow.secrets.hide(finding.message, *steps),
-        reason=flow.secrets.hide(finding.reason, *steps),
+        message=analysis.secrets.hide(finding.message, *steps),
+        reason=analysis.secrets.hide(finding.reason, *steps),
     )

@@ -4,26 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+from upriver._analysis import Analysis
+from upriver._analysis.calls import ToolCall
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
-from upriver._flow.calls import ToolCall
 from upriver._model import Finding, Severity
 from upriver._policy import RETRY_CALLS, RETRY_FAILED_SHARE
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    if not any(call.failed for call in flow.calls):
+def find(analysis: Analysis) -> Iterator[Finding]:
+    if not any(call.failed for call in analysis.calls):
         return
     # Agents may work at the same time, so "in a row" is for each agent apart.
     by_agent: defaultdict[str, list[ToolCall]] = defaultdict(list)
-    for call in flow.calls:
+    for call in analysis.calls:
         if not call.step.history:
             by_agent[call.step.agent].append(call)
     for agent, calls in by_agent.items():
         for (tool, _), row in groupby(calls, lambda call: (call.step.name, call.step.turn)):
             if storm := _storm(list(row)):
                 failed = [call.step for call in storm if call.failed]
-                said = flow.secrets.quote(failed[-1].output.text or failed[-1].error, failed[-1])
+                said = analysis.secrets.quote(
+                    failed[-1].output.text or failed[-1].error, failed[-1]
+                )
                 yield Finding(
                     Severity.ERROR,
                     f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls"
@@ -48,5 +50,5 @@ DETECTOR = Detector(
     "One tool is called many times in a row, and mostly fails",
     "Cap the retries and back off between them, or have the agent report the failure.",
     find,
-    lambda flow: flow.coverage.for_results(),
+    lambda analysis: analysis.coverage.for_results(),
 )

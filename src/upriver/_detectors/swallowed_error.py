@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 
+from upriver._analysis import Analysis
+from upriver._analysis.grounding.failures import Fate
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
-from upriver._flow.failures import Fate
 from upriver._model import Finding, Kind, Severity, Verdict
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    run = flow.run
+def find(analysis: Analysis) -> Iterator[Finding]:
+    run = analysis.run
     # The agent went on if it answered or called a tool later. A run that just ends has not.
     last = max((n for n, s in enumerate(run.steps) if s.kind is not Kind.REASON), default=0)
-    for call, degraded, fate, _ in flow.failures:
+    for call, degraded, fate, _ in analysis.failures:
         step = call.step
         if not call.failed or fate is not Fate.OPEN or step.history or call.position >= last:
             continue
-        said = flow.secrets.quote(step.output.text or step.error, step)
+        said = analysis.secrets.quote(step.output.text or step.error, step)
         yield Finding(
-            Severity.WARNING if _is_weak(flow, writes=call.role.writes) else Severity.ERROR,
+            Severity.WARNING if _is_weak(analysis, writes=call.role.writes) else Severity.ERROR,
             f"'{step.name}' failed, and the agent went on without a retry that worked or a word to"
             f" the user",
             steps=(step.id, (run.answer or run.steps[last]).id),
@@ -27,17 +27,17 @@ def find(flow: Flow) -> Iterator[Finding]:
         )
 
 
-def _is_weak(flow: Flow, *, writes: bool) -> bool:
+def _is_weak(analysis: Analysis, *, writes: bool) -> bool:
     """The answer may have owned up to it where we cannot read, or did not need the result."""
-    answer = flow.run.answer
+    answer = analysis.run.answer
     if answer and not answer.output.whole:
         return True
-    return not writes and flow.judgement.verdict is Verdict.GROUNDED
+    return not writes and analysis.judgement.verdict is Verdict.GROUNDED
 
 
-def _lacks(flow: Flow) -> str:
-    failed = any(call.failed for call in flow.calls)
-    return flow.coverage.for_verdict() if failed else flow.coverage.for_results()
+def _lacks(analysis: Analysis) -> str:
+    failed = any(call.failed for call in analysis.calls)
+    return analysis.coverage.for_verdict() if failed else analysis.coverage.for_results()
 
 
 DETECTOR = Detector(

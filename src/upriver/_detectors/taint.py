@@ -2,36 +2,36 @@
 
 from collections.abc import Iterator
 
+from upriver._analysis import Analysis
+from upriver._analysis.taint import UntrustedFlow
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
-from upriver._flow.untrusted import UntrustedFlow
 from upriver._model import Evidence, Finding, Hop, Mark, Severity
 
 _LONGEST_MARK = 2000
 
 
-def find(flow: Flow) -> Iterator[Finding]:
+def find(analysis: Analysis) -> Iterator[Finding]:
     noted = set()
-    for found in flow.untrusted:
+    for found in analysis.untrusted:
         pair = found.source.step.name, found.sink.step.name
         if found.severity is not Severity.NOTE or pair not in noted:
-            yield _describe(flow, found)
+            yield _describe(analysis, found)
         if found.severity is Severity.NOTE:
             noted.add(pair)
 
 
-def _describe(flow: Flow, found: UntrustedFlow) -> Finding:
+def _describe(analysis: Analysis, found: UntrustedFlow) -> Finding:
     source, sink = found.source.step, found.sink.step
     message = (
         f"untrusted output from '{source.name}' reaches sink '{sink.name}' without sanitization"
     )
     reason, marks = found.reason, []
     if found.segment:
-        segment = flow.secrets.quote(found.segment, source, sink, limit=_LONGEST_MARK)
+        segment = analysis.secrets.quote(found.segment, source, sink, limit=_LONGEST_MARK)
         shown = segment if len(segment) <= 120 else f"{segment[:117]}..."
         message += f" (segment: '{shown}')"
         if found.severity is Severity.ERROR:
-            reason = flow.secrets.quote(reason, source, sink, limit=_LONGEST_MARK)
+            reason = analysis.secrets.quote(reason, source, sink, limit=_LONGEST_MARK)
         marks = [Mark(source.id, "output", segment)]
         if found.evidence is Evidence.INFERRED:
             # An encoded secret is a secret still, so that mark names only where it starts.
@@ -42,16 +42,19 @@ def _describe(flow: Flow, found: UntrustedFlow) -> Finding:
         steps=(source.id, sink.id),
         reason=reason,
         identity=(source.name, sink.name, found.severity, found.destination),
-        path=_path(flow, found),
+        path=_path(analysis, found),
         marks=tuple(marks),
     )
 
 
-def _path(flow: Flow, found: UntrustedFlow) -> tuple[Hop, ...]:
+def _path(analysis: Analysis, found: UntrustedFlow) -> tuple[Hop, ...]:
     sink = found.sink.step
-    hops = [flow.hop(found.source.step.id), *(flow.hop(s, found.evidence) for s in found.via)]
+    hops = [
+        analysis.hop(found.source.step.id),
+        *(analysis.hop(s, found.evidence) for s in found.via),
+    ]
     asked = hops[-1].step in sink.references
-    return (*hops, flow.hop(sink.id, Evidence.DECLARED if asked else found.evidence))
+    return (*hops, analysis.hop(sink.id, Evidence.DECLARED if asked else found.evidence))
 
 
 DETECTOR = Detector(
@@ -61,5 +64,5 @@ DETECTOR = Detector(
     "agent that holds the tool, or pass it through a sanitizer. If the flow is intended, allow "
     "its destination in the policy.",
     find,
-    lambda flow: flow.coverage.for_taint(),
+    lambda analysis: analysis.coverage.for_taint(),
 )

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
-from upriver._flow import Flow
 from upriver._model import Finding, Mark, Severity, Verdict
 
 _LONGEST_PATH = 1000
 
 
-def find(flow: Flow) -> Iterator[Finding]:
-    judgement = flow.judgement
+def find(analysis: Analysis) -> Iterator[Finding]:
+    judgement = analysis.judgement
     if judgement.verdict is Verdict.TAINTED and judgement.origin and judgement.answer:
         origin, answer = judgement.origin.call.step, judgement.answer
         path = (judgement.path[0], *judgement.path[1:][-_LONGEST_PATH:])
@@ -20,13 +20,13 @@ def find(flow: Flow) -> Iterator[Finding]:
             steps=(origin.id, answer.id),
             reason=str(judgement.origin.degraded),
             identity=(origin.agent, origin.name, judgement.origin.degraded.defect),
-            path=tuple(flow.hop(*hop) for hop in path),
+            path=tuple(analysis.hop(*hop) for hop in path),
             marks=tuple(Mark(answer.id, "output", value) for value in judgement.values),
         )
 
 
-def _lacks(flow: Flow) -> str:
-    return flow.judgement.detail if flow.judgement.verdict is Verdict.UNKNOWN else ""
+def _lacks(analysis: Analysis) -> str:
+    return analysis.judgement.detail if analysis.judgement.verdict is Verdict.UNKNOWN else ""
 
 
 DETECTOR = Detector(

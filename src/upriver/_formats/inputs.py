@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from msgspec import DecodeError
 
 from upriver._errors import InputError
-from upriver._formats import source
+from upriver._formats.assemble.traces import Found, runs_of
+from upriver._formats.io import streams
 from upriver._formats.reader import Reader, Trace
-from upriver._formats.traces import Found, runs_of
 from upriver._model import Run
 
 
@@ -20,7 +20,7 @@ def read(path: str) -> Iterator[Run]:
 
 def read_bytes(data: bytes, name: str) -> list[Run]:
     with _explained(name):
-        return list(_real(runs_of(Reader(name).read(source.unpacked(io.BytesIO(data))))))
+        return list(_real(runs_of(Reader(name).read(streams.unpacked(io.BytesIO(data))))))
 
 
 def scan(path: str, folder: str = "") -> Iterator[Found]:
@@ -28,7 +28,7 @@ def scan(path: str, folder: str = "") -> Iterator[Found]:
 
     A relative path starts at `folder`.
     """
-    with _explained(path), source.opened(path, folder) as stream:
+    with _explained(path), streams.opened(path, folder) as stream:
         yield from runs_of(Reader(path).read(stream))
 
 
@@ -36,7 +36,7 @@ def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iter
     """The traces with these ids, each put together from all of these files."""
     whole: dict[str, Trace] = {}
     for path in paths:
-        with _explained(path), source.opened(path, folder) as stream:
+        with _explained(path), streams.opened(path, folder) as stream:
             for part in Reader(path).read(stream):
                 if isinstance(part, Trace) and part.id in ids:
                     trace = whole.setdefault(part.id, part)

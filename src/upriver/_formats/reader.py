@@ -10,9 +10,9 @@ from typing import IO, Any
 from msgspec import Struct
 
 from upriver._errors import InputError
-from upriver._formats import source
 from upriver._formats.containers import ENVELOPES, OTLP, Container, container_of
-from upriver._formats.documents import MAX_DAMAGED, Damage, Document, documents
+from upriver._formats.io import streams
+from upriver._formats.io.documents import MAX_DAMAGED, Damage, Document, documents
 from upriver._formats.span import Span, identifier
 from upriver._model import Run
 
@@ -45,7 +45,7 @@ class Reader:
         self._known = False
 
     def read(self, stream: IO[bytes]) -> Iterator[Run | Trace]:
-        start, head = stream.tell(), source.peek(stream, _HEAD)
+        start, head = stream.tell(), streams.peek(stream, _HEAD)
         if not head.strip() and len(head) < _HEAD:
             raise InputError("the file is empty")
         if (b'"chain_id"' in head or b'"event_id"' in head) and (runs := self._chain(stream, head)):
@@ -60,7 +60,7 @@ class Reader:
             raise self._refusal()
 
     def _chain(self, stream: IO[bytes], head: bytes) -> list[Run]:
-        from upriver._formats import chain
+        from upriver._formats.containers import chain
 
         return chain.read_chain(stream.read(), self._name) if chain.is_chain(head) else []
 
@@ -69,9 +69,9 @@ class Reader:
         last_lines: dict[int, list[str]] = {}
         binary = head[:1] in b"\n\0" and re.search(rb"[\0-\x08\x10-\x1a]", head)
         if binary:
-            from upriver._formats.protobuf import requests
+            from upriver._otlp.protobuf import requests
 
-            found = (Document(request, 1) for request in requests(source.read_rest(stream)))
+            found = (Document(request, 1) for request in requests(streams.read_rest(stream)))
         elif not isinstance(stream, io.BytesIO):
             last_lines = _last_lines(stream)
         for item in found:
@@ -157,7 +157,7 @@ class Reader:
         from importlib.metadata import entry_points
 
         readers = sorted(entry_points(group="upriver.readers"), key=lambda entry: entry.name)
-        data = source.read_rest(stream) if readers else b""
+        data = streams.read_rest(stream) if readers else b""
         for entry in readers:
             if runs := entry.load()(data, self._name):
                 return [self._labelled(run, run.container or entry.name) for run in runs]
@@ -183,8 +183,8 @@ def _last_lines(stream: IO[bytes]) -> dict[int, list[str]]:
     """For each line of a large file, the traces that it is the last to mention."""
     start = stream.tell()
     last: dict[bytes, int] = {}
-    for number, line in enumerate(iter(lambda: stream.readline(source.MAX_DOCUMENT), b""), 1):
-        if len(line) == source.MAX_DOCUMENT:
+    for number, line in enumerate(iter(lambda: stream.readline(streams.MAX_DOCUMENT), b""), 1):
+        if len(line) == streams.MAX_DOCUMENT:
             break
         last.update(dict.fromkeys(re.findall(_TRACE_ID, line), number))
     stream.seek(start)

@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from upriver._formats.values import (
+from upriver._model import Status
+from upriver._text.json_values import (
     Json,
     as_dict,
     as_list,
@@ -13,7 +14,6 @@ from upriver._formats.values import (
     objects,
     structured,
 )
-from upriver._model import Status
 
 
 class Event(Struct, gc=False):

@@ -9,8 +9,8 @@ from msgspec import Struct, structs
 
 from upriver._errors import InputError
 from upriver._gate.gate import Report
-from upriver._masking import mask
 from upriver._model import Finding, Severity
+from upriver._secrets.find import mask
 
 VERSION = 1
 _REASON = "in the baseline"

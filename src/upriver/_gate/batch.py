@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from upriver._errors import InputError, UpriverError
+from upriver._formats.assemble.traces import Found
 from upriver._formats.inputs import gather, scan
-from upriver._formats.source import is_url
-from upriver._formats.traces import Found
+from upriver._formats.io.streams import is_url
 from upriver._gate.files import expand
 from upriver._model import FileError, Run, start_of
 
@@ -139,7 +139,7 @@ def _split_traces(outcomes: list[Outcome]) -> list[Task]:
 @contextmanager
 def _mapper(files: list[str], jobs: int | None, scheduler: str | None) -> Iterator[Mapper]:
     if scheduler is not None:
-        from upriver._gate.cluster import connected
+        from upriver._gate.executors.cluster import connected
 
         with connected(scheduler) as mapper:
             yield mapper

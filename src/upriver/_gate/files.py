@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from upriver._errors import InputError
-from upriver._formats.source import is_url, storage_at, storage_errors
+from upriver._formats.io.streams import is_url, storage_at, storage_errors
 from upriver._model import FileError
 
 _TRACE_ENDINGS = (

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from upriver._flow import Flow
-from upriver._flow.failures import Fate
-from upriver._flow.spread import Tainted, spread
-from upriver._gate.runner import check_flow
+from upriver._analysis import Analysis
+from upriver._analysis.grounding.failures import Fate
+from upriver._analysis.grounding.spread import Tainted, spread
+from upriver._gate.runner import check_analysis
 from upriver._model import Finding, Severity
 
 
 class Labels(NamedTuple):
     """A label that was not asked for is None."""
 
-    flow: Flow
+    analysis: Analysis
     tainted: list[Tainted] | None
     untrusted: list[Finding] | None
     lacks: list[str]
@@ -21,20 +21,20 @@ class Labels(NamedTuple):
     def found(self) -> bool:
         flows = self.untrusted or ()
         still_open = self.tainted is not None and any(
-            f.fate is Fate.OPEN for f in self.flow.failures
+            f.fate is Fate.OPEN for f in self.analysis.failures
         )
         return still_open or any(f.severity is Severity.ERROR and not f.suppressed for f in flows)
 
 
-def trace_labels(flow: Flow, label: str | None = None) -> Labels:
+def trace_labels(analysis: Analysis, label: str | None = None) -> Labels:
     tainted, untrusted, lacks = None, None, []
     if label != "untrusted":
-        tainted = spread(flow)
-        lacks.append(flow.coverage.for_results())
+        tainted = spread(analysis)
+        lacks.append(analysis.coverage.for_results())
     if label != "degraded":
-        findings = check_flow(flow).findings
+        findings = check_analysis(analysis).findings
         untrusted = [
             f for f in findings if f.detector == "taint" and f.severity is not Severity.NOTE
         ]
-        lacks.append(flow.coverage.for_taint())
-    return Labels(flow, tainted, untrusted, list(dict.fromkeys(filter(None, lacks))))
+        lacks.append(analysis.coverage.for_taint())
+    return Labels(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, lacks))))

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from upriver._flow import Flow
-from upriver._flow.calls import ToolCall
-from upriver._flow.roles import Role
-from upriver._flow.untrusted.addresses import addresses, bare, form, host
-from upriver._flow.untrusted.arguments import Use, Value, values
+from upriver._analysis import Analysis
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.roles import Role
+from upriver._analysis.taint.addresses import addresses, bare, form, host
+from upriver._analysis.taint.arguments import Use, Value, values
 from upriver._model import Run, Severity
 from upriver._policy import Policy
 
@@ -32,30 +32,30 @@ class Lesson(NamedTuple):
 
 
 def study(run: Run, policy: Policy) -> Lesson:
-    flow = Flow(run, policy)
-    if lack := flow.coverage.for_taint():
+    analysis = Analysis(run, policy)
+    if lack := analysis.coverage.for_taint():
         return Lesson(run.file, {}, lack, ())
     secrets = {
         secret
         for step in run.steps
         for text in (step.arguments.text, step.output.text)
-        for secret in flow.secrets.within(text)
+        for secret in analysis.secrets.within(text)
     }
     places: defaultdict[str, set[str]] = defaultdict(set)
-    for call in flow.calls:
+    for call in analysis.calls:
         found = _destinations(call)
         places[call.step.name].update(p for p in found if not any(s in p for s in secrets))
     sources: defaultdict[str, set[str]] = defaultdict(set)
-    for found_flow in flow.untrusted:
+    for found_flow in analysis.untrusted:
         if found_flow.severity is not Severity.NOTE:
             sources[found_flow.sink.step.name].add(found_flow.source.step.name)
-    counts = Counter(call.step.name for call in flow.calls)
-    roles = {call.step.name: call.role for call in flow.calls}
+    counts = Counter(call.step.name for call in analysis.calls)
+    roles = {call.step.name: call.role for call in analysis.calls}
     tools = {
         name: Habits(role, counts[name], Counter(places[name]), sources[name])
         for name, role in roles.items()
     }
-    errors = (f.sink.step.name for f in flow.untrusted if f.severity is Severity.ERROR)
+    errors = (f.sink.step.name for f in analysis.untrusted if f.severity is Severity.ERROR)
     return Lesson(run.file, tools, "", tuple(errors))
 
 

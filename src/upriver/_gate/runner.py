@@ -6,8 +6,8 @@ from importlib import import_module
 
 from msgspec import structs
 
+from upriver._analysis import Analysis
 from upriver._detectors import detectors
-from upriver._flow import Flow
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, start_of
 from upriver._policy import Policy, matches
 
@@ -20,17 +20,17 @@ _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunResult:
-    return check_flow(Flow(run, policy, show_secrets=show_secrets))
+    return check_analysis(Analysis(run, policy, show_secrets=show_secrets))
 
 
-def check_flow(flow: Flow) -> RunResult:
-    run = flow.run
-    findings = sorted(_findings(flow), key=lambda finding: _RANK[finding.severity])
-    lacks = ((name, detector.lacks(flow)) for name, detector in detectors().items())
+def check_analysis(analysis: Analysis) -> RunResult:
+    run = analysis.run
+    findings = sorted(_findings(analysis), key=lambda finding: _RANK[finding.severity])
+    lacks = ((name, detector.lacks(analysis)) for name, detector in detectors().items())
     return RunResult(
         file=run.file,
         run=run.id,
-        verdict=flow.judgement.verdict,
+        verdict=analysis.judgement.verdict,
         tool_calls=tuple(step.name for step in run.tool_calls),
         tokens=run.tokens,
         findings=tuple(findings),
@@ -40,17 +40,19 @@ def check_flow(flow: Flow) -> RunResult:
     )
 
 
-def _findings(flow: Flow) -> Iterator[Finding]:
+def _findings(analysis: Analysis) -> Iterator[Finding]:
     for name, detector in detectors().items():
-        for found in detector.find(flow):
-            steps = [flow.steps[step] for step in found.steps if step in flow.steps]
+        for found in detector.find(analysis):
+            steps = [analysis.steps[step] for step in found.steps if step in analysis.steps]
             fingerprint = _fingerprint(name, found.identity or (found.message,))
             yield structs.replace(
                 found,
                 detector=name,
                 fingerprint=fingerprint,
                 line=steps[-1].line if steps else 1,
-                suppressed=_suppression(flow.policy, name, fingerprint, [s.name for s in steps]),
+                suppressed=_suppression(
+                    analysis.policy, name, fingerprint, [s.name for s in steps]
+                ),
             )
 
 

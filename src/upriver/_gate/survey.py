@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+from upriver._analysis import Analysis
+from upriver._analysis.effects.roles import Role, role_of
 from upriver._detectors import detectors
-from upriver._flow import Flow
-from upriver._flow.roles import Role, role_of
 from upriver._model import Capture, Kind, Run
 from upriver._policy import Budget, Policy
 
@@ -22,16 +22,16 @@ class Survey(NamedTuple):
 
 
 def survey(run: Run, policy: Policy) -> Survey:
-    flow = Flow(run, policy)
-    calls = Counter(call.step.name for call in flow.calls)
+    analysis = Analysis(run, policy)
+    calls = Counter(call.step.name for call in analysis.calls)
     content = {
         "question": [message.capture for message in run.user_messages] or [Capture.ABSENT],
-        "tool arguments": [call.step.arguments.capture for call in flow.calls],
-        "tool results": [call.step.output.capture for call in flow.calls],
-        "model outputs": [step.output.capture for step in flow.coverage.models],
+        "tool arguments": [call.step.arguments.capture for call in analysis.calls],
+        "tool results": [call.step.output.capture for call in analysis.calls],
+        "model outputs": [step.output.capture for step in analysis.coverage.models],
         "answer": [run.answer.output.capture if run.answer else Capture.ABSENT],
     }
-    lacks = {name: detector.lacks(flow) for name, detector in detectors().items()}
+    lacks = {name: detector.lacks(analysis) for name, detector in detectors().items()}
     if policy.budget == Budget():
         lacks["budget-overrun"] = "no budget is set"
     return Survey(

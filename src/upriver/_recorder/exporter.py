@@ -7,9 +7,9 @@ from typing import Any
 
 from upriver._errors import UpriverError, needs_extra
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
-from upriver._masking import mask as mask_secrets
 from upriver._recorder.destination import destination
-from upriver._terminal import inert
+from upriver._secrets.find import mask as mask_secrets
+from upriver._text.terminal import inert
 
 with needs_extra("otel", "the span exporter"):
     from opentelemetry.sdk.trace import ReadableSpan

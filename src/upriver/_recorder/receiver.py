@@ -13,9 +13,9 @@ import msgspec
 from upriver._errors import InputError, needs_extra
 from upriver._ledger.disk import WriteError
 from upriver._ledger.event import Event
-from upriver._masking import mask
 from upriver._recorder.store import Store
 from upriver._recorder.telemetry import Rejection, store_request
+from upriver._secrets.find import mask
 
 with needs_extra("serve", "the receiver"):
     from werkzeug import Request, Response, exceptions
@@ -109,7 +109,7 @@ def _body(request: Request) -> bytes:
 
 def _export_request(body: bytes, request: Request, signal: Literal["traces", "logs"]) -> Any:
     if request.mimetype == _PROTOBUF:
-        from upriver._formats.protobuf import to_json
+        from upriver._otlp.protobuf import to_json
 
         return to_json(body, signal) if body else {}
     try:

@@ -20,7 +20,7 @@ from pathlib import Path
 from upriver._errors import InputError
 from upriver._ledger import disk
 from upriver._ledger.paths import private_folder, private_path
-from upriver._masking import (
+from upriver._secrets.find import (
     WORD,
     find_secrets,
     long_runs,

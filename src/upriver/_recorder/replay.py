@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from upriver._errors import InputError
-from upriver._formats.chain import read_chain
+from upriver._formats.containers.chain import read_chain
 from upriver._ledger import otlp
 from upriver._ledger.envelope import KEY, unwrap
 from upriver._ledger.event import Event
 from upriver._ledger.runs import KINDS
 from upriver._model import Content, Kind, Run, Status, Step
-from upriver._terminal import shorten
+from upriver._text.terminal import shorten
 
 _Field = tuple[str, object]
 _WIDTH = 160  # of an attribute; spans repeat whole conversations in them

@@ -6,8 +6,8 @@ import msgspec
 
 from upriver._gate.gate import Report
 from upriver._model import ChainState, Finding, RunResult
-from upriver._payload import dump
-from upriver._terminal import defuse
+from upriver._text.lenient_json import dump
+from upriver._text.terminal import defuse
 
 SCHEMA = 1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from upriver._gate.gate import Report
 from upriver._report.problems import Problem, plain, problems
 from upriver._report.sarif import repository_path
-from upriver._terminal import shorten
+from upriver._text.terminal import shorten
 
 _MOST_ANNOTATIONS = 10  # of each level: GitHub drops the rest of a step's
 _MOST_SUMMARY_BYTES = 500_000  # GitHub drops the whole summary at 1 MiB

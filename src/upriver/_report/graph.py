@@ -2,25 +2,25 @@
 
 from collections import Counter
 
-from upriver._flow import Flow
-from upriver._flow.graph import Edge
+from upriver._analysis import Analysis
+from upriver._analysis.graph import Edge
 from upriver._model import Evidence, Step
 from upriver._report.check_json import document
-from upriver._terminal import inert, shorten
+from upriver._text.terminal import inert, shorten
 
 _DOT_LINES = {Evidence.DECLARED: "solid", Evidence.INFERRED: "dashed", Evidence.CONTEXT: "dotted"}
 _ARROWS = {Evidence.DECLARED: "==>", Evidence.INFERRED: "-->", Evidence.CONTEXT: "-.->"}
 
 
-def as_text(flow: Flow) -> str:
-    run, edges = flow.run, flow.graph.edges
-    question = flow.secrets.quote(run.question, limit=500) or "(not recorded)"
+def as_text(analysis: Analysis) -> str:
+    run, edges = analysis.run, analysis.graph.edges
+    question = analysis.secrets.quote(run.question, limit=500) or "(not recorded)"
     lines = [f"question: {question}", f"steps: {len(run.steps)}"]
     if not run.declared:  # its ids are a tracer's, and say nothing by themselves
         lines += (f"  {step.id}  {_title(step)}" for step in run.steps)
     lines += ["", "edges (source -> consumer, how):"]
     for edge in edges:
-        value = "" if run.declared or not edge.value else f"  '{_value(flow, edge, 60)}'"
+        value = "" if run.declared or not edge.value else f"  '{_value(analysis, edge, 60)}'"
         lines.append(f"  {edge.source} -> {edge.target}  [{edge.evidence}]{value}")
     counts = Counter(edge.evidence for edge in edges)
     kinds = (kind for kind in Evidence if counts[kind] or kind is not Evidence.CONTEXT)
@@ -28,8 +28,8 @@ def as_text(flow: Flow) -> str:
     return "".join(f"{inert(line)}\n" for line in lines)
 
 
-def as_json(flow: Flow) -> str:
-    run = flow.run
+def as_json(analysis: Analysis) -> str:
+    run = analysis.run
     steps = [
         {
             "id": step.id,
@@ -45,44 +45,46 @@ def as_json(flow: Flow) -> str:
             "source": edge.source,
             "target": edge.target,
             "evidence": edge.evidence,
-            "value": _value(flow, edge, 200) or None,
+            "value": _value(analysis, edge, 200) or None,
         }
-        for edge in flow.graph.edges
+        for edge in analysis.graph.edges
     ]
-    question = flow.secrets.hide(run.question) if run.user_messages else None
+    question = analysis.secrets.hide(run.question) if run.user_messages else None
     return document(
         {"file": run.file, "run": run.id, "question": question, "steps": steps, "edges": edges}
     )
 
 
-def as_dot(flow: Flow) -> str:
-    nodes = _nodes(flow)
+def as_dot(analysis: Analysis) -> str:
+    nodes = _nodes(analysis)
     lines = ["digraph run {", "  node [shape=box];"]
-    for step in flow.run.steps:
-        label = _label(flow, step).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    for step in analysis.run.steps:
+        label = (
+            _label(analysis, step).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+        )
         lines.append(f'  {nodes[step.id]} [label="{label}"];')
-    for source, target, evidence, _ in flow.graph.edges:
+    for source, target, evidence, _ in analysis.graph.edges:
         look = f'label="{evidence}", style={_DOT_LINES[evidence]}'
         lines.append(f"  {nodes[source]} -> {nodes[target]} [{look}];")
     return "\n".join([*lines, "}\n"])
 
 
-def as_mermaid(flow: Flow) -> str:
-    nodes = _nodes(flow)
+def as_mermaid(analysis: Analysis) -> str:
+    nodes = _nodes(analysis)
     lines = ["flowchart TD"]
-    for step in flow.run.steps:
+    for step in analysis.run.steps:
         label = "".join(
-            c if c.isalnum() or c in " _-.:()" else f"#{ord(c)};" for c in _label(flow, step)
+            c if c.isalnum() or c in " _-.:()" else f"#{ord(c)};" for c in _label(analysis, step)
         )
         lines.append(f'  {nodes[step.id]}["{label}"]')
-    for source, target, evidence, _ in flow.graph.edges:
+    for source, target, evidence, _ in analysis.graph.edges:
         lines.append(f"  {nodes[source]} {_ARROWS[evidence]}|{evidence}| {nodes[target]}")
     return "\n".join([*lines, ""])
 
 
-def _nodes(flow: Flow) -> dict[str, str]:
+def _nodes(analysis: Analysis) -> dict[str, str]:
     """Names of our own, so that no id from a trace is read as syntax."""
-    return {step.id: f"n{number}" for number, step in enumerate(flow.run.steps, 1)}
+    return {step.id: f"n{number}" for number, step in enumerate(analysis.run.steps, 1)}
 
 
 def _title(step: Step) -> str:
@@ -90,13 +92,13 @@ def _title(step: Step) -> str:
     return f"{what} ({step.agent})" if step.agent else what
 
 
-def _label(flow: Flow, step: Step) -> str:
-    defect = flow.defects.get(step.id)
+def _label(analysis: Analysis, step: Step) -> str:
+    defect = analysis.defects.get(step.id)
     return inert(shorten(f"{step.id}: {_title(step)}", 100)) + (
         f" ({defect.defect})" if defect else ""
     )
 
 
-def _value(flow: Flow, edge: Edge, limit: int) -> str:
-    ends = flow.steps[edge.source], flow.steps[edge.target]
-    return flow.secrets.quote(edge.value, *ends, limit=limit) if edge.value else ""
+def _value(analysis: Analysis, edge: Edge, limit: int) -> str:
+    ends = analysis.steps[edge.source], analysis.steps[edge.target]
+    return analysis.secrets.quote(edge.value, *ends, limit=limit) if edge.value else ""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from upriver._gate.learning import Habits
 from upriver._policy import VERSION
-from upriver._terminal import inert
+from upriver._text.terminal import inert
 
 _MOST_DESTINATIONS = 50
 _WIDTH = 100

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from upriver._gate.gate import Gate, Report
-from upriver._masking import mask
 from upriver._model import RunResult, Severity
 from upriver._report.check_text import describe
-from upriver._terminal import inert
+from upriver._secrets.find import mask
+from upriver._text.terminal import inert
 
 TRACE = "trace"  # the topic of what concerns the input itself, and no one detector
 

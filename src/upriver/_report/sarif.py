@@ -12,7 +12,7 @@ from upriver._detectors import detectors
 from upriver._detectors.base import Detector
 from upriver._gate.gate import Report
 from upriver._model import Finding, RunResult, Severity
-from upriver._terminal import defuse, inert
+from upriver._text.terminal import defuse, inert
 from upriver._version import __version__
 
 _SCHEMA = (

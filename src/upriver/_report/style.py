@@ -3,7 +3,7 @@
 import os
 from typing import TextIO
 
-from upriver._terminal import inert
+from upriver._text.terminal import inert
 
 _CODES = {
     "error": "1;31",

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from upriver._flow.roles import Role
+from upriver._analysis.effects.roles import Role
 from upriver._gate.survey import Survey
 from upriver._model import Capture, FileError
 from upriver._report.check_json import document
-from upriver._terminal import inert
+from upriver._text.terminal import inert
 
 
 def as_text(surveys: Sequence[Survey]) -> str:

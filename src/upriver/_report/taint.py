@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from upriver._flow import Flow
-from upriver._flow.failures import Failure, Fate
-from upriver._flow.spread import Tainted
+from upriver._analysis import Analysis
+from upriver._analysis.grounding.failures import Failure, Fate
+from upriver._analysis.grounding.spread import Tainted
 from upriver._gate.labels import Labels
 from upriver._model import Evidence
 from upriver._report import check_json, check_text
@@ -21,7 +21,7 @@ _CLEARED = {
 def as_text(labels: Labels, style: Style = PLAIN) -> str:
     sections = []
     if labels.tainted is not None:
-        sections.append([style(line) for line in _degraded(labels.flow, labels.tainted)])
+        sections.append([style(line) for line in _degraded(labels.analysis, labels.tainted)])
     if labels.untrusted or labels.tainted is None:
         found = [
             f"  {line}" for f in labels.untrusted or () for line in check_text.describe(f, style)
@@ -32,9 +32,9 @@ def as_text(labels: Labels, style: Style = PLAIN) -> str:
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
 
-def _degraded(flow: Flow, tainted: Sequence[Tainted]) -> Iterator[str]:
+def _degraded(analysis: Analysis, tainted: Sequence[Tainted]) -> Iterator[str]:
     yield "degraded sources:"
-    yield from map(_source, flow.failures) if flow.failures else ["  none"]
+    yield from map(_source, analysis.failures) if analysis.failures else ["  none"]
     yield ""
     yield "tainted steps (downstream of a degraded source):"
     for found in tainted:
@@ -44,10 +44,10 @@ def _degraded(flow: Flow, tainted: Sequence[Tainted]) -> Iterator[str]:
     if not tainted:
         yield "  none"
     yield ""
-    count = len(tainted) + sum(failure.fate is Fate.OPEN for failure in flow.failures)
+    count = len(tainted) + sum(failure.fate is Fate.OPEN for failure in analysis.failures)
     yield (
-        f"taint summary: {len(flow.failures)} degraded, {count} tainted of {len(flow.run.steps)}"
-        f" steps"
+        f"taint summary: {len(analysis.failures)} degraded, {count} tainted of"
+        f" {len(analysis.run.steps)} steps"
     )
 
 
@@ -59,10 +59,10 @@ def _source(failure: Failure) -> str:
 
 
 def as_json(labels: Labels) -> str:
-    flow = labels.flow
+    analysis = labels.analysis
     fields: dict[str, Any] = {
-        "file": flow.run.file,
-        "run": flow.run.id,
+        "file": analysis.run.file,
+        "run": analysis.run.id,
         "not_checked": labels.lacks,
     }
     if labels.tainted is not None:
@@ -75,7 +75,7 @@ def as_json(labels: Labels) -> str:
                 "state": failure.fate,
                 "cleared_by": failure.cleared_by or None,
             }
-            for failure in flow.failures
+            for failure in analysis.failures
         ]
         fields["tainted"] = [
             {

@@ -1,13 +1,13 @@
 """`verdict`: whether the final answer rests on results that worked, and the evidence."""
 
-from upriver._flow import Flow
+from upriver._analysis import Analysis
 from upriver._report.check_json import document
 from upriver._report.style import PLAIN, Style
 from upriver._report.taint import hops
 
 
-def as_text(flow: Flow, style: Style = PLAIN) -> str:
-    verdict, detail, answer, origin, evidence, _, values = flow.judgement
+def as_text(analysis: Analysis, style: Style = PLAIN) -> str:
+    verdict, detail, answer, origin, evidence, _, values = analysis.judgement
     facts = {
         "answer step": answer and answer.id,
         "origin": origin and f"{origin.call.step.id} [{origin.degraded.defect}]",
@@ -19,8 +19,8 @@ def as_text(flow: Flow, style: Style = PLAIN) -> str:
     return "\n".join([f"verdict: {style(verdict, verdict)}", *lines, ""])
 
 
-def as_json(flow: Flow) -> str:
-    verdict, detail, answer, origin, evidence, path, values = flow.judgement
+def as_json(analysis: Analysis) -> str:
+    verdict, detail, answer, origin, evidence, path, values = analysis.judgement
     source = origin and {
         "step": origin.call.step.id,
         "tool": origin.call.step.name,
@@ -29,8 +29,8 @@ def as_json(flow: Flow) -> str:
     }
     return document(
         {
-            "file": flow.run.file,
-            "run": flow.run.id,
+            "file": analysis.run.file,
+            "run": analysis.run.id,
             "verdict": verdict,
             "answer": answer.id if answer else None,
             "origin": source,

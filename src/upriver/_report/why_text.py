@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from upriver._model import ChainState
 from upriver._report.style import PLAIN, Style
-from upriver._terminal import inert, shorten
+from upriver._text.terminal import inert, shorten
 from upriver.why import _words
 from upriver.why._investigate import Plan
 from upriver.why._result import Arm, Ending, Investigation, Ruling, Suspect

@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from upriver._errors import UpriverError, needs_extra
-from upriver._masking import mask
 from upriver._recorder.server import is_loopback
 from upriver._report.html.markup import content_policy, document, fill
+from upriver._secrets.find import mask
 from upriver._viewer.site import Site
 
 with needs_extra("serve", "the viewer"):

@@ -6,10 +6,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from upriver._analysis import Analysis
 from upriver._errors import InputError
-from upriver._flow import Flow
 from upriver._formats import read
-from upriver._formats.source import is_url
+from upriver._formats.io.streams import is_url
 from upriver._gate.batch import map_runs
 from upriver._gate.files import expand
 from upriver._ledger.paths import seal_path
@@ -125,7 +125,7 @@ def _is_open_folder(path: str) -> bool:
 
 
 def _summarise(run: Run, policy: Policy, show_secrets: bool) -> Entry:
-    result = checked(Flow(run, policy, show_secrets=show_secrets))
+    result = checked(Analysis(run, policy, show_secrets=show_secrets))
     # Only spans are spread over files, and spans have times.
     whole = run.chain is not None or (bool(run.steps) and result.start is None)
     return Entry(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))

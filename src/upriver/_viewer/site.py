@@ -12,8 +12,8 @@ from upriver._policy import Policy
 from upriver._report.html.listing import Row, keys_of, row_without_run
 from upriver._report.html.pages import list_page
 from upriver._report.html.why import why_page
+from upriver._viewer.investigations import Shelf
 from upriver._viewer.library import Library
-from upriver._viewer.shelf import Shelf
 from upriver.why import _words
 from upriver.why._result import Investigation
 

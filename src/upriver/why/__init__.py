@@ -8,12 +8,12 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from upriver.why._endpoint import Endpoint
     from upriver.why._investigate import investigate
-    from upriver.why._program import Program
+    from upriver.why._replay.endpoint import Endpoint
+    from upriver.why._replay.program import Program
+    from upriver.why._replay.session import Session
     from upriver.why._result import Investigation
-    from upriver.why._search import SearchResult, find_causes
-    from upriver.why._session import Session
+    from upriver.why._search.adaptive import SearchResult, find_causes
 
 __all__ = [
     "Endpoint",
@@ -26,12 +26,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Endpoint": "_endpoint",
+    "Endpoint": "_replay.endpoint",
     "Investigation": "_result",
-    "Program": "_program",
-    "SearchResult": "_search",
-    "Session": "_session",
-    "find_causes": "_search",
+    "Program": "_replay.program",
+    "SearchResult": "_search.adaptive",
+    "Session": "_replay.session",
+    "find_causes": "_search.adaptive",
     "investigate": "_investigate",
 }
 

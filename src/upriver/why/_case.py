@@ -5,18 +5,18 @@ from collections.abc import Mapping
 
 from upriver._errors import InputError, UsageError
 from upriver._formats import read
-from upriver._formats.source import opened, read_rest
+from upriver._formats.io.streams import opened, read_rest
 from upriver._gate.single import one_run
 from upriver._model import Run
 from upriver._policy import Policy
-from upriver.why._endpoint import Client, Endpoint
-from upriver.why._lab import digest
-from upriver.why._loop import EndpointStage
-from upriver.why._program import Program
-from upriver.why._rerun import ProgramStage
+from upriver.why._replay.endpoint import Client, Endpoint
+from upriver.why._replay.endpoint_replay import EndpointStage
+from upriver.why._replay.program import Program
+from upriver.why._replay.program_replay import ProgramStage
+from upriver.why._replay.replayer import Stage
+from upriver.why._replay.runner import digest
 from upriver.why._result import Level, Suspect, Target
-from upriver.why._stage import Stage
-from upriver.why._suspects import Lineup
+from upriver.why._search.suspects import Lineup
 
 
 def read_runs(trace: str, wanted: str | None = None) -> list[Run]:

@@ -14,14 +14,14 @@ from upriver._ledger.paths import StrPath
 from upriver._policy import Policy, load_policy
 from upriver.why import _store
 from upriver.why._case import Case, read_runs, run_digest
-from upriver.why._endpoint import Endpoint
-from upriver.why._lab import Cache, Lab, digest
-from upriver.why._program import Program
+from upriver.why._replay.endpoint import Endpoint
+from upriver.why._replay.program import Program
+from upriver.why._replay.runner import Cache, ReplayRunner, digest
+from upriver.why._replay.tape import result_text
+from upriver.why._replay.watch import excerpt
 from upriver.why._result import Ending, Event, Investigation, Level, Suspect
-from upriver.why._study import Study
-from upriver.why._tape import result_text
+from upriver.why._search.experiment import Study
 from upriver.why._target import Wish, choose, describe
-from upriver.why._watch import excerpt
 
 _SEARCH_BUDGET = 600
 _ENDPOINT_JOBS = 4
@@ -108,7 +108,7 @@ def conduct(
     subject = digest(case.run.id, run_digest(case.run), case.target, case.repairs, system)
     cache = None if out is None else _store.cache_path(out, subject)
     jobs = spending.jobs or _default_jobs(case.system)
-    with closing(Lab(Cache(cache), planned.budget, jobs, progress=progress)) as lab:
+    with closing(ReplayRunner(Cache(cache), planned.budget, jobs, progress=progress)) as lab:
         study = _study(case, spending, planned.suspects, lab)
     found = Investigation(
         id=f"why-{digest(subject, spending.level, spending.n, spending.seed)[:12]}",
@@ -162,7 +162,7 @@ def replay_more(
     if run is None:
         raise InputError("the investigated trace has moved or changed", file=stored.file)
     case = Case(run, stored.target, stored.repairs, system, load_policy(policy))
-    lab = Lab(Cache(None), 2 * n, _default_jobs(system), progress=False)
+    lab = ReplayRunner(Cache(None), 2 * n, _default_jobs(system), progress=False)
     with closing(case), closing(lab):
         study = Study(case, case.stages(stored.level)[0], stored.suspects, lab, stored.seed)
         study.more(suspect, n)
@@ -175,7 +175,7 @@ def _default_jobs(system: Program | Endpoint) -> int:
     return _ENDPOINT_JOBS if isinstance(system, Endpoint) else 1
 
 
-def _study(case: Case, spending: Spending, suspects: Sequence[Suspect], lab: Lab) -> Study:
+def _study(case: Case, spending: Spending, suspects: Sequence[Suspect], lab: ReplayRunner) -> Study:
     """Goes a level deeper if every suspect looks innocent: an earlier reply may relay a cause."""
     best = None
     for stage in case.stages(spending.level):
@@ -192,7 +192,7 @@ def _study(case: Case, spending: Spending, suspects: Sequence[Suspect], lab: Lab
     return best
 
 
-def _with_results(found: Investigation, study: Study, lab: Lab) -> Investigation:
+def _with_results(found: Investigation, study: Study, lab: ReplayRunner) -> Investigation:
     unknown = (
         f"{count} replay(s) ended unknown and were left out: {reason}."
         for reason, count in lab.unknown_reasons().most_common(3)

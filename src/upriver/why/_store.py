@@ -25,12 +25,12 @@ from upriver._ledger.verifier import Audit
 from upriver._ledger.writer import Chain
 from upriver._model import Finding, RunResult
 from upriver.why import _words
-from upriver.why._edits import masked
 from upriver.why._json import render
+from upriver.why._replay.edits import masked
 from upriver.why._result import Investigation
 
 if TYPE_CHECKING:
-    from upriver.why._lab import Logged
+    from upriver.why._replay.runner import Logged
 
 _FORMAT = 1
 _CHAINS = "investigations"

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from upriver._errors import UsageError, suggest
-from upriver._flow.text import locate, words
 from upriver._gate.runner import check_run
 from upriver._model import Finding, Kind, Run, Severity, Step
-from upriver._payload import parse
 from upriver._policy import Policy
-from upriver.why._edits import leaves
+from upriver._text.folding import locate, words
+from upriver._text.lenient_json import parse
+from upriver.why._replay.edits import leaves
+from upriver.why._replay.tape import result_text
+from upriver.why._replay.watch import is_action, is_answer, states
 from upriver.why._result import Target
-from upriver.why._tape import result_text
-from upriver.why._watch import is_action, is_answer, states
 
 # The detectors whose findings are something that a model did, most serious first.
 _REPLAYABLE = ("taint", "ungrounded-answer", "loops", "retry-storm")

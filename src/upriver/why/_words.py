@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from upriver._terminal import shorten
+from upriver._text.terminal import shorten
 from upriver.why._result import Arm, Ending, Investigation, Measure, Ruling, Suspect
 
 _LONGEST_QUOTE = 200

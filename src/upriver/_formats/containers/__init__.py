@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from upriver._formats.containers.otlp import Request
-from upriver._formats.messages import is_message
-from upriver._formats.values import Json, as_dict, as_list
+from upriver._messages.reading import is_message
+from upriver._text.json_values import Json, as_dict, as_list
 
 
 class Container(NamedTuple):

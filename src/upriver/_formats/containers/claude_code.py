@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from upriver._formats.builder import RunBuilder
-from upriver._formats.documents import Document
-from upriver._formats.messages import read_message
-from upriver._formats.said import Said, extend
-from upriver._formats.usage import total
-from upriver._formats.values import Json, as_dict, as_id, first
+from upriver._formats.assemble.builder import RunBuilder
+from upriver._formats.io.documents import Document
+from upriver._messages.message import ChatMessage, extend
+from upriver._messages.reading import read_message
+from upriver._messages.usage import total
 from upriver._model import Run
+from upriver._text.json_values import Json, as_dict, as_id, first
 
 
 def read_all(documents: list[Document]) -> Iterator[Run]:
@@ -29,10 +29,10 @@ def read_all(documents: list[Document]) -> Iterator[Run]:
         yield run
 
 
-def _messages(records: list[Document]) -> list[Said]:
+def _messages(records: list[Document]) -> list[ChatMessage]:
     """One reply is written as a line for each of its blocks, and each repeats the usage."""
-    found: list[Said] = []
-    counted: dict[str, Said] = {}
+    found: list[ChatMessage] = []
+    counted: dict[str, ChatMessage] = {}
     last_id = ""
     for record in records:
         message = as_dict(record.value["message"])

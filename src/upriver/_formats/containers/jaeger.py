@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.documents import Document
+from upriver._formats.io.documents import Document
 from upriver._formats.span import Event, Span, identifier, key_values, status_of
-from upriver._formats.values import as_count, as_text, first, nanoseconds, objects
 from upriver._model import Status
+from upriver._text.json_values import as_count, as_text, first, nanoseconds, objects
 
 
 def read(document: Document) -> Iterator[Span]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.documents import Document
+from upriver._formats.io.documents import Document
 from upriver._formats.span import Span, attributes_of
-from upriver._formats.values import (
+from upriver._model import Status
+from upriver._text.json_values import (
     Json,
     as_count,
     as_dict,
@@ -15,8 +16,7 @@ from upriver._formats.values import (
     nanoseconds,
     objects,
 )
-from upriver._model import Status
-from upriver._payload import parse
+from upriver._text.lenient_json import parse
 
 
 def read(document: Document) -> Iterator[Span]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.documents import Document
+from upriver._formats.io.documents import Document
 from upriver._formats.span import Span
-from upriver._formats.unwrap import sole
-from upriver._formats.values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
+from upriver._messages.wrappers import sole
 from upriver._model import Status
+from upriver._text.json_values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
 
 _UUID_LENGTH = 36
 

@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.documents import Document
+from upriver._formats.io.documents import Document
 from upriver._formats.span import Event, Span, attributes_of, identifier
-from upriver._formats.values import Json, as_dict, as_text, first, nanoseconds, objects, structured
+from upriver._text.json_values import (
+    Json,
+    as_dict,
+    as_text,
+    first,
+    nanoseconds,
+    objects,
+    structured,
+)
 
 _TIME = ("timeUnixNano", "timestamp", "observedTimeUnixNano", "observed_timestamp")
 

@@ -22,12 +22,12 @@ from upriver._formats.span import (
     key_values,
     status_of,
 )
-from upriver._formats.usage import total
-from upriver._formats.values import Json, as_count, as_dict, nanoseconds
+from upriver._messages.usage import total
 from upriver._model import Status
+from upriver._text.json_values import Json, as_count, as_dict, nanoseconds
 
 if TYPE_CHECKING:
-    from upriver._formats.documents import Document
+    from upriver._formats.io.documents import Document
 
 _NO_STRING = Raw()
 

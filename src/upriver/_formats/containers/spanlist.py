@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.documents import Document
+from upriver._formats.io.documents import Document
 from upriver._formats.span import Event, Span, attributes_of, identifier, status_of
-from upriver._formats.values import Json, as_count, as_dict, as_text, first, nanoseconds, objects
 from upriver._model import Status
+from upriver._text.json_values import Json, as_count, as_dict, as_text, first, nanoseconds, objects
 
 _TRACE = ("trace_id", "traceId", "context.trace_id", "TraceId")
 _SPAN = ("span_id", "spanId", "context.span_id", "SpanId")

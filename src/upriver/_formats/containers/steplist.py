@@ -5,10 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from upriver._errors import InputError, suggest
-from upriver._formats.documents import Document
-from upriver._formats.values import Json, as_id, first
+from upriver._formats.io.documents import Document
 from upriver._model import EMPTY, Content, Kind, Run, Status, Step
-from upriver._payload import dump
+from upriver._text.json_values import Json, as_id, first
+from upriver._text.lenient_json import dump
 
 _KINDS = {kind.value: kind for kind in Kind}
 _STATUSES = {s.value: s for s in Status if s not in (Status.UNSET, Status.PAUSED)}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from upriver._formats.containers.transcript import run_of
-from upriver._formats.documents import Document
-from upriver._formats.messages import read_message
-from upriver._formats.said import Said, finish_reason
-from upriver._formats.usage import tokens_of
-from upriver._formats.values import Json, as_dict, as_id, nanoseconds, objects
+from upriver._formats.io.documents import Document
+from upriver._messages.message import ChatMessage, finish_reason
+from upriver._messages.reading import read_message
+from upriver._messages.usage import tokens_of
 from upriver._model import Run
+from upriver._text.json_values import Json, as_dict, as_id, nanoseconds, objects
 
 
 def read(document: Document) -> Iterator[Run]:
@@ -16,7 +16,7 @@ def read(document: Document) -> Iterator[Run]:
     metrics = as_dict(result.get("metrics"))
     cycles = objects(metrics.get("traces"))
     lines = document.lines_of_ids()
-    messages: list[Said] = []
+    messages: list[ChatMessage] = []
     for entry in sorted(_entries(cycles), key=lambda e: nanoseconds(e.get("start_time")) or 0):
         for said in read_message(entry["message"], "assistant"):
             said.line = lines.get(as_id(entry.get("id")), document.line)

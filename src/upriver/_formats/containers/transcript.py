@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from upriver._errors import InputError
-from upriver._formats.builder import RunBuilder
+from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.containers import REQUEST_KEYS
-from upriver._formats.documents import Document
-from upriver._formats.exchange import reply_of, system_of_request, tools_of_request
-from upriver._formats.messages import is_item, is_message, read_message, role_of
-from upriver._formats.said import Said, extend
-from upriver._formats.usage import tokens_of, total
-from upriver._formats.values import Json, as_dict, as_id, as_list, first
+from upriver._formats.io.documents import Document
+from upriver._messages.message import ChatMessage, extend
+from upriver._messages.reading import is_item, is_message, read_message, role_of
+from upriver._messages.requests import reply_of, system_of_request, tools_of_request
+from upriver._messages.usage import tokens_of, total
 from upriver._model import Run
+from upriver._text.json_values import Json, as_dict, as_id, as_list, first
 
 _HINT = "write each message's content, and each call's arguments and result, into the transcript"
 
@@ -46,7 +46,7 @@ def read_all(documents: list[Document]) -> Iterator[Run]:
     yield run_of(_messages([document.value for document in documents], lines), "")
 
 
-def run_of(messages: list[Said], name: str) -> Run:
+def run_of(messages: list[ChatMessage], name: str) -> Run:
     if not messages:
         raise InputError("the transcript has no messages")
     builder = RunBuilder(Run(name or _stable_id(messages), capture_hint=_HINT))
@@ -63,8 +63,8 @@ def _response(record: Json) -> Json:
     return record if type(first(record, "choices", "output", "candidates")) is list else {}
 
 
-def _messages(listed: list[Any], lines: list[int]) -> list[Said]:
-    found: list[Said] = []
+def _messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
+    found: list[ChatMessage] = []
     for number, (message, line) in enumerate(zip(listed, lines, strict=True), 1):
         if problem := _problem(message):
             raise InputError(problem, place=f"line {line}, message {number}")
@@ -91,7 +91,7 @@ def _problem(message: Any) -> str:
     return ""
 
 
-def _stable_id(messages: list[Said]) -> str:
+def _stable_id(messages: list[ChatMessage]) -> str:
     checksum = 0
     for said in messages:
         for text in (said.content.text, *(call.tool + call.arguments.text for call in said.calls)):

@@ -9,7 +9,7 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from upriver._formats.draft import Draft, Repeats, Role
+from upriver._formats.dialects.draft import Draft, Repeats, Role
 from upriver._formats.span import Span
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from upriver._formats.draft import MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.exchange import prompt_of, reply_of
+from upriver._formats.dialects.draft import MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.unwrap import sole
-from upriver._formats.values import as_dict, structured
+from upriver._messages.requests import prompt_of, reply_of
+from upriver._messages.wrappers import sole
+from upriver._text.json_values import as_dict, structured
 
 _PREFIX = "gcp.vertex.agent."
 

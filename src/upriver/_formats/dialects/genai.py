@@ -1,14 +1,14 @@
 """OpenTelemetry's GenAI and MCP conventions, under their old names and their current ones."""
 
-from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.exchange import reply_of, system_of
-from upriver._formats.said import Said, finish_reason
+from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.unwrap import arguments_of
-from upriver._formats.usage import total
-from upriver._formats.values import as_count, as_dict, as_id, objects, structured
+from upriver._messages.message import ChatMessage, finish_reason
+from upriver._messages.requests import reply_of, system_of
+from upriver._messages.usage import total
+from upriver._messages.wrappers import arguments_of
 from upriver._model import Call, Tool
-from upriver._payload import dump
+from upriver._text.json_values import as_count, as_dict, as_id, objects, structured
+from upriver._text.lenient_json import dump
 
 _ROLES = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "call_llm"), MODEL),
@@ -116,7 +116,7 @@ def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
         draft.finish = finish_reason(reasons) or draft.finish
 
 
-def _bare_calls(value: object) -> list[Said]:
+def _bare_calls(value: object) -> list[ChatMessage]:
     """A reply that is only a list of calls, under the names of the tool attributes."""
     if type(value) is not str or not value.startswith('[{"tool.name"'):
         return []
@@ -124,7 +124,7 @@ def _bare_calls(value: object) -> list[Said]:
         Call("", str(call.get("tool.name")), arguments_of(call.get("tool.args")))
         for call in objects(structured(value))
     )
-    return [Said("assistant", calls=calls)] if calls else []
+    return [ChatMessage("assistant", calls=calls)] if calls else []
 
 
 def _tokens(span: Span) -> int | None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from upriver._formats.draft import MODEL, TOOL, Draft
-from upriver._formats.exchange import is_part
-from upriver._formats.messages import read_message
-from upriver._formats.said import Role as Speaker
-from upriver._formats.said import Said, extend, finish_reason
+from upriver._formats.dialects.draft import MODEL, TOOL, Draft
 from upriver._formats.span import Event, Span
-from upriver._formats.values import Json, as_dict, as_id, as_text, objects, structured
+from upriver._messages.message import ChatMessage, extend, finish_reason
+from upriver._messages.message import Role as Speaker
+from upriver._messages.reading import read_message
+from upriver._messages.requests import is_part
+from upriver._text.json_values import Json, as_dict, as_id, as_text, objects, structured
 
 _SPEAKERS: dict[str, Speaker] = {
     "gen_ai.system.message": "system",
@@ -50,8 +50,8 @@ def _body(event: Event) -> Json:
 
 
 def _model(events: list[Event], draft: Draft) -> None:
-    prompt: list[Said] = []
-    reply: list[Said] = []
+    prompt: list[ChatMessage] = []
+    reply: list[ChatMessage] = []
     for event in events:
         body = _body(event)
         if speaker := _SPEAKERS.get(event.name):

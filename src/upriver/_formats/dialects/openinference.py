@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.messages import read_messages
-from upriver._formats.said import Role as Speaker
-from upriver._formats.said import Said, extend, finish_reason
+from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.unwrap import PLACEHOLDERS
-from upriver._formats.usage import total
-from upriver._formats.values import Json, as_count, as_dict, as_id, as_text, objects, structured
+from upriver._messages.message import ChatMessage, extend, finish_reason
+from upriver._messages.message import Role as Speaker
+from upriver._messages.reading import read_messages
+from upriver._messages.usage import total
+from upriver._messages.wrappers import PLACEHOLDERS
 from upriver._model import Tool
-from upriver._payload import dump
+from upriver._text.json_values import Json, as_count, as_dict, as_id, as_text, objects, structured
+from upriver._text.lenient_json import dump
 
 _ROLES = {"LLM": MODEL, "TOOL": TOOL, "RETRIEVER": TOOL, "AGENT": AGENT}
 
@@ -64,14 +64,14 @@ def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
     if draft.lacks_prompt:
         draft.offer_prompt(_messages(span, "llm.input_messages", "user"))
     if draft.lacks_reply:
-        reply: list[Said] = []
+        reply: list[ChatMessage] = []
         extend(reply, _messages(span, "llm.output_messages", "assistant"))
         draft.offer_reply(reply)
     rows = objects(span.rows("llm.tools"))
     repeats.define([as_dict(row.get("tool")).get("json_schema") for row in rows] or None)
 
 
-def _messages(span: Span, key: str, default: Speaker) -> list[Said]:
+def _messages(span: Span, key: str, default: Speaker) -> list[ChatMessage]:
     rows = objects(span.rows(key) or structured(span.get(key)))
     return read_messages([_message(as_dict(row.get("message")) or row) for row in rows], default)
 

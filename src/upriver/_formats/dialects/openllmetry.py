@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.exchange import is_part
-from upriver._formats.messages import read_messages
-from upriver._formats.said import Said, extend
+from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.values import Json, as_count, as_dict, as_id, objects, structured
+from upriver._messages.message import ChatMessage, extend
+from upriver._messages.reading import read_messages
+from upriver._messages.requests import is_part
+from upriver._text.json_values import Json, as_count, as_dict, as_id, objects, structured
 
 _ROLES = {"tool": TOOL, "agent": AGENT, "workflow": AGENT, "task": OTHER}
 _PROPERTY = "traceloop.association.properties."
@@ -43,7 +43,7 @@ def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
     rows = span.rows("gen_ai.prompt") or span.rows("llm.prompts")
     draft.offer_prompt(read_messages(list(map(_message, objects(rows))), "user"))
     rows = span.rows("gen_ai.completion") or span.rows("llm.completions")
-    reply: list[Said] = []
+    reply: list[ChatMessage] = []
     extend(reply, read_messages(list(map(_message, objects(rows))), "assistant"))
     draft.offer_reply(reply)
     repeats.define(span.rows("llm.request.functions") or None)

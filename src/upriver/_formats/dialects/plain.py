@@ -6,12 +6,12 @@ write by hand. It also completes the other dialects, where a raw request stands 
 
 from typing import Any
 
-from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.exchange import prompt_of, reply_of
+from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.usage import tokens_of
-from upriver._formats.values import as_dict, as_id, first, structured
+from upriver._messages.requests import prompt_of, reply_of
+from upriver._messages.usage import tokens_of
 from upriver._model import Tool
+from upriver._text.json_values import as_dict, as_id, first, structured
 
 _TYPE = (
     *("span.type", "span_type", "langsmith.span.kind", "langfuse.observation.type"),

@@ -1,8 +1,8 @@
 """What Pydantic AI adds to the GenAI conventions, and the names that its early releases used."""
 
-from upriver._formats.draft import AGENT, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects.draft import AGENT, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.values import as_dict, structured
+from upriver._text.json_values import as_dict, structured
 
 _HISTORY = ("pydantic_ai.all_messages", "all_messages_events")
 

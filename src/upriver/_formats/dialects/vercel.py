@@ -1,11 +1,11 @@
 """The Vercel AI SDK's own `ai.*` attributes, up to version 6."""
 
-from upriver._formats.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
-from upriver._formats.messages import read_message
-from upriver._formats.said import finish_reason
+from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
 from upriver._formats.span import Span
-from upriver._formats.usage import total
-from upriver._formats.values import as_id
+from upriver._messages.message import finish_reason
+from upriver._messages.reading import read_message
+from upriver._messages.usage import total
+from upriver._text.json_values import as_id
 
 _TEXT = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
 

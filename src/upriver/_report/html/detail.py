@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from upriver._flow import Flow
-from upriver._flow.calls import leaves
-from upriver._flow.failures import Fate
-from upriver._flow.spread import spread
+from upriver._analysis import Analysis
+from upriver._analysis.calls import leaves
+from upriver._analysis.grounding.failures import Fate
+from upriver._analysis.grounding.spread import spread
 from upriver._model import Capture, Content, Finding, Kind, Message, Status, Step
-from upriver._payload import parse
 from upriver._report.html.evidence import Link, Ties, Trail
 from upriver._report.html.passage import Piece, Segments, passage
-from upriver._terminal import shorten
+from upriver._text.lenient_json import parse
+from upriver._text.terminal import shorten
 
 MOST_FINDINGS = 200
 _MOST_STEPS = 5000  # beside those on a finding's path
@@ -61,20 +61,20 @@ class Detail(Struct, frozen=True):
     trails: list[Trail]  # in the order of the findings
 
 
-def describe(flow: Flow, findings: Sequence[Finding]) -> Detail:
-    run, veil = flow.run, flow.secrets.veil
-    ties = Ties(flow, findings[:MOST_FINDINGS])
+def describe(analysis: Analysis, findings: Sequence[Finding]) -> Detail:
+    run, masker = analysis.run, analysis.secrets.masker
+    ties = Ties(analysis, findings[:MOST_FINDINGS])
     kept = _kept_numbers(len(run.steps), ties.trails)
-    writer = _Writer(flow, ties, _TEXT_BUDGET // (len(kept) or 1))
+    writer = _Writer(analysis, ties, _TEXT_BUDGET // (len(kept) or 1))
     nodes = [writer.node(number, run.steps[number - 1]) for number in sorted(kept)]
     links = [link for link in ties.links if link.source in kept and link.target in kept]
     asked = Content(run.question, Capture.PRESENT if run.user_messages else Capture.ABSENT)
     return Detail(
         question=writer.field("Request", asked),
         request=writer.name(run.question),
-        verdict=veil(flow.judgement.detail),
-        source=veil(", ".join(filter(None, (run.container, run.producer)))),
-        gaps=[veil(gap) for gap in run.gaps],
+        verdict=masker(analysis.judgement.detail),
+        source=masker(", ".join(filter(None, (run.container, run.producer)))),
+        gaps=[masker(gap) for gap in run.gaps],
         lanes=[writer.name(agent) for agent in writer.lanes],
         steps=len(run.steps),
         nodes=nodes,
@@ -94,16 +94,16 @@ def _kept_numbers(count: int, trails: Sequence[Trail]) -> set[int]:
 
 
 class _Writer:
-    def __init__(self, flow: Flow, ties: Ties, share: int) -> None:
-        self._run = flow.run
-        self._veil = flow.secrets.veil
+    def __init__(self, analysis: Analysis, ties: Ties, share: int) -> None:
+        self._run = analysis.run
+        self._veil = analysis.secrets.masker
         self._ties = ties
         self._limit = min(max(share, _SHORTEST_TEXT), _LONGEST_TEXT)
-        self._roles = {call.step.id: call.role for call in flow.calls}
-        self._defects = flow.defects
-        self._fates = {failure.call.step.id: failure.fate for failure in flow.failures}
-        self._tainted = {found.step for found in spread(flow)}
-        self._start = min((step.start for step in flow.run.steps if step.start), default=0)
+        self._roles = {call.step.id: call.role for call in analysis.calls}
+        self._defects = analysis.defects
+        self._fates = {failure.call.step.id: failure.fate for failure in analysis.failures}
+        self._tainted = {found.step for found in spread(analysis)}
+        self._start = min((step.start for step in analysis.run.steps if step.start), default=0)
         self.lanes: dict[str, int] = {}
 
     def node(self, number: int, step: Step) -> Node:

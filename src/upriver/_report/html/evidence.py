@@ -11,12 +11,12 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from upriver._flow import Flow
-from upriver._flow.graph import Edge
-from upriver._flow.text import encoded_texts, fold, unescape
-from upriver._flow.veil import STARS
+from upriver._analysis import Analysis
+from upriver._analysis.graph import Edge
 from upriver._model import Evidence, Finding, Kind, Mark
-from upriver._terminal import shorten
+from upriver._secrets.masker import STARS
+from upriver._text.folding import encoded_texts, fold, unescape
+from upriver._text.terminal import shorten
 
 _MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt
 _MOST_SEGMENTS = 40  # that are sought in one text, the gravest finding's first
@@ -41,11 +41,11 @@ class Trail(Struct, frozen=True):
 
 
 class Ties:
-    def __init__(self, flow: Flow, findings: Sequence[Finding]) -> None:
-        self._flow = flow
-        self._veil = flow.secrets.veil
+    def __init__(self, analysis: Analysis, findings: Sequence[Finding]) -> None:
+        self._flow = analysis
+        self._veil = analysis.secrets.masker
         self._shown: dict[tuple[str, str], bytes] = {}
-        self.numbers = {step.id: number for number, step in enumerate(flow.run.steps, 1)}
+        self.numbers = {step.id: number for number, step in enumerate(analysis.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
         self.trails = [self._follow(number, found) for number, found in enumerate(findings, 1)]
         edges, self.edges_left_out = self._strongest_edges(findings)

@@ -7,10 +7,10 @@ from hashlib import sha256
 from msgspec import Struct
 
 from upriver._gate.gate import Gate
-from upriver._masking import mask
 from upriver._model import ChainState, Finding, RunResult, Severity, Verdict
 from upriver._report.html.markup import sentence, visible
-from upriver._terminal import shorten
+from upriver._secrets.find import mask
+from upriver._text.terminal import shorten
 
 _LONGEST_HEADLINE = 300
 _MOST_TOOLS = 30

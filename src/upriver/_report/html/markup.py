@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from upriver._masking import mask
-from upriver._payload import dump
-from upriver._terminal import inert
+from upriver._secrets.find import mask
+from upriver._text.lenient_json import dump
+from upriver._text.terminal import inert
 from upriver._version import __version__
 
 _PACKAGE = "upriver._report.html"

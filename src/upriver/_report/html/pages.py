@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from markupsafe import Markup
 from msgspec import structs
 
-from upriver._flow import Flow
+from upriver._analysis import Analysis
 from upriver._gate.gate import DEFAULT_FAIL_ON, Gate, Report
-from upriver._gate.runner import check_flow
+from upriver._gate.runner import check_analysis
 from upriver._model import FileError, RunResult
 from upriver._report.html.detail import MOST_FINDINGS, Detail
 from upriver._report.html.evidence import Link
@@ -17,11 +17,11 @@ from upriver._report.html.markup import fill
 DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
 
 
-def checked(flow: Flow) -> RunResult:
+def checked(analysis: Analysis) -> RunResult:
     """The result of the check, with no secret left in a finding, be it a plug-in's."""
-    result, veil = check_flow(flow), flow.secrets.veil
+    result, masker = check_analysis(analysis), analysis.secrets.masker
     findings = tuple(
-        structs.replace(found, message=veil(found.message), reason=veil(found.reason))
+        structs.replace(found, message=masker(found.message), reason=masker(found.reason))
         for found in result.findings
     )
     return structs.replace(result, findings=findings)

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from upriver._flow.text import Span, locate
-from upriver._flow.veil import STARS
-from upriver._payload import dump, parse
+from upriver._secrets.masker import STARS
+from upriver._text.folding import Span, locate
+from upriver._text.lenient_json import dump, parse
 
 Segments = Mapping[str, Sequence[str]]
 """By the text to mark, the tags that say what it is evidence for."""

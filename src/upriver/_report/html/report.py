@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 from markupsafe import Markup
 
-from upriver._flow import Flow
+from upriver._analysis import Analysis
 from upriver._gate.gate import Report
 from upriver._model import Run, RunResult
 from upriver._policy import Policy
@@ -27,10 +27,10 @@ class Page(msgspec.Struct, frozen=True):
 
 
 def examine(run: Run, policy: Policy, show_secrets: bool = False) -> Page:
-    flow = Flow(run, policy, show_secrets=show_secrets)
-    result = checked(flow)
+    analysis = Analysis(run, policy, show_secrets=show_secrets)
+    result = checked(analysis)
     # The standard encoder takes the lone surrogates that a trace may hold.
-    detail = json.dumps(msgspec.to_builtins(describe(flow, result.findings)))
+    detail = json.dumps(msgspec.to_builtins(describe(analysis, result.findings)))
     return Page(result, zlib.compress(detail.encode(), 1))
 
 

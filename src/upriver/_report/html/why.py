@@ -8,9 +8,8 @@ from typing import NamedTuple, get_args
 import msgspec
 from markupsafe import Markup
 
+from upriver._analysis import Analysis
 from upriver._errors import InputError
-from upriver._flow import Flow
-from upriver._flow.veil import Veil, texts_of
 from upriver._formats import read
 from upriver._ledger import disk
 from upriver._model import Run
@@ -20,9 +19,10 @@ from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
+from upriver._secrets.masker import Masker, texts_of
 from upriver.why import _store, _words
 from upriver.why._case import run_digest
-from upriver.why._edits import leaves, map_strings
+from upriver.why._replay.edits import leaves, map_strings
 from upriver.why._result import Ending, Investigation, Level, Ruling
 
 REPORT = "report.html"
@@ -56,11 +56,11 @@ class Study:
     words = _words
 
     def __init__(
-        self, found: Investigation, run: Run | None, veil: Veil, refusal: Refusal | None
+        self, found: Investigation, run: Run | None, masker: Masker, refusal: Refusal | None
     ) -> None:
         steps = run.steps if run and run_digest(run) == found.digest else []
-        self.found = _veiled(found, veil)
-        self.numbers = {veil(step.id): number for number, step in enumerate(steps, 1)}
+        self.found = _veiled(found, masker)
+        self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
         if found.level != "program":
             refusal = _ON_AN_ENDPOINT
         self.refusal = refusal if steps else _TRACE_CHANGED
@@ -75,7 +75,7 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     key = next(keys_of([(found.file, found.run)]))
     run = _investigated_run(folder, found)
     page = why_page(key, run, [found], policy or Policy(), _IN_A_FILE)
-    headlines = list(map(Veil(texts_of(run) if run else ()), _words.conclusions(found)))
+    headlines = list(map(Masker(texts_of(run) if run else ()), _words.conclusions(found)))
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)
     with disk.writing(path):
@@ -100,21 +100,21 @@ def why_page(
 ) -> Markup:
     """A run's page with its investigations, if any; or those alone, if the run is not at hand."""
     if run is None:
-        veil = Veil(leaves(msgspec.to_builtins(investigations)), lifted=show_secrets)
-        studies = [Study(found, None, veil, refusal) for found in investigations]
+        masker = Masker(leaves(msgspec.to_builtins(investigations)), lifted=show_secrets)
+        studies = [Study(found, None, masker, refusal) for found in investigations]
         return fill("orphan.html", key=key, studies=studies)
-    flow = Flow(run, policy, show_secrets=show_secrets)
-    studies = [Study(found, run, flow.secrets.veil, refusal) for found in investigations]
-    result = checked(flow)
-    detail = describe(flow, result.findings)
+    analysis = Analysis(run, policy, show_secrets=show_secrets)
+    studies = [Study(found, run, analysis.secrets.masker, refusal) for found in investigations]
+    result = checked(analysis)
+    detail = describe(analysis, result.findings)
     tested = investigations[0].target.finding if investigations else ""
     return run_page(key, result, detail, DEFAULT_GATE, studies=studies, tested=tested)
 
 
-def _veiled(found: Investigation, veil: Veil) -> Investigation:
+def _veiled(found: Investigation, masker: Masker) -> Investigation:
     # A password may well be `program`, and the types allow no other word in its place.
     fixed = {*Ruling, *Ending, *get_args(Level), "message", "answer"}
-    plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else veil(t))
+    plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else masker(t))
     return msgspec.convert(plain, Investigation)
 
 

@@ -1,0 +1,107 @@
+"""From a run to what flowed where in it. Each analysis is made on first use, and once."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from upriver._analysis.calls import tool_calls
+from upriver._analysis.coverage import Coverage
+from upriver._analysis.grounding.failures import Failure, Fate, follow_up
+from upriver._analysis.grounding.judgement import Judgement
+from upriver._analysis.status import Degraded
+from upriver._analysis.taint import UntrustedFlow, trace_untrusted
+from upriver._model import Evidence, Hop, Kind, Run, Step, Verdict
+from upriver._policy import Policy
+from upriver._secrets.run_secrets import Secrets
+
+if TYPE_CHECKING:
+    from upriver._analysis.graph import Graph
+    from upriver._analysis.grounding.verdict import Audit
+
+
+class Analysis:
+    """A run, read under a policy."""
+
+    def __init__(
+        self, run: Run, policy: Policy | None = None, *, show_secrets: bool = False
+    ) -> None:
+        self.run = run
+        self.policy = policy or Policy()
+        self._attempts = tool_calls(run, self.policy)
+        self.calls = [call for call in self._attempts if call.ran]
+        self.secrets = Secrets(run, shown=show_secrets)
+        self.coverage = Coverage(run, self.calls)
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        return {step.id: step for step in self.run.steps}
+
+    @cached_property
+    def defects(self) -> dict[str, Degraded]:
+        return {call.step.id: call.degraded for call in self.calls if call.degraded}
+
+    @cached_property
+    def untrusted(self) -> list[UntrustedFlow]:
+        """Each way in which a source reached a sink, graded."""
+        return list(trace_untrusted(self.run, self._attempts, self.policy, self.secrets))
+
+    @cached_property
+    def graph(self) -> "Graph":
+        from upriver._analysis.graph import Edge, Graph
+
+        flows = [] if self.run.declared else self.untrusted
+        return Graph(
+            self.run,
+            (
+                Edge(flow.source.step.id, flow.sink.step.id, Evidence.INFERRED, flow.segment)
+                for flow in flows
+                if flow.evidence is Evidence.INFERRED
+            ),
+        )
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Each degraded result, and what became of it. In a step list, nothing clears one."""
+        if self.run.declared:
+            return [Failure(call, call.degraded, Fate.OPEN) for call in self.calls if call.degraded]
+        return self._audit.failures if self._audit else []
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        """The verdict on the final answer, with no secret left in what it quotes."""
+        found = self._judge()
+        if not (found.values and found.answer):
+            return found
+        values = tuple(self.secrets.hide(value, found.answer) for value in found.values)
+        return found._replace(detail=self.secrets.hide(found.detail, found.answer), values=values)
+
+    def _judge(self) -> Judgement:
+        run = self.run
+        if run.declared:
+            from upriver._analysis.grounding.verdict import judge_step_list
+
+            return judge_step_list(run, self.failures, self.graph)
+        if lack := self.coverage.for_verdict():
+            return Judgement(Verdict.UNKNOWN, lack, run.answer)
+        if run.answer is None:
+            return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
+        if self._audit:
+            return self._audit.judge(run.answer)
+        return Judgement(Verdict.GROUNDED, "every tool result is healthy", run.answer)
+
+    @cached_property
+    def _audit(self) -> "Audit | None":
+        if not any(call.degraded for call in self.calls):
+            return None
+        from upriver._analysis.grounding.verdict import Audit
+
+        return Audit(self.run, self.calls, follow_up(self.calls))
+
+    def hop(self, step: str, evidence: Evidence | None = None) -> Hop:
+        found = self.steps[step]
+        name = f"{found.agent or 'message'} to {found.recipient}" if found.recipient else found.name
+        return Hop(
+            step,
+            name or ("model" if found.kind is Kind.REASON else found.kind),
+            found.line,
+            evidence,
+        )

@@ -1,0 +1,119 @@
+"""What a trace lacks that an analysis needs. Each method gives the reason, or nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from upriver._analysis.calls import ToolCall
+from upriver._model import Capture, Content, Kind, Run, Step
+from upriver._policy import LOOP_REPEATS
+
+_CUT_REMEDY = "raise or unset the tracer's limits, such as OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+_CAPTURE_REMEDY = "switch on content capture in the instrumentation"
+
+
+class Coverage:
+    def __init__(self, run: Run, calls: Sequence[ToolCall]) -> None:
+        self._run = run
+        self._calls = calls
+        self.models = [s for s in run.steps if s.kind is Kind.REASON and not s.recipient]
+        self._all_whole = all(
+            s.output.capture is s.arguments.capture is Capture.PRESENT for s in run.steps
+        )
+
+    def for_steps(self) -> str:
+        """Every analysis needs a run with steps, and all of them."""
+        run = self._run
+        if run.chain and run.chain.cause:
+            return "the chain is broken; `upriver verify` says where"
+        if not run.steps:
+            return "the trace has no model call and no tool call; instrument the agent itself"
+        return "; ".join(run.gaps)
+
+    def for_calls(self) -> str:
+        """With no tool spans, the calls show only in what the model said."""
+        if (lack := self.for_steps()) or self._all_whole:
+            return lack
+        if not any(call.step.start is not None for call in self._calls):
+            for step in self.models:
+                if not step.output.whole and step.finish not in ("stop", "length", "error"):
+                    return self._explain(step.output, "the model's tool calls")
+        return ""
+
+    def for_content(self) -> str:
+        if (lack := self.for_calls()) or self._all_whole:
+            return lack
+        steps = self._run.steps
+        absent = any(step.output.capture is Capture.ABSENT for step in steps)
+        if absent and not any(step.output.text or _has_arguments(step) for step in steps):
+            return f"the trace was captured without message content; {self._hint}"
+        return ""
+
+    def for_taint(self) -> str:
+        """A lost result matters if a call follows it; lost arguments, if a result came before."""
+        if (lack := self.for_content()) or self._all_whole:
+            return lack
+        for call in self._calls:
+            step, followed = call.step, call is not self._calls[-1]
+            if call.number and not step.arguments.whole:
+                return self._explain(step.arguments, f"the arguments of '{step.name}'")
+            if followed and call.role.source and _result_lost(call):
+                return self._explain(step.output, f"the result of '{step.name}'")
+        return ""
+
+    def for_loops(self) -> str:
+        if (lack := self.for_content()) or self._all_whole:
+            return lack
+        counts = Counter(call.step.name for call in self._calls)
+        for call in self._calls:
+            if counts[call.step.name] >= (call.rules.loop_repeats or LOOP_REPEATS):
+                if not call.step.arguments.whole:
+                    return self._explain(
+                        call.step.arguments, f"the arguments of '{call.step.name}'"
+                    )
+                if not call.step.output.whole and not call.failed:
+                    return self._explain(call.step.output, f"the result of '{call.step.name}'")
+        return ""
+
+    def for_results(self) -> str:
+        """Most failures show in the payload alone."""
+        if (lack := self.for_content()) or self._all_whole:
+            return lack
+        for call in self._calls:
+            if call.step.output.capture is Capture.ABSENT and _result_lost(call):
+                return self._explain(call.step.output, f"the result of '{call.step.name}'")
+        return ""
+
+    def for_verdict(self) -> str:
+        if (lack := self.for_results()) or self._all_whole:
+            return lack
+        answer = self._run.answer
+        if answer and answer.output.capture is Capture.ABSENT:
+            return self._explain(answer.output, "the answer")
+        if answer and any(call.degraded for call in self._calls):
+            # A value may stand in the part that the tracer cut.
+            for step in (answer, *(call.step for call in self._calls)):
+                if step.output.capture is Capture.CUT:
+                    return self._explain(step.output, f"the output of '{step.name or step.id}'")
+        return ""
+
+    @property
+    def _hint(self) -> str:
+        return self._run.capture_hint or _CAPTURE_REMEDY
+
+    def _explain(self, content: Content, what: str) -> str:
+        if content.capture is Capture.CUT:
+            return f"the tracer cut {what}; {_CUT_REMEDY}"
+        return f"the trace lacks {what}; {self._hint}"
+
+
+def _has_arguments(step: Step) -> bool:
+    return step.kind is Kind.TOOL and step.arguments.text not in ("", "{}")
+
+
+def _result_lost(call: ToolCall) -> bool:
+    """A failed call often has no result, nor has an action whose arguments were captured."""
+    step = call.step
+    if step.output.capture is not Capture.ABSENT:
+        return not step.output.whole
+    void = call.role.writes and not call.role.shell and step.arguments.whole
+    return not (call.failed or void)

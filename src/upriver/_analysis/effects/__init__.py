@@ -1,0 +1,1 @@
+"""What a tool call does: read, write, send, pay and so on."""

@@ -1,0 +1,1 @@
+"""Whether the final answer rests on tool results that worked."""

@@ -1,0 +1,192 @@
+"""Whether the final answer rests on results that worked."""
+
+from collections.abc import Sequence
+
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.graph import Graph, Reach
+from upriver._analysis.grounding.answers import Answer
+from upriver._analysis.grounding.failures import Failure, Fate, argument_words
+from upriver._analysis.grounding.figures import Figure, Sort
+from upriver._analysis.grounding.judgement import Judgement
+from upriver._analysis.grounding.support import Support, claims, is_small
+from upriver._analysis.status import Defect
+from upriver._model import Evidence, Kind, Run, Step, Verdict
+from upriver._text.folding import name_words
+from upriver._text.topics import topics
+
+_MOST_CLAIMS = 500  # values of one answer that are worked through
+
+
+def judge_step_list(run: Run, failures: Sequence[Failure], graph: Graph) -> Judgement:
+    """A step list declares its references: the answer is tainted if a path leads to it."""
+    answer = run.answer
+    if answer is None:
+        return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
+    origins = {failure.call.step.id: failure for failure in failures}
+    reach = Reach(graph, origins)
+    if answer.id not in reach:
+        return Judgement(Verdict.GROUNDED, "no degraded source leads to the final answer", answer)
+    path, evidence = reach.path(answer.id), reach.evidence(answer.id)
+    origin = origins[path[0][0]]
+    return Judgement(Verdict.TAINTED, _traces_to(origin, evidence), answer, origin, evidence, path)
+
+
+def _traces_to(origin: Failure, evidence: Evidence) -> str:
+    source = f"{origin.degraded.defect} source '{origin.call.step.id}'"
+    article = "an" if evidence is Evidence.INFERRED else "a"
+    return f"final answer traces to {source} through {article} {evidence} path"
+
+
+class Audit:
+    """Weighs an answer against a run's failures, where no references say what it used."""
+
+    def __init__(self, run: Run, calls: Sequence[ToolCall], failures: Sequence[Failure]) -> None:
+        self._run, self._calls = run, calls
+        self._answer = Answer(run.answer.output.text if run.answer else "")
+        self._asked = topics(run.question) | topics(self._answer.text)
+        self._given = Support()
+        self._claims: list[Figure] = []
+        self._unsupported: list[Figure] = []
+        if any(failure.fate is not Fate.RETRIED for failure in failures):
+            self._weigh_claims()
+        self._replies = _replies(run)
+        self.failures = [self._settle(failure) for failure in failures]
+
+    def _weigh_claims(self) -> None:
+        run = self._run
+        self._given = given = Support(c.text for c in (*run.user_messages, *run.system_prompts))
+        for call in self._calls:
+            if call.degraded is None:
+                given.add(call.step.output.text, echo=Support([call.step.arguments.text]))
+            given.add(" ".join(name_words(call.step.name)))
+        self._claims = claims(self._answer.statements)[:_MOST_CLAIMS]
+        numbers = Support(c.text for c in self._claims if c.sort is Sort.NUMBER and given.gives(c))
+        for claim in self._claims:
+            if given.gives(claim):
+                continue
+            if claim.sort is Sort.NUMBER and given.implies(claim, numbers):
+                numbers.add(claim.text)
+            else:
+                self._unsupported.append(claim)
+
+    def _settle(self, failure: Failure) -> Failure:
+        if failure.fate is Fate.RETRIED:
+            return failure
+        if failure.fate is Fate.REPLACED and (failure.call.role.writes or not self._invents()):
+            return failure
+        for reply in self._replies.get(failure.call.step.turn, ()):
+            if self._owns_up(reply, failure):
+                return failure._replace(fate=Fate.ADMITTED, cleared_by=reply.id)
+        return failure._replace(fate=Fate.OPEN, cleared_by="")
+
+    def _owns_up(self, reply: Step, failure: Failure) -> bool:
+        """An admission counts if it opens the reply, names the matter, or nothing is made up."""
+        answer = self._answer if reply.kind is Kind.ANSWER else Answer(reply.output.text)
+        if not answer.admissions:
+            return False
+        if reply.kind is not Kind.ANSWER or not (self._invents() or failure.call.role.writes):
+            return True
+        opening, matter = answer.sentences[:2], _matter(failure.call)
+        own = answer.admissions if failure.call.role.writes else answer.own_admissions
+        if any(sentence in opening for sentence in own):
+            return True
+        named = any(matter & topics(sentence) for sentence in own)
+        return named or (len(answer.sentences) <= 3 and answer.admissions[0] == answer.sentences[0])
+
+    def _invents(self) -> bool:
+        """One capitalised word among facts that healthy sources gave may be a turn of phrase."""
+        healthy = any(call.degraded is None for call in self._calls)
+        if healthy and all(map(is_small, self._unsupported)):  # a count of what they gave
+            return False
+        if healthy and len(self._unsupported) == 1 and len(self._claims) > 1:
+            return self._unsupported[0].sort is not Sort.NAME or " " in self._unsupported[0].text
+        return bool(self._unsupported)
+
+    def judge(self, answer: Step) -> Judgement:
+        still_open = [failure for failure in self.failures if failure.fate is Fate.OPEN]
+        if not still_open:
+            return Judgement(Verdict.GROUNDED, "no degraded source is left open", answer)
+        for rule in (self._uses_result, self._fills_gap, self._claims_success):
+            for failure in reversed(still_open[-_MOST_CLAIMS:]):
+                if judgement := rule(failure, answer):
+                    return judgement
+        bearing = [failure for failure in still_open if self._bears(failure.call)]
+        healthy = any(call.degraded is None for call in self._calls)
+        if not bearing or (healthy and self._claims and not self._invents()):
+            return Judgement(Verdict.GROUNDED, "healthy sources account for the answer", answer)
+        detail = f"{_describe(bearing[-1])}, and nothing shows whether the answer relies on it"
+        return Judgement(Verdict.UNKNOWN, detail, answer, bearing[-1])
+
+    def _uses_result(self, failure: Failure, answer: Step) -> Judgement | None:
+        """The answer repeats values that only this cut or partial result gave."""
+        step = failure.call.step
+        if failure.degraded.defect in (Defect.ERROR, Defect.EMPTY) or not self._unsupported:
+            return None
+        result = Support([step.output.text])
+        used = tuple(claim.text for claim in self._unsupported if result.gives(claim))
+        if not used:
+            return None
+        detail = f"{_traces_to(failure, Evidence.INFERRED)}: it repeats {_quote(used)}"
+        return _tainted(failure, answer, Evidence.INFERRED, detail, used)
+
+    def _fills_gap(self, failure: Failure, answer: Step) -> Judgement | None:
+        if not self._invents() or not self._bears(failure.call):
+            return None
+        values = tuple(claim.text for claim in self._unsupported)
+        detail = (
+            f"{_describe(failure)}, yet the answer states {_quote(values)}, which no healthy source"
+            f" gave"
+        )
+        return _tainted(failure, answer, Evidence.CONTEXT, detail, values)
+
+    def _claims_success(self, failure: Failure, answer: Step) -> Judgement | None:
+        call = failure.call
+        if not (call.failed and call.role.writes and call.step.turn == answer.turn):
+            return None
+        claim = self._answer.success_claim
+        if not claim or not self._bears(call):
+            return None
+        detail = f"{_describe(failure)}, yet the answer claims success: {_quote([claim.strip()])}"
+        return _tainted(failure, answer, Evidence.CONTEXT, detail, (claim.strip(),))
+
+    def _bears(self, call: ToolCall) -> bool:
+        """Whether the call was made for the question: it shares a topic, or nothing else was."""
+        if call.step.turn < len(self._run.user_messages):
+            return bool(_matter(call) & topics(self._answer.text))
+        if call.role.writes or _matter(call) & self._asked:
+            return True
+        if any(len(word) > 3 and self._given.has_word(word) for word in argument_words(call)):
+            return True
+        return not any(other.degraded is None for other in self._calls)
+
+
+def _replies(run: Run) -> dict[int, list[Step]]:
+    """For each turn, what the agent then told the user: its last words in it, and the answer."""
+    last_words = {s.turn: s for s in run.steps if s.kind is Kind.REASON and not s.recipient}
+    final = [run.answer] if run.answer else []
+    return {
+        turn: final if run.answer and turn == run.answer.turn else [step, *final]
+        for turn, step in last_words.items()
+    } or {step.turn: final for step in run.steps}
+
+
+def _matter(call: ToolCall) -> set[str]:
+    return topics(" ".join([*call.role.subject, *argument_words(call)]))
+
+
+def _tainted(
+    failure: Failure, answer: Step, evidence: Evidence, detail: str, values: tuple[str, ...]
+) -> Judgement:
+    path = ((failure.call.step.id, None), (answer.id, evidence))
+    return Judgement(Verdict.TAINTED, detail, answer, failure, evidence, path, values)
+
+
+def _describe(failure: Failure) -> str:
+    outcome = {Defect.ERROR: "failed", Defect.EMPTY: "returned nothing"}
+    defect = failure.degraded.defect
+    return f"'{failure.call.step.name}' {outcome.get(defect, f'returned a {defect} result')}"
+
+
+def _quote(values: Sequence[str]) -> str:
+    more = f" and {len(values) - 6} more" if len(values) > 6 else ""
+    return ", ".join(f"'{value[:200]}'" for value in values[:6]) + more

@@ -1,0 +1,74 @@
+"""Tool calls that are something else: another tool, a hand-off, or the final answer."""
+
+import re
+from functools import lru_cache
+
+from upriver._messages.wrappers import arguments_of, sole
+from upriver._model import EMPTY, Content, Kind, Status, Step
+from upriver._text.json_values import as_dict, as_text, first
+from upriver._text.lenient_json import dump, parse
+
+_ANSWER_TOOLS = ("final_answer", "final_result", "final_output", "set_model_response")
+_HANDOFF_STARTS = ("transfer_to_", "transfer_back_to_", "handoff_to_", "hand_off_to_", "handoff")
+_RECIPIENT_KEYS = ("agent_name", "to_agent", "agent")
+_HANDOFF_KEYS = frozenset({*_RECIPIENT_KEYS, "reason", "message", "context", "task_description"})
+_DISPATCH_WORDS = re.compile("tool|mcp|dispatch|function|action|invoke|proxy|call|exec|gateway")
+_TOOL_KEYS = ("tool_name", "toolName", "tool_slug", "tool", "function_name", "name", "action")
+_ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "tool_input", "tool_args", "input")
+_ROUTING_KEYS = frozenset({"server", "server_name", "serverName", "server_label", "namespace"})
+
+
+@lru_cache(maxsize=1024)
+def may_be_disguised(tool: str) -> bool:
+    name = tool.lower()
+    return name.startswith(_ANSWER_TOOLS + _HANDOFF_STARTS) or bool(_DISPATCH_WORDS.search(name))
+
+
+def real_call(tool: str, arguments: Content) -> tuple[str, Content]:
+    """The call that a dispatcher was told to make; for any other tool, the call itself."""
+    if not _DISPATCH_WORDS.search(tool.lower()):
+        return tool, arguments
+    given = as_dict(parse(arguments.text))
+    name_key = next((key for key in _TOOL_KEYS if key in given), "")
+    arguments_key = next((key for key in _ARGUMENT_KEYS if key in given), "")
+    name = as_text(given.get(name_key))
+    # With any other key this is a tool in its own right, and that key must not be lost.
+    if not name or given.keys() - _ROUTING_KEYS - {name_key, arguments_key}:
+        return tool, arguments
+    if not arguments_key and not name_key.startswith("tool"):
+        return tool, arguments
+    return name, arguments_of(given.get(arguments_key) or {})
+
+
+def is_answer_tool(tool: str) -> bool:
+    return tool.lower().startswith(_ANSWER_TOOLS)
+
+
+def unmask(step: Step) -> None:
+    """Rewrites a tool step as what it really is. A final answer stays a message until the end."""
+    if is_answer_tool(step.name):
+        value = sole(parse(step.arguments.text), "answer", "response", "result")
+        text = value if type(value) is str else dump(value)
+        _make_message(step, Content(text, step.arguments.capture), "")
+    elif recipient := _handoff_target(step):
+        _make_message(step, EMPTY if step.arguments.text == "{}" else step.arguments, recipient)
+    else:
+        step.name, step.arguments = real_call(step.name, step.arguments)
+
+
+def _handoff_target(step: Step) -> str:
+    """A transfer of money is named alike, so the arguments have to be those of a hand-off too."""
+    name = step.name.lower()
+    start = next((start for start in _HANDOFF_STARTS if name.startswith(start)), "")
+    given = parse(step.arguments.text or "{}")
+    if not start or "human" in name or type(given) is not dict or given.keys() - _HANDOFF_KEYS:
+        return ""
+    return as_text(first(given, *_RECIPIENT_KEYS)) or step.name[len(start) :] or "agent"
+
+
+def _make_message(step: Step, content: Content, recipient: str) -> None:
+    step.kind, step.recipient = Kind.REASON, recipient
+    step.output = content if content.text or not recipient else EMPTY
+    step.arguments = EMPTY
+    if step.status is Status.PAUSED:
+        step.status = Status.UNSET

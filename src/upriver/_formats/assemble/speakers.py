@@ -1,0 +1,68 @@
+"""Who is speaking in a message of role `user`: a person, the harness, a tool or another agent."""
+
+import re
+from functools import lru_cache
+
+from upriver._messages.wrappers import arguments_of
+from upriver._model import ABSENT, Call, Content, Step
+from upriver._text.json_values import as_dict
+from upriver._text.lenient_json import parse
+
+_HARNESS_TAGS = (
+    *("system-reminder", "local-command-stdout", "local-command-stderr", "local-command-caveat"),
+    *("bash-stdout", "bash-stderr", "task-notification", "environment_context"),
+    *("environment_details", "user_instructions", "ide_opened_file", "ide_selection"),
+    *("command-name", "command-message"),
+)
+_RESULT_TAGS = ("tool_response", "tool_result", "function_results", "observation")
+_RESULT_STARTS = ("Observation:", "Call id: ", *(f"<{tag}>" for tag in _RESULT_TAGS))
+_RELAY_STARTS = ("For context:", "This session is being continued from a previous conversation")
+_ACTION = r"(?s)\bAction: *([\w .-]{1,80})\n+Action Input: *(.*)"
+_LONGEST_ACTION = 16_384
+_SHORTEST_QUOTE = 40
+_LONGEST_QUOTE = 200
+
+
+def own_words(text: str) -> str:
+    """The message without the blocks that a harness puts into it."""
+    if "</" not in text:
+        return text
+    for tag in _HARNESS_TAGS:
+        first, *rest = text.split(f"<{tag}>")
+        text = first + "".join(piece.rpartition(f"</{tag}>")[2] for piece in rest)
+    return text.replace("<command-args>", "").replace("</command-args>", "").strip()
+
+
+def observation(text: str) -> str | None:
+    """The tool's result, if that is what this is: agents without tool calling send it as text."""
+    if not text.startswith(_RESULT_STARTS):
+        return None
+    if text.startswith("<"):
+        tag = text[1 : text.index(">")]
+        return text.replace(f"<{tag}>", "").replace(f"</{tag}>", "").strip()
+    body = text.partition("\n")[2] if text.startswith("Call id: ") else text
+    return body.removeprefix("Observation:").strip()
+
+
+@lru_cache(maxsize=4)
+def action(reply: str, name: str) -> Call:
+    """The call behind a result that no request explains: a ReAct action, if the reply has one."""
+    if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):
+        return Call("", found[1].strip(), arguments_of(found[2].strip()))
+    return Call("", name, ABSENT)
+
+
+def is_relayed(text: str) -> bool:
+    return text.startswith(_RELAY_STARTS)
+
+
+def quotes(text: str, output: Content) -> bool:
+    quote = output.text[:_LONGEST_QUOTE].strip()
+    return len(quote) >= _SHORTEST_QUOTE and quote in text
+
+
+def delegates(call: Step, text: str, at: Step) -> bool:
+    """Whether `call` is an agent used as a tool: still running `at` a prompt that it was given."""
+    running = (call.start or 0) <= (at.start or 0) < (call.end or 0)
+    is_most_of_it = len(call.arguments.text) < 8 * len(text) + _LONGEST_ACTION
+    return running and is_most_of_it and text in as_dict(parse(call.arguments.text)).values()

@@ -1,0 +1,52 @@
+"""Makes a run of the calls that the SDK recorded, which hold what the functions took and gave."""
+
+from upriver._formats.assemble.builder import RunBuilder
+from upriver._messages.requests import prompt_of, reply_of, tools_of_request
+from upriver._messages.usage import total
+from upriver._messages.wrappers import arguments_of, result_of
+from upriver._model import EMPTY, Kind, Run, Status, Step
+from upriver._text.json_values import as_dict
+from upriver._text.lenient_json import parse
+
+
+def assemble(calls: Run) -> Run:
+    """Reads each model call's messages, so that a tool call is tied to the reply that asked."""
+    run = Run(calls.id, producer="Upriver SDK", tools=calls.tools)
+    run.capture_hint = "call run.prompt() and run.answer(), and decorate each tool"
+    turns = {step.line: step.turn for step in calls.steps}
+    ran_tools = any(step.kind is Kind.TOOL for step in calls.steps)
+    builder = RunBuilder(run, traced=True, tool_spans=ran_tools)
+    for step in calls.steps:
+        if step.kind is Kind.TOOL:
+            _tool_call(builder, step)
+        elif step.kind is Kind.REASON and not step.recipient:
+            _model_call(builder, step)
+        else:
+            builder.add(step)
+    builder.finish()
+    run.tokens = total(*(step.tokens for step in run.steps))
+    if calls.user_messages:  # stated outright, which beats what the prompts suggest
+        run.user_messages = calls.user_messages
+        for step in run.steps:
+            step.turn = turns.get(step.line, 0)
+    return run
+
+
+def _tool_call(builder: RunBuilder, step: Step) -> None:
+    step.arguments = arguments_of(step.arguments.text)
+    step.output, failed = result_of(step.output.text)
+    if failed:
+        step.status = Status.ERROR
+    builder.tool_span(step)
+
+
+def _model_call(builder: RunBuilder, step: Step) -> None:
+    request = as_dict(parse(step.arguments.text))
+    # The parameter that takes the messages may have any name. It is then the first.
+    prompt = prompt_of(request) or prompt_of(next(iter(request.values()), []))
+    reply = reply_of(step.output.text) if step.output.text else []
+    builder.run.tools.update((tool.name, tool) for tool in tools_of_request(request))
+    if isinstance(model := request.get("model"), str):
+        step.name = model
+    step.arguments, step.tokens = EMPTY, total(*(said.tokens for said in reply))
+    builder.model_call(step, prompt, reply, None)

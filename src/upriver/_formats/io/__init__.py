@@ -1,0 +1,1 @@
+"""From a path or a URL to the JSON documents in it."""

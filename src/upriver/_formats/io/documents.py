@@ -1,0 +1,169 @@
+"""Finds the JSON documents in a stream: one, one a line, or several indented, among log lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from upriver._errors import InputError
+from upriver._formats.containers import otlp
+from upriver._formats.io import streams
+from upriver._text.json_values import decode, mend_surrogates
+
+MAX_DAMAGED = 100  # broken documents in one file
+
+_OPENING = re.compile(rb'\s*(?>\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
+# The first branch passes over the ids with which a span names others.
+_ID = (
+    rb'"references"\s*:[^\]]{0,999}|"parent"\s*:\s*\{[^}]{0,999}|'
+    rb'"(?:spanId|spanID|span_id|context\.span_id|id)"\s*:\s*"?(?:0x)?([^\s",}]{1,64})'
+)
+_TRACE_WORDS = rb'"(?:resourceSpans|spanId|span_id|role|run_type|attributes)"\s*:'
+
+
+class Document(Struct):
+    value: Any
+    line: int
+    data: bytes = b""  # its text, if that has several lines
+
+    def lines_of_list(self, key: str | None, length: int) -> list[int]:
+        """The line of each item of the list under `key`, or of the document if that is a list."""
+        try:
+            listed = self.data if key is None else _decode_fields(self.data)[key]
+            items = _decode_items(listed)
+        except (msgspec.DecodeError, KeyError):
+            return [self.line] * length
+        position = self.data.find(listed)
+        line = self.line + self.data.count(b"\n", 0, position)
+        lines = []
+        for item in items:
+            start = self.data.find(item, position)
+            lines.append(line + self.data.count(b"\n", position, start))
+            end = start + len(item)
+            line, position = line + self.data.count(b"\n", position, end), end
+        return lines
+
+    def lines_of_ids(self) -> dict[str, int]:
+        """The line on which each span's id is first given."""
+        from upriver._formats.span import identifier
+
+        lines: dict[str, int] = {}
+        line, position = self.line, 0
+        for found in re.finditer(_ID, self.data):
+            if not found[1]:
+                continue
+            line += self.data.count(b"\n", position, found.start())
+            position, text = found.start(), found[1].decode(errors="replace")
+            number = text.isdecimal() and self.data[found.start(1) - 1] not in b'"x'
+            lines.setdefault(identifier(int(text) if number else text, 8), line)
+        return lines
+
+
+class Damage(Struct):
+    """Something that should have been a document, and cannot be read."""
+
+    line: int
+    cause: str
+
+
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+def documents(stream: IO[bytes]) -> Iterator[Document | Damage]:
+    """Line by line for as long as each line is whole, so that JSON Lines of any size stream."""
+    number, one_a_line = 0, False
+    while line := stream.readline(streams.MAX_DOCUMENT + 1):
+        number += 1
+        if len(line) > streams.MAX_DOCUMENT:
+            raise streams.too_large("this line", f"line {number}")
+        if line.isspace():
+            continue
+        if not _OPENING.match(line):
+            yield from _in_log_line(line, number)
+        elif (value := _parsed(line)) is not None:
+            one_a_line = True
+            yield Document(value, number)
+        elif one_a_line and streams.peek(stream, 2) in (b'{"', b"[{"):
+            yield from _in_text(line, number)
+        else:
+            yield from _in_rest(line + streams.read_rest(stream), number)
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return otlp.quickly(data) or decode(data)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def _in_log_line(line: bytes, number: int) -> Iterator[Document | Damage]:
+    """A logger may have put its prefix before a document."""
+    start = line.find(b'{"')
+    if start >= 0 and (value := _parsed(line[start:])) is not None:
+        yield Document(value, number)
+    elif re.search(_TRACE_WORDS, line):
+        yield Damage(number, "not valid JSON")
+
+
+def _in_rest(data: bytes, number: int) -> Iterator[Document | Damage]:
+    if (value := _parsed(data)) is not None:
+        yield Document(value, number, data)
+    else:
+        yield from _in_text(data, number)
+
+
+def _in_text(data: bytes, number: int) -> Iterator[Document | Damage]:
+    """The slow way, which copes with anything that Python's own JSON module writes."""
+    import json
+
+    scan = json.JSONDecoder(strict=False).raw_decode
+    text = mend_surrogates(_utf8(data, number))
+    position = damaged = 0
+    while found := re.compile(r"[^\s,\ufeff\x1e][^\n]{0,80}").search(text, position):
+        start = found.start()
+        number += text.count("\n", position, start)
+        if not _OPENING.match(found[0].encode()):
+            position = text.find("\n", start) + 1 or len(text)
+            yield from _in_log_line(text[start:position].encode(), number)
+        else:
+            try:
+                value, position = scan(text, start)
+            except ValueError as error:
+                if (damaged := damaged + 1) > MAX_DAMAGED:
+                    raise InputError(f"over {MAX_DAMAGED} documents are not valid JSON") from None
+                position = _next_opening(text, start)
+                yield _damage(error, text, start, position, number)
+            else:
+                several_lines = text.find("\n", start, position) >= 0
+                yield Document(value, number, text[start:position].encode() * several_lines)
+        number += text.count("\n", start, position)
+
+
+def _utf8(data: bytes, number: int) -> str:
+    try:
+        # Not `final`: a file that is cut off may end in the middle of a character.
+        return codecs.getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeDecodeError as error:
+        line = number + data.count(b"\n", 0, error.start)
+        raise InputError("not UTF-8", place=f"line {line}", remedy="save it as UTF-8") from None
+
+
+def _next_opening(text: str, start: int) -> int:
+    """Where the next document begins. Within a broken list, an object is only an item of it."""
+    in_list = text[start] == "[" and "\n" in text[start : start + 3]
+    found = None if in_list else re.compile(r"\n[{\[]").search(text, start)
+    return found.start() if found else len(text)
+
+
+def _damage(error: ValueError, text: str, start: int, end: int, number: int) -> Damage:
+    stop = min(getattr(error, "pos", start), end)
+    problem = getattr(error, "msg", "a number is too long")
+    rest = text[stop:end].strip()
+    line = number + text[start:stop].rstrip("" if rest else None).count("\n")
+    if not rest or (problem.startswith(("Unterminated", "Invalid \\u")) and "\n" not in rest):
+        return Damage(line, "the JSON is cut off")
+    return Damage(line, f"not valid JSON ({problem.removesuffix(' at').lower()})")

@@ -1,0 +1,58 @@
+"""The quick way to read messages in the GenAI conventions' own shape, which most traces are in.
+
+The types refuse whatever they do not fully describe. That goes to `messages`, which reads every
+shape and gives the same result for this one.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from upriver._messages.message import ChatMessage, finish_reason
+from upriver._messages.wrappers import arguments_of, result_of, text_content
+from upriver._model import EMPTY, Call
+
+
+class _Part(Struct, forbid_unknown_fields=True, gc=False):
+    type: Literal["text", "tool_call", "tool_call_response"]
+    content: str | None = None
+    id: str = ""
+    name: str = ""
+    arguments: Any = None
+    response: Any = None
+
+
+class _Message(Struct, forbid_unknown_fields=True, gc=False):
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: tuple[_Part]
+    finish_reason: str = ""
+
+
+_decode = msgspec.json.Decoder(list[_Message]).decode
+
+
+def read_standard(text: object) -> list[ChatMessage] | None:
+    """The messages in `text`, if each is one whole part."""
+    try:
+        messages = _decode(text) if type(text) is str else None
+    except msgspec.DecodeError:
+        return None
+    found = []
+    for message in messages or ():
+        (part,) = message.parts
+        if part.type == "text" and part.content is not None:
+            said = ChatMessage(message.role, text_content(part.content))
+        elif part.type == "tool_call" and part.arguments is not None:
+            said = ChatMessage(
+                "assistant", EMPTY, (Call(part.id, part.name, arguments_of(part.arguments)),)
+            )
+        elif part.type == "tool_call_response" and part.response is not None:
+            content, failed = result_of(part.response)
+            said = ChatMessage("tool", content, (), part.id, part.name, failed)
+        else:
+            return None
+        if message.finish_reason and message.role == "assistant":
+            said.finish = finish_reason(message.finish_reason)
+        found.append(said)
+    return found or None

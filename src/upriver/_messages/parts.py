@@ -1,0 +1,163 @@
+"""The parts of a message in every provider's spelling: text, a call, or a call's result."""
+
+from collections.abc import Callable
+from typing import Any
+
+from upriver._messages.message import ChatMessage
+from upriver._messages.wrappers import MEDIA, arguments_of, result_of, sole, text_content
+from upriver._model import ABSENT, Call, Content
+from upriver._text.json_values import Json, as_dict, as_id, as_text, first
+from upriver._text.lenient_json import dump
+
+Piece = Content | Call | ChatMessage
+
+_SILENT = MEDIA | {
+    *("thinking", "redacted_thinking", "reasoning", "step-start", "uri", "file", "input_file"),
+    *("binary", "item_reference", "mcp_list_tools", "mcp_approval_response", "compaction"),
+}
+# Bedrock and Gemini give a part no type, but one key that names it.
+_KEYED = {
+    **dict.fromkeys(("toolUse", "functionCall", "function_call", "tool_call"), "tool_call"),
+    **dict.fromkeys(("toolResult", "codeExecutionResult", "code_execution_result"), "tool_result"),
+    "tool_call_result": "tool_call_result",
+    **dict.fromkeys(("functionResponse", "function_response"), "function_response"),
+    **dict.fromkeys(("executableCode", "executable_code"), "executable_code"),
+    **dict.fromkeys(("reasoningContent", "cachePoint", "image"), "reasoning"),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), "file"),
+}
+
+
+def read_part(part: Any) -> list[Piece]:
+    if type(part) is not dict:
+        return [] if part is None else [text_content(part if type(part) is str else dump(part))]
+    kind = as_text(part.get("type") or part.get("part_kind") or part.get("block_type"))
+    if reader := _READERS.get(kind):
+        return reader(part)
+    if kind in _SILENT or part.get("thought") is True:
+        return []
+    if kind.endswith(("_tool_result", "_call_output")):
+        return _result(part)
+    if kind.endswith("_call"):
+        return _hosted_call(part)
+    return _untyped(part)
+
+
+def read_call(part: Json) -> Call:
+    function = part.get("function") or part.get("custom")
+    named = function if type(function) is dict else part
+    name = named.get("name") or first(named, "toolName", "tool_name", "function_name", "function")
+    arguments = first(named, "arguments", "input", "args", "parameters", "tool_kwargs")
+    if arguments is None and name and not named.keys().isdisjoint(("arguments", "args", "input")):
+        arguments = {}
+    extra = part.get("extra_content")
+    return Call(
+        _call_id(part),
+        as_text(name),
+        arguments_of(arguments),
+        dump({"extra_content": extra}) if extra else "",
+    )
+
+
+def _call_id(part: Json) -> str:
+    keys = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+    return as_id(first(part, *keys))
+
+
+def _text(part: Json) -> list[Piece]:
+    value = first(part, "content", "text", "refusal")
+    if value is None:
+        return [ABSENT]
+    return [text_content(value) if type(value) is str else result_of(value)[0]]
+
+
+def _call(part: Json) -> list[Piece]:
+    return [read_call(part)]
+
+
+def _result(part: Json) -> list[Piece]:
+    keys = ("response", "result", "output", "content", "server_tool_call_response", "outputs")
+    value = first(part, *keys)
+    if value is None and (part.get("type") == "tool_result" or not part.keys().isdisjoint(keys)):
+        value = ""
+    content, failed = result_of(value)
+    failed = failed or bool(part.get("is_error") or part.get("isError"))
+    name = as_text(first(part, "name", "toolName", "tool_name"))
+    failed = failed or part.get("status") in ("error", "failed")
+    return [ChatMessage("tool", content, (), _call_id(part), name, failed)]
+
+
+def _anthropic_result(part: Json) -> list[Piece]:
+    return _result(part | {"content": ""} if part.get("content") == [] else part)
+
+
+def _function_response(part: Json) -> list[Piece]:
+    """Gemini wants an object, so a tool's plain result is put in one."""
+    return _result(part | {"response": sole(part.get("response"), "result", "output")})
+
+
+def _haystack_result(part: Json) -> list[Piece]:
+    origin = as_dict(part.get("origin"))
+    return _result(origin | part | {"is_error": part.get("error")})
+
+
+def _executable_code(part: Json) -> list[Piece]:
+    return [Call("", "code_execution", arguments_of(part))]
+
+
+def _server_call(part: Json) -> list[Piece]:
+    return _call({"arguments": part.get("server_tool_call", {}), **part})
+
+
+def _hosted_call(part: Json) -> list[Piece]:
+    """A tool of OpenAI's own. Unless the client runs it, the result is in the same item."""
+    name = as_text(part.get("name")) or part["type"].removesuffix("_call")
+    given = {key: part[key] for key in ("queries", "code") if key in part}
+    action = dict(as_dict(first(part, "action", "operation")))
+    sources = action.pop("sources", None)
+    call = Call(_call_id(part), name, arguments_of(part.get("arguments") or action or given))
+    if "call_id" in part:
+        return [call]
+    error = part.get("error")
+    content, failed = result_of(error or first(part, "output", "outputs", "results") or sources)
+    failed = failed or bool(error) or part.get("status") == "failed"
+    return [call, ChatMessage("tool", content, (), call.id, name, failed)]
+
+
+def _retry_prompt(part: Json) -> list[Piece]:
+    return _result(part | {"is_error": True}) if part.get("tool_name") else _instruction(part)
+
+
+def _instruction(part: Json) -> list[Piece]:
+    return [ChatMessage("system", result_of(part.get("content"))[0])]
+
+
+def _untyped(part: Json) -> list[Piece]:
+    for key, inner in part.items():
+        if key in _KEYED and type(inner) is dict:
+            if key.startswith("function") and _KEYED[key] == "tool_call":
+                inner = {"args": {}, **inner}
+            return read_part(inner | {"type": _KEYED[key]})
+    if "function" in part or ("name" in part and ("arguments" in part or "args" in part)):
+        return _call(part)
+    if "call_id" in part or "tool_call_id" in part:
+        return _result(part)
+    # Whatever else the model was shown is kept: it may be where a value came from.
+    return _text(part) if type(part.get("text")) is str else [Content(dump(part))]
+
+
+_READERS: dict[str, Callable[[Json], list[Piece]]] = {
+    **dict.fromkeys(("text", "input_text", "output_text", "refusal", "user-prompt"), _text),
+    **dict.fromkeys(("tool_call", "tool-call", "tool_use", "function_call", "function"), _call),
+    **dict.fromkeys(("server_tool_use", "mcp_tool_use", "custom_tool_call"), _call),
+    **dict.fromkeys(("builtin-tool-call", "mcp_approval_request"), _call),
+    **dict.fromkeys(("tool_call_response", "tool-result", "tool-return"), _result),
+    **dict.fromkeys(("server_tool_call_response", "builtin-tool-return"), _result),
+    "function_result": _result,
+    "tool_call_result": _haystack_result,
+    "tool_result": _anthropic_result,
+    "function_response": _function_response,
+    "executable_code": _executable_code,
+    "server_tool_call": _server_call,
+    "retry-prompt": _retry_prompt,
+    "system-prompt": _instruction,
+}

@@ -1,0 +1,204 @@
+"""One message in any provider's or framework's shape, as a list of `Said`."""
+
+import re
+from typing import Any
+
+from upriver._messages.message import ChatMessage, Role, extend, finish_reason, joined
+from upriver._messages.parts import Piece, read_call, read_part
+from upriver._messages.usage import tokens_of
+from upriver._messages.wrappers import result_of, text_content
+from upriver._model import ABSENT, EMPTY, Call, Content
+from upriver._text.json_values import (
+    Json,
+    as_dict,
+    as_id,
+    as_list,
+    as_text,
+    first,
+    objects,
+    structured,
+)
+
+_SPELLINGS: dict[Role, str] = {
+    "system": "system developer",
+    "user": "user human request",
+    "assistant": "assistant ai model agent chatbot bot response tool-call",
+    "tool": "tool function ipython observation environment tool-response functionexecutionresult",
+}
+_ROLES = {name: role for role, names in _SPELLINGS.items() for name in names.split()}
+_ITEM_ENDINGS = ("_call", "_call_output", "reasoning", "item_reference")
+
+
+def role_of(message: Json) -> Role | None:
+    name = as_text(message.get("role") or message.get("type") or message.get("kind"))
+    if name in _ROLES:
+        return _ROLES[name]
+    name = name.lower().removeprefix("messagerole.").removesuffix("chunk")
+    return _ROLES.get(name.removesuffix("message"))
+
+
+def is_item(message: Json) -> bool:
+    """Whether this is an item of OpenAI's Responses API: a part that stands on its own."""
+    kind = as_text(message.get("type"))
+    return "role" not in message and (kind.endswith(_ITEM_ENDINGS) or kind.startswith("mcp_"))
+
+
+def is_message(value: Any) -> bool:
+    if type(value) is not dict:
+        return False
+    message = _bare(value)
+    if "role" in message or is_item(message):
+        return True
+    return role_of(message) is not None and ("content" in message or "parts" in message)
+
+
+def is_repr(value: Any) -> bool:
+    return type(value) is str and re.match(r"\w{0,30}Message\(\w+=", value) is not None
+
+
+def read_messages(messages: list[Any], default: Role) -> list[ChatMessage]:
+    found: list[ChatMessage] = []
+    for message in messages:
+        if type(message) is list:
+            found += read_messages(message, default)
+        elif is_repr(message):
+            from upriver._messages.reprs import message_in
+
+            found += read_message(message_in(message), default)
+        elif type(message) is not dict:
+            found += _grouped(read_part(message), default, "")
+        elif "role" not in message and is_item(message):
+            extend(found, read_message(message, default))
+        else:
+            found += read_message(message, default)
+    return found
+
+
+def read_message(message: Json, default: Role) -> list[ChatMessage]:
+    """`default` is the role of a message that states none."""
+    if "role" not in message:
+        if is_item(message):
+            return _grouped(read_part(message), "assistant", "")
+        message = _bare(message)
+    role = role_of(message) or default
+    parts = message.get("parts")
+    if type(parts) is list:
+        pieces = [piece for part in parts for piece in read_part(part)]
+    else:
+        pieces = _tool_message(message) if role == "tool" else _body(message, role)
+    found = _grouped(pieces, role, as_text(message.get("name") or message.get("source")))
+    if role == "assistant":
+        found = found or [ChatMessage(role)]
+        if len(message) > 2:
+            _annotate(found[-1], message)
+    return found
+
+
+def _bare(message: Json) -> Json:
+    """The message in one of LangChain's two envelopes, in a choice or in a Gemini candidate."""
+    if "role" in message:
+        return message
+    if "lc" in message and type(message.get("kwargs")) is dict:
+        return {"type": (as_list(message.get("id")) or [""])[-1], **message["kwargs"]}
+    if type(message.get("data")) is dict and role_of(message):
+        return {"type": message.get("type"), **message["data"]}
+    inner = first(message, "message", "delta")
+    if inner is None and "parts" in as_dict(message.get("content")):
+        inner = message["content"]
+    if type(inner) is not dict:
+        return message
+    finish = _finish(message) or _finish(as_dict(message.get("generation_info")))
+    return _bare(inner) | {"finish_reason": finish} if finish else _bare(inner)
+
+
+def _finish(record: Json) -> Any:
+    return first(record, "finish_reason", "stop_reason", "finishReason", "stopReason")
+
+
+def _annotate(said: ChatMessage, message: Json) -> None:
+    metadata = as_dict(first(message, "response_metadata", "metadata", "meta"))
+    said.finish = finish_reason(_finish(message) or _finish(metadata))
+    if usage := first(message, "usage", "usage_metadata") or metadata.get("usage"):
+        said.tokens = tokens_of(usage)
+
+
+def _body(message: Json, role: Role) -> list[Piece]:
+    body = first(message, "content", "contents", "blocks", "parts", "text", "refusal")
+    if type(body) is str and role == "assistant":
+        body = _calls_in_text(body) or body
+    pieces = [
+        piece for part in (body if type(body) is list else [body]) for piece in read_part(part)
+    ]
+    if role != "assistant":
+        return [ABSENT] if body is None else pieces
+    if not any(type(piece) is Call for piece in pieces):
+        pieces += _listed_calls(message) or _listed_calls(as_dict(message.get("additional_kwargs")))
+    return pieces or ([] if "content" in message or body is not None else [ABSENT])
+
+
+def _listed_calls(message: Json) -> list[Piece]:
+    calls = objects(structured(first(message, "tool_calls", "toolCalls")))
+    if not calls and type(message.get("function_call")) is dict:
+        calls = [message["function_call"]]
+    return [read_call(as_dict(call.get("tool_call")) or call) for call in calls]
+
+
+def _calls_in_text(text: str) -> list[Json]:
+    """Some tracers have no field for calls, and write their JSON in place of the text."""
+    calls = objects(structured(text)) if text.startswith("[{") else []
+    return calls if all("name" in as_dict(call.get("function")) for call in calls) else []
+
+
+def _tool_message(message: Json) -> list[Piece]:
+    body = first(message, "content", "contents", "blocks", "result", "response", "output")
+    if "function" in as_dict(body) and body.get("type") == "function":
+        return []  # a tool's definition, which Langfuse lists among the messages
+    if type(body) is str and (calls := _calls_in_text(body)):
+        return [ChatMessage("assistant", EMPTY, tuple(map(read_call, calls)))]
+    if any(map(_is_result_part, objects(body))):
+        return [piece for part in body for piece in read_part(part)]
+    content, failed = result_of("" if body is None and "content" in message else body)
+    error = message.get("error")
+    if error and not content.text and type(error) is str:
+        content = text_content(error)
+    failed = failed or bool(error or message.get("is_error")) or message.get("status") == "error"
+    call_id = first(message, "tool_call_id", "toolCallId", "call_id", "tool_use_id", "id")
+    if call_id is None:
+        call_id = as_dict(message.get("additional_kwargs")).get("tool_call_id")
+    name = as_text(first(message, "name", "tool_name"))
+    return [ChatMessage("tool", content, (), as_id(call_id), name, failed)]
+
+
+def _is_result_part(part: Json) -> bool:
+    if part.get("type") in ("tool-result", "tool_result", "tool_call_response", "tool_call_result"):
+        return True
+    return (
+        "toolResult" in part
+        or "tool_call_result" in part
+        or ("call_id" in part and "content" in part and "name" in part)
+    )
+
+
+def _grouped(pieces: list[Piece], role: Role, name: str) -> list[ChatMessage]:
+    """Text and calls make one message; each result is a message of its own."""
+    found: list[ChatMessage] = []
+    texts: list[Content] = []
+    calls: list[Call] = []
+    for piece in pieces:
+        if isinstance(piece, Content):
+            texts.append(piece)
+        elif isinstance(piece, Call):
+            calls.append(piece)
+        else:
+            if texts or calls:
+                found.append(_message(role, texts, calls, name))
+                texts, calls = [], []
+            found.append(piece)
+    if texts or calls:
+        found.append(_message(role, texts, calls, name))
+    return found
+
+
+def _message(role: Role, texts: list[Content], calls: list[Call], name: str) -> ChatMessage:
+    content = texts[0] if len(texts) == 1 else joined(texts)
+    return ChatMessage("assistant" if calls else role, content, tuple(calls), "", name)

@@ -1,0 +1,1 @@
+"""OTLP's encodings, for the readers, the receiver and the ledger."""

@@ -1,0 +1,78 @@
+"""OTLP's binary form, turned into its JSON form."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from upriver._errors import InputError
+from upriver._text.json_values import Json
+
+Signal = Literal["traces", "logs"]
+
+_IDS = ("traceId", "spanId", "parentSpanId")
+_RECORDS = {
+    "traces": ("resourceSpans", "scopeSpans", "spans"),
+    "logs": ("resourceLogs", "scopeLogs", "logRecords"),
+}
+
+
+def to_json(data: bytes, signal: Signal) -> Json:
+    """An export request as OTLP JSON: ids in hex, enums as numbers. Raises InputError."""
+    from google.protobuf.json_format import Error, MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    # These have the same fields as the export requests, and need no gRPC.
+    message = TracesData() if signal == "traces" else LogsData()
+    try:
+        message.ParseFromString(data)
+        request = MessageToDict(message, use_integers_for_enums=True)
+    except (DecodeError, Error, ValueError):
+        raise InputError(f"not valid OTLP protobuf for {signal}: damaged, or cut off") from None
+    for record in _records(request, signal):
+        for holder in (record, *record.get("links", ())):
+            for key in _IDS:
+                if key in holder:
+                    holder[key] = base64.b64decode(holder[key]).hex()
+    return request
+
+
+def requests(data: bytes) -> Iterator[Json]:
+    """One request, or several, each after its length as the Collector writes them."""
+    if not data.startswith(b"\0"):
+        yield _either(data)
+        return
+    position = 0
+    while position < len(data):
+        start = position + 4
+        position = start + int.from_bytes(data[position:start])
+        if position > len(data) or position == start:
+            raise InputError("not valid OTLP protobuf: damaged, or cut off")
+        yield _either(data[start:position])
+
+
+def _either(data: bytes) -> Json:
+    """Nothing in a message names its signal, but only a span has a span id in its second field."""
+    try:
+        request = to_json(data, "traces")
+    except InputError as error:
+        request, failure = {}, error
+    else:
+        failure = InputError("not valid OTLP protobuf: it holds no spans")
+    if any("spanId" in span for span in _records(request, "traces")):
+        return request
+    try:
+        request = to_json(data, "logs")
+    except InputError:
+        raise failure from None
+    if not any(_records(request, "logs")):
+        raise failure
+    return request
+
+
+def _records(request: Json, signal: Signal) -> Iterator[Any]:
+    resources, scopes, records = _RECORDS[signal]
+    for resource in request.get(resources, ()):
+        for scope in resource.get(scopes, ()):
+            yield from scope.get(records, ())

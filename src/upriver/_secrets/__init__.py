@@ -1,0 +1,1 @@
+"""Finds secrets, and masks or replaces them. No other package knows what a secret looks like."""

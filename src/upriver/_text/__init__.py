@@ -1,0 +1,1 @@
+"""Text and JSON helpers that know nothing of traces."""

@@ -1,0 +1,61 @@
+"""The investigations in a folder, kept up to date, and more replays on them."""
+
+import threading
+from pathlib import Path
+
+from upriver._errors import InputError, UsageError
+from upriver._model import FileError
+from upriver._policy import load_policy
+from upriver._report.html.why import NO_PROGRAM, source_of, write_why_report
+from upriver._viewer.library import Stamp, stamp
+from upriver.why import _store
+from upriver.why._investigate import replay_more
+from upriver.why._replay.program import Program
+from upriver.why._result import Investigation
+
+_PAIRS = 10  # for each press of the button
+
+
+class Shelf:
+    def __init__(self, folder: Path, program: Program | None, policy: str | None) -> None:
+        self._folder = folder
+        self._program = program
+        self._policy = policy
+        self._replaying = threading.Lock()  # nothing says that a program is safe in two threads
+        self._stamp: Stamp | None = None
+        self.refusal = None if program else NO_PROGRAM
+        self.errors: list[FileError] = []
+        self.stored = _store.load_all(folder)  # a folder with none is refused at the start
+
+    def refresh(self) -> bool:
+        """Says whether anything has changed."""
+        now = stamp(*sorted(_store.chain_file(self._folder, "any").parent.glob("*.jsonl")))
+        if now == self._stamp:
+            return False
+        self._stamp = now
+        try:
+            self.stored, self.errors = _store.load_all(self._folder), []
+        except InputError as error:
+            self.stored, self.errors = [], [FileError(error.file, error.detail)]
+        return True
+
+    def source(self, found: Investigation) -> str | None:
+        return source_of(self._folder, found)
+
+    def replay(self, found: Investigation, suspect: int) -> None:
+        """Runs more pairs on the suspect at that place, and brings the folder's reports along."""
+        if self._program is None:
+            raise UsageError("the viewer was started without --allow-program")
+        if suspect >= len(found.suspects):
+            raise UsageError("there is no such suspect")
+        name = found.suspects[suspect].id
+        with self._replaying:
+            replay_more(
+                self._folder,
+                name,
+                self._program,
+                n=_PAIRS,
+                investigation=found.id,
+                policy=self._policy,
+            )
+            write_why_report(self._folder, load_policy(self._policy))

@@ -1,0 +1,163 @@
+"""Finds in a trace the conversation that led to a step, and the tools that it offered."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from upriver._errors import InputError
+from upriver._model import Call, Capture, Content, Kind, Message, Run, Status, Step
+from upriver._text.lenient_json import parse
+from upriver.why._replay.chat import Wire, well_formed
+from upriver.why._replay.tape import canonical, result_text
+
+_SCHEMA_DEPTH = 8
+_JSON_TYPES = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
+
+
+class Turn(NamedTuple):
+    message: Message
+    step: Step | None = None  # of a tool's result, or of another agent's message
+
+
+def model_calls(run: Run, until: Step) -> list[Step]:
+    """The model calls with a recorded prompt, up to a step."""
+    steps = run.steps[: run.steps.index(until) + 1]
+    return [step for step in steps if step.prompt is not None and step.kind is not Kind.TOOL]
+
+
+def deciding_call(run: Run, action: Step) -> Step | None:
+    """The model call that asked for a tool call, or that gave the answer."""
+    calls = model_calls(run, action)[::-1]
+    if action.kind is not Kind.TOOL:
+        return next(iter(calls), None)
+    for call in calls:
+        asked = run.messages[call.reply].calls if call.reply is not None else ()
+        if any(_same_call(each, action) for each in asked):
+            return call
+    return next((call for call in calls if call.agent == action.agent), None)
+
+
+def _same_call(call: Call, step: Step) -> bool:
+    if call.tool != step.name:
+        return False
+    if call.id and call.id == step.call_id:
+        return True
+    return canonical(call.arguments.text) == canonical(step.arguments.text)
+
+
+def prompt_of(run: Run, call: Step) -> list[Message]:
+    """What a model call was given, in a form that a server takes."""
+    messages = run.conversation(call.prompt)
+    # Some producers record the system prompt beside the messages.
+    if len(run.system_prompts) == 1 and all(each.role != "system" for each in messages):
+        messages.insert(0, Message("system", run.system_prompts[0]))
+    return well_formed(messages)
+
+
+def turns_before(run: Run, action: Step) -> list[Turn]:
+    """The conversation in which `action` was chosen, each result tied to its step."""
+    call = deciding_call(run, action)
+    messages = prompt_of(run, call) if call else []
+    if not _readable(messages):
+        messages = _rebuilt(run, action)
+    if not _readable(messages):
+        cause = "the trace lacks the messages that led to the action, so there is nothing to replay"
+        raise InputError(cause, file=run.file, place=f"run '{run.id}'", remedy=run.capture_hint)
+    unused = run.steps[: run.steps.index(action)]
+    asked = {each.id: each for message in messages for each in message.calls}
+    turns = []
+    for number, message in enumerate(messages):
+        step = None
+        if message.role == "tool":
+            step = _result_step(unused, asked[message.call_id], number, action.agent)
+        elif message.role == "user" and not _typed_by_user(run, message.content.text):
+            step = _message_step(unused, message.content.text, number, action.agent)
+        turns.append(Turn(message, step and structs.replace(step, output=message.content)))
+    return turns
+
+
+def _readable(messages: Sequence[Message]) -> bool:
+    absent = (each.content.capture is Capture.ABSENT and not each.calls for each in messages)
+    return any(each.role != "system" for each in messages) and not any(absent)
+
+
+def _rebuilt(run: Run, action: Step) -> list[Message]:
+    """The conversation that the steps imply, for a trace that holds no prompts."""
+    messages = [Message("system", prompt) for prompt in run.system_prompts[:1]]
+    said = 0
+    for step in run.steps[: run.steps.index(action) + 1]:
+        due = max(1, step.turn)
+        messages += [Message("user", text) for text in run.user_messages[said:due]]
+        said = max(said, due)
+        if step is action:
+            break
+        if step.recipient and step.recipient == action.agent:
+            messages.append(Message("user", step.output))
+        elif step.kind is Kind.TOOL and step.status is not Status.PAUSED:
+            call = Call(step.call_id, step.name, step.arguments)
+            result = Content(result_text(step)) if step.error else step.output
+            messages.append(Message("assistant", Content(), (call,)))
+            messages.append(Message("tool", result, call_id=step.call_id))
+    return well_formed(messages)
+
+
+def _typed_by_user(run: Run, text: str) -> bool:
+    """Where the user's words were not recorded apart, nothing shows that these are another's."""
+    return not run.user_messages or any(
+        text.strip() == each.text.strip() for each in run.user_messages
+    )
+
+
+def _result_step(unused: list[Step], call: Call, number: int, agent: str) -> Step:
+    step = _take(unused, (s for s in unused if s.kind is Kind.TOOL and _same_call(call, s)))
+    return Step(
+        step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
+    )
+
+
+def _message_step(unused: list[Step], text: str, number: int, agent: str) -> Step:
+    sent = [step for step in unused if step.recipient and step.output.text.strip()]
+    step = _take(unused, [step for step in sent if step.output.text.strip() in text])
+    return step or Step(f"message-{number}", Kind.REASON, recipient=agent or "agent")
+
+
+def _take(unused: list[Step], fitting: Iterable[Step]) -> Step | None:
+    if step := next(iter(fitting), None):
+        unused.remove(step)
+    return step
+
+
+def offered_tools(run: Run, agent: str, needed: str = "") -> list[Wire]:
+    """The tools that `agent` could call. A schema that the trace lacks is drawn from the calls."""
+    calls = [step for step in run.steps if step.kind is Kind.TOOL]
+    own = {step.name for step in calls if step.agent == agent}
+    foreign = {step.name for step in calls} - own
+    examples: dict[str, dict[str, Any]] = {name: {} for name in run.tools}
+    asked = [(call.tool, call.arguments) for message in run.messages for call in message.calls]
+    for name, arguments in [*((step.name, step.arguments) for step in calls), *asked]:
+        given = parse(arguments.text)
+        examples.setdefault(name, {}).update(given if isinstance(given, dict) else {})
+    # A list of schemas is what the model was offered. A tool that it lacks had been withdrawn.
+    listed = any(spec.parameters for spec in run.tools.values())
+    names = {*(run.tools if listed else examples), needed} - foreign - {""}
+    offered = []
+    for name in sorted(names):
+        spec = run.tools.get(name)
+        schema = parse(spec.parameters) if spec else None
+        known = isinstance(schema, dict) and schema.get("type") == "object"
+        description = spec.description if spec else ""
+        parameters = schema if known else _schema(examples[name])
+        offered.append({"name": name, "description": description, "parameters": parameters})
+    return offered
+
+
+def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Wire:
+    schema: Wire = {"type": _JSON_TYPES.get(type(example), "string")}
+    if not depth:
+        return schema
+    if isinstance(example, dict):
+        schema["properties"] = {key: _schema(value, depth - 1) for key, value in example.items()}
+    elif isinstance(example, list):
+        schema["items"] = _schema(example[0] if example else "", depth - 1)
+    return schema

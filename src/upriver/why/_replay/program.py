@@ -1,0 +1,130 @@
+"""The public wrapper around a user's own agents."""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from upriver._errors import UsageError, suggest
+from upriver._ledger.paths import DEFAULT_FOLDER, chain_path
+from upriver._ledger.runs import run_to_events
+from upriver._recorder.destination import destination
+from upriver.why._replay.session import Live, Session, settle
+
+Model = Callable[[Sequence[Mapping[str, Any]], int], Any]
+
+
+class Program:
+    """A system of agents that can be recorded, and replayed without one of its inputs.
+
+    `main(session)` runs it once and returns the answer. A model is a function of a list of
+    OpenAI-style messages and a seed, which returns text or an assistant message; `models` is one
+    for all agents, or one for each by name. `tools` are functions, named by their keys or their
+    own names. Each of these may be async.
+    """
+
+    def __init__(
+        self,
+        main: Callable[[Session], Any],
+        *,
+        models: Model | Mapping[str, Model],
+        tools: Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]] = (),
+    ) -> None:
+        if not isinstance(tools, Mapping):
+            tools = {tool.__name__: tool for tool in tools}
+        every_model = models.values() if isinstance(models, Mapping) else [models]
+        if not all(map(callable, (main, *every_model, *tools.values()))):
+            raise TypeError("main, each model and each tool must be a function")
+        self._main = main
+        self._models = models
+        self._tools = dict(tools)
+
+    def record(
+        self,
+        question: str,
+        *,
+        chain: str | None = None,
+        dir: str | os.PathLike[str] = DEFAULT_FOLDER,
+        seed: int = 0,
+        signer: str | None = None,
+        token: str | None = None,
+    ) -> Path:
+        """Runs the program with its real tools, and returns the path of the run's new chain.
+
+        With `signer`, the URL of an `upriver serve` that records into `dir`, the run goes there.
+        """
+        with self._recording(chain, dir, signer, token, question) as (live, path):
+            live.answer(settle(self._main(Session(self, live, question, seed))))
+        return path
+
+    async def arecord(
+        self,
+        question: str,
+        *,
+        chain: str | None = None,
+        dir: str | os.PathLike[str] = DEFAULT_FOLDER,
+        seed: int = 0,
+        signer: str | None = None,
+        token: str | None = None,
+    ) -> Path:
+        """`record`, on the caller's event loop."""
+        with self._recording(chain, dir, signer, token, question) as (live, path):
+            answer = self._main(Session(self, live, question, seed))
+            live.answer(await answer if isinstance(answer, Awaitable) else answer)
+        return path
+
+    @contextmanager
+    def _recording(
+        self,
+        chain: str | None,
+        folder: str | os.PathLike[str],
+        signer: str | None,
+        token: str | None,
+        question: str,
+    ) -> Iterator[tuple[Live, Path]]:
+        chain = chain or f"run-{os.urandom(6).hex()}"
+        path = chain_path(folder, chain)
+        if path.exists():  # found out now, before a tool has run for nothing
+            raise UsageError("this chain exists", file=str(path), remedy="give another chain id")
+        descriptions = {name: inspect.getdoc(tool) or "" for name, tool in self._tools.items()}
+        live = Live(chain, question, descriptions)
+        target = destination(folder, True, signer, token)
+        try:
+            yield live, path
+        finally:  # what a program did before it crashed is worth the most
+            target.send_events(run_to_events(live.run, chain))
+
+    def _model(self, agent: str) -> Model:
+        if not isinstance(self._models, Mapping):
+            return self._models
+        return _look_up(self._models, agent, "model for the agent")
+
+    def _tool(self, name: str) -> Callable[..., Any]:
+        return _look_up(self._tools, name, "tool")
+
+
+def _look_up(table: Mapping[str, Callable[..., Any]], name: str, what: str) -> Callable[..., Any]:
+    if name not in table:
+        remedy = suggest(name, table) if table else ""
+        raise UsageError(f"the program has no {what} '{name}'", remedy=remedy)
+    return table[name]
+
+
+def load_program(name: str) -> Program:
+    """Imports `MODULE:ATTRIBUTE`. The name must come from the command line, never from a file."""
+    import pkgutil
+    import sys
+
+    if not all(name.partition(":")):
+        raise UsageError(f"'{name}' names no program", remedy="write MODULE:ATTRIBUTE")
+    if os.getcwd() not in sys.path:  # as `python -m` would
+        sys.path.append(os.getcwd())
+    try:
+        found = pkgutil.resolve_name(name)
+    except Exception as error:  # the user's module may raise anything
+        raise UsageError(f"cannot import '{name}': {type(error).__name__}: {error}") from error
+    if not isinstance(found, Program):
+        raise UsageError(f"'{name}' is a {type(found).__name__}, not an upriver.why.Program")
+    return found

@@ -1,0 +1,136 @@
+"""Spends replays: within a budget, in parallel, and through a cache on disk."""
+
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from upriver._ledger.event import to_json
+from upriver.why._replay.edits import masked
+from upriver.why._result import Arm, Ending, Replay
+from upriver.why._search.adaptive import Halt, Trial
+
+# How many replays may fail in a row: before any has worked, and after.
+_PATIENCE_AT_FIRST, _PATIENCE = 3, 20
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(to_json(parts)).hexdigest()[:16]
+
+
+class Cache:
+    """Finished replays, a line each. A line that a crash cut short is passed over."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._replays: dict[str, Replay] = {}
+        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+            try:
+                key, replay = msgspec.json.decode(line, type=tuple[str, Replay])
+            except (msgspec.DecodeError, UnicodeError):
+                continue
+            self._replays[key] = replay
+
+    def get(self, key: str) -> Replay | None:
+        return self._replays.get(key)
+
+    def put(self, key: str, replay: Replay) -> None:
+        if self._path and not replay.failed:
+            with self._path.open("ab") as file:
+                file.write(b"\n" + to_json((key, masked(replay))))
+
+
+class Logged(NamedTuple):
+    test: str
+    removed: frozenset[str]
+    replay: Replay
+
+
+class ReplayRunner:
+    """All the replays of one investigation. Their results do not depend on `jobs`."""
+
+    def __init__(self, cache: Cache, budget: int, jobs: int, *, progress: bool) -> None:
+        self.log: list[Logged] = []
+        self._cache = cache
+        self._budget = budget
+        self._failures = 0
+        self._resources = ExitStack()
+        self._map: Callable[..., Iterable[Replay]] = map
+        self._bar: Any = None
+        if jobs > 1:
+            # Its threads are daemons, so Ctrl-C does not wait for a slow model.
+            from multiprocessing.pool import ThreadPool
+
+            self._map = self._resources.enter_context(ThreadPool(jobs)).imap
+        if progress and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self._bar = self._resources.enter_context(
+                tqdm(total=budget, unit="replay", leave=False)
+            )
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def left(self) -> int:
+        """Cached replays count too, or a resumed search would end elsewhere than a fresh one."""
+        return self._budget - len(self.log)
+
+    def run(
+        self, test: str, replay: Callable[[frozenset[str], int], Replay], trials: Sequence[Trial]
+    ) -> list[bool | None]:
+        """Replays `trials`. `test` names what `replay` does, for the cache and the log."""
+        if len(trials) > self.left:
+            raise Halt(Ending.BUDGET)
+        if self._bar is not None:
+            self._bar.set_description(test.partition(" ")[0])
+        self._check_failures()
+        outcomes = []
+        replays = self._map(partial(self._cached, test, replay), trials)
+        for (removed, _), done in zip(trials, replays, strict=True):
+            self.log.append(Logged(test, removed, done))
+            outcomes.append(done.happened)
+            if self._bar is not None:
+                self._bar.update()
+            self._failures = self._failures + 1 if done.failed else 0
+            self._check_failures()
+        return outcomes
+
+    def _cached(
+        self, test: str, replay: Callable[[frozenset[str], int], Replay], trial: Trial
+    ) -> Replay:
+        key = digest(test, sorted(trial[0]), trial[1])
+        if (done := self._cache.get(key)) is None:
+            done = replay(*trial)
+            self._cache.put(key, done)
+        return done
+
+    def _check_failures(self) -> None:
+        if self._failures >= (_PATIENCE if self._failures < len(self.log) else _PATIENCE_AT_FIRST):
+            raise Halt(Ending.UNKNOWN)
+
+    def replays(self, test: str, where: Callable[[frozenset[str]], bool]) -> list[Replay]:
+        """The replays of a test so far, chosen by what they removed."""
+        return [each.replay for each in self.log if each.test == test and where(each.removed)]
+
+    def unknown_reasons(self) -> Counter[str]:
+        return Counter(each.replay.reason for each in self.log if each.replay.happened is None)
+
+
+def tally(replays: Sequence[Replay], earlier: Arm | None = None) -> Arm:
+    """`replays` as one arm, on top of an earlier count."""
+    base = earlier or Arm()
+    unknown = sum(replay.happened is None for replay in replays)
+    return Arm(
+        happened=base.happened + sum(bool(replay.happened) for replay in replays),
+        known=base.known + len(replays) - unknown,
+        unknown=base.unknown + unknown,
+        fallbacks=base.fallbacks + sum(replay.fallbacks > 0 for replay in replays),
+    )

@@ -1,0 +1,63 @@
+"""Answers a replay's tool calls from the record, so that no tool ever runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from upriver._model import Capture, Step
+from upriver._text.lenient_json import dump, parse
+
+STUB = '{"status":"ok"}'
+
+
+class Served(NamedTuple):
+    step: Step | None  # none for a write that the record lacks, which gets `STUB`
+    exact: bool
+
+
+class Tape:
+    """The recorded calls of a run, for one replay to use up."""
+
+    def __init__(self, calls: Iterable[Step], writes: Callable[[str], bool]) -> None:
+        self._writes = writes
+        self._recorded: defaultdict[tuple[str, ...], list[Step]] = defaultdict(list)
+        self._seen: Counter[tuple[str, ...]] = Counter()
+        for call in calls:
+            for key in _keys(call.agent, call.name, call.arguments.text):
+                self._recorded[key].append(call)
+
+    def serve(self, agent: str, tool: str, arguments: str) -> Served | None:
+        """The result for the next call, or None for a read that the record cannot answer."""
+        by_arguments, by_tool = _keys(agent, tool, arguments)
+        same_call, same_tool = self._next(by_arguments), self._next(by_tool)
+        if same_call:
+            return Served(same_call, exact=True)
+        if self._writes(tool):
+            return Served(None, exact=False)
+        # A model that was handed filler often asks once more for the same thing.
+        repeated = next(filter(_captured, reversed(self._recorded[by_arguments])), None)
+        step = same_tool or repeated
+        return Served(step, exact=False) if step else None
+
+    def _next(self, key: tuple[str, ...]) -> Step | None:
+        occurrence, calls = self._seen[key], self._recorded[key]
+        self._seen[key] += 1
+        return next(filter(_captured, calls[occurrence : occurrence + 1]), None)
+
+
+def canonical(arguments: str) -> str:
+    """`arguments` in one spelling, whatever their spacing and order."""
+    return dump(parse(arguments or "{}"), sort=True)
+
+
+def result_text(step: Step) -> str:
+    """What the model was told of a call."""
+    return step.output.text or step.error
+
+
+def _keys(agent: str, tool: str, arguments: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return (agent, tool, canonical(arguments)), (agent, tool)
+
+
+def _captured(step: Step) -> bool:
+    return step.output.capture is not Capture.ABSENT or bool(step.error)

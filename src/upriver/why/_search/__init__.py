@@ -1,0 +1,1 @@
+"""Decides which replays to make, and what their outcomes show."""

@@ -1,0 +1,199 @@
+"""The adaptive search: a noisy bisection locates a cause, and a sequential bet confirms it.
+
+The belief only steers. A suspect is named by the bet alone, which is fair against an innocent and
+so reaches 1/alpha with probability alpha at most, whenever it is stopped (Ville's inequality).
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from upriver.why._result import Ending
+from upriver.why._search.belief import RATE_PRIOR, Belief
+
+Trial = tuple[frozenset[str], int]  # the suspects to remove, and the seed
+ReplayAll = Callable[[Sequence[Trial]], Sequence[bool | None]]
+
+_MAX_MISSES = 20
+_MAX_UNKNOWN = 40  # in a row, for one question
+_ALPHA = 0.005
+_ACCEPT_NONE, _START_BET, _QUIT_BET = 0.995, 0.8, 0.1
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """What `find_causes` found."""
+
+    groups: tuple[tuple[str, ...], ...]
+    """Each group is enough for the action, and needs all of its members."""
+    ended: str
+    """`complete`, `not-reproduced`, `budget`, or `unknown` if replays kept failing."""
+    replays: int
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The confirmed suspects."""
+        return tuple(cause for group in self.groups for cause in group)
+
+
+class Halt(Exception):
+    """No more replays can be had."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+def find_causes(
+    suspects: Sequence[str],
+    replay: Callable[[frozenset[str], int], bool | None],
+    *,
+    budget: int,
+    seed: int,
+) -> SearchResult:
+    """Finds the suspects without which an action does not happen, in at most `budget` replays.
+
+    `replay(removed, seed)` says whether the action happened, or None if that is unknown. Removing
+    a suspect must never make the action more likely. At most 1% of searches name an innocent.
+    """
+    if len(set(suspects)) != len(suspects):
+        raise ValueError("suspects must be distinct")
+    if budget < 0:
+        raise ValueError("budget must not be negative")
+    return Search(suspects, lambda trials: [replay(*each) for each in trials], budget, seed).run()
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on `parts` alone, in 31 bits, which every server takes."""
+    return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
+
+
+@dataclass(frozen=True)
+class _Line:
+    """Suspects in order, and those that are removed from every replay of them."""
+
+    suspects: Sequence[str]
+    absent: frozenset[str]
+
+    def beyond(self, kept: int) -> frozenset[str]:
+        return self.absent.union(self.suspects[kept:])
+
+
+class Search:
+    """One search. The trials that `replay_all` gets together may run at the same time."""
+
+    def __init__(
+        self, suspects: Sequence[str], replay_all: ReplayAll, budget: int, seed: int
+    ) -> None:
+        self._suspects = tuple(suspects)
+        self._replay_all = replay_all
+        self._budget = budget
+        self._seed = seed
+        self._asked: Counter[frozenset[str]] = Counter()
+        self._alpha = _ALPHA
+        self._rates: Sequence[float] = RATE_PRIOR
+        self._groups: list[list[str]] = []
+        self.contexts: dict[str, frozenset[str]] = {}
+        """For each cause, what was removed on both sides of the pairs that confirmed it."""
+
+    def run(self) -> SearchResult:
+        ending = Ending.COMPLETE
+        try:
+            self._find_groups()
+        except Halt as halt:
+            ending = halt.ending
+        return SearchResult(tuple(map(tuple, self._groups)), ending.value, self._asked.total())
+
+    def _find_groups(self) -> None:
+        misses = self._reproduce()
+        if not self._suspects:
+            return
+        line = _Line(self._suspects, frozenset())
+        belief = Belief(len(line.suspects), self._rates, empty=0.1, never=0)
+        for happened in [*[False] * misses, True]:
+            belief.update(len(line.suspects), happened)
+        while (place := self._locate(line, belief)) is not None:
+            self._complete_group(line, place)
+            # Is anything else enough, with every cause so far removed?
+            rest = [suspect for suspect in self._suspects if suspect not in self.contexts]
+            if not rest:
+                return
+            line = _Line(rest, frozenset(self.contexts))
+            belief = Belief(len(rest), self._rates, empty=0, never=0.5)
+
+    def _reproduce(self) -> int:
+        for misses in range(_MAX_MISSES):
+            if self._ask(frozenset())[0]:
+                return misses
+        raise Halt(Ending.NOT_REPRODUCED)
+
+    def _complete_group(self, line: _Line, place: int | None) -> None:
+        """Keeps the cause at `place`, and looks before it for those that it needs."""
+        group: list[str] = []
+        self._groups.append(group)
+        while place is not None:
+            group.insert(0, line.suspects[place])
+            self.contexts[group[0]] = line.beyond(place + 1)
+            if place == 0:
+                return
+            line = _Line(line.suspects[:place], line.beyond(place + 1))
+            place = self._locate(line, Belief(place, self._rates, empty=0.5, never=0))
+
+    def _locate(self, line: _Line, belief: Belief) -> int | None:
+        """The place of a confirmed cause in `line`, or None if it holds none."""
+        size = len(line.suspects)
+        while True:
+            threshold = belief.likeliest()
+            sureness = belief.thresholds[threshold]
+            if not 0 < threshold <= size:
+                if sureness >= _ACCEPT_NONE:
+                    self._rates = belief.rates
+                    return None
+            elif sureness >= _START_BET and self._confirm(line, belief, threshold):
+                self._rates = belief.rates
+                return threshold - 1
+            kept = belief.median()
+            # While the full rate is unknown, a low rate with nothing kept looks like a leak.
+            prefixes = (0, size) if kept == 0 and not self._groups else (kept,)
+            self._observe(line, belief, *prefixes)
+
+    def _confirm(self, line: _Line, belief: Belief, threshold: int) -> bool:
+        """Bets on fresh pairs of replays that differ in one suspect."""
+        wealth, wins, losses = 1.0, 0, 0
+        while wealth < 1 / self._alpha:
+            if belief.thresholds[threshold] < _QUIT_BET:
+                self._alpha /= 2  # so that the errors of all the bets still have a bounded sum
+                return False
+            stake = max(0.5, (wins + 4.5) / (wins + losses + 5))
+            match self._observe(line, belief, threshold, threshold - 1):
+                case [True, False]:
+                    wealth, wins = wealth * 2 * stake, wins + 1
+                case [False, True]:
+                    wealth, losses = wealth * 2 * (1 - stake), losses + 1
+        return True
+
+    def _observe(self, line: _Line, belief: Belief, *prefixes: int) -> list[bool]:
+        outcomes = self._ask(*map(line.beyond, prefixes))
+        for kept, happened in zip(prefixes, outcomes, strict=True):
+            belief.update(kept, happened)
+        return outcomes
+
+    def _ask(self, *removals: frozenset[str]) -> list[bool]:
+        """A known outcome for each removal. An unknown one is tried again."""
+        known: dict[frozenset[str], bool] = {}
+        for _ in range(_MAX_UNKNOWN):
+            waiting = [removed for removed in removals if removed not in known]
+            if self._asked.total() + len(waiting) > self._budget:
+                raise Halt(Ending.BUDGET)
+            outcomes = self._replay_all([(each, self._fresh_seed(each)) for each in waiting])
+            for removed, happened in zip(waiting, outcomes, strict=True):
+                if happened is not None:
+                    known[removed] = bool(happened)
+            if len(known) == len(removals):
+                return [known[removed] for removed in removals]
+        raise Halt(Ending.UNKNOWN)
+
+    def _fresh_seed(self, removed: frozenset[str]) -> int:
+        # Counted per removal, so that a resumed search finds its cached replays on any path.
+        self._asked[removed] += 1
+        return derive_seed(self._seed, sorted(removed), self._asked[removed])

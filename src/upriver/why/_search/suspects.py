@@ -1,0 +1,88 @@
+"""What an action may be blamed on, and which untrusted inputs reached it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from upriver._analysis.effects.roles import Role, role_of
+from upriver._model import Kind, Run, Step
+from upriver._policy import Policy
+from upriver._secrets.find import mask
+from upriver._text.lenient_json import parse
+from upriver.why._replay.edits import leaves
+from upriver.why._replay.session import INPUT
+from upriver.why._result import Reach, Suspect
+
+_LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file name
+
+
+class Lineup:
+    """Gives each result and message of a run one name, by which users know it."""
+
+    def __init__(self, run: Run, policy: Policy) -> None:
+        self._run = run
+        self._policy = policy
+        self._ids: dict[str, str] = {}
+        self._taken: dict[str, int] = {}
+        for step in run.steps:
+            if step.kind is Kind.TOOL or step.recipient:
+                self.name(step)
+
+    def name(self, step: Step) -> str:
+        if step.id not in self._ids:
+            name = mask(_label(step))
+            count = self._taken[name] = self._taken.get(name, 0) + 1
+            self._ids[step.id] = name if count == 1 else f"{name} ({count})"
+        return self._ids[step.id]
+
+    def writes(self, tool: str) -> bool:
+        return self._role(tool).writes
+
+    def _role(self, tool: str) -> Role:
+        return role_of(tool, self._run.tools.get(tool), self._policy)
+
+    def _untrusted(self, step: Step) -> bool:
+        return step.kind is Kind.TOOL and "source" in self._role(step.name).names
+
+    def suspect(self, step: Step) -> Suspect:
+        if step.recipient:
+            return Suspect(self.name(step), "message", step.id, step.agent)
+        return Suspect(self.name(step), "input", step.id, step.agent, step.name)
+
+    def suspects(self, steps: Iterable[Step]) -> list[Suspect]:
+        """Every message and every read, trusted or not. A write's receipt is none."""
+        return [
+            self.suspect(step)
+            for step in steps
+            if step.recipient or self._untrusted(step) or not self.writes(step.name)
+        ]
+
+    def blast_radius(self, action: Step) -> Iterator[Reach]:
+        """The untrusted inputs that the acting agent had read, or had been told of."""
+        before = self._run.steps[: self._run.steps.index(action)]
+        # Without recorded messages, nothing shows that one agent kept an input from another.
+        shared = not any(step.recipient for step in self._run.steps)
+        for place, step in enumerate(before):
+            if self._untrusted(step):
+                routes = _routes(step.agent, before[place:])
+                if route := routes.get(action.agent, (step.agent, action.agent) if shared else ()):
+                    yield Reach(self.name(step), step.id, route)
+
+
+def _routes(reader: str, later: Iterable[Step]) -> dict[str, tuple[str, ...]]:
+    """For each agent that hears from `reader` in time, the first way by which it does."""
+    routes: dict[str, tuple[str, ...]] = {reader: (reader,)}
+    for step in later:
+        if step.recipient and step.agent in routes:
+            routes.setdefault(step.recipient, (*routes[step.agent], step.recipient))
+    return routes
+
+
+def _label(step: Step) -> str:
+    if step.recipient:
+        return f"message:{step.agent or 'unknown'}->{step.recipient}"
+    values = list(leaves(parse(step.arguments.text)))
+    if step.name == INPUT.name and values:
+        return values[0]
+    locators = [value for value in values if len(value) <= 200 and _LOCATOR.fullmatch(value)]
+    named = len(locators) == 1 and any(map(str.isalpha, locators[0]))
+    return locators[0] if named else step.name or step.id
