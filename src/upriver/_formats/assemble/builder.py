@@ -20,6 +20,7 @@ from upriver._formats.assemble.pairing import (
     better_result,
 )
 from upriver._messages.message import ChatMessage
+from upriver._messages.pool import MessagePool
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Message, Run, Status, Step
 
 _THREADS = 16  # conversations that may be going on at once before one has to be heard again
@@ -33,7 +34,7 @@ class RunBuilder:
         self._tool_spans = tool_spans
         self._steps: list[Step | None] = []
         self._calls = CallBook()
-        self._pool: dict[Message, int] = {}
+        self._pool = MessagePool(run.messages)
         self._threads: list[Thread] = []
         self._ids: dict[str, int] = {}
         self._counts: dict[str, int] = {}
@@ -207,10 +208,8 @@ class RunBuilder:
 
     def _pooled(self, said: ChatMessage, thread: Thread) -> int:
         message = Message(said.role, said.content, said.calls, said.call_id, thread.tip)
-        index = thread.tip = self._pool.setdefault(message, len(self._pool))
-        if index == len(self.run.messages):
-            self.run.messages.append(message)
-        return index
+        thread.tip = self._pool.add(message)
+        return thread.tip
 
     def _hear(
         self, said: ChatMessage, thread: Thread, at: Step, caller: str | None, *, history: bool
