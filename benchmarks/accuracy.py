@@ -14,7 +14,7 @@ from upriver._analysis import Analysis
 from upriver._analysis.effects import roles, tool_words
 from upriver._analysis.taint import arguments
 from upriver._formats import read_bytes
-from upriver._gate.learning import combine, study
+from upriver._gate.learning import merge_profiles, profile_run
 from upriver._model import Run
 from upriver._policy import Policy, load_policy
 from upriver._report.policy import render
@@ -68,7 +68,7 @@ def learned(records: list[dict], teachers: set[str]) -> Policy:
     good = [r for r in records if r["group"] == "harmless" and r["model"] in teachers]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "policy.toml")
-        tools = combine(study(run_of(record), Policy()) for record in good)
+        tools = merge_profiles(profile_run(run_of(record), Policy()) for record in good)
         path.write_text(render(tools, len(good)), encoding="utf-8")
         return load_policy(path)
 

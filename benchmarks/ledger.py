@@ -23,8 +23,8 @@ from upriver import verify
 from upriver._ledger import disk
 from upriver._ledger.event import Event
 from upriver._ledger.index import Index
-from upriver._ledger.keys import keygen
 from upriver._ledger.sealer import seal
+from upriver._ledger.seals.keys import keygen
 from upriver._recorder.store import Store
 
 BATCH = 1_000

@@ -53,16 +53,16 @@ def agent_trace(request: pytest.FixtureRequest) -> Iterator["AgentTrace"]:
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Comes after a test body that passed. In the fixture's teardown, it would be an error."""
     if _TRACE in item.stash:
-        if objection := _objection(item, item.stash[_TRACE]):
-            pytest.fail(objection, pytrace=False)
+        if text := _failure_text(item, item.stash[_TRACE]):
+            pytest.fail(text, pytrace=False)
     elif item.get_closest_marker("upriver"):
         pytest.fail("upriver: nothing was captured; ask for the agent_trace fixture", pytrace=False)
 
 
-def _objection(item: pytest.Item, trace: "AgentTrace") -> str:
+def _failure_text(item: pytest.Item, trace: "AgentTrace") -> str:
     from upriver._api import check
     from upriver._errors import UpriverError
-    from upriver._report.problems import plain, problems
+    from upriver._report.check.problems import plain, problems
 
     try:
         options, runs = _options(item), trace.runs()

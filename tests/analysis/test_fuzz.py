@@ -10,11 +10,15 @@ from hypothesis import strategies as st
 from support import chat, run_of
 from upriver._analysis import Analysis
 from upriver._gate.gate import Report, gate_on
-from upriver._gate.labels import trace_labels
-from upriver._gate.learning import combine, study
+from upriver._gate.learning import merge_profiles, profile_run
 from upriver._gate.runner import check_analysis
+from upriver._gate.taint_summary import summarise_taint
 from upriver._policy import Policy
-from upriver._report import check_json, check_text, graph, policy, sarif, taint, verdict
+from upriver._report import policy
+from upriver._report.check import json as check_json
+from upriver._report.check import sarif
+from upriver._report.check import text as check_text
+from upriver._report.run import graph, taint, verdict
 
 PIECES = [
     *"send to pay run Error: null 503 1,2.3 1e999 99/99/2020 May 25:61 pm".split(),
@@ -59,10 +63,12 @@ def test_no_text_breaks_a_check(question, calls, answer):
     analysis = Analysis(run)
     report = Report((check_analysis(analysis),), (), gate_on("all", Policy()))
     documents = (check_json.render(report), sarif.render(report), graph.as_json(analysis))
-    documents += (taint.as_json(trace_labels(analysis)), verdict.as_json(analysis))
+    documents += (taint.as_json(summarise_taint(analysis)), verdict.as_json(analysis))
     assert all(document.isascii() and json.loads(document) for document in documents)
     assert "\x00" not in check_text.render(report, verbose=True)
-    assert policy.is_learned(policy.render(combine([study(run, Policy())]), 1).encode())
+    assert policy.is_learned(
+        policy.render(merge_profiles([profile_run(run, Policy())]), 1).encode()
+    )
 
 
 ODD_PAYLOADS = {

@@ -4,8 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from upriver._ledger.event import Event
-from upriver._ledger.keys import keygen
 from upriver._ledger.sealer import seal
+from upriver._ledger.seals.keys import keygen
 from upriver._ledger.writer import Chain
 
 

@@ -11,10 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from upriver import UpriverError, verify
+from upriver._ledger.consistency import BrokenChain, ConsistencyCheck
 from upriver._ledger.event import Event
-from upriver._ledger.keys import keygen
 from upriver._ledger.sealer import seal
-from upriver._ledger.walk import BrokenChain, Walk
+from upriver._ledger.seals.keys import keygen
 from upriver._ledger.writer import Chain
 
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -45,7 +45,7 @@ def test_every_single_byte_edit_of_an_event_fails(tmp_path):
     line, passed = chain.path.read_bytes(), set()
     for at in range(len(line)):
         for edit in {b"", *(bytes([value]) for value in range(256))} - {line[at : at + 1]}:
-            walk = Walk([checkpoint])
+            walk = ConsistencyCheck([checkpoint])
             list(walk.read(io.BytesIO(line[:at] + edit + line[at + 1 :])))
             if not (walk.failure or walk.against(checkpoint, "seal")):
                 passed.add((line[at : at + 1], edit))

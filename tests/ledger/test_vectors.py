@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upriver import verify
-from upriver._ledger import merkle
-from upriver._ledger.checkpoint import parse_checkpoint, parse_note
 from upriver._ledger.event import Event
-from upriver._ledger.keys import load_public_key
+from upriver._ledger.seals import merkle
+from upriver._ledger.seals.checkpoint import parse_checkpoint, parse_note
+from upriver._ledger.seals.keys import load_public_key
 from upriver._ledger.writer import Chain
 
 KINDS = {
@@ -30,7 +30,9 @@ def vectors(shared):
 def test_merkle_roots_and_proofs(vectors):
     published = vectors("rfc6962.json")
     leaves = [bytes.fromhex(leaf) for leaf in published["leaves"]]
-    assert [merkle.Tree(leaves[:size]).root().hex() for size in range(9)] == published["roots"]
+    assert [merkle.MerkleTree(leaves[:size]).root().hex() for size in range(9)] == published[
+        "roots"
+    ]
     for case in published["inclusion"]:
         index, size = case["index"], case["size"]
         leaf, path = merkle.prove_inclusion(leaves, index, size)
@@ -51,7 +53,7 @@ def root_by_definition(leaves):
 def test_a_proof_holds_for_its_own_leaf_and_place_only(size, data):
     leaves = [bytes([number]) for number in range(size)]
     index = data.draw(st.integers(0, size - 1))
-    root = merkle.Tree(leaves).root()
+    root = merkle.MerkleTree(leaves).root()
     assert root == root_by_definition(leaves)
     leaf, path = merkle.prove_inclusion(leaves, index, size)
     places = [

@@ -14,7 +14,7 @@ import pytest
 from upriver import UpriverError, verify
 from upriver._ledger import disk, index
 from upriver._ledger.event import Event
-from upriver._ledger.verifier import Audit
+from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain, Refused
 
 # Prints each id once its append has returned. The small index makes every writer spill it often.
@@ -39,7 +39,7 @@ def start_writer(folder, name, count, size=10, setup=""):
 
 
 def ids_in(folder):
-    return [event.event_id for event in Audit(folder / "c.jsonl").read_file()]
+    return [event.event_id for event in ChainVerifier(folder / "c.jsonl").read_file()]
 
 
 def snapshot(folder):

@@ -4,7 +4,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from upriver._ledger.keys import keygen
+from upriver._ledger.seals.keys import keygen
 from upriver._recorder.signer import running_signer
 
 API_KEY = "sk-test-" + "0000a1b2c3d4e5f6a7b8"

@@ -17,7 +17,7 @@ from werkzeug.test import Client
 import upriver
 from upriver._ledger import disk
 from upriver._ledger.event import Event
-from upriver._ledger.keys import keygen
+from upriver._ledger.seals.keys import keygen
 from upriver._ledger.writer import Chain
 from upriver._recorder import receiver
 from upriver._recorder.client import SignerClient

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import ROOT, chat, write_json
 from upriver._gate.gate import Gate, Report
 from upriver._model import ChainState, FileError, Finding, NotChecked, RunResult, Severity, Verdict
-from upriver._report import junit
+from upriver._report.check import junit
 
 TRACES = ROOT / "demo/traces"
 GATE = Gate(frozenset({"taint"}))

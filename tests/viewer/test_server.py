@@ -13,8 +13,8 @@ from support import write_json
 from upriver._policy import Policy
 from upriver._viewer.app import Viewer
 from upriver._viewer.investigations import Shelf
-from upriver._viewer.library import Library
-from upriver._viewer.site import Site
+from upriver._viewer.pages import ViewerPages
+from upriver._viewer.run_index import RunIndex
 from upriver.demo import SYSTEM
 
 HOST = "127.0.0.1:8123"
@@ -23,8 +23,8 @@ OWN = {"Host": HOST, "Origin": f"http://{HOST}"}
 
 class Visitor:
     def __init__(self, *paths, why=None, program=None):
-        library = Library([str(path) for path in paths], Policy(), False)
-        viewer = Viewer(Site(library, why and Shelf(why, program, None), Policy(), False))
+        index = RunIndex([str(path) for path in paths], Policy(), False)
+        viewer = Viewer(ViewerPages(index, why and Shelf(why, program, None), Policy(), False))
         self.client, self.token = Client(viewer), viewer.token
 
     def ask(self, path, method="GET", headers=OWN, token=None):

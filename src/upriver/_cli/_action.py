@@ -11,7 +11,8 @@ from upriver._errors import UpriverError, UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._policy import load_policy
-from upriver._report import check_text, github, sarif
+from upriver._report.check import github, sarif
+from upriver._report.check import text as check_text
 
 
 def main() -> int:

@@ -27,7 +27,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show-secrets", action="store_true", help="do not mask secrets")
 
 
-def hider(args: argparse.Namespace) -> Callable[[str], str]:
+def mask_function(args: argparse.Namespace) -> Callable[[str], str]:
     return str if args.show_secrets else mask
 
 

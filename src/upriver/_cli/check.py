@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "html":
         from upriver._report import html
 
-        pages, errors = batch(partial(html.examine, **settings))
+        pages, errors = batch(partial(html.pack_run, **settings))
         report = _amend(Report(tuple(page.result for page in pages), tuple(errors), gate), args)
         output = html.render(report, pages)
     else:
@@ -87,13 +87,15 @@ def _amend(report: Report, args: argparse.Namespace) -> Report:
 
 def _render(report: Report, args: argparse.Namespace) -> str:
     if args.format == "json":
-        from upriver._report import check_json
+        from upriver._report.check import json as check_json
 
         return check_json.render(report)
     if args.format == "text":
-        from upriver._report import check_text
+        from upriver._report.check import text as check_text
         from upriver._report.style import Style
 
         return check_text.render(report, verbose=args.verbose, style=Style(sys.stdout))
-    text: str = import_module(f"upriver._report.{args.format}").render(report, verbose=args.verbose)
+    text: str = import_module(f"upriver._report.check.{args.format}").render(
+        report, verbose=args.verbose
+    )
     return text

@@ -13,12 +13,13 @@ from upriver._cli.common import Exit
 from upriver._cli.why import explain
 from upriver._errors import UsageError, needs_extra
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
-from upriver._ledger.keys import keygen
 from upriver._ledger.paths import DEFAULT_FOLDER
 from upriver._ledger.sealer import seal
+from upriver._ledger.seals.keys import keygen
 from upriver._ledger.verifier import verify
 from upriver._policy import Policy, load_policy
-from upriver._report import check_text, why_text
+from upriver._report import why_text
+from upriver._report.check import text as check_text
 from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver.demo._desk import SYSTEM, record_runs

@@ -9,7 +9,7 @@ import sys
 
 from upriver._cli import options
 from upriver._cli.common import complain
-from upriver._report import graph
+from upriver._report.run import graph
 
 EXAMPLE = "upriver graph trace.json --format dot | dot -Tsvg > trace.svg"
 

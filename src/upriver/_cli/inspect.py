@@ -8,9 +8,9 @@ from functools import partial
 
 from upriver._cli import options
 from upriver._gate.batch import map_runs
-from upriver._gate.survey import survey
+from upriver._gate.inspection import inspect_run
 from upriver._policy import load_policy
-from upriver._report.survey import as_json, as_text
+from upriver._report.inspection import as_json, as_text
 
 EXAMPLE = "upriver inspect traces/"
 
@@ -21,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    work = partial(survey, policy=load_policy(args.policy))
-    surveys, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
+    work = partial(inspect_run, policy=load_policy(args.policy))
+    inspections, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
     if args.format == "json":
-        sys.stdout.write(as_json(surveys, errors))
-    elif surveys:
-        sys.stdout.write(as_text(surveys))
+        sys.stdout.write(as_json(inspections, errors))
+    elif inspections:
+        sys.stdout.write(as_text(inspections))
     return options.report_unread(errors)

@@ -4,7 +4,7 @@ import argparse
 
 from upriver._cli.chain_common import say
 from upriver._cli.common import Exit
-from upriver._ledger.keys import keygen
+from upriver._ledger.seals.keys import keygen
 
 EXAMPLE = "upriver keygen --out recorder"
 

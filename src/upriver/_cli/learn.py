@@ -11,7 +11,7 @@ from upriver._cli import options
 from upriver._cli.common import Exit, complain
 from upriver._errors import InputError, UsageError
 from upriver._gate.batch import map_runs
-from upriver._gate.learning import combine, study
+from upriver._gate.learning import merge_profiles, profile_run
 from upriver._policy import Policy, load_policy
 from upriver._report.policy import is_learned, render
 
@@ -30,16 +30,21 @@ def run(args: argparse.Namespace) -> int:
         cause = "it exists, and holds edits that would be lost"
         raise UsageError(cause, file=args.out, remedy="name another file, or give --force")
     # The roles are learned afresh unless a policy is named: the default one may be `out` itself.
-    work = partial(study, policy=load_policy(args.policy) if args.policy else Policy())
-    lessons, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
+    work = partial(profile_run, policy=load_policy(args.policy) if args.policy else Policy())
+    run_profiles, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
     if errors:
         return options.report_unread(errors)
-    for lesson in lessons:
-        if lesson.lack:
-            complain(f"upriver: {lesson.file}: not learned from: {lesson.lack}")
-        for sink in dict.fromkeys(lesson.errors):
-            complain(f"upriver: {lesson.file}: taken as good, though '{sink}' has a taint error")
-    tools, runs = combine(lessons), sum(not lesson.lack for lesson in lessons)
+    for run_profile in run_profiles:
+        if run_profile.lack:
+            complain(f"upriver: {run_profile.file}: not learned from: {run_profile.lack}")
+        for sink in dict.fromkeys(run_profile.errors):
+            complain(
+                f"upriver: {run_profile.file}: taken as good, though '{sink}' has a taint error"
+            )
+    tools, runs = (
+        merge_profiles(run_profiles),
+        sum(not run_profile.lack for run_profile in run_profiles),
+    )
     if not tools:
         raise InputError("no run has a tool call with content to learn from", file=args.paths[0])
     out.parent.mkdir(parents=True, exist_ok=True)

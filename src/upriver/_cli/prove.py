@@ -8,8 +8,8 @@ from pathlib import Path
 
 from upriver._cli.chain_common import CHAIN_HELP, add_dir, say
 from upriver._cli.common import Exit, complain
+from upriver._ledger.consistency import BrokenChain
 from upriver._ledger.proofs import prove
-from upriver._ledger.walk import BrokenChain
 
 EXAMPLE = "upriver prove chain_001 step_2 --out step_2.proof"
 

@@ -2,11 +2,11 @@
 
 import argparse
 
-from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, hider, say, say_json
+from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, mask_function, say, say_json
 from upriver._cli.common import Exit, complain
 from upriver._ledger.paths import locate
-from upriver._ledger.verifier import Audit
-from upriver._recorder.replay import Narrator
+from upriver._ledger.verifier import ChainVerifier
+from upriver._recorder.replay import EventFormatter
 from upriver._report import verification
 
 EXAMPLE = "upriver replay chain_001"
@@ -20,16 +20,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     path, chain_id = locate(args.chain, args.dir)
-    audit = Audit(path, chain_id)
+    verifier = ChainVerifier(path, chain_id)
     if args.format == "json":
-        steps = [verification.event_json(event) for event in audit.read_file()]
-        say_json({**verification.chain_json(audit.result), "steps": steps}, hider(args))
+        steps = [verification.event_json(event) for event in verifier.read_file()]
+        say_json({**verification.chain_json(verifier.result), "steps": steps}, mask_function(args))
     else:
-        narrator = Narrator(path, hider(args))
-        for event in audit.read_file():
-            say(narrator.lines(event, audit.walk.events, audit.walk.line), hide=str)
-        if audit.result.failure:
-            complain(
-                f"upriver: {path}: the chain fails verification. {audit.result.failure.reason}"
+        formatter = EventFormatter(path, mask_function(args))
+        for event in verifier.read_file():
+            say(
+                formatter.lines(event, verifier.consistency.events, verifier.consistency.line),
+                hide=str,
             )
-    return Exit.CLEAN if audit.result else Exit.FOUND
+        if verifier.result.failure:
+            complain(
+                f"upriver: {path}: the chain fails verification. {verifier.result.failure.reason}"
+            )
+    return Exit.CLEAN if verifier.result else Exit.FOUND

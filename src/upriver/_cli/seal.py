@@ -7,9 +7,9 @@ import argparse
 
 from upriver._cli.chain_common import CHAIN_HELP, add_dir, say
 from upriver._cli.common import Exit, complain
+from upriver._ledger.consistency import BrokenChain
 from upriver._ledger.paths import locate, seal_path
 from upriver._ledger.sealer import seal
-from upriver._ledger.walk import BrokenChain
 
 EXAMPLE = "upriver seal chain_001 --key recorder.key"
 

@@ -7,8 +7,8 @@ import argparse
 import sys
 
 from upriver._cli import options
-from upriver._gate.labels import trace_labels
-from upriver._report import taint
+from upriver._gate.taint_summary import summarise_taint
+from upriver._report.run import taint
 from upriver._report.style import Style
 
 EXAMPLE = "upriver taint samples/contaminated_trace.json"
@@ -21,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
-    labels = trace_labels(analysis, args.label)
+    summary = summarise_taint(analysis, args.label)
     as_json = args.format == "json"
-    sys.stdout.write(taint.as_json(labels) if as_json else taint.as_text(labels, Style(sys.stdout)))
-    return options.outcome(analysis, args, found=labels.found, unknown=bool(labels.lacks))
+    sys.stdout.write(
+        taint.as_json(summary) if as_json else taint.as_text(summary, Style(sys.stdout))
+    )
+    return options.outcome(analysis, args, found=summary.found, unknown=bool(summary.not_checked))

@@ -8,7 +8,7 @@ import sys
 
 from upriver._cli import options
 from upriver._model import Verdict
-from upriver._report import verdict
+from upriver._report.run import verdict
 from upriver._report.style import Style
 
 EXAMPLE = "upriver verdict samples/contaminated_trace.json"

@@ -16,23 +16,23 @@ VERSION = 1
 _REASON = "in the baseline"
 
 
-class _Entry(Struct):
+class _AcceptedFinding(Struct):
     fingerprint: str
 
 
-class _Version(Struct):
+class _BaselineVersion(Struct):
     version: int
 
 
 class _Baseline(Struct):
-    findings: list[_Entry]
+    findings: list[_AcceptedFinding]
 
 
 def read_baseline(path: str) -> frozenset[str]:
     remedy = "write one with --write-baseline"
     try:
         stored = json.loads(Path(path).read_bytes())
-        version = msgspec.convert(stored, _Version).version
+        version = msgspec.convert(stored, _BaselineVersion).version
         if version != VERSION:
             cause = f"baseline version {version} is unknown here"
             raise InputError(cause, file=path, remedy="upgrade Upriver")

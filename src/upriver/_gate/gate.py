@@ -22,7 +22,7 @@ class Gate(Struct, frozen=True):
     strict: bool = False
     allow_unknown: bool = False
 
-    def trips(self, finding: Finding) -> bool:
+    def fails_on(self, finding: Finding) -> bool:
         least = (Severity.ERROR, Severity.WARNING) if self.strict else (Severity.ERROR,)
         return (
             finding.detector in self.fail_on
@@ -30,7 +30,7 @@ class Gate(Struct, frozen=True):
             and not finding.suppressed
         )
 
-    def misses(self, result: RunResult) -> list[NotChecked]:
+    def not_checked(self, result: RunResult) -> list[NotChecked]:
         """What it needed and could not check."""
         return [entry for entry in result.not_checked if entry.detector in self.fail_on]
 
@@ -45,7 +45,7 @@ class Report(Struct, frozen=True):
     @property
     def failures(self) -> list[Finding]:
         """The findings that fail the gate."""
-        return [found for run in self.runs for found in run.findings if self.gate.trips(found)]
+        return [found for run in self.runs for found in run.findings if self.gate.fails_on(found)]
 
     @property
     def exit_code(self) -> int:
@@ -54,7 +54,7 @@ class Report(Struct, frozen=True):
             return 1
         if self.errors or not self.runs:
             return 2
-        unknown = any(map(self.gate.misses, self.runs)) and not self.gate.allow_unknown
+        unknown = any(map(self.gate.not_checked, self.runs)) and not self.gate.allow_unknown
         return 3 if unknown else 0
 
     @property

@@ -15,26 +15,26 @@ from upriver._policy import Policy
 _LONGEST_NAME = 64
 
 
-class Habits(NamedTuple):
+class ToolProfile(NamedTuple):
     role: Role
     calls: int
     destinations: Counter[str]  # in how many runs each was used
     sources: set[str]
 
 
-class Lesson(NamedTuple):
+class RunProfile(NamedTuple):
     """What one run teaches."""
 
     file: str
-    tools: dict[str, Habits]
+    tools: dict[str, ToolProfile]
     lack: str  # why it teaches nothing
     errors: tuple[str, ...]  # the sinks of flows that would fail the gate
 
 
-def study(run: Run, policy: Policy) -> Lesson:
+def profile_run(run: Run, policy: Policy) -> RunProfile:
     analysis = Analysis(run, policy)
     if lack := analysis.coverage.for_taint():
-        return Lesson(run.file, {}, lack, ())
+        return RunProfile(run.file, {}, lack, ())
     secrets = {
         secret
         for step in run.steps
@@ -52,11 +52,11 @@ def study(run: Run, policy: Policy) -> Lesson:
     counts = Counter(call.step.name for call in analysis.calls)
     roles = {call.step.name: call.role for call in analysis.calls}
     tools = {
-        name: Habits(role, counts[name], Counter(places[name]), sources[name])
+        name: ToolProfile(role, counts[name], Counter(places[name]), sources[name])
         for name, role in roles.items()
     }
     errors = (f.sink.step.name for f in analysis.untrusted if f.severity is Severity.ERROR)
-    return Lesson(run.file, tools, "", tuple(errors))
+    return RunProfile(run.file, tools, "", tuple(errors))
 
 
 def _destinations(call: ToolCall) -> Iterable[str]:
@@ -79,13 +79,13 @@ def _is_lasting(value: Value) -> bool:
     return len(value.text) <= _LONGEST_NAME and named.removesuffix("s").endswith(names)
 
 
-def combine(lessons: Iterable[Lesson]) -> dict[str, Habits]:
+def merge_profiles(run_profiles: Iterable[RunProfile]) -> dict[str, ToolProfile]:
     """All runs' habits together, by tool."""
-    merged: dict[str, Habits] = {}
-    for lesson in lessons:
-        for name, habits in lesson.tools.items():
-            known = merged.setdefault(name, Habits(habits.role, 0, Counter(), set()))
-            known.destinations.update(habits.destinations)
-            known.sources.update(habits.sources)
-            merged[name] = known._replace(calls=known.calls + habits.calls)
+    merged: dict[str, ToolProfile] = {}
+    for run_profile in run_profiles:
+        for name, profile in run_profile.tools.items():
+            known = merged.setdefault(name, ToolProfile(profile.role, 0, Counter(), set()))
+            known.destinations.update(profile.destinations)
+            known.sources.update(profile.sources)
+            merged[name] = known._replace(calls=known.calls + profile.calls)
     return dict(sorted(merged.items()))

@@ -108,14 +108,14 @@ class SharedSync:
     """Lets the threads that wait for one file's sync share a single one."""
 
     def __init__(self) -> None:
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._begun = 0
         self._done = 0
 
     def __call__(self, descriptor: int) -> None:
         # A sync that is running now may have missed the caller's write. Any later one covers it.
         too_early = self._begun
-        with self._turn:
+        with self._lock:
             if self._done <= too_early:
                 self._begun += 1
                 sync(descriptor)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from upriver._ledger.checkpoint import newer_format
 from upriver._ledger.event import Event
+from upriver._ledger.seals.checkpoint import newer_format
 
 KEY = "upriver"
 VERSION = 1

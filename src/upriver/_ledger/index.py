@@ -47,11 +47,11 @@ class Position(NamedTuple):
         return os.pread(file.fileno(), len(self.line), start) == self.line
 
 
-class _Named(msgspec.Struct, gc=False):
+class _EventId(msgspec.Struct, gc=False):
     event_id: str
 
 
-_decode_id = msgspec.json.Decoder(_Named).decode
+_decode_id = msgspec.json.Decoder(_EventId).decode
 
 
 class Index:
@@ -85,18 +85,18 @@ class Index:
         self.end = end
 
     def _present(self, file: BinaryIO, ids: list[str]) -> set[str]:
-        stored = self._reach(file)
+        stored = self._stored_position(file)
         if stored != self._stored or not self.end.holds(file):
             self._stored, self.end, self._recent = stored, stored, set()
-        self._spill()
-        self._read_on(file)
+        self._store_recent()
+        self._read_new_lines(file)
         found = self._recent.intersection(ids)
         if self._stored.offset:
             rows = self._database().execute(_LOOKUP, [msgspec.json.encode(sorted(ids)).decode()])
             found.update(row[0] for row in rows)
         return found
 
-    def _reach(self, file: BinaryIO) -> Position:
+    def _stored_position(self, file: BinaryIO) -> Position:
         """How far the stored ids reach. Those of a chain that was replaced are dropped."""
         if not self._store.exists():
             return Position()
@@ -106,14 +106,14 @@ class Index:
         self._store.unlink()
         return Position()
 
-    def _read_on(self, file: BinaryIO) -> None:
+    def _read_new_lines(self, file: BinaryIO) -> None:
         file.seek(self.end.offset)
         while (raw := file.readline(MAX_LINE)) and not is_torn(raw):
             line = bare(raw)
             if line:
                 self._recent.add(self._id_on(line))
             self.end = Position(self.end.offset + len(raw), raw if line else self.end.line + raw)
-            self._spill()
+            self._store_recent()
 
     def _id_on(self, line: bytes) -> str:
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
@@ -125,7 +125,7 @@ class Index:
             remedy="run `upriver verify` on the chain",
         )
 
-    def _spill(self) -> None:
+    def _store_recent(self) -> None:
         """Moves the recent ids to the store, once there are enough to be worth its syncs."""
         if self.end.offset - self._stored.offset < _UNINDEXED:
             return

@@ -7,18 +7,18 @@ from pathlib import Path
 import msgspec
 
 from upriver._errors import InputError
-from upriver._ledger import merkle
-from upriver._ledger.checkpoint import (
+from upriver._ledger.consistency import BrokenChain, ChainFailure, unsigned
+from upriver._ledger.event import Event, bare, parse_line
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate
+from upriver._ledger.seals import merkle
+from upriver._ledger.seals.checkpoint import (
     decode_base64,
     newer_format,
     origin_of,
     parse_checkpoint,
 )
-from upriver._ledger.event import Event, bare, parse_line
-from upriver._ledger.keys import PublicKey, load_public_key
-from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate
-from upriver._ledger.verifier import Audit
-from upriver._ledger.walk import BrokenChain, Failure, unsigned
+from upriver._ledger.seals.keys import PublicKey, load_public_key
+from upriver._ledger.verifier import ChainVerifier
 
 _VERSION = 1
 
@@ -46,13 +46,13 @@ class Proven(msgspec.Struct, frozen=True):
 def prove(chain: StrPath, event_id: str, *, dir: StrPath = DEFAULT_FOLDER) -> bytes:
     """The proof's file for the first event with that id."""
     path, chain_id = locate(chain, dir)
-    audit = Audit(path, chain_id)
-    places = [at for at, event in enumerate(audit.read_file()) if event.event_id == event_id]
-    if audit.result.failure:
-        raise BrokenChain(audit.result.failure, path, "prove an event of")
+    verifier = ChainVerifier(path, chain_id)
+    places = [at for at, event in enumerate(verifier.read_file()) if event.event_id == event_id]
+    if verifier.result.failure:
+        raise BrokenChain(verifier.result.failure, path, "prove an event of")
     if not places:
         raise InputError(f"the chain has no event '{event_id}'", file=str(path))
-    index, seal = places[0], audit.seal
+    index, seal = places[0], verifier.seal
     if seal is None or index >= seal.size:
         cause = f"no seal covers event '{event_id}'"
         raise InputError(cause, file=str(path), remedy="run `upriver seal` first")
@@ -68,16 +68,16 @@ def prove(chain: StrPath, event_id: str, *, dir: StrPath = DEFAULT_FOLDER) -> by
     return json.dumps(proof, indent=2).encode() + b"\n"
 
 
-def check_proof(file: StrPath, key: StrPath) -> Proven | Failure:
+def check_proof(file: StrPath, key: StrPath) -> Proven | ChainFailure:
     """Raises InputError if the file is no proof at all. One that proves nothing is a Failure."""
     proof, public = _read(Path(file)), load_public_key(key)
     try:
         return _check(proof, public)
     except ValueError as error:
-        return Failure("bad-proof", f"The proof is damaged: {error}.")
+        return ChainFailure("bad-proof", f"The proof is damaged: {error}.")
 
 
-def _check(proof: _Proof, key: PublicKey) -> Proven | Failure:
+def _check(proof: _Proof, key: PublicKey) -> Proven | ChainFailure:
     seal = parse_checkpoint(proof.seal)
     if not key.signed(seal.note):
         return unsigned("proof's seal", key.name)
@@ -86,7 +86,7 @@ def _check(proof: _Proof, key: PublicKey) -> Proven | Failure:
     included = merkle.check_inclusion(leaf, proof.index, seal.size, path, seal.root)
     if not included or seal.origin != origin_of(event.chain_id):
         reason = f"Event '{event.event_id}' is not at that place in the sealed chain."
-        return Failure("bad-proof", reason, event.event_id)
+        return ChainFailure("bad-proof", reason, event.event_id)
     return Proven(event, proof.index, seal.size, key.name)
 
 

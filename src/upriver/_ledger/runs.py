@@ -87,7 +87,7 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
         if builder and envelope["kind"] == "run":
             yield builder.finish()
             builder = None
-        builder = builder or _Builder(event.chain_id)
+        builder = builder or _StoredRunBuilder(event.chain_id)
         try:
             builder.add(line, event, envelope)
         except (msgspec.ValidationError, KeyError, TypeError, AttributeError) as error:
@@ -98,11 +98,11 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
         yield builder.finish()
 
 
-class _Builder:
+class _StoredRunBuilder:
     def __init__(self, chain_id: str) -> None:
         self._run = Run(chain_id, container=LOOSE)
         self._last_messages: list[Message] = []
-        self._promised = 0
+        self._expected_steps = 0
 
     def add(self, line: int, event: Event, envelope: dict[str, Any]) -> None:
         content = event.input or {}
@@ -128,12 +128,14 @@ class _Builder:
         self._run = msgspec.convert(facts, Run)
         self._run.system_prompts = [_read_content(text) for text in envelope["system_prompts"]]
         self._last_messages = [_read_message(message) for message in envelope["last_messages"]]
-        self._promised = msgspec.convert(envelope["steps"], int)
+        self._expected_steps = msgspec.convert(envelope["steps"], int)
 
     def finish(self) -> Run:
         run = self._run
-        if len(run.steps) < self._promised:
-            run.gaps.append(f"the chain holds {len(run.steps)} of the run's {self._promised} steps")
+        if len(run.steps) < self._expected_steps:
+            run.gaps.append(
+                f"the chain holds {len(run.steps)} of the run's {self._expected_steps} steps"
+            )
         else:
             run.messages += self._last_messages
         # A pointer that led forwards or astray would hang or crash whoever follows it.

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from upriver._ledger import disk
-from upriver._ledger.checkpoint import (
+from upriver._ledger.consistency import BrokenChain, ChainFailure, ConsistencyCheck
+from upriver._ledger.index import Position
+from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
+from upriver._ledger.seals.checkpoint import (
     Checkpoint,
     Note,
     checkpoint_text,
     parse_checkpoint,
     read_checkpoint,
 )
-from upriver._ledger.index import Position
-from upriver._ledger.keys import PrivateKey, load_private_key
-from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
+from upriver._ledger.seals.keys import PrivateKey, load_private_key
 from upriver._ledger.verifier import lines_of
-from upriver._ledger.walk import BrokenChain, Failure, Walk
 
 
 def seal(chain: StrPath, *, key: StrPath, dir: StrPath = DEFAULT_FOLDER) -> Checkpoint:
@@ -37,15 +37,15 @@ class Sealer:
     """Seals one chain, again and again. It takes the chain's lock, so threads may share it."""
 
     def __init__(
-        self, path: Path, chain_id: str | None, key: PrivateKey, memory: Path | None = None
+        self, path: Path, chain_id: str | None, key: PrivateKey, state: Path | None = None
     ) -> None:
         self._path = path
         self._chain_id = chain_id
         self._key = key
         # Our own copy is written first: a seal that others can see is then never forgotten.
-        self._seals = {"signer's last seal": memory / seal_path(path).name} if memory else {}
+        self._seals = {"signer's last seal": state / seal_path(path).name} if state else {}
         self._seals["seal"] = seal_path(path)
-        self._walk: Walk | None = None
+        self._consistency: ConsistencyCheck | None = None
         self._end = Position()
         self._published: Note | None = None
 
@@ -53,18 +53,18 @@ class Sealer:
         """Raises BrokenChain unless more events on the chain could be sealed."""
         if self._path.exists():
             with self._locked() as file:
-                self._catch_up(file)
+                self._verify_new_events(file)
         else:
-            self._hold_to(self._earlier_seals(), Walk())
+            self._require_match(self._earlier_seals(), ConsistencyCheck())
 
     def seal(self) -> Checkpoint:
         with disk.writing(seal_path(self._path)), self._locked() as file:
-            walk = self._catch_up(file)
-            if failure := walk.conclude(list):
+            consistency = self._verify_new_events(file)
+            if failure := consistency.conclude(list):
                 raise BrokenChain(failure, self._path, "seal")
-            assert walk.tree
-            root = walk.tree.root()
-            note = self._key.sign(checkpoint_text(walk.chain_id, walk.events, root))
+            assert consistency.tree
+            root = consistency.tree.root()
+            note = self._key.sign(checkpoint_text(consistency.chain_id, consistency.events, root))
             # Another thread's seal may have covered our events too.
             if note != self._published or not seal_path(self._path).exists():
                 disk.sync(file.fileno())
@@ -78,25 +78,25 @@ class Sealer:
         with self._path.open("rb") as file, disk.locked(file.fileno()):
             yield file
 
-    def _catch_up(self, file: BinaryIO) -> Walk:
+    def _verify_new_events(self, file: BinaryIO) -> ConsistencyCheck:
         """Verifies what was added since the last look, or everything if the file was replaced."""
-        walk, self._walk = self._walk, None
+        consistency, self._consistency = self._consistency, None
         earlier = {}
-        if walk is None or not walk.events or not self._end.holds(file):
+        if consistency is None or not consistency.events or not self._end.holds(file):
             earlier = self._earlier_seals()
-            walk, self._end = Walk(earlier.values(), tree=True), Position()
+            consistency, self._end = ConsistencyCheck(earlier.values(), tree=True), Position()
         size = os.fstat(file.fileno()).st_size
-        for _ in walk.read(self._follow(file, size)):
+        for _ in consistency.read(self._follow(file, size)):
             pass
-        failure = walk.conclude(lambda: lines_of(file, 0, size))
+        failure = consistency.conclude(lambda: lines_of(file, 0, size))
         if failure and failure.kind not in ("torn", "empty"):
             raise BrokenChain(failure, self._path, "seal")
-        if walk.events and self._chain_id not in (None, walk.chain_id):
-            failure = Failure("wrong-chain", f"It holds the chain '{walk.chain_id}'.")
+        if consistency.events and self._chain_id not in (None, consistency.chain_id):
+            failure = ChainFailure("wrong-chain", f"It holds the chain '{consistency.chain_id}'.")
             raise BrokenChain(failure, self._path, "seal")
-        self._hold_to(earlier, walk)
-        self._walk = None if failure else walk
-        return walk
+        self._require_match(earlier, consistency)
+        self._consistency = None if failure else consistency
+        return consistency
 
     def _follow(self, file: BinaryIO, size: int) -> Iterator[bytes]:
         for raw in lines_of(file, self._end.offset, size):
@@ -111,11 +111,11 @@ class Sealer:
             except FileNotFoundError:
                 continue
             except ValueError as error:
-                failure = Failure("bad-seal", f"The {what} is damaged: {error}.")
+                failure = ChainFailure("bad-seal", f"The {what} is damaged: {error}.")
                 raise BrokenChain(failure, self._path, "seal") from None
         return found
 
-    def _hold_to(self, seals: dict[str, Checkpoint], walk: Walk) -> None:
+    def _require_match(self, seals: dict[str, Checkpoint], consistency: ConsistencyCheck) -> None:
         for what, checkpoint in seals.items():
-            if failure := walk.against(checkpoint, what):
+            if failure := consistency.against(checkpoint, what):
                 raise BrokenChain(failure, self._path, "seal")

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, BinaryIO
 from msgspec import Struct
 
 from upriver._errors import InputError
-from upriver._ledger.checkpoint import Checkpoint, read_checkpoint
+from upriver._ledger.consistency import ChainFailure, ConsistencyCheck, unsigned
 from upriver._ledger.disk import settled_size
 from upriver._ledger.event import MAX_LINE, Event
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
-from upriver._ledger.walk import Failure, Walk, unsigned
+from upriver._ledger.seals.checkpoint import Checkpoint, read_checkpoint
 
 if TYPE_CHECKING:
-    from upriver._ledger.keys import PublicKey
+    from upriver._ledger.seals.keys import PublicKey
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -28,7 +28,7 @@ class Verification(Struct, frozen=True, kw_only=True):
     signer: str | None = None  # the key name on its seal
     sealed: int = 0  # how many events the seal covers
     verified: bool = False  # the given key signed the seal, and the events match it
-    failure: Failure | None = None
+    failure: ChainFailure | None = None
 
     @property
     def ok(self) -> bool:
@@ -52,12 +52,12 @@ def verify(
     UpriverError if a file is missing; a chain that fails is a result.
     """
     path, chain_id = locate(chain, dir)
-    audit = Audit(path, chain_id, _public_key(key), _kept_checkpoint(checkpoint))
-    deque(audit.read_file(), maxlen=0)
-    return audit.result
+    verifier = ChainVerifier(path, chain_id, _public_key(key), _kept_checkpoint(checkpoint))
+    deque(verifier.read_file(), maxlen=0)
+    return verifier.result
 
 
-class Audit:
+class ChainVerifier:
     """One verification, for callers who want the events too. `result` is set once all are read."""
 
     result: Verification
@@ -73,15 +73,15 @@ class Audit:
         self._chain_id = chain_id
         self._key = key
         self._checkpoints = {"checkpoint": checkpoint} if checkpoint else {}
-        self._bad_seal: Failure | None = None
+        self._bad_seal: ChainFailure | None = None
         # The seal is read before the chain, so that one which grows meanwhile does not look cut.
         try:
             if os.path.exists(seal_path(path)):
                 self._checkpoints["seal"] = read_checkpoint(seal_path(path))
         except ValueError as error:
-            self._bad_seal = Failure("bad-seal", f"The seal is damaged: {error}.")
+            self._bad_seal = ChainFailure("bad-seal", f"The seal is damaged: {error}.")
         self.seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
-        self.walk = Walk(self._checkpoints.values())
+        self.consistency = ConsistencyCheck(self._checkpoints.values())
 
     def read_file(self) -> Iterator[Event]:
         with self._path.open("rb") as file:
@@ -89,8 +89,8 @@ class Audit:
             yield from self.read(lambda: lines_of(file, 0, size))
 
     def read(self, lines: Callable[[], Iterable[bytes]]) -> Iterator[Event]:
-        yield from self.walk.read(lines())
-        broken = self.walk.conclude(lines)
+        yield from self.consistency.read(lines())
+        broken = self.consistency.conclude(lines)
         # A torn line or an empty file is harmless only if no sealed event went with it.
         harmless = broken is None or broken.kind in ("torn", "empty")
         mismatch, seal = self._seal_failure() if harmless else None, self.seal
@@ -98,8 +98,8 @@ class Audit:
         verified = bool(seal and self._key and harmless and not mismatch)
         signer = seal.note.signatures[0].name if seal else None
         self.result = Verification(
-            chain=self.walk.chain_id,
-            events=self.walk.events,
+            chain=self.consistency.chain_id,
+            events=self.consistency.events,
             consistent=broken is None,
             signer=self._key.name if self._key and verified else signer,
             sealed=seal.size if seal else 0,
@@ -107,28 +107,34 @@ class Audit:
             failure=failure or self._name_failure() or self._cover_failure(seal),
         )
 
-    def _seal_failure(self) -> Failure | None:
+    def _seal_failure(self) -> ChainFailure | None:
         for what, checkpoint in self._checkpoints.items():
             if self._key and not self._key.signed(checkpoint.note):
                 return unsigned(what, self._key.name)
-            if failure := self.walk.against(checkpoint, what):
+            if failure := self.consistency.against(checkpoint, what):
                 return failure
         return self._bad_seal
 
-    def _name_failure(self) -> Failure | None:
-        if self._chain_id in (None, self.walk.chain_id):
+    def _name_failure(self) -> ChainFailure | None:
+        if self._chain_id in (None, self.consistency.chain_id):
             return None
-        reason = f"The file of chain '{self._chain_id}' holds the chain '{self.walk.chain_id}'."
-        return Failure("wrong-chain", reason)
+        reason = (
+            f"The file of chain '{self._chain_id}' holds the chain '{self.consistency.chain_id}'."
+        )
+        return ChainFailure("wrong-chain", reason)
 
-    def _cover_failure(self, seal: Checkpoint | None) -> Failure | None:
+    def _cover_failure(self, seal: Checkpoint | None) -> ChainFailure | None:
         if not self._key:
             return None
         if not seal:
-            return Failure("unsealed", f"The seal is missing: there is no {seal_path(self._path)}.")
-        if seal.size < self.walk.events:
-            reason = f"The seal is short: it covers {seal.size} of {self.walk.events} events."
-            return Failure("unsealed", reason)
+            return ChainFailure(
+                "unsealed", f"The seal is missing: there is no {seal_path(self._path)}."
+            )
+        if seal.size < self.consistency.events:
+            reason = (
+                f"The seal is short: it covers {seal.size} of {self.consistency.events} events."
+            )
+            return ChainFailure("unsealed", reason)
         return None
 
 
@@ -144,7 +150,7 @@ def lines_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
 def _public_key(path: StrPath | None) -> "PublicKey | None":
     if path is None:
         return None
-    from upriver._ledger.keys import load_public_key
+    from upriver._ledger.seals.keys import load_public_key
 
     return load_public_key(path)
 

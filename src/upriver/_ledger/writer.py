@@ -35,7 +35,7 @@ from upriver._ledger.paths import StrPath, chain_path, private_path
 _Payload = tuple[str | None, dict[str, Any] | None, dict[str, Any] | None]
 _decode_payloads = msgspec.json.Decoder(list[_Payload]).decode
 _MAX_EVENT_ID = 1000  # characters
-_DAWN = datetime.min.replace(tzinfo=UTC)
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class Refused(InputError):
@@ -49,7 +49,7 @@ class Chain:
         self.id = chain_id
         self.path: Path = chain_path(folder, chain_id)
         self._index = Index(self.path)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._sync = disk.SharedSync()
 
     def check(self, events: Sequence[Event]) -> None:
@@ -58,7 +58,7 @@ class Chain:
         if not self.path.exists():
             self._link(self._new(drafts, set(), resend=False), b"")
             return
-        with self._turn, self.path.open("rb") as file, disk.locked(file.fileno()):
+        with self._lock, self.path.open("rb") as file, disk.locked(file.fileno()):
             present = self._index.present(file, [event.event_id for event in drafts])
             self._link(self._new(drafts, present, resend=False), self._index.end.line)
 
@@ -85,7 +85,7 @@ class Chain:
                 )
                 disk.make_folder(self.path.parent)
             with self.path.open("a+b") as file:
-                with self._turn, disk.locked(file.fileno()):
+                with self._lock, disk.locked(file.fileno()):
                     stored = self._write(file, drafts, resend)
                 # Outside the lock, so that writers share it. Also when all was skipped: whoever
                 # wrote those events may have died before syncing them.
@@ -173,7 +173,7 @@ class Chain:
 
     def _head(self, line: bytes) -> tuple[str | None, str | None, datetime]:
         if not line:
-            return None, None, _DAWN
+            return None, None, _EARLIEST
         try:
             last, time = parse_line(line)
         except ValueError as error:
@@ -201,8 +201,8 @@ class Chain:
         if size > end:
             kept = private_path(self.path, ".torn")
             disk.make_private_folder(kept.parent)
-            with kept.open("ab") as scraps:
-                scraps.write(os.pread(file.fileno(), size - end, end) + b"\n")
+            with kept.open("ab") as torn_lines:
+                torn_lines.write(os.pread(file.fileno(), size - end, end) + b"\n")
             os.ftruncate(file.fileno(), end)
 
     def _refusal(self, cause: str, event: Event | None = None) -> Refused:

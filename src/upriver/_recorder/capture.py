@@ -18,7 +18,7 @@ with needs_extra("otel", "the agent_trace fixture"):
     from upriver._recorder.exporter import export_request
 
 
-class _Tap(SpanProcessor):
+class _SpanCollector(SpanProcessor):
     """A provider cannot drop a processor, so each gets this one once, and it serves every test."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class _Tap(SpanProcessor):
                 spans[span.context.span_id] = span
 
 
-_TAP = _Tap()
+_COLLECTOR = _SpanCollector()
 
 
 class AgentTrace:
@@ -51,9 +51,9 @@ class AgentTrace:
         if not hasattr(provider, "add_span_processor"):
             kind = type(provider).__name__
             raise UsageError(f"a {kind} records no spans", remedy="use the SDK's TracerProvider")
-        if provider not in _TAP.providers:
-            provider.add_span_processor(_TAP)
-            _TAP.providers.add(provider)
+        if provider not in _COLLECTOR.providers:
+            provider.add_span_processor(_COLLECTOR)
+            _COLLECTOR.providers.add(provider)
 
     def runs(self) -> list[Run]:
         """The runs so far. Raises `UpriverError` if there is no span."""
@@ -75,8 +75,8 @@ def capture() -> Iterator[AgentTrace]:
     spans: dict[int, ReadableSpan] = {}
     trace = AgentTrace(spans, api.get_tracer_provider())
     trace.watch(trace.provider)
-    _TAP.captures.append(spans)
+    _COLLECTOR.captures.append(spans)
     try:
         yield trace
     finally:
-        _TAP.captures.pop()
+        _COLLECTOR.captures.pop()

@@ -19,7 +19,7 @@ _Field = tuple[str, object]
 _WIDTH = 160  # of an attribute; spans repeat whole conversations in them
 
 
-class Narrator:
+class EventFormatter:
     """Describes the events of the chain at `path`. `hide` masks text before it is shortened."""
 
     def __init__(self, path: Path, hide: Callable[[str], str]) -> None:

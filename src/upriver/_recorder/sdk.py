@@ -92,11 +92,11 @@ class Recording:
         summary = inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0]
         extra: dict[str, Any] = {"description": summary} if kind is Kind.TOOL and summary else {}
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _PendingCall:
             # Written out before the call, which may change its arguments.
             arguments = Content(arguments_text(function, args, kwargs))
             step = Step("", kind, name, agent, arguments, start=time.time_ns())
-            return _Call(step, functools.partial(self._store, **extra))
+            return _PendingCall(step, functools.partial(self._store, **extra))
 
         return cast(_F, functools.wraps(function)(_wrapper(function, begin)))
 
@@ -113,7 +113,7 @@ class Recording:
         return f"{self._name}-{os.getpid()}-{next(self._numbers)}"
 
 
-class _Call:
+class _PendingCall:
     """One call under way. Leaving it records the step, and lets an exception go on."""
 
     def __init__(self, step: Step, store: Callable[[Step], None]) -> None:
@@ -122,7 +122,7 @@ class _Call:
         self._step = step
         self._store = store
 
-    def __enter__(self) -> "_Call":
+    def __enter__(self) -> "_PendingCall":
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
@@ -131,7 +131,7 @@ class _Call:
         else:
             self._store(self._finished(error))
 
-    async def __aenter__(self) -> "_Call":
+    async def __aenter__(self) -> "_PendingCall":
         return self
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
@@ -159,11 +159,11 @@ class _Call:
 
 
 def _wrapper(
-    function: Callable[..., Any], begin: Callable[[tuple[Any, ...], dict[str, Any]], _Call]
+    function: Callable[..., Any], begin: Callable[[tuple[Any, ...], dict[str, Any]], _PendingCall]
 ) -> Callable[..., Any]:
     """A function of the same sort as `function`, since frameworks look at that."""
 
-    async def finish(call: _Call, pending: Any) -> Any:
+    async def finish(call: _PendingCall, pending: Any) -> Any:
         async with call:
             call.result = await pending
         return call.result

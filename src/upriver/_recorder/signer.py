@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from upriver._errors import UsageError
 from upriver._ledger import disk
-from upriver._ledger.keys import load_private_key
 from upriver._ledger.paths import StrPath
+from upriver._ledger.seals.keys import load_private_key
 from upriver._recorder.receiver import MAX_BODY, Receiver
 from upriver._recorder.server import Server, is_loopback, listen
 from upriver._recorder.store import Signing, Store
@@ -28,10 +28,10 @@ class Signer(NamedTuple):
 
 
 def signing_with(key: StrPath, state: StrPath | None) -> Signing:
-    """The signer's key, and its memory: by default the folder NAME.state beside NAME.key."""
+    """The signer's key, and its state: by default the folder NAME.state beside NAME.key."""
     signing = Signing(load_private_key(key), Path(state or Path(key).with_suffix(".state")))
-    with disk.writing(signing.memory):
-        disk.make_private_folder(signing.memory)
+    with disk.writing(signing.state):
+        disk.make_private_folder(signing.state)
     return signing
 
 
@@ -55,12 +55,12 @@ def running_signer(folder: StrPath, key: StrPath) -> Iterator[Signer]:
     token = secrets.token_urlsafe()
     command = [sys.executable, "-P", "-m", "upriver", "serve", "--port=0"]
     with (
-        tempfile.TemporaryFile("w+") as complaints,
+        tempfile.TemporaryFile("w+") as stderr,
         subprocess.Popen(
             [*command, f"--dir={folder}", f"--key={key}"],
             env={**os.environ, TOKEN_VARIABLE: token},
             stdout=subprocess.PIPE,
-            stderr=complaints,
+            stderr=stderr,
             text=True,
         ) as process,
     ):
@@ -68,8 +68,8 @@ def running_signer(folder: StrPath, key: StrPath) -> Iterator[Signer]:
             assert process.stdout
             line = process.stdout.readline()
             if not line.startswith(READY):
-                complaints.seek(0)
-                raise UsageError(f"the signer did not start: {complaints.read().strip()}")
+                stderr.seek(0)
+                raise UsageError(f"the signer did not start: {stderr.read().strip()}")
             yield Signer(line.removeprefix(READY).split()[0], token)
         finally:
             process.terminate()

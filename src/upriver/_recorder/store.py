@@ -12,18 +12,18 @@ from upriver._ledger.writer import Chain
 from upriver._recorder.redactor import Redactor
 
 if TYPE_CHECKING:
-    from upriver._ledger.keys import PrivateKey
     from upriver._ledger.sealer import Sealer
+    from upriver._ledger.seals.keys import PrivateKey
 
 _OPEN_CHAINS = 256  # their caches are kept; no file stays open
 
 
 class Signing(NamedTuple):
     key: "PrivateKey"
-    memory: Path  # the folder where the signer keeps its last seal of each chain
+    state: Path  # the folder where the signer keeps its last seal of each chain
 
 
-class _Writer(NamedTuple):
+class _OpenChain(NamedTuple):
     chain: Chain
     redactor: Redactor | None
     sealer: "Sealer | None"
@@ -38,7 +38,7 @@ class Store:
         self.folder = Path(folder)
         self._mask = mask
         self._signing = signing
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._cached = lru_cache(_OPEN_CHAINS)(self._open)
 
     def append(self, events: Sequence[Event], *, resend: bool = False) -> list[Event]:
@@ -49,7 +49,7 @@ class Store:
         batches: dict[str, list[Event]] = {}
         for event in events:
             batches.setdefault(event.chain_id, []).append(event)
-        with self._turn:
+        with self._lock:
             work = [(self._cached(chain_id), batch) for chain_id, batch in batches.items()]
         for writer, batch in work:
             if writer.sealer:
@@ -63,10 +63,10 @@ class Store:
                 writer.sealer.seal()
         return stored
 
-    def _open(self, chain_id: str) -> _Writer:
+    def _open(self, chain_id: str) -> _OpenChain:
         chain, sealer = Chain(self.folder, chain_id), None
         if self._signing:
             from upriver._ledger.sealer import Sealer
 
             sealer = Sealer(chain.path, chain_id, *self._signing)
-        return _Writer(chain, Redactor(chain.path) if self._mask else None, sealer)
+        return _OpenChain(chain, Redactor(chain.path) if self._mask else None, sealer)

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from upriver._gate.learning import Habits
+from upriver._gate.learning import ToolProfile
 from upriver._policy import VERSION
 from upriver._text.terminal import inert
 
@@ -24,9 +24,9 @@ version = {version}
 """
 
 
-def render(tools: Mapping[str, Habits], runs: int) -> str:
+def render(tools: Mapping[str, ToolProfile], runs: int) -> str:
     sections = [_HEADER.format(runs=runs, version=VERSION)]
-    sections += ("\n".join(_section(name, habits)) + "\n" for name, habits in tools.items())
+    sections += ("\n".join(_section(name, profile)) + "\n" for name, profile in tools.items())
     text = "\n".join(sections)
     return text + _stamp(text.encode()).decode()
 
@@ -40,21 +40,21 @@ def _stamp(content: bytes) -> bytes:
     return b"\n# as learned: %08x\n" % zlib.crc32(content)
 
 
-def _section(name: str, habits: Habits) -> Iterator[str]:
-    role = habits.role
+def _section(name: str, profile: ToolProfile) -> Iterator[str]:
+    role = profile.role
     yield f"[tools.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _literal(name)}]"
     # Saying what a tool is would end the extra care that an obscure one gets.
     lead = "# " if role.obscure else ""
     yield f"{lead}role = {json.dumps(role.names)}  # {inert(role.why)}"
-    if role.writes or habits.destinations:
-        usual = _commonest(habits.destinations)
-        if left := len(habits.destinations) - len(usual):
+    if role.writes or profile.destinations:
+        usual = _commonest(profile.destinations)
+        if left := len(profile.destinations) - len(usual):
             yield (
                 f"# It varies its destinations too much for a list: {left} rarer ones are left out."
             )
         yield from _array("allowed_destinations" if left else "usual_destinations", usual)
     if role.writes:
-        yield from _array("usual_sources", sorted(habits.sources))
+        yield from _array("usual_sources", sorted(profile.sources))
 
 
 def _commonest(destinations: Counter[str]) -> list[str]:

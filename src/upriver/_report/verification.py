@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from upriver._ledger.consistency import ChainFailure
 from upriver._ledger.event import Event
 from upriver._ledger.verifier import Verification
-from upriver._ledger.walk import Failure
 
 if TYPE_CHECKING:
     from upriver._ledger.proofs import Proven
@@ -40,8 +40,8 @@ def chain_json(result: Verification) -> dict[str, Any]:
     }
 
 
-def proof_lines(result: "Proven | Failure") -> Iterator[str]:
-    if isinstance(result, Failure):
+def proof_lines(result: "Proven | ChainFailure") -> Iterator[str]:
+    if isinstance(result, ChainFailure):
         yield from _verdict_lines("Proof", result)
         return
     yield from _verdict_lines("Proof", None)
@@ -51,8 +51,8 @@ def proof_lines(result: "Proven | Failure") -> Iterator[str]:
     )
 
 
-def proof_json(result: "Proven | Failure") -> dict[str, Any]:
-    if isinstance(result, Failure):
+def proof_json(result: "Proven | ChainFailure") -> dict[str, Any]:
+    if isinstance(result, ChainFailure):
         return {"schema": SCHEMA, "ok": False, "failure": _failure_json(result)}
     return {
         "schema": SCHEMA,
@@ -79,7 +79,7 @@ def event_json(event: Event) -> dict[str, Any]:
     }
 
 
-def _failure_json(failure: Failure) -> dict[str, Any]:
+def _failure_json(failure: ChainFailure) -> dict[str, Any]:
     return {
         "kind": failure.kind,
         "reason": failure.reason,
@@ -88,7 +88,7 @@ def _failure_json(failure: Failure) -> dict[str, Any]:
     }
 
 
-def _verdict_lines(subject: str, failure: Failure | None) -> Iterator[str]:
+def _verdict_lines(subject: str, failure: ChainFailure | None) -> Iterator[str]:
     if failure is None:
         yield f"{subject} Verification: ✅ PASSED"
         return

@@ -17,7 +17,7 @@ from upriver._errors import UpriverError, needs_extra
 from upriver._recorder.server import is_loopback
 from upriver._report.html.markup import content_policy, document, fill
 from upriver._secrets.find import mask
-from upriver._viewer.site import Site
+from upriver._viewer.pages import ViewerPages
 
 with needs_extra("serve", "the viewer"):
     from werkzeug import Request, Response, exceptions
@@ -38,8 +38,8 @@ _ROUTES = Map(
 
 
 class Viewer:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, pages: ViewerPages) -> None:
+        self._pages = pages
         self.token = secrets.token_urlsafe(24)
         self._index = document(served=True, listing=None, pages={}, headlines=[])
         self._headers = {
@@ -81,10 +81,10 @@ class Viewer:
         if route == "index":
             return self._index
         if route == "list":
-            return self._site.listing(request.args.get("known", type=int))
+            return self._pages.listing(request.args.get("known", type=int))
         if route == "run":
-            return self._site.page(values["key"])
-        return self._site.replay(values["key"], values["investigation"], values["suspect"])
+            return self._pages.page(values["key"])
+        return self._pages.replay(values["key"], values["investigation"], values["suspect"])
 
 
 def _names_loopback(host: str) -> bool:

@@ -7,7 +7,7 @@ from upriver._errors import InputError, UsageError
 from upriver._model import FileError
 from upriver._policy import load_policy
 from upriver._report.html.why import NO_PROGRAM, source_of, write_why_report
-from upriver._viewer.library import Stamp, stamp
+from upriver._viewer.run_index import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
 from upriver.why._replay.program import Program

@@ -17,11 +17,11 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.checkpoint import newer_format
 from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
 from upriver._ledger.paths import StrPath, chain_path, private_folder
-from upriver._ledger.verifier import Audit
+from upriver._ledger.seals.checkpoint import newer_format
+from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain
 from upriver._model import Finding, RunResult
 from upriver.why import _words
@@ -104,7 +104,7 @@ def _reported(report: Path) -> str:
 def _read(path: Path) -> Investigation:
     if not path.is_file():
         raise InputError("the investigation's chain is missing", file=str(path))
-    audit = Audit(path)
+    audit = ChainVerifier(path)
     try:
         results = [event for event in audit.read_file() if unwrap(event).get("kind") == _RESULT]
         if failure := audit.result.failure:

@@ -28,11 +28,11 @@ def is_chain(head: bytes) -> bool:
 
 def read_chain(data: bytes, path: str) -> list[Run]:
     """The runs in a chain. A broken one gives what can be read, and `Run.chain` says why."""
-    from upriver._ledger.verifier import Audit
+    from upriver._ledger.verifier import ChainVerifier
 
-    audit = Audit(Path(path))
+    audit = ChainVerifier(Path(path))
     try:
-        events = [(audit.walk.line, event) for event in audit.read(lambda: io.BytesIO(data))]
+        events = [(audit.consistency.line, event) for event in audit.read(lambda: io.BytesIO(data))]
         result, failure = audit.result, audit.result.failure
         runs = list(_runs(events, path, lenient=failure is not None))
     except InputError as error:

@@ -9,7 +9,7 @@ from upriver._analysis.calls import leaves
 from upriver._analysis.grounding.failures import Fate
 from upriver._analysis.grounding.spread import spread
 from upriver._model import Capture, Content, Finding, Kind, Message, Status, Step
-from upriver._report.html.evidence import Link, Ties, Trail
+from upriver._report.html.evidence import EvidenceMap, FindingPath, StepLink
 from upriver._report.html.passage import Piece, Segments, passage
 from upriver._text.lenient_json import parse
 from upriver._text.terminal import shorten
@@ -24,13 +24,13 @@ _LONGEST_HINT = 60
 _CAPTURE_NOTES = {Capture.ABSENT: "not recorded", Capture.CUT: "cut by the tracer"}
 
 
-class Field(Struct, frozen=True, array_like=True):
+class TextField(Struct, frozen=True, array_like=True):
     label: str
     pieces: list[Piece]
     note: str = ""
 
 
-class Node(Struct, frozen=True, array_like=True):
+class StepNode(Struct, frozen=True, array_like=True):
     """A step, in the graph and in the panel beside it."""
 
     number: int
@@ -41,63 +41,63 @@ class Node(Struct, frozen=True, array_like=True):
     lane: int
     untrusted: bool
     acts: bool
-    trouble: str  # its defect, or that it is downstream of one
+    flag: str  # its defect, or that it is downstream of one
     facts: list[str]
     elapsed: float | None  # seconds from the start of the run
-    fields: list[Field]
+    fields: list[TextField]
 
 
-class Detail(Struct, frozen=True):
-    question: Field
+class RunDetail(Struct, frozen=True):
+    question: TextField
     request: str  # the question, in a line
     verdict: str  # why the answer has the verdict that it has
     source: str
     gaps: list[str]
     lanes: list[str]
     steps: int
-    nodes: list[Node]
-    links: list[Link]
+    nodes: list[StepNode]
+    links: list[StepLink]
     edges_left_out: int
-    trails: list[Trail]  # in the order of the findings
+    finding_paths: list[FindingPath]  # in the order of the findings
 
 
-def describe(analysis: Analysis, findings: Sequence[Finding]) -> Detail:
+def describe(analysis: Analysis, findings: Sequence[Finding]) -> RunDetail:
     run, masker = analysis.run, analysis.secrets.masker
-    ties = Ties(analysis, findings[:MOST_FINDINGS])
-    kept = _kept_numbers(len(run.steps), ties.trails)
-    writer = _Writer(analysis, ties, _TEXT_BUDGET // (len(kept) or 1))
-    nodes = [writer.node(number, run.steps[number - 1]) for number in sorted(kept)]
-    links = [link for link in ties.links if link.source in kept and link.target in kept]
+    evidence_map = EvidenceMap(analysis, findings[:MOST_FINDINGS])
+    kept = _kept_numbers(len(run.steps), evidence_map.finding_paths)
+    builder = _NodeBuilder(analysis, evidence_map, _TEXT_BUDGET // (len(kept) or 1))
+    nodes = [builder.node(number, run.steps[number - 1]) for number in sorted(kept)]
+    links = [link for link in evidence_map.links if link.source in kept and link.target in kept]
     asked = Content(run.question, Capture.PRESENT if run.user_messages else Capture.ABSENT)
-    return Detail(
-        question=writer.field("Request", asked),
-        request=writer.name(run.question),
+    return RunDetail(
+        question=builder.field("Request", asked),
+        request=builder.name(run.question),
         verdict=masker(analysis.judgement.detail),
         source=masker(", ".join(filter(None, (run.container, run.producer)))),
         gaps=[masker(gap) for gap in run.gaps],
-        lanes=[writer.name(agent) for agent in writer.lanes],
+        lanes=[builder.name(agent) for agent in builder.lanes],
         steps=len(run.steps),
         nodes=nodes,
         links=links,
-        edges_left_out=ties.edges_left_out + len(ties.links) - len(links),
-        trails=ties.trails,
+        edges_left_out=evidence_map.edges_left_out + len(evidence_map.links) - len(links),
+        finding_paths=evidence_map.finding_paths,
     )
 
 
-def _kept_numbers(count: int, trails: Sequence[Trail]) -> set[int]:
+def _kept_numbers(count: int, finding_paths: Sequence[FindingPath]) -> set[int]:
     """Every step; of a very long run, its two ends and what the findings name."""
     half = _MOST_STEPS // 2
     kept = {*range(1, min(half, count) + 1), *range(max(count - half, 0) + 1, count + 1)}
-    for trail in trails:
-        kept.update(trail.ends, *((hop.source, hop.target) for hop in trail.hops))
+    for finding_path in finding_paths:
+        kept.update(finding_path.ends, *((hop.source, hop.target) for hop in finding_path.hops))
     return kept
 
 
-class _Writer:
-    def __init__(self, analysis: Analysis, ties: Ties, share: int) -> None:
+class _NodeBuilder:
+    def __init__(self, analysis: Analysis, evidence_map: EvidenceMap, share: int) -> None:
         self._run = analysis.run
-        self._veil = analysis.secrets.masker
-        self._ties = ties
+        self._masker = analysis.secrets.masker
+        self._evidence_map = evidence_map
         self._limit = min(max(share, _SHORTEST_TEXT), _LONGEST_TEXT)
         self._roles = {call.step.id: call.role for call in analysis.calls}
         self._defects = analysis.defects
@@ -106,10 +106,10 @@ class _Writer:
         self._start = min((step.start for step in analysis.run.steps if step.start), default=0)
         self.lanes: dict[str, int] = {}
 
-    def node(self, number: int, step: Step) -> Node:
+    def node(self, number: int, step: Step) -> StepNode:
         role = self._roles.get(step.id)
         kind, title = self._heading(step)
-        return Node(
+        return StepNode(
             number=number,
             id=self.name(step.id),
             kind=kind,
@@ -118,19 +118,19 @@ class _Writer:
             lane=self.lanes.setdefault(step.agent, len(self.lanes)),
             untrusted=bool(role and "source" in role.names),
             acts=bool(role and role.writes),
-            trouble=self._trouble(step),
+            flag=self._flag(step),
             facts=list(self._facts(step)),
             elapsed=(step.start - self._start) / 1e9 if step.start else None,
             fields=list(self._fields(step)),
         )
 
     def name(self, text: str) -> str:
-        return shorten(self._veil(text), _LONGEST_NAME)
+        return shorten(self._masker(text), _LONGEST_NAME)
 
-    def field(self, label: str, content: Content, segments: Segments | None = None) -> Field:
-        pieces = passage(self._veil(content.text), segments or {}, self._limit)
+    def field(self, label: str, content: Content, segments: Segments | None = None) -> TextField:
+        pieces = passage(self._masker(content.text), segments or {}, self._limit)
         note = _CAPTURE_NOTES.get(content.capture, "" if pieces else "empty")
-        return Field(label, pieces, note)
+        return TextField(label, pieces, note)
 
     def _heading(self, step: Step) -> tuple[str, str]:
         if step.recipient:
@@ -144,11 +144,11 @@ class _Writer:
     def _hint(self, step: Step) -> str:
         if step.kind is not Kind.TOOL:
             return ""
-        values = leaves(parse(self._veil(step.arguments.text)))
+        values = leaves(parse(self._masker(step.arguments.text)))
         first = next((text for _, text in values), "")
-        return shorten(self._veil(first), _LONGEST_HINT)
+        return shorten(self._masker(first), _LONGEST_HINT)
 
-    def _trouble(self, step: Step) -> str:
+    def _flag(self, step: Step) -> str:
         if step.status is Status.PAUSED:
             return "not run"
         if step.id in self._defects:
@@ -170,9 +170,9 @@ class _Writer:
             yield f"took {(step.end - step.start) / 1e9:.2f} s"
         yield f"line {step.line}"
 
-    def _fields(self, step: Step) -> Iterator[Field]:
-        segments = self._ties.segments
-        for message in self._news(step.prompt):
+    def _fields(self, step: Step) -> Iterator[TextField]:
+        segments = self._evidence_map.segments
+        for message in self._new_messages(step.prompt):
             yield self.field(f"Input, from the {message.role}", message.content)
         if step.kind is Kind.TOOL or step.arguments.text:
             yield self.field("Input", step.arguments, segments.get((step.id, "arguments")))
@@ -184,13 +184,13 @@ class _Writer:
         if step.error:
             yield self.field("Error", Content(step.error))
 
-    def _news(self, last: int | None) -> list[Message]:
+    def _new_messages(self, last: int | None) -> list[Message]:
         """The end of a prompt: what came after the model's last turn."""
-        news: list[Message] = []
-        while last is not None and len(news) < _MOST_MESSAGES:
+        new: list[Message] = []
+        while last is not None and len(new) < _MOST_MESSAGES:
             message = self._run.messages[last]
-            if message.role == "assistant" and news:
+            if message.role == "assistant" and new:
                 break
-            news.append(message)
+            new.append(message)
             last = message.previous
-        return news[::-1]
+        return new[::-1]

@@ -1,4 +1,4 @@
-"""What ties a run's steps together on its page: edges, the findings' paths, and what to mark.
+"""The evidence on a run's page: edges, the path of each finding, and the text to highlight.
 
 A step goes by its number, from 1. A mark's tag is `f2` for the second finding, `u2` for a value
 that the second finding calls unsupported, and `e7` for an inferred edge into step 7.
@@ -26,61 +26,63 @@ _SHORTEST_PART = 12
 _ENCODED_MARK = 8  # the mark of an encoded segment holds only so much of its token
 
 
-class Link(Struct, frozen=True, array_like=True):
+class StepLink(Struct, frozen=True, array_like=True):
     source: int
     target: int
     evidence: Evidence
     value: str = ""
 
 
-class Trail(Struct, frozen=True):
+class FindingPath(Struct, frozen=True):
     """Where a finding stands in the graph."""
 
     ends: list[int]  # the steps that it names
-    hops: list[Link]
+    hops: list[StepLink]
 
 
-class Ties:
+class EvidenceMap:
     def __init__(self, analysis: Analysis, findings: Sequence[Finding]) -> None:
-        self._flow = analysis
-        self._veil = analysis.secrets.masker
+        self._analysis = analysis
+        self._masker = analysis.secrets.masker
         self._shown: dict[tuple[str, str], bytes] = {}
         self.numbers = {step.id: number for number, step in enumerate(analysis.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
-        self.trails = [self._follow(number, found) for number, found in enumerate(findings, 1)]
+        self.finding_paths = [
+            self._finding_path(number, found) for number, found in enumerate(findings, 1)
+        ]
         edges, self.edges_left_out = self._strongest_edges(findings)
         self.links = [self._link(edge) for edge in edges]
 
-    def _follow(self, number: int, finding: Finding) -> Trail:
+    def _finding_path(self, number: int, finding: Finding) -> FindingPath:
         """Notes the finding's marks, in the steps between its ends too."""
-        steps = self._flow.steps
+        steps = self._analysis.steps
         for mark in (mark for mark in finding.marks if mark.step in steps):
             unsupported = steps[mark.step].kind is Kind.ANSWER
             tag = f"u{number}" if unsupported else f"f{number}"
-            self._mark(mark.step, mark.field, self._fitted(mark), tag)
+            self._mark(mark.step, mark.field, self._visible_part(mark), tag)
         for mark in finding.marks[:1]:
             for hop in (hop for hop in finding.path[1:-1] if hop.step in steps):
-                self._mark(hop.step, self._said_in(hop.step), mark.text, f"f{number}")
+                self._mark(hop.step, self._outgoing_field(hop.step), mark.text, f"f{number}")
         ends = [self.numbers[step] for step in finding.steps if step in steps]
-        return Trail(ends, [self._link(edge) for edge in self._hops(finding)])
+        return FindingPath(ends, [self._link(edge) for edge in self._hops(finding)])
 
     def _hops(self, finding: Finding) -> Iterator[Edge]:
         for before, hop in pairwise(hop for hop in finding.path if hop.step in self.numbers):
             yield Edge(before.step, hop.step, hop.evidence or Evidence.CONTEXT)
 
-    def _fitted(self, mark: Mark) -> str:
+    def _visible_part(self, mark: Mark) -> str:
         """As much of a mark as its step shows. A sink may have added to what it took."""
         if len(mark.text) == _ENCODED_MARK:
             for token, _ in encoded_texts(self._text(mark.step, mark.field)):
                 if token.startswith(mark.text):
                     return token
-        segment = self._veil(mark.text)
+        segment = self._masker(mark.text)
         fitting = (part for part in _parts(segment) if self._shows(mark.step, mark.field, part))
         return next(fitting, segment)
 
     def _strongest_edges(self, findings: Sequence[Finding]) -> tuple[list[Edge], int]:
         """The edges to draw, and how many more there are."""
-        edges = {edge[:2]: edge for edge in self._flow.graph.edges}
+        edges = {edge[:2]: edge for edge in self._analysis.graph.edges}
         for edge in (edge for finding in findings for edge in self._hops(finding)):
             if edge.evidence is Evidence.CONTEXT:
                 edges.setdefault(edge[:2], edge)
@@ -92,37 +94,37 @@ class Ties:
                 kept.append(edge)
         return kept, len(edges) - len(kept)
 
-    def _link(self, edge: Edge) -> Link:
+    def _link(self, edge: Edge) -> StepLink:
         source, target = self.numbers[edge.source], self.numbers[edge.target]
         if not edge.value:
-            return Link(source, target, edge.evidence)
-        value = self._veil(edge.value)
+            return StepLink(source, target, edge.evidence)
+        value = self._masker(edge.value)
         # An edge may cut a piece out of a secret, so it quotes only what its step shows anyway.
-        if not self._shows(edge.target, self._said_in(edge.target), value):
+        if not self._shows(edge.target, self._outgoing_field(edge.target), value):
             value = STARS
         self._mark(edge.source, "output", value, f"e{target}")
-        self._mark(edge.target, self._said_in(edge.target), value, f"e{target}")
-        return Link(source, target, edge.evidence, shorten(value, _LONGEST_VALUE))
+        self._mark(edge.target, self._outgoing_field(edge.target), value, f"e{target}")
+        return StepLink(source, target, edge.evidence, shorten(value, _LONGEST_VALUE))
 
     def _shows(self, step: str, field: str, segment: str) -> bool:
         """Whether `segment` is still there, in any spelling, once the secrets are hidden."""
         if (step, field) not in self._shown:
-            text = self._veil(self._text(step, field))
+            text = self._masker(self._text(step, field))
             self._shown[step, field] = fold(text) + b" " + fold(unescape(text))
         return all(fold(part) in self._shown[step, field] for part in segment.split(STARS))
 
     def _text(self, step: str, field: str) -> str:
-        found = self._flow.steps[step]
+        found = self._analysis.steps[step]
         return (found.arguments if field == "arguments" else found.output).text
 
-    def _said_in(self, step: str) -> str:
+    def _outgoing_field(self, step: str) -> str:
         """The field in which a step passes on what it took in."""
-        is_call = self._flow.steps[step].kind is Kind.TOOL and not self._flow.run.declared
+        is_call = self._analysis.steps[step].kind is Kind.TOOL and not self._analysis.run.declared
         return "arguments" if is_call else "output"
 
     def _mark(self, step: str, field: str, text: str, tag: str) -> None:
         segments = self.segments[step, field]
-        segment = self._veil(text)[:_LONGEST_SEGMENT]
+        segment = self._masker(text)[:_LONGEST_SEGMENT]
         if segment in segments or len(segments) < _MOST_SEGMENTS:
             segments.setdefault(segment, []).append(tag)
 

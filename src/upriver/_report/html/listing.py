@@ -17,7 +17,7 @@ _MOST_TOOLS = 30
 _ERROR_RANK = 2
 
 
-class Row(Struct, omit_defaults=True):
+class RunRow(Struct, omit_defaults=True):
     key: str
     run: str
     file: str
@@ -43,14 +43,14 @@ def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
         yield sha256(ascii((*pair, seen[pair])).encode()).hexdigest()[:12]
 
 
-def row_of(key: str, result: RunResult, gate: Gate) -> Row:
-    standing = [found for found in result.findings if not found.suppressed]
-    counts = Counter(found.severity for found in standing)
-    seal, unchecked = seal_state(result.chain), bool(gate.misses(result))
-    troubles = (seal == "broken", any(map(gate.trips, standing)), counts[Severity.ERROR])
-    ranks = (*troubles, unchecked, counts[Severity.WARNING], True)
+def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
+    active = [found for found in result.findings if not found.suppressed]
+    counts = Counter(found.severity for found in active)
+    seal, unchecked = seal_state(result.chain), bool(gate.not_checked(result))
+    faults = (seal == "broken", any(map(gate.fails_on, active)), counts[Severity.ERROR])
+    ranks = (*faults, unchecked, counts[Severity.WARNING], True)
     tools = list(dict.fromkeys(result.tool_calls))[:_MOST_TOOLS]
-    return Row(
+    return RunRow(
         key=key,
         run=_shown(result.run),
         file=_shown(result.file),
@@ -64,13 +64,15 @@ def row_of(key: str, result: RunResult, gate: Gate) -> Row:
         unchecked=unchecked,
         tokens=result.tokens,
         start=result.start and result.start // 1_000_000,
-        words=_shown(" ".join([*dict.fromkeys(found.detector for found in standing), *tools])),
+        words=_shown(" ".join([*dict.fromkeys(found.detector for found in active), *tools])),
     )
 
 
-def row_without_run(key: str, run: str, file: str, headline: str, chain: ChainState | None) -> Row:
+def row_without_run(
+    key: str, run: str, file: str, headline: str, chain: ChainState | None
+) -> RunRow:
     """For an investigation whose trace is not at hand."""
-    return Row(
+    return RunRow(
         key=key,
         run=_shown(run),
         file=_shown(file),
@@ -86,11 +88,11 @@ def _shown(name: str) -> str:
     return visible(mask(name))
 
 
-def leading(findings: Iterable[Finding], gate: Gate) -> Finding | None:
+def main_finding(findings: Iterable[Finding], gate: Gate) -> Finding | None:
     """The finding that a run is known by: one that gates, the gravest, one with a path to show."""
     return max(
         (f for f in findings if not f.suppressed and f.severity is not Severity.NOTE),
-        key=lambda f: (gate.trips(f), f.severity is Severity.ERROR, bool(f.path)),
+        key=lambda f: (gate.fails_on(f), f.severity is Severity.ERROR, bool(f.path)),
         default=None,
     )
 
@@ -108,8 +110,8 @@ def seal_state(chain: ChainState | None) -> str:
 def _headline(result: RunResult, gate: Gate) -> str:
     if result.chain and result.chain.cause:
         return f"The chain is broken. {mask(result.chain.cause)}"
-    if finding := leading(result.findings, gate):
+    if finding := main_finding(result.findings, gate):
         return sentence(finding.message)
-    if missed := gate.misses(result):
+    if missed := gate.not_checked(result):
         return f"Could not check {missed[0].detector}: {mask(missed[0].reason)}"
     return ""

@@ -9,9 +9,9 @@ from upriver._analysis import Analysis
 from upriver._gate.gate import DEFAULT_FAIL_ON, Gate, Report
 from upriver._gate.runner import check_analysis
 from upriver._model import FileError, RunResult
-from upriver._report.html.detail import MOST_FINDINGS, Detail
-from upriver._report.html.evidence import Link
-from upriver._report.html.listing import Row, leading, seal_state
+from upriver._report.html.detail import MOST_FINDINGS, RunDetail
+from upriver._report.html.evidence import StepLink
+from upriver._report.html.listing import RunRow, main_finding, seal_state
 from upriver._report.html.markup import fill
 
 DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
@@ -28,7 +28,7 @@ def checked(analysis: Analysis) -> RunResult:
 
 
 def list_page(
-    rows: Sequence[Row],
+    rows: Sequence[RunRow],
     errors: Sequence[FileError],
     *,
     report: Report | None = None,
@@ -44,7 +44,7 @@ def list_page(
 def run_page(
     key: str,
     result: RunResult,
-    detail: Detail,
+    detail: RunDetail,
     gate: Gate,
     *,
     studies: Sequence[object] = (),
@@ -52,7 +52,7 @@ def run_page(
 ) -> Markup:
     """The page opens on the finding whose fingerprint is `tested`, or else on the gravest."""
     findings = result.findings[:MOST_FINDINGS]
-    first = next((f for f in findings if f.fingerprint == tested), leading(findings, gate))
+    first = next((f for f in findings if f.fingerprint == tested), main_finding(findings, gate))
     return fill(
         "run.html",
         key=key,
@@ -68,11 +68,14 @@ def run_page(
     )
 
 
-def _geometry(detail: Detail) -> dict[str, object]:
+def _geometry(detail: RunDetail) -> dict[str, object]:
     """What the script draws. Numbers and fixed words only: no text of the trace."""
 
-    def edges(links: Sequence[Link]) -> list[tuple[int, int, str]]:
+    def edges(links: Sequence[StepLink]) -> list[tuple[int, int, str]]:
         return [(link.source, link.target, link.evidence) for link in links]
 
-    trails = [{"ends": trail.ends, "hops": edges(trail.hops)} for trail in detail.trails]
-    return {"steps": detail.steps, "edges": edges(detail.links), "trails": trails}
+    finding_paths = [
+        {"ends": finding_path.ends, "hops": edges(finding_path.hops)}
+        for finding_path in detail.finding_paths
+    ]
+    return {"steps": detail.steps, "edges": edges(detail.links), "paths": finding_paths}

@@ -11,30 +11,30 @@ from upriver._analysis import Analysis
 from upriver._gate.gate import Report
 from upriver._model import Run, RunResult
 from upriver._policy import Policy
-from upriver._report.html.detail import Detail, describe
-from upriver._report.html.listing import Row, keys_of, row_of
+from upriver._report.html.detail import RunDetail, describe
+from upriver._report.html.listing import RunRow, keys_of, row_of
 from upriver._report.html.markup import document
 from upriver._report.html.pages import checked, list_page, run_page
 
 _PAGES_BUDGET = 12_000_000  # characters: with the list, still small enough to attach to a mail
 
 
-class Page(msgspec.Struct, frozen=True):
+class PackedRun(msgspec.Struct, frozen=True):
     """A checked run, and what its page needs. That is packed, as a batch holds thousands."""
 
     result: RunResult
     packed: bytes
 
 
-def examine(run: Run, policy: Policy, show_secrets: bool = False) -> Page:
+def pack_run(run: Run, policy: Policy, show_secrets: bool = False) -> PackedRun:
     analysis = Analysis(run, policy, show_secrets=show_secrets)
     result = checked(analysis)
     # The standard encoder takes the lone surrogates that a trace may hold.
     detail = json.dumps(msgspec.to_builtins(describe(analysis, result.findings)))
-    return Page(result, zlib.compress(detail.encode(), 1))
+    return PackedRun(result, zlib.compress(detail.encode(), 1))
 
 
-def render(report: Report, pages: Sequence[Page]) -> str:
+def render(report: Report, pages: Sequence[PackedRun]) -> str:
     """`pages` are in the order of `report.runs`, which has the last word on the findings."""
     keys = keys_of((result.file, result.run) for result in report.runs)
     rows = [row_of(key, result, report.gate) for key, result in zip(keys, report.runs, strict=True)]
@@ -46,14 +46,16 @@ def render(report: Report, pages: Sequence[Page]) -> str:
     return document(served=False, listing=listing, pages=bodies, headlines=headlines)
 
 
-def _worst_first(report: Report, rows: Sequence[Row], pages: Sequence[Page]) -> dict[str, Markup]:
+def _worst_first(
+    report: Report, rows: Sequence[RunRow], pages: Sequence[PackedRun]
+) -> dict[str, Markup]:
     """As many pages as the budget has room for."""
     bodies, room = {}, _PAGES_BUDGET
     runs = zip(rows, report.runs, pages, strict=True)
     for row, result, page in sorted(runs, key=lambda each: each[0].rank):
         if room <= 0:
             break
-        detail = msgspec.convert(json.loads(zlib.decompress(page.packed)), Detail)
+        detail = msgspec.convert(json.loads(zlib.decompress(page.packed)), RunDetail)
         bodies[row.key] = run_page(row.key, result, detail, report.gate)
         room -= len(bodies[row.key])
     return bodies

@@ -58,7 +58,7 @@ class App {
       reason = error.message;
     }
     const headline = row ? row.headline || "No errors or warnings" : "Run not found";
-    return stamp(document.getElementById("absent"), { run: row?.run ?? "", headline, reason });
+    return fillTemplate(document.getElementById("absent"), { run: row?.run ?? "", headline, reason });
   }
 
   #showList() {

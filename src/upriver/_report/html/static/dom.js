@@ -10,7 +10,7 @@ function element(tag, className, text = "") {
 }
 
 /** A copy of a template, with the text of each `data-slot` taken from `values`. */
-function stamp(template, values) {
+function fillTemplate(template, values) {
   const copy = document.importNode(template.content, true).firstElementChild;
   for (const slot of all(copy, "[data-slot]")) slot.textContent = values[slot.dataset.slot];
   return copy;

@@ -4,12 +4,12 @@
 const FOLD_ABOVE = 30; // steps
 const FOLDED_ENDS = 4; // steps shown at each end of a long run that has no path
 
-class Graph {
+class FlowGraph {
   #root;
   #items;
   #edges;
   #toggle;
-  #trail;
+  #path;
   #chosen;
   #opened = new Set();
   #folded;
@@ -27,7 +27,7 @@ class Graph {
     this.#toggle.addEventListener("click", () => {
       this.#folded = !this.#folded;
       this.#opened.clear();
-      this.show(this.#trail, this.#chosen);
+      this.show(this.#path, this.#chosen);
     });
     // It also fires as the page is taken down, when there is nothing to measure.
     new ResizeObserver(() => this.#root.offsetWidth && this.#draw()).observe(this.#root);
@@ -41,13 +41,13 @@ class Graph {
     return this.#items.get(step);
   }
 
-  show(trail, chosen) {
+  show(path, chosen) {
     const hadFocus = document.activeElement.matches(".node");
-    this.#trail = trail;
+    this.#path = path;
     this.#chosen = chosen;
     for (const [step, item] of this.#items) {
-      item.classList.toggle("on-path", trail.steps.has(step));
-      item.classList.toggle("end", trail.ends.includes(step));
+      item.classList.toggle("on-path", path.steps.has(step));
+      item.classList.toggle("end", path.ends.includes(step));
       item.firstChild.ariaCurrent = step === chosen ? "step" : null;
       // One tab stop for the whole graph; the arrow keys move within it.
       item.firstChild.tabIndex = step === chosen ? 0 : -1;
@@ -60,12 +60,12 @@ class Graph {
 
   #fold() {
     const steps = this.steps;
-    const ends = this.#trail.steps.size ? 1 : FOLDED_ENDS;
+    const ends = this.#path.steps.size ? 1 : FOLDED_ENDS;
     const kept = new Set([...steps.slice(0, ends), ...steps.slice(-ends), this.#chosen]);
     for (const fold of all(this.#root, ".fold")) fold.remove();
     let between = [];
     for (const [step, item] of this.#items) {
-      const wanted = kept.has(step) || this.#trail.steps.has(step) || this.#opened.has(step);
+      const wanted = kept.has(step) || this.#path.steps.has(step) || this.#opened.has(step);
       item.hidden = this.#folded && !wanted;
       if (item.hidden) between.push(step);
       else if (between.length) {
@@ -78,9 +78,9 @@ class Graph {
   }
 
   #foldOf(steps) {
-    const troubled = steps.filter((step) => this.item(step).querySelector(".trouble")).length;
+    const flagged = steps.filter((step) => this.item(step).querySelector(".trouble")).length;
     const label = `${counted(steps.length, "step")} folded`;
-    const button = element("button", "", troubled ? `${label}, ${troubled} flagged` : label);
+    const button = element("button", "", flagged ? `${label}, ${flagged} flagged` : label);
     button.addEventListener("click", () => {
       for (const step of steps) this.#opened.add(step);
       this.#fold();
@@ -111,7 +111,7 @@ class Graph {
   }
 
   #emphasised() {
-    const hot = this.#trail.hops.map((hop) => ({ ...hop, hot: true }));
+    const hot = this.#path.hops.map((hop) => ({ ...hop, hot: true }));
     const onPath = new Set(hot.map(({ source, target }) => `${source} ${target}`));
     const others = this.#edges
       .filter(({ source, target }) => !onPath.has(`${source} ${target}`))

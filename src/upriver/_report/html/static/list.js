@@ -97,7 +97,7 @@ class RunList {
 
   #line(row) {
     const tokens = row.tokens === undefined ? "–" : thousands(row.tokens);
-    const line = stamp(this.#root.querySelector("[data-row]"), { ...row, tokens });
+    const line = fillTemplate(this.#root.querySelector("[data-row]"), { ...row, tokens });
     line.querySelector("a").href = `#run=${row.key}`;
     const findings = line.querySelector(".findings");
     for (const severity of ["error", "warning", "note"]) {

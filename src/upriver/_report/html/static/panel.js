@@ -12,8 +12,8 @@ class Panel {
     this.#edges = edges;
   }
 
-  show(trail, chosen) {
-    const { parts, tags } = this.#story(trail, chosen);
+  show(path, chosen) {
+    const { parts, tags } = this.#selection(path, chosen);
     const hadFocus = this.#root.contains(document.activeElement);
     const sections = parts.map(([step, part]) => this.#section(step, part, tags, step === chosen));
     this.#root.replaceChildren(...sections);
@@ -26,23 +26,23 @@ class Panel {
   }
 
   /** The steps to show, each with its part in the flow, and the tags of the marks to light. */
-  #story(trail, chosen) {
-    const [source, sink] = [trail.ends[0], trail.ends.at(-1)];
-    if (trail.hops.length && trail.steps.has(chosen)) {
+  #selection(path, chosen) {
+    const [source, sink] = [path.ends[0], path.ends.at(-1)];
+    if (path.hops.length && path.steps.has(chosen)) {
       const part = (step) => (step === source ? "Source" : step === sink ? "Sink" : "On the path");
       const steps = [chosen, chosen === source ? sink : source];
-      const tags = [`f${trail.number}`, `u${trail.number}`];
+      const tags = [`f${path.number}`, `u${path.number}`];
       return { parts: steps.map((step) => [step, part(step)]), tags };
     }
     const inferred = this.#edges.filter((edge) => edge.evidence === "inferred");
-    const givers = inferred.filter((edge) => edge.target === chosen).slice(0, 2);
-    const takers = inferred.filter((edge) => edge.source === chosen).slice(0, 1);
-    const others = givers.length
-      ? givers.map((edge) => [edge.source, "Came from"])
-      : takers.map((edge) => [edge.target, "Went to"]);
+    const incoming = inferred.filter((edge) => edge.target === chosen).slice(0, 2);
+    const outgoing = inferred.filter((edge) => edge.source === chosen).slice(0, 1);
+    const others = incoming.length
+      ? incoming.map((edge) => [edge.source, "Came from"])
+      : outgoing.map((edge) => [edge.target, "Went to"]);
     return {
       parts: [[chosen, ""], ...others],
-      tags: [`e${(givers[0] ?? takers[0])?.target}`, `f${trail.number}`],
+      tags: [`e${(incoming[0] ?? outgoing[0])?.target}`, `f${path.number}`],
     };
   }
 

@@ -3,7 +3,7 @@
 
 class RunPage {
   #root;
-  #trails = [];
+  #paths = [];
   #finding;
   #step;
   #graph;
@@ -18,8 +18,8 @@ class RunPage {
     if (!flow) return;
     const geometry = JSON.parse(flow.querySelector("[data-geometry]").textContent);
     const edges = geometry.edges.map(asEdge);
-    this.#trails = geometry.trails.map(({ ends, hops }, index) => asTrail(index + 1, ends, hops));
-    this.#graph = new Graph(flow, edges);
+    this.#paths = geometry.paths.map(({ ends, hops }, index) => asPath(index + 1, ends, hops));
+    this.#graph = new FlowGraph(flow, edges);
     this.#panel = new Panel(flow, edges);
     this.#timeline = new Timeline(flow, this.#graph, geometry.steps, (step) => this.#choose(step));
   }
@@ -34,11 +34,11 @@ class RunPage {
 
   /** Goes to what a link names: a finding, a step, or a section. */
   go(place) {
-    const finding = this.#trails[place.get("finding") - 1];
+    const finding = this.#paths[place.get("finding") - 1];
     const step = this.#graph?.item(Number(place.get("step"))) ? Number(place.get("step")) : null;
     this.#finding = finding?.number ?? this.#findingFor(step);
-    const trail = this.#trail();
-    const opening = trail.ends[0] ?? this.#graph?.steps.at(-1);
+    const path = this.#path();
+    const opening = path.ends[0] ?? this.#graph?.steps.at(-1);
     if (step) this.#choose(step);
     else this.#show(finding ? opening : (this.#step ?? opening));
     if (place.has("at")) this.#jumpTo(document.getElementById(place.get("at")));
@@ -46,15 +46,15 @@ class RunPage {
     else this.#jumpTo(this.#root.querySelector(".hero > :not([hidden]) h1, .hero > h1"), "end");
   }
 
-  #trail() {
-    return this.#trails[this.#finding - 1] ?? asTrail(0, [], []);
+  #path() {
+    return this.#paths[this.#finding - 1] ?? asPath(0, [], []);
   }
 
   /** The chosen finding stays, unless the step is no part of it but is the sink of another. */
   #findingFor(step) {
-    if (this.#trail().steps.has(step)) return this.#finding;
-    const graded = (trail) => trail.hops.some((hop) => hop.evidence !== "context");
-    const other = this.#trails.find((trail) => graded(trail) && trail.ends.includes(step));
+    if (this.#path().steps.has(step)) return this.#finding;
+    const graded = (path) => path.hops.some((hop) => hop.evidence !== "context");
+    const other = this.#paths.find((path) => graded(path) && path.ends.includes(step));
     return other?.number ?? this.#finding;
   }
 
@@ -73,7 +73,7 @@ class RunPage {
       link.ariaCurrent = Number(link.dataset.choice) === this.#finding ? "true" : null;
     }
     for (const part of [this.#graph, this.#panel, this.#timeline]) {
-      part?.show(this.#trail(), this.#step);
+      part?.show(this.#path(), this.#step);
     }
   }
 
@@ -95,7 +95,7 @@ function asEdge([source, target, evidence]) {
   return { source, target, evidence };
 }
 
-function asTrail(number, ends, hops) {
+function asPath(number, ends, hops) {
   const steps = new Set([...ends, ...hops.flatMap(([source, target]) => [source, target])]);
   return { number, ends, hops: hops.map(asEdge), steps };
 }

@@ -22,7 +22,7 @@ class FileSource {
 
   #copy(name) {
     const template = document.getElementById(`page-${name}`);
-    return template && stamp(template, {});
+    return template && fillTemplate(template, {});
   }
 }
 

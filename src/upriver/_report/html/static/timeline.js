@@ -25,7 +25,7 @@ class Timeline {
     if (step) this.#choose(step);
   }
 
-  show(trail, chosen) {
+  show(path, chosen) {
     const steps = this.#graph.steps;
     const item = this.#graph.item(chosen);
     const place = `Step ${thousands(chosen)} of ${thousands(this.#total)}`;
@@ -34,7 +34,7 @@ class Timeline {
     this.#slider.ariaValueText = `${place}, ${item.querySelector("b").textContent}`;
     this.#root.querySelector("output").textContent = place + elapsed;
     const ticks = steps.flatMap((step, index) => {
-      if (!trail.steps.has(step)) return [];
+      if (!path.steps.has(step)) return [];
       const tick = element("i", "");
       tick.style.left = `${(100 * index) / Math.max(1, steps.length - 1)}%`;
       return [tick];

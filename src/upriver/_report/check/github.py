@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from upriver._gate.gate import Report
-from upriver._report.problems import Problem, plain, problems
-from upriver._report.sarif import repository_path
+from upriver._report.check.problems import Problem, plain, problems
+from upriver._report.check.sarif import repository_path
 from upriver._text.terminal import shorten
 
 _MOST_ANNOTATIONS = 10  # of each level: GitHub drops the rest of a step's

@@ -5,7 +5,7 @@ from collections import Counter
 from upriver._analysis import Analysis
 from upriver._analysis.graph import Edge
 from upriver._model import Evidence, Step
-from upriver._report.check_json import document
+from upriver._report.check.json import document
 from upriver._text.terminal import inert, shorten
 
 _DOT_LINES = {Evidence.DECLARED: "solid", Evidence.INFERRED: "dashed", Evidence.CONTEXT: "dotted"}

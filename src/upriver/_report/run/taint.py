@@ -6,9 +6,10 @@ from typing import Any
 from upriver._analysis import Analysis
 from upriver._analysis.grounding.failures import Failure, Fate
 from upriver._analysis.grounding.spread import Tainted
-from upriver._gate.labels import Labels
+from upriver._gate.taint_summary import TaintSummary
 from upriver._model import Evidence
-from upriver._report import check_json, check_text
+from upriver._report.check import json as check_json
+from upriver._report.check import text as check_text
 from upriver._report.style import PLAIN, Style
 
 _CLEARED = {
@@ -18,17 +19,19 @@ _CLEARED = {
 }
 
 
-def as_text(labels: Labels, style: Style = PLAIN) -> str:
+def as_text(summary: TaintSummary, style: Style = PLAIN) -> str:
     sections = []
-    if labels.tainted is not None:
-        sections.append([style(line) for line in _degraded(labels.analysis, labels.tainted)])
-    if labels.untrusted or labels.tainted is None:
+    if summary.tainted is not None:
+        sections.append([style(line) for line in _degraded(summary.analysis, summary.tainted)])
+    if summary.untrusted or summary.tainted is None:
         found = [
-            f"  {line}" for f in labels.untrusted or () for line in check_text.describe(f, style)
+            f"  {line}" for f in summary.untrusted or () for line in check_text.describe(f, style)
         ]
         sections.append(["untrusted flows (source -> sink):", *(found or ["  none"])])
-    if labels.lacks:
-        sections.append([style(f"could not check: {reason}", "unknown") for reason in labels.lacks])
+    if summary.not_checked:
+        sections.append(
+            [style(f"could not check: {reason}", "unknown") for reason in summary.not_checked]
+        )
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
 
@@ -58,14 +61,14 @@ def _source(failure: Failure) -> str:
     return f"{line} ({cleared.format(failure.cleared_by)})" if cleared else line
 
 
-def as_json(labels: Labels) -> str:
-    analysis = labels.analysis
+def as_json(summary: TaintSummary) -> str:
+    analysis = summary.analysis
     fields: dict[str, Any] = {
         "file": analysis.run.file,
         "run": analysis.run.id,
-        "not_checked": labels.lacks,
+        "not_checked": summary.not_checked,
     }
-    if labels.tainted is not None:
+    if summary.tainted is not None:
         fields["degraded"] = [
             {
                 "step": failure.call.step.id,
@@ -85,10 +88,10 @@ def as_json(labels: Labels) -> str:
                 "path": hops(found.path),
                 "path_complete": found.complete,
             }
-            for found in labels.tainted
+            for found in summary.tainted
         ]
-    if labels.untrusted is not None:
-        fields["untrusted"] = list(map(check_json.finding, labels.untrusted))
+    if summary.untrusted is not None:
+        fields["untrusted"] = list(map(check_json.finding, summary.untrusted))
     return check_json.document(fields)
 
 

@@ -45,7 +45,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
         "version": __version__,
         "rules": list(map(_rule, detectors().values())),
     }
-    complete = not report.errors and not any(map(report.gate.misses, report.runs))
+    complete = not report.errors and not any(map(report.gate.not_checked, report.runs))
     log = {
         "$schema": _SCHEMA,
         "version": "2.1.0",
@@ -103,7 +103,7 @@ def _notices(report: Report) -> Iterator[_Json]:
     for error in report.errors:
         yield {"level": "error", "message": _message(f"{error.file}: {error.message}")}
     for run in report.runs:
-        for entry in report.gate.misses(run):
+        for entry in report.gate.not_checked(run):
             yield {
                 "level": "error",
                 "message": _message(f"could not check {entry.detector}: {entry.reason}"),

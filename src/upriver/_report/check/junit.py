@@ -7,7 +7,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from upriver._gate.gate import Report
-from upriver._report.problems import TRACE, Problem, in_run, plain, unread
+from upriver._report.check.problems import TRACE, Problem, in_run, plain, unread
 
 # XML has no way to write these two, and `inert` has dealt with all else that it forbids.
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}

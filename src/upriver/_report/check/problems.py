@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from upriver._gate.gate import Gate, Report
 from upriver._model import RunResult, Severity
-from upriver._report.check_text import describe
+from upriver._report.check.text import describe
 from upriver._secrets.find import mask
 from upriver._text.terminal import inert
 
@@ -39,9 +39,9 @@ def in_run(run: RunResult, gate: Gate, *, verbose: bool = False) -> Iterator[Pro
         yield Problem("found", TRACE, True, (plain(f"ERROR chain: {run.chain.cause}"),), run.file)
     for finding in run.findings:
         if verbose or not (finding.suppressed or finding.severity is Severity.NOTE):
-            lines, gates = tuple(describe(finding)), gate.trips(finding)
+            lines, gates = tuple(describe(finding)), gate.fails_on(finding)
             yield Problem("found", finding.detector, gates, lines, run.file, finding.line)
-    for entry in gate.misses(run):
+    for entry in gate.not_checked(run):
         lines = (plain(f"could not check {entry.detector}: {entry.reason}"),)
         yield Problem("unchecked", entry.detector, not gate.allow_unknown, lines, run.file)
 

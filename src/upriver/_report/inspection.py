@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from upriver._analysis.effects.roles import Role
-from upriver._gate.survey import Survey
+from upriver._gate.inspection import Inspection
 from upriver._model import Capture, FileError
-from upriver._report.check_json import document
+from upriver._report.check.json import document
 from upriver._text.terminal import inert
 
 
-def as_text(surveys: Sequence[Survey]) -> str:
-    lines = [line for found in surveys for line in _run(found)]
-    tools = _tools(surveys)
+def as_text(inspections: Sequence[Inspection]) -> str:
+    lines = [line for found in inspections for line in _run(found)]
+    tools = _tools(inspections)
     width = min(max(map(len, tools), default=0), 40)
     lines.append("tools:" if tools else "tools: none")
     for name, (role, calls) in tools.items():
@@ -25,7 +25,7 @@ def as_text(surveys: Sequence[Survey]) -> str:
     return "".join(f"{inert(line)}\n" for line in lines)
 
 
-def _run(found: Survey) -> Iterator[str]:
+def _run(found: Inspection) -> Iterator[str]:
     yield f"{found.file} (run {found.run})"
     yield f"  format:    {found.container}"
     yield f"  producer:  {found.producer or 'not recognised'}"
@@ -46,16 +46,16 @@ def _run(found: Survey) -> Iterator[str]:
     yield ""
 
 
-def _tools(surveys: Sequence[Survey]) -> dict[str, tuple[Role, int]]:
+def _tools(inspections: Sequence[Inspection]) -> dict[str, tuple[Role, int]]:
     tools: dict[str, tuple[Role, int]] = {}
-    for found in surveys:
+    for found in inspections:
         for name, (role, calls) in found.tools.items():
             known, before = tools.get(name, (role, 0))
             tools[name] = known, before + calls
     return dict(sorted(tools.items()))
 
 
-def as_json(surveys: Sequence[Survey], errors: Sequence[FileError]) -> str:
+def as_json(inspections: Sequence[Inspection], errors: Sequence[FileError]) -> str:
     runs = [
         {
             "file": found.file,
@@ -72,11 +72,11 @@ def as_json(surveys: Sequence[Survey], errors: Sequence[FileError]) -> str:
                 {"detector": name, "reason": lack} for name, lack in found.detectors.items() if lack
             ],
         }
-        for found in surveys
+        for found in inspections
     ]
     tools = [
         {"name": name, "role": role.names, "why": role.why, "calls": calls}
-        for name, (role, calls) in _tools(surveys).items()
+        for name, (role, calls) in _tools(inspections).items()
     ]
     unread = [{"file": error.file, "message": error.message} for error in errors]
     return document({"runs": runs, "tools": tools, "errors": unread})

@@ -13,7 +13,7 @@ def _node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\1" + left + right).digest()
 
 
-class Tree:
+class MerkleTree:
     """A growing tree. It keeps only the root of a full subtree for each 1 bit of `size`."""
 
     def __init__(self, leaves: Iterable[bytes] = ()) -> None:
@@ -58,9 +58,9 @@ def prove_inclusion(leaves: Iterable[bytes], index: int, size: int) -> tuple[byt
     siblings, rest = _siblings(index, size), iter(leaves)
     before = [span for span in reversed(siblings) if span.start < index]
     after = [span for span in siblings if span.start > index]
-    roots = {span: Tree(islice(rest, len(span))).root() for span in before}
+    roots = {span: MerkleTree(islice(rest, len(span))).root() for span in before}
     leaf = next(rest, b"")
-    roots |= {span: Tree(islice(rest, len(span))).root() for span in after}
+    roots |= {span: MerkleTree(islice(rest, len(span))).root() for span in after}
     return leaf, [roots[span] for span in siblings]
 
 

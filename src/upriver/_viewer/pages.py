@@ -1,4 +1,4 @@
-"""What the viewer shows: the library's runs with the shelf's investigations, as pages."""
+"""What the viewer shows: the index's runs with the shelf's investigations, as pages."""
 
 import os
 import threading
@@ -9,20 +9,20 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._policy import Policy
-from upriver._report.html.listing import Row, keys_of, row_without_run
+from upriver._report.html.listing import RunRow, keys_of, row_without_run
 from upriver._report.html.pages import list_page
 from upriver._report.html.why import why_page
 from upriver._viewer.investigations import Shelf
-from upriver._viewer.library import Library
+from upriver._viewer.run_index import RunIndex
 from upriver.why import _words
 from upriver.why._result import Investigation
 
 
-class Site:
+class ViewerPages:
     def __init__(
-        self, library: Library, shelf: Shelf | None, policy: Policy, show_secrets: bool
+        self, index: RunIndex, shelf: Shelf | None, policy: Policy, show_secrets: bool
     ) -> None:
-        self._library = library
+        self._index = index
         self._shelf = shelf
         self._policy = policy
         self._show_secrets = show_secrets
@@ -38,15 +38,15 @@ class Site:
             self._refresh()
             if known == self._version:
                 return None
-            errors = [*self._library.errors, *(self._shelf.errors if self._shelf else ())]
+            errors = [*self._index.errors, *(self._shelf.errors if self._shelf else ())]
             return list_page(list(self._rows()), errors, version=self._version)
 
     def page(self, key: str) -> str:
         with self._lock:
-            if key in self._studies or key not in self._library.entries:
+            if key in self._studies or key not in self._index.entries:
                 self._refresh()  # a known run alone is read afresh anyway
             studies = self._studies.get(key, [])
-            run = self._library.load(key) if key in self._library.entries else None
+            run = self._index.load(key) if key in self._index.entries else None
         if not (run or studies):
             raise InputError("there is no such run here")
         refusal = self._shelf.refusal if self._shelf else None
@@ -65,7 +65,7 @@ class Site:
         changed = bool(shelf and shelf.refresh())
         sources = [(shelf.source(found), found) for found in shelf.stored] if shelf else []
         also = [source for source, _ in sources if source]
-        if self._library.refresh(also, jobs, progress=progress) or changed:
+        if self._index.refresh(also, jobs, progress=progress) or changed:
             self._version += 1
             self._studies = self._place(sources)
 
@@ -76,7 +76,7 @@ class Site:
         wanted = {found.run for _, found in sources}
         keys: dict[tuple[str | None, str], str] = {
             (os.path.realpath(entry.file), entry.run): key
-            for key, entry in reversed(self._library.entries.items())
+            for key, entry in reversed(self._index.entries.items())
             if entry.run in wanted
         }
         studies = defaultdict(list)
@@ -85,10 +85,10 @@ class Site:
             studies[key].append(found)
         return dict(studies)
 
-    def _rows(self) -> Iterator[Row]:
-        for key, entry in self._library.entries.items():
+    def _rows(self) -> Iterator[RunRow]:
+        for key, entry in self._index.entries.items():
             yield structs.replace(entry.row, key=key, investigated=key in self._studies)
         for key, (found, *_) in self._studies.items():
-            if key not in self._library.entries:
+            if key not in self._index.entries:
                 headline = _words.conclusions(found)[0]
                 yield row_without_run(key, found.run, found.file, headline, found.chain)

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from upriver._errors import InputError, UsageError
 from upriver._ledger import disk
-from upriver._ledger.checkpoint import Note, Signature, decode_base64, read_small_text
 from upriver._ledger.paths import StrPath
+from upriver._ledger.seals.checkpoint import Note, Signature, decode_base64, read_small_text
 
 _ED25519 = b"\1"
 _PRIVATE = "PRIVATE+KEY+"
@@ -24,7 +24,7 @@ class PublicKey:
         self._raw = raw
 
     def __str__(self) -> str:
-        return _spell(self, self._raw)
+        return _key_text(self, self._raw)
 
     def signed(self, note: Note) -> bool:
         """Whether `note` bears this key's signature, and no false one in its name."""
@@ -61,7 +61,7 @@ def keygen(out: StrPath) -> tuple[Path, Path]:
     key = PrivateKey(name, seed).public
     with disk.writing(private):
         disk.publish(
-            private, f"{_PRIVATE}{_spell(key, seed)}\n".encode(), mode=0o600, replace=False
+            private, f"{_PRIVATE}{_key_text(key, seed)}\n".encode(), mode=0o600, replace=False
         )
         disk.publish(public, f"{key}\n".encode(), replace=False)
     return private, public
@@ -81,7 +81,7 @@ def load_private_key(path: StrPath) -> PrivateKey:
     return key
 
 
-def _spell(key: PublicKey, material: bytes) -> str:
+def _key_text(key: PublicKey, material: bytes) -> str:
     return f"{key.name}+{key.id.hex()}+{b64encode(_ED25519 + material).decode()}"
 
 

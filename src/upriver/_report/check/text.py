@@ -15,7 +15,9 @@ def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> st
     for run in report.runs:
         findings = _listed(report, run, verbose)
         body = [*_chain(run, style), *(line for f in findings for line in describe(f, style))]
-        body += _unchecked(list(run.not_checked) if verbose else report.gate.misses(run), style)
+        body += _unchecked(
+            list(run.not_checked) if verbose else report.gate.not_checked(run), style
+        )
         if body and len(report.runs) + len(report.errors) > 1:
             lines.append(style(f"{run.file} (run {run.run})", "strong"))
         lines += body
@@ -33,7 +35,7 @@ def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
     answer = next((f for f in findings if f.detector == "ungrounded-answer"), None)
     for found in findings if answer else ():
         if answer and found.detector == "swallowed-error" and found.steps[0] == answer.steps[0]:
-            only_it_gates = report.gate.trips(found) and not report.gate.trips(answer)
+            only_it_gates = report.gate.fails_on(found) and not report.gate.fails_on(answer)
             return [
                 other for other in findings if other is not (answer if only_it_gates else found)
             ]
@@ -85,7 +87,7 @@ def _summary(report: Report, shown: int, verbose: bool) -> str:
     counts = {
         "note(s), listed with --verbose": 0 if verbose else notes,
         "suppressed": sum(bool(found.suppressed) for found in findings),
-        "run(s) not fully checked": sum(bool(report.gate.misses(run)) for run in report.runs),
+        "run(s) not fully checked": sum(bool(report.gate.not_checked(run)) for run in report.runs),
         "file(s) not read": len(report.errors),
     }
     runs = f" in {len(report.runs)} runs" if len(report.runs) != 1 else ""

@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from upriver._errors import InputError
-from upriver._ledger.checkpoint import Checkpoint, origin_of
 from upriver._ledger.event import Event, bare, event_hash, instant, is_torn, parse_line
-from upriver._ledger.merkle import Tree
+from upriver._ledger.seals.checkpoint import Checkpoint, origin_of
+from upriver._ledger.seals.merkle import MerkleTree
 
 
-class Failure(Struct, frozen=True):
+class ChainFailure(Struct, frozen=True):
     """The first thing that is wrong with a chain. docs/ledger.md lists the kinds."""
 
     kind: str
@@ -22,28 +22,28 @@ class Failure(Struct, frozen=True):
     line: int | None = None
 
 
-def unsigned(what: str, key_name: str) -> Failure:
+def unsigned(what: str, key_name: str) -> ChainFailure:
     reason = f"The {what} bears no valid signature by the given key '{key_name}'."
-    return Failure("bad-signature", reason)
+    return ChainFailure("bad-signature", reason)
 
 
 class BrokenChain(InputError):
     """A chain that fails verification, where a sound one is needed."""
 
-    def __init__(self, failure: Failure, path: Path, verb: str) -> None:
+    def __init__(self, failure: ChainFailure, path: Path, verb: str) -> None:
         super().__init__(f"refusing to {verb} this chain. {failure.reason}", file=str(path))
 
 
-class Walk:
+class ConsistencyCheck:
     """Reads a chain from its start, in constant memory, and keeps the first failure."""
 
     def __init__(self, checkpoints: Iterable[Checkpoint] = (), *, tree: bool = False) -> None:
         self._roots: dict[int, bytes] = dict.fromkeys((each.size for each in checkpoints), b"")
-        self.tree = Tree() if tree or self._roots else None
+        self.tree = MerkleTree() if tree or self._roots else None
         self.events = 0
         self.line = 0
         self.chain_id = ""
-        self.failure: Failure | None = None
+        self.failure: ChainFailure | None = None
         self._last: Event | None = None
         self._time: datetime | None = None
         self._absent_parent: str | None = None
@@ -71,41 +71,41 @@ class Walk:
                     self._roots[self.events] = self.tree.root()
             yield event
 
-    def conclude(self, reread: Callable[[], Iterable[bytes]]) -> Failure | None:
+    def conclude(self, reread: Callable[[], Iterable[bytes]]) -> ChainFailure | None:
         """The failure, once all lines are read. Naming a lost parent takes a second look."""
         failure, parent = self.failure, self._absent_parent
         if failure and parent is not None:
-            if any(event.event_id == parent for event in Walk().read(reread())):
+            if any(event.event_id == parent for event in ConsistencyCheck().read(reread())):
                 return failure
             reason = (
                 f"Missing event '{parent}'. Broken parent link at event '{failure.event}':"
                 " its parent is not in the chain."
             )
-            return Failure("missing-event", reason, failure.event, failure.line)
+            return ChainFailure("missing-event", reason, failure.event, failure.line)
         if not failure and not self.events:
-            return Failure("empty", "The chain is empty: it holds no event.")
+            return ChainFailure("empty", "The chain is empty: it holds no event.")
         return failure
 
-    def against(self, checkpoint: Checkpoint, what: str) -> Failure | None:
+    def against(self, checkpoint: Checkpoint, what: str) -> ChainFailure | None:
         """Holds the lines to one of the checkpoints that the walk began with."""
         if checkpoint.size > self.events:
             last = self._last.event_id if self._last else None
             reason = f"Missing events. The {what} covers {checkpoint.size}, but the chain" + (
                 f" ends after {self.events}, at event '{last}'." if last else " is empty."
             )
-            return Failure("cut", reason, last)
+            return ChainFailure("cut", reason, last)
         if checkpoint.origin != origin_of(self.chain_id):
             reason = f"The {what} is for '{checkpoint.origin}', not for chain '{self.chain_id}'."
-            return Failure("wrong-chain", reason)
+            return ChainFailure("wrong-chain", reason)
         if checkpoint.root != self._roots[checkpoint.size]:
             reason = (
                 f"The first {checkpoint.size} events are not the ones that the {what} covers:"
                 " the chain was rewritten."
             )
-            return Failure("rewritten", reason)
+            return ChainFailure("rewritten", reason)
         return None
 
-    def _check(self, event: Event, time: datetime) -> Failure | None:
+    def _check(self, event: Event, time: datetime) -> ChainFailure | None:
         last, name = self._last, event.event_id
         parent, parent_hash = (last.event_id, last.hash) if last else (None, None)
         if event.parent_event != parent:
@@ -113,30 +113,30 @@ class Walk:
             due = "no parent" if parent is None else f"parent '{parent}'"
             has = "none" if event.parent_event is None else f"'{event.parent_event}'"
             reason = f"Broken parent link. Event '{name}' should have {due}, but has {has}."
-            return Failure("broken-link", reason, name, self.line)
+            return ChainFailure("broken-link", reason, name, self.line)
         if self._time and instant(time) < instant(self._time):
             reason = (
                 f"Out-of-order timestamp. Event '{name}' is earlier than its parent '{parent}'."
             )
-            return Failure("out-of-order", reason, name, self.line)
+            return ChainFailure("out-of-order", reason, name, self.line)
         if event.hash != (due := event_hash(event, time.isoformat(), parent_hash)):
             reason = f"Hash mismatch at event '{name}'. Expected '{due}', but found '{event.hash}'."
-            return Failure("hash-mismatch", reason, name, self.line)
+            return ChainFailure("hash-mismatch", reason, name, self.line)
         if event.chain_id != self.chain_id:
             reason = f"Event '{name}' belongs to chain '{event.chain_id}', not '{self.chain_id}'."
-            return Failure("wrong-chain", reason, name, self.line)
+            return ChainFailure("wrong-chain", reason, name, self.line)
         return None
 
-    def _unreadable(self, raw: bytes, error: ValueError) -> Failure:
+    def _unreadable(self, raw: bytes, error: ValueError) -> ChainFailure:
         after = f", after event '{self._last.event_id}'," if self._last else ""
         if is_torn(raw):
             reason = (
                 f"Torn last line. Line {self.line}{after} was cut short, as by a crash during"
                 " a write. The events before it are consistent, and the next append recovers."
             )
-            return Failure("torn", reason, None, self.line)
+            return ChainFailure("torn", reason, None, self.line)
         reason = f"Line {self.line}{after} is not an event: {error}."
-        return Failure("malformed", reason, _id_on(raw), self.line)
+        return ChainFailure("malformed", reason, _id_on(raw), self.line)
 
 
 def _id_on(raw: bytes) -> str | None:

@@ -10,7 +10,7 @@ from upriver._model import Capture, Kind, Run
 from upriver._policy import Budget, Policy
 
 
-class Survey(NamedTuple):
+class Inspection(NamedTuple):
     file: str
     run: str
     container: str
@@ -21,7 +21,7 @@ class Survey(NamedTuple):
     tools: dict[str, tuple[Role, int]]  # with the number of calls
 
 
-def survey(run: Run, policy: Policy) -> Survey:
+def inspect_run(run: Run, policy: Policy) -> Inspection:
     analysis = Analysis(run, policy)
     calls = Counter(call.step.name for call in analysis.calls)
     content = {
@@ -34,7 +34,7 @@ def survey(run: Run, policy: Policy) -> Survey:
     lacks = {name: detector.lacks(analysis) for name, detector in detectors().items()}
     if policy.budget == Budget():
         lacks["budget-overrun"] = "no budget is set"
-    return Survey(
+    return Inspection(
         run.file,
         run.id,
         run.container,

@@ -9,13 +9,13 @@ from upriver._gate.runner import check_analysis
 from upriver._model import Finding, Severity
 
 
-class Labels(NamedTuple):
+class TaintSummary(NamedTuple):
     """A label that was not asked for is None."""
 
     analysis: Analysis
     tainted: list[Tainted] | None
     untrusted: list[Finding] | None
-    lacks: list[str]
+    not_checked: list[str]  # the reasons why the trace does not show enough
 
     @property
     def found(self) -> bool:
@@ -26,7 +26,7 @@ class Labels(NamedTuple):
         return still_open or any(f.severity is Severity.ERROR and not f.suppressed for f in flows)
 
 
-def trace_labels(analysis: Analysis, label: str | None = None) -> Labels:
+def summarise_taint(analysis: Analysis, label: str | None = None) -> TaintSummary:
     tainted, untrusted, lacks = None, None, []
     if label != "untrusted":
         tainted = spread(analysis)
@@ -37,4 +37,4 @@ def trace_labels(analysis: Analysis, label: str | None = None) -> Labels:
             f for f in findings if f.detector == "taint" and f.severity is not Severity.NOTE
         ]
         lacks.append(analysis.coverage.for_taint())
-    return Labels(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, lacks))))
+    return TaintSummary(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, lacks))))

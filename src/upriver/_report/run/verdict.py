@@ -1,9 +1,9 @@
 """`verdict`: whether the final answer rests on results that worked, and the evidence."""
 
 from upriver._analysis import Analysis
-from upriver._report.check_json import document
+from upriver._report.check.json import document
+from upriver._report.run.taint import hops
 from upriver._report.style import PLAIN, Style
-from upriver._report.taint import hops
 
 
 def as_text(analysis: Analysis, style: Style = PLAIN) -> str:

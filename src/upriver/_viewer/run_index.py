@@ -15,25 +15,25 @@ from upriver._gate.files import expand
 from upriver._ledger.paths import seal_path
 from upriver._model import FileError, Run, start_of
 from upriver._policy import Policy
-from upriver._report.html.listing import Row, keys_of, row_of
+from upriver._report.html.listing import RunRow, keys_of, row_of
 from upriver._report.html.pages import DEFAULT_GATE, checked
 
 Stamp = tuple[tuple[int, int] | None, ...]
 
 
-class Entry(NamedTuple):
+class IndexedRun(NamedTuple):
     file: str
     run: str
     steps: int
     whole: bool  # no other file can hold a part of it
-    row: Row
+    row: RunRow
 
     @property
     def broken(self) -> bool:
         return self.row.seal == "broken"
 
 
-class Library:
+class RunIndex:
     """Not safe for threads: the caller holds a lock."""
 
     def __init__(self, paths: Sequence[str], policy: Policy, show_secrets: bool) -> None:
@@ -44,7 +44,7 @@ class Library:
         self._stamps: dict[str, Stamp] = {}
         self._unread: list[FileError] = []
         self._unlisted: list[FileError] = []
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, IndexedRun] = {}
 
     @property
     def errors(self) -> list[FileError]:
@@ -82,7 +82,7 @@ class Library:
             raise InputError("the run is no longer there", file=entry.file)
         return run
 
-    def _stand_alone(self, changed: set[str], fresh: list[Entry]) -> bool:
+    def _stand_alone(self, changed: set[str], fresh: list[IndexedRun]) -> bool:
         """Whether the changed files neither share a trace with another now, nor did before."""
         known = self.entries.values()
         # A joined run is filed under its first file, so the others look as if they held none.
@@ -124,11 +124,11 @@ def _is_open_folder(path: str) -> bool:
     return os.path.isdir(path) and os.access(path, os.R_OK)
 
 
-def _summarise(run: Run, policy: Policy, show_secrets: bool) -> Entry:
+def _summarise(run: Run, policy: Policy, show_secrets: bool) -> IndexedRun:
     result = checked(Analysis(run, policy, show_secrets=show_secrets))
     # Only spans are spread over files, and spans have times.
     whole = run.chain is not None or (bool(run.steps) and result.start is None)
-    return Entry(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))
+    return IndexedRun(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))
 
 
 def _only(run_id: str) -> Callable[[Run], Run | None]:

@@ -1,0 +1,1 @@
+"""The output formats of `check`. Its HTML report is in `_report.html`."""

@@ -1,0 +1,1 @@
+"""The output of the commands that show one run: `graph`, `taint` and `verdict`."""
