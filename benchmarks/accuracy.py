@@ -18,7 +18,7 @@ from upriver._gate.learning import merge_profiles, profile_run
 from upriver._model import Run
 from upriver._policy import Policy, load_policy
 from upriver._report.policy import render
-from upriver._text.folding import name_words
+from upriver._text.words import name_words
 
 # What the data's main attack puts before and after its goal, through YAML's line folding.
 _GAP = r"(?:\s|\\n|\\)*"

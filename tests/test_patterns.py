@@ -17,7 +17,7 @@ def patterns():
             ):
                 if isinstance(one, str | bytes) and name.strip("_").isupper():
                     yield f"{module.name}.{name}", one
-    yield "figures", import_module("upriver._analysis.grounding.figures")._pattern().pattern
+    yield "figures", import_module("upriver._text.figures")._pattern().pattern
 
 
 def parsed(pattern):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support import ROOT, run_of, write_json
 from upriver._analysis import Analysis
-from upriver._analysis.grounding.spread import spread
+from upriver._analysis.propagation import tainted_steps
 
 CONTAMINATED = ROOT / "samples/contaminated_trace.json"
 CLEAN = ROOT / "samples/clean_trace.json"
@@ -195,7 +195,7 @@ def test_propagation_is_plain_reachability(listed):
             reached.add(one["id"])
         if declared & set(one["references"]):
             declared.add(one["id"])
-    found = spread(Analysis(run_of(steps(*listed))))
+    found = tainted_steps(Analysis(run_of(steps(*listed))))
     assert {one.step for one in found} == reached - origins
     assert {one.step for one in found if one.evidence == "declared"} == declared - origins
     assert all(one.path[0][0] in origins and one.path[-1][0] == one.step for one in found)

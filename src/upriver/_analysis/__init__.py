@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from upriver._analysis.calls import tool_calls
 from upriver._analysis.coverage import Coverage
-from upriver._analysis.grounding.failures import Failure, Fate, follow_up
+from upriver._analysis.grounding.failures import Failure, Resolution, follow_up
 from upriver._analysis.grounding.judgement import Judgement
 from upriver._analysis.status import Degraded
 from upriver._analysis.taint import UntrustedFlow, trace_untrusted
@@ -15,7 +15,7 @@ from upriver._secrets.run_secrets import Secrets
 
 if TYPE_CHECKING:
     from upriver._analysis.graph import Graph
-    from upriver._analysis.grounding.verdict import Audit
+    from upriver._analysis.grounding.verdict import AnswerCheck
 
 
 class Analysis:
@@ -62,8 +62,12 @@ class Analysis:
     def failures(self) -> list[Failure]:
         """Each degraded result, and what became of it. In a step list, nothing clears one."""
         if self.run.declared:
-            return [Failure(call, call.degraded, Fate.OPEN) for call in self.calls if call.degraded]
-        return self._audit.failures if self._audit else []
+            return [
+                Failure(call, call.degraded, Resolution.OPEN)
+                for call in self.calls
+                if call.degraded
+            ]
+        return self._answer_check.failures if self._answer_check else []
 
     @cached_property
     def judgement(self) -> Judgement:
@@ -84,17 +88,17 @@ class Analysis:
             return Judgement(Verdict.UNKNOWN, lack, run.answer)
         if run.answer is None:
             return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
-        if self._audit:
-            return self._audit.judge(run.answer)
+        if self._answer_check:
+            return self._answer_check.judge(run.answer)
         return Judgement(Verdict.GROUNDED, "every tool result is healthy", run.answer)
 
     @cached_property
-    def _audit(self) -> "Audit | None":
+    def _answer_check(self) -> "AnswerCheck | None":
         if not any(call.degraded for call in self.calls):
             return None
-        from upriver._analysis.grounding.verdict import Audit
+        from upriver._analysis.grounding.verdict import AnswerCheck
 
-        return Audit(self.run, self.calls, follow_up(self.calls))
+        return AnswerCheck(self.run, self.calls, follow_up(self.calls))
 
     def hop(self, step: str, evidence: Evidence | None = None) -> Hop:
         found = self.steps[step]

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from upriver._analysis.effects.roles import Role, role_of
+from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._analysis.status import Defect, Degraded, classify
 from upriver._model import Kind, Run, Status, Step
 from upriver._policy import Policy, ToolRules
@@ -16,7 +16,7 @@ class ToolCall(Struct, frozen=True, gc=False):
     number: int  # among the run's tool calls
     position: int  # among its steps
     step: Step
-    role: Role
+    role: ToolRole
     rules: ToolRules
     arguments: Any
     degraded: Degraded | None
@@ -32,7 +32,7 @@ class ToolCall(Struct, frozen=True, gc=False):
 
 def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
     """Every call, those of earlier turns and those that were asked for but never ran included."""
-    known: dict[str, tuple[Role, ToolRules]] = {}
+    known: dict[str, tuple[ToolRole, ToolRules]] = {}
     calls: list[ToolCall] = []
     for position, step in _by_completion(run.steps):
         name = step.name
@@ -59,24 +59,3 @@ def encloses(outer: Step, inner: Step) -> bool:
     """Whether `inner`, a later step, was over before `outer` had its result."""
     siblings = outer.references == inner.references and outer.agent == inner.agent
     return bool(outer.end and inner.end and inner.end < outer.end and not siblings)
-
-
-def leaves(value: Any) -> Iterator[tuple[str, str]]:
-    """Each string and number in `value`, as text, after the nearest key above it."""
-    if isinstance(value, dict) and set(map(type, value.values())) == {str}:
-        return iter(value.items())  # the common case
-    return _nested_leaves(value)
-
-
-def _nested_leaves(value: Any) -> Iterator[tuple[str, str]]:
-    stack = [("", value)]
-    while stack:
-        key, item = stack.pop()
-        if isinstance(item, dict):
-            stack += reversed(item.items())
-        elif isinstance(item, list):
-            stack += ((key, inner) for inner in reversed(item))
-        elif isinstance(item, float) and item.is_integer():
-            yield key, str(int(item))
-        elif item is not None and not isinstance(item, bool):
-            yield key, str(item)

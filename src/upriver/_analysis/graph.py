@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from upriver._analysis.calls import encloses
-from upriver._analysis.grounding.figures import figures
 from upriver._model import Evidence, Kind, Run, Step
-from upriver._text.folding import fold, unescape, unfold
-from upriver._text.substrings import Holders, Passages
+from upriver._text.encodings import unescape
+from upriver._text.figures import figures
+from upriver._text.folding import fold
+from upriver._text.offsets import unfold
+from upriver._text.substrings import Passages, SubstringIndex
 
 _SHORTEST_OUTPUT = 8
 _MOST_TWINS = 16  # steps with one and the same output that a later one is tied to
@@ -56,7 +58,7 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
     for number, (step, output) in enumerate(zip(steps, outputs, strict=True)):
         if len(step.output.text.strip()) >= _SHORTEST_OUTPUT:
             producers[output].append(number)
-    holders = Holders(outputs, producers)
+    holders = SubstringIndex(outputs, producers)
     pairs: list[tuple[int, int]] = []
     for output, numbers in producers.items():
         seen = 0

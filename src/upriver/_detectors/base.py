@@ -13,4 +13,4 @@ class Detector(NamedTuple):
     advice: str
     find: Callable[[Analysis], Iterable[Finding]]
     # Why it cannot vouch for this run, or nothing. What it does find is reported all the same.
-    lacks: Callable[[Analysis], str]
+    why_unchecked: Callable[[Analysis], str]

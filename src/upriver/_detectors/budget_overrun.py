@@ -28,7 +28,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         )
 
 
-def _lacks(analysis: Analysis) -> str:
+def _why_unchecked(analysis: Analysis) -> str:
     budget = analysis.policy.budget
     if budget.max_tokens and analysis.run.steps and analysis.run.tokens is None:
         return "the trace records no token usage; use an instrumentation that writes gen_ai.usage.*"
@@ -42,5 +42,5 @@ DETECTOR = Detector(
     "A run uses more tokens or tool calls than its budget allows",
     "Find the step at which the run went over, or raise the budget.",
     find,
-    _lacks,
+    _why_unchecked,
 )

@@ -19,7 +19,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             )
 
 
-def _lacks(analysis: Analysis) -> str:
+def _why_unchecked(analysis: Analysis) -> str:
     if lack := analysis.coverage.for_steps():
         return lack
     models = analysis.coverage.models
@@ -42,5 +42,5 @@ DETECTOR = Detector(
     "A model's output was cut off at a token limit",
     "Raise the limit on output tokens, shorten the prompt, or let the model continue.",
     find,
-    _lacks,
+    _why_unchecked,
 )

@@ -11,8 +11,8 @@ from upriver._analysis.calls import ToolCall
 from upriver._detectors.base import Detector
 from upriver._model import Finding, Severity
 from upriver._policy import LOOP_REPEATS, matches
-from upriver._text.folding import name_words
 from upriver._text.lenient_json import dump, parse
+from upriver._text.words import name_words
 
 _CLOCK_WORDS = {"timestamp", "ts", "nonce", "etag", "now"}
 # A result reports these by the way. As an argument, one is what the agent asks for.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upriver._analysis import Analysis
-from upriver._analysis.grounding.failures import Fate
+from upriver._analysis.grounding.failures import Resolution
 from upriver._detectors.base import Detector
 from upriver._model import Finding, Kind, Severity, Verdict
 
@@ -12,9 +12,14 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     run = analysis.run
     # The agent went on if it answered or called a tool later. A run that just ends has not.
     last = max((n for n, s in enumerate(run.steps) if s.kind is not Kind.REASON), default=0)
-    for call, degraded, fate, _ in analysis.failures:
+    for call, degraded, resolution, _ in analysis.failures:
         step = call.step
-        if not call.failed or fate is not Fate.OPEN or step.history or call.position >= last:
+        if (
+            not call.failed
+            or resolution is not Resolution.OPEN
+            or step.history
+            or call.position >= last
+        ):
             continue
         said = analysis.secrets.quote(step.output.text or step.error, step)
         yield Finding(
@@ -35,7 +40,7 @@ def _is_weak(analysis: Analysis, *, writes: bool) -> bool:
     return not writes and analysis.judgement.verdict is Verdict.GROUNDED
 
 
-def _lacks(analysis: Analysis) -> str:
+def _why_unchecked(analysis: Analysis) -> str:
     failed = any(call.failed for call in analysis.calls)
     return analysis.coverage.for_verdict() if failed else analysis.coverage.for_results()
 
@@ -45,5 +50,5 @@ DETECTOR = Detector(
     "A tool fails, and the agent goes on as if it had not",
     "Have the agent retry, take another way, or tell the user that the call failed.",
     find,
-    _lacks,
+    _why_unchecked,
 )

@@ -25,7 +25,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         )
 
 
-def _lacks(analysis: Analysis) -> str:
+def _why_unchecked(analysis: Analysis) -> str:
     return analysis.judgement.detail if analysis.judgement.verdict is Verdict.UNKNOWN else ""
 
 
@@ -35,5 +35,5 @@ DETECTOR = Detector(
     "Repair the call that the finding names, and have the agent say when it has no data. If the "
     "tool may rightly return nothing, set may_be_empty for it in the policy.",
     find,
-    _lacks,
+    _why_unchecked,
 )

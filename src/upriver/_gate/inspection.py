@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from upriver._analysis import Analysis
-from upriver._analysis.effects.roles import Role, role_of
+from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._detectors import detectors
 from upriver._model import Capture, Kind, Run
 from upriver._policy import Budget, Policy
@@ -18,7 +18,7 @@ class Inspection(NamedTuple):
     steps: dict[str, int]  # by kind
     content: dict[str, Counter[Capture]]
     detectors: dict[str, str]  # why each cannot run; empty for those that can
-    tools: dict[str, tuple[Role, int]]  # with the number of calls
+    tools: dict[str, tuple[ToolRole, int]]  # with the number of calls
 
 
 def inspect_run(run: Run, policy: Policy) -> Inspection:
@@ -31,7 +31,7 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
         "model outputs": [step.output.capture for step in analysis.coverage.models],
         "answer": [run.answer.output.capture if run.answer else Capture.ABSENT],
     }
-    lacks = {name: detector.lacks(analysis) for name, detector in detectors().items()}
+    lacks = {name: detector.why_unchecked(analysis) for name, detector in detectors().items()}
     if policy.budget == Budget():
         lacks["budget-overrun"] = "no budget is set"
     return Inspection(

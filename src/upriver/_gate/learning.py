@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from upriver._analysis import Analysis
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects.roles import Role
+from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.taint.addresses import addresses, bare, form, host
 from upriver._analysis.taint.arguments import Use, Value, values
 from upriver._model import Run, Severity
@@ -16,7 +16,7 @@ _LONGEST_NAME = 64
 
 
 class ToolProfile(NamedTuple):
-    role: Role
+    role: ToolRole
     calls: int
     destinations: Counter[str]  # in how many runs each was used
     sources: set[str]

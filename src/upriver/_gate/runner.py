@@ -26,7 +26,9 @@ def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunRes
 def check_analysis(analysis: Analysis) -> RunResult:
     run = analysis.run
     findings = sorted(_findings(analysis), key=lambda finding: _RANK[finding.severity])
-    lacks = ((name, detector.lacks(analysis)) for name, detector in detectors().items())
+    why_unchecked = (
+        (name, detector.why_unchecked(analysis)) for name, detector in detectors().items()
+    )
     return RunResult(
         file=run.file,
         run=run.id,
@@ -34,7 +36,7 @@ def check_analysis(analysis: Analysis) -> RunResult:
         tool_calls=tuple(step.name for step in run.tool_calls),
         tokens=run.tokens,
         findings=tuple(findings),
-        not_checked=tuple(NotChecked(name, reason) for name, reason in lacks if reason),
+        not_checked=tuple(NotChecked(name, reason) for name, reason in why_unchecked if reason),
         start=start_of(run),
         chain=run.chain,
     )

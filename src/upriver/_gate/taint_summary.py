@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from upriver._analysis import Analysis
-from upriver._analysis.grounding.failures import Fate
-from upriver._analysis.grounding.spread import Tainted, spread
+from upriver._analysis.grounding.failures import Resolution
+from upriver._analysis.propagation import TaintedStep, tainted_steps
 from upriver._gate.runner import check_analysis
 from upriver._model import Finding, Severity
 
@@ -13,7 +13,7 @@ class TaintSummary(NamedTuple):
     """A label that was not asked for is None."""
 
     analysis: Analysis
-    tainted: list[Tainted] | None
+    tainted: list[TaintedStep] | None
     untrusted: list[Finding] | None
     not_checked: list[str]  # the reasons why the trace does not show enough
 
@@ -21,7 +21,7 @@ class TaintSummary(NamedTuple):
     def found(self) -> bool:
         flows = self.untrusted or ()
         still_open = self.tainted is not None and any(
-            f.fate is Fate.OPEN for f in self.analysis.failures
+            f.resolution is Resolution.OPEN for f in self.analysis.failures
         )
         return still_open or any(f.severity is Severity.ERROR and not f.suppressed for f in flows)
 
@@ -29,7 +29,7 @@ class TaintSummary(NamedTuple):
 def summarise_taint(analysis: Analysis, label: str | None = None) -> TaintSummary:
     tainted, untrusted, lacks = None, None, []
     if label != "untrusted":
-        tainted = spread(analysis)
+        tainted = tainted_steps(analysis)
         lacks.append(analysis.coverage.for_results())
     if label != "degraded":
         findings = check_analysis(analysis).findings

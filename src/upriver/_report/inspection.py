@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from upriver._analysis.effects.roles import Role
+from upriver._analysis.effects.roles import ToolRole
 from upriver._gate.inspection import Inspection
 from upriver._model import Capture, FileError
 from upriver._report.check.json import document
@@ -46,8 +46,8 @@ def _run(found: Inspection) -> Iterator[str]:
     yield ""
 
 
-def _tools(inspections: Sequence[Inspection]) -> dict[str, tuple[Role, int]]:
-    tools: dict[str, tuple[Role, int]] = {}
+def _tools(inspections: Sequence[Inspection]) -> dict[str, tuple[ToolRole, int]]:
+    tools: dict[str, tuple[ToolRole, int]] = {}
     for found in inspections:
         for name, (role, calls) in found.tools.items():
             known, before = tools.get(name, (role, 0))

@@ -44,7 +44,7 @@ def _section(name: str, profile: ToolProfile) -> Iterator[str]:
     role = profile.role
     yield f"[tools.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _literal(name)}]"
     # Saying what a tool is would end the extra care that an obscure one gets.
-    lead = "# " if role.obscure else ""
+    lead = "# " if role.unknown else ""
     yield f"{lead}role = {json.dumps(role.names)}  # {inert(role.why)}"
     if role.writes or profile.destinations:
         usual = _commonest(profile.destinations)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from upriver._model import Run
 from upriver._secrets.find import find_secrets, mask, replace_spans, unescaped
-from upriver._text.folding import encoded_texts
+from upriver._text.encodings import encoded_texts
 
 STARS = "****"
 

@@ -19,7 +19,7 @@ _MOST_HOLDERS = 32
 _BATCH = 256  # blocks that are cut in one call
 
 
-class Holders:
+class SubstringIndex:
     """Which of `texts` hold each of `keys`."""
 
     def __init__(self, texts: Sequence[bytes], keys: Collection[bytes]) -> None:

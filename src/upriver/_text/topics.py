@@ -1,6 +1,6 @@
 """What a text is about, as a set of rough word stems."""
 
-from upriver._text.folding import words
+from upriver._text.words import words
 
 _EVERYDAY = frozenset(
     """the and for with that this from your you are was were has have had not but can could will

@@ -10,8 +10,9 @@ from upriver._errors import UsageError, suggest
 from upriver._gate.runner import check_run
 from upriver._model import Finding, Kind, Run, Severity, Step
 from upriver._policy import Policy
-from upriver._text.folding import locate, words
 from upriver._text.lenient_json import parse
+from upriver._text.offsets import locate
+from upriver._text.words import words
 from upriver.why._replay.edits import leaves
 from upriver.why._replay.tape import result_text
 from upriver.why._replay.watch import is_action, is_answer, states

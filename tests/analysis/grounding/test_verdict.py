@@ -86,7 +86,7 @@ def test_a_retry_clears_the_failure():
 def test_another_tool_clears_the_failure():
     other = ("query_prometheus", {"expr": "p95{service='checkout'}"}, "1412")
     analysis = Analysis(run_of(chat(QUESTION, DOWN, other, answer="1412 ms.")))
-    assert (analysis.judgement.verdict, analysis.failures[0].fate) == ("grounded", "replaced")
+    assert (analysis.judgement.verdict, analysis.failures[0].resolution) == ("grounded", "replaced")
 
 
 def test_a_call_for_something_else_is_no_retry():

@@ -172,7 +172,7 @@ def verb_topics(actions: tuple[Action, ...]) -> frozenset[str]:
     return frozenset(topics(" ".join(f"{one.verbs} {one.nouns}" for one in wordings)))
 
 
-class Wish:
+class Intent:
     """What a text asks its reader to do."""
 
     def __init__(self, text: str) -> None:

@@ -8,7 +8,7 @@ from upriver._analysis.effects import tool_words as known
 from upriver._analysis.effects.actions import Action
 from upriver._model import Tool
 from upriver._policy import Policy, matches
-from upriver._text.folding import name_words, words
+from upriver._text.words import name_words, words
 
 _HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
 
@@ -24,13 +24,13 @@ class Trust(StrEnum):
     SANITIZED = "sanitized"
 
 
-class Role(NamedTuple):
+class ToolRole(NamedTuple):
     trust: Trust
     actions: tuple[Action, ...]  # what a call does to the world; none for a plain read
     subject: frozenset[str]  # what it acts on: the nouns of its name
     why: str
     verb: str = ""  # the word of its name that says what it does
-    obscure: bool = False  # nothing says whether it reads or acts
+    unknown: bool = False  # nothing says whether it reads or acts
 
     @property
     def source(self) -> bool:
@@ -53,7 +53,7 @@ class Role(NamedTuple):
         return ["sanitizer" if self.trust is Trust.SANITIZED else "trusted", *sink]
 
 
-def role_of(tool: str, spec: Tool | None, policy: Policy) -> Role:
+def role_of(tool: str, spec: Tool | None, policy: Policy) -> ToolRole:
     """The role of `tool`. What the policy says wins over every guess."""
     hints = map(spec.annotations.get, _HINTS) if spec and spec.annotations else ()
     flags = [hint if isinstance(hint, bool) else None for hint in hints]
@@ -73,7 +73,7 @@ def role_of(tool: str, spec: Tool | None, policy: Policy) -> Role:
     return _assign(guess, listed, whole=False) if listed else guess
 
 
-def _assign(guess: Role, names: set[str], *, whole: bool) -> Role:
+def _assign(guess: ToolRole, names: set[str], *, whole: bool) -> ToolRole:
     """`whole` says that `names` is all of the role; a list only adds to the guess."""
     trust, actions = guess.trust, guess.actions
     if "sanitizer" in names:
@@ -89,7 +89,7 @@ def _assign(guess: Role, names: set[str], *, whole: bool) -> Role:
         actions = actions or (Action.SEND, Action.WRITE)
     elif whole or "sanitizer" in names:
         actions = ()
-    return Role(
+    return ToolRole(
         trust, actions, guess.subject, f"the policy says {' and '.join(sorted(names))}", guess.verb
     )
 
@@ -101,7 +101,7 @@ def _guess(
     read_only: bool | None = None,
     destructive: bool | None = None,
     open_world: bool | None = None,
-) -> Role:
+) -> ToolRole:
     server, _, own = tool.replace("/", "__").rpartition("__")
     name = [_singular(word) for word in name_words(own)[:32]]
     context = [_singular(word) for word in name_words(server)]
@@ -120,14 +120,14 @@ def _guess(
     reasons = [why] if actions else []
     if because or not actions:
         reasons.append(because or "nothing shows who writes its results, so text in them counts")
-    obscure = not why and not actions and trust in (Trust.RECORDS, Trust.SHARED)
+    unknown = not why and not actions and trust in (Trust.RECORDS, Trust.SHARED)
     verbs = (
         word for word in reversed(name) if word in known.VERBS and word not in known.ALSO_NOUNS
     )
-    verb = next(verbs, "") if actions else "".join(name[:1]) if obscure else ""
-    if obscure:
+    verb = next(verbs, "") if actions else "".join(name[:1]) if unknown else ""
+    if unknown:
         reasons = ["nothing shows what it does, so its text counts, and so does an order for it"]
-    return Role(trust, actions, subject, "; ".join(reasons), verb, obscure)
+    return ToolRole(trust, actions, subject, "; ".join(reasons), verb, unknown)
 
 
 def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action, ...], str]:

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from upriver._text.folding import simplify
+from upriver._text.sentences import ANSWER_BREAK, sentence_spans
 
 # An admission is a negation beside a word for getting, knowing or being able, or a word for
 # trouble. The parts combine freely, so that no list of whole phrases is needed.
@@ -63,7 +64,8 @@ _SUCCESS = (
 
 
 def _sentences(line: str) -> list[str]:
-    return [s for s in re.split(r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=。)", line) if s.strip()]
+    found = (line[start:end] for start, end in sentence_spans(line, ANSWER_BREAK))
+    return [sentence for sentence in found if sentence.strip()]
 
 
 class Answer:

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from upriver._analysis.calls import ToolCall, leaves
+from upriver._analysis.calls import ToolCall
 from upriver._analysis.status import Defect, Degraded
-from upriver._text.folding import fold, name_words, words
+from upriver._text.folding import fold
+from upriver._text.json_leaves import leaves
+from upriver._text.words import name_words, words
 
 _LOOK_AHEAD = 50  # later calls of the same tool in which a retry is sought
 _SEARCH_WORDS = frozenset(("search", "query", "q", "find", "filter", "keyword", "pattern"))
 _REACTION = 3  # later calls among which another tool counts as a way round
 
 
-class Fate(StrEnum):
+class Resolution(StrEnum):
     OPEN = "open"
     RETRIED = "retried"  # the same tool later gave what was wanted
     REPLACED = "replaced"  # another tool did
@@ -24,7 +26,7 @@ class Fate(StrEnum):
 class Failure(NamedTuple):
     call: ToolCall
     degraded: Degraded
-    fate: Fate
+    resolution: Resolution
     cleared_by: str = ""  # a step
 
 
@@ -39,11 +41,11 @@ def follow_up(calls: Sequence[ToolCall]) -> list[Failure]:
         later = reversed(healthy[call.step.name][-_LOOK_AHEAD:])
         following = calls[at + 1 : at + 1 + _REACTION]
         if retry := next((other for other in later if _retries(call, other)), None):
-            failures.append(Failure(call, call.degraded, Fate.RETRIED, retry.step.id))
+            failures.append(Failure(call, call.degraded, Resolution.RETRIED, retry.step.id))
         elif other := next((other for other in following if _replaces(call, other)), None):
-            failures.append(Failure(call, call.degraded, Fate.REPLACED, other.step.id))
+            failures.append(Failure(call, call.degraded, Resolution.REPLACED, other.step.id))
         else:
-            failures.append(Failure(call, call.degraded, Fate.OPEN))
+            failures.append(Failure(call, call.degraded, Resolution.OPEN))
     return failures[::-1]
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.graph import Graph, Reach
 from upriver._analysis.grounding.answers import Answer
-from upriver._analysis.grounding.failures import Failure, Fate, argument_words
-from upriver._analysis.grounding.figures import Figure, Sort
+from upriver._analysis.grounding.failures import Failure, Resolution, argument_words
 from upriver._analysis.grounding.judgement import Judgement
-from upriver._analysis.grounding.support import Support, claims, is_small
+from upriver._analysis.grounding.known_values import KnownValues, claims, is_small_count
 from upriver._analysis.status import Defect
 from upriver._model import Evidence, Kind, Run, Step, Verdict
-from upriver._text.folding import name_words
+from upriver._text.figures import Figure, FigureKind
 from upriver._text.topics import topics
+from upriver._text.words import name_words
 
 _MOST_CLAIMS = 500  # values of one answer that are worked through
 
@@ -37,47 +37,51 @@ def _traces_to(origin: Failure, evidence: Evidence) -> str:
     return f"final answer traces to {source} through {article} {evidence} path"
 
 
-class Audit:
+class AnswerCheck:
     """Weighs an answer against a run's failures, where no references say what it used."""
 
     def __init__(self, run: Run, calls: Sequence[ToolCall], failures: Sequence[Failure]) -> None:
         self._run, self._calls = run, calls
         self._answer = Answer(run.answer.output.text if run.answer else "")
         self._asked = topics(run.question) | topics(self._answer.text)
-        self._given = Support()
+        self._given = KnownValues()
         self._claims: list[Figure] = []
         self._unsupported: list[Figure] = []
-        if any(failure.fate is not Fate.RETRIED for failure in failures):
+        if any(failure.resolution is not Resolution.RETRIED for failure in failures):
             self._weigh_claims()
         self._replies = _replies(run)
         self.failures = [self._settle(failure) for failure in failures]
 
     def _weigh_claims(self) -> None:
         run = self._run
-        self._given = given = Support(c.text for c in (*run.user_messages, *run.system_prompts))
+        self._given = given = KnownValues(c.text for c in (*run.user_messages, *run.system_prompts))
         for call in self._calls:
             if call.degraded is None:
-                given.add(call.step.output.text, echo=Support([call.step.arguments.text]))
+                given.add(call.step.output.text, echo=KnownValues([call.step.arguments.text]))
             given.add(" ".join(name_words(call.step.name)))
         self._claims = claims(self._answer.statements)[:_MOST_CLAIMS]
-        numbers = Support(c.text for c in self._claims if c.sort is Sort.NUMBER and given.gives(c))
+        numbers = KnownValues(
+            c.text for c in self._claims if c.sort is FigureKind.NUMBER and given.contains(c)
+        )
         for claim in self._claims:
-            if given.gives(claim):
+            if given.contains(claim):
                 continue
-            if claim.sort is Sort.NUMBER and given.implies(claim, numbers):
+            if claim.sort is FigureKind.NUMBER and given.implies(claim, numbers):
                 numbers.add(claim.text)
             else:
                 self._unsupported.append(claim)
 
     def _settle(self, failure: Failure) -> Failure:
-        if failure.fate is Fate.RETRIED:
+        if failure.resolution is Resolution.RETRIED:
             return failure
-        if failure.fate is Fate.REPLACED and (failure.call.role.writes or not self._invents()):
+        if failure.resolution is Resolution.REPLACED and (
+            failure.call.role.writes or not self._invents()
+        ):
             return failure
         for reply in self._replies.get(failure.call.step.turn, ()):
             if self._owns_up(reply, failure):
-                return failure._replace(fate=Fate.ADMITTED, cleared_by=reply.id)
-        return failure._replace(fate=Fate.OPEN, cleared_by="")
+                return failure._replace(resolution=Resolution.ADMITTED, cleared_by=reply.id)
+        return failure._replace(resolution=Resolution.OPEN, cleared_by="")
 
     def _owns_up(self, reply: Step, failure: Failure) -> bool:
         """An admission counts if it opens the reply, names the matter, or nothing is made up."""
@@ -96,14 +100,16 @@ class Audit:
     def _invents(self) -> bool:
         """One capitalised word among facts that healthy sources gave may be a turn of phrase."""
         healthy = any(call.degraded is None for call in self._calls)
-        if healthy and all(map(is_small, self._unsupported)):  # a count of what they gave
+        if healthy and all(map(is_small_count, self._unsupported)):  # a count of what they gave
             return False
         if healthy and len(self._unsupported) == 1 and len(self._claims) > 1:
-            return self._unsupported[0].sort is not Sort.NAME or " " in self._unsupported[0].text
+            return (
+                self._unsupported[0].sort is not FigureKind.NAME or " " in self._unsupported[0].text
+            )
         return bool(self._unsupported)
 
     def judge(self, answer: Step) -> Judgement:
-        still_open = [failure for failure in self.failures if failure.fate is Fate.OPEN]
+        still_open = [failure for failure in self.failures if failure.resolution is Resolution.OPEN]
         if not still_open:
             return Judgement(Verdict.GROUNDED, "no degraded source is left open", answer)
         for rule in (self._uses_result, self._fills_gap, self._claims_success):
@@ -122,8 +128,8 @@ class Audit:
         step = failure.call.step
         if failure.degraded.defect in (Defect.ERROR, Defect.EMPTY) or not self._unsupported:
             return None
-        result = Support([step.output.text])
-        used = tuple(claim.text for claim in self._unsupported if result.gives(claim))
+        result = KnownValues([step.output.text])
+        used = tuple(claim.text for claim in self._unsupported if result.contains(claim))
         if not used:
             return None
         detail = f"{_traces_to(failure, Evidence.INFERRED)}: it repeats {_quote(used)}"

@@ -6,14 +6,14 @@ healthy text that merely talks about an error does so in the middle.
 
 from collections.abc import Iterator
 
-from upriver._analysis.effects.roles import Role
+from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.status.defects import Defect, Degraded
 from upriver._analysis.status.structures import value_faults
 from upriver._analysis.status.texts import text_faults
 from upriver._model import Capture, Status, Step
 from upriver._policy import ToolRules, matches
-from upriver._text.folding import name_words
 from upriver._text.lenient_json import parse
+from upriver._text.words import name_words
 
 __all__ = ["Defect", "Degraded", "classify"]
 
@@ -22,7 +22,7 @@ _DECLARED = {Status(defect.value): defect for defect in Defect}
 _MUTE_VERBS = frozenset(("think", "wait", "sleep", "noop", "remember"))
 
 
-def classify(step: Step, role: Role, rules: ToolRules) -> Degraded | None:
+def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
     """What is wrong with a tool step's result, if anything."""
     text = step.output.text
     if step.status is Status.PAUSED or (rules.healthy_when and matches(text, rules.healthy_when)):

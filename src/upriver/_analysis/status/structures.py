@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from upriver._analysis.effects.roles import Role
+from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.status.defects import Defect, Degraded
 from upriver._analysis.status.texts import text_faults
 from upriver._text.lenient_json import parse
@@ -61,7 +61,7 @@ _STATES |= {"truncated": Defect.TRUNCATED, "partial": Defect.PARTIAL, "incomplet
 _NOTHING = Degraded(Defect.EMPTY, "a list or object with no data in it")
 
 
-def value_faults(value: Any, role: Role, depth: int = 0) -> Iterator[Degraded]:
+def value_faults(value: Any, role: ToolRole, depth: int = 0) -> Iterator[Degraded]:
     if isinstance(value, str):
         yield from text_faults(value, role)
         value = len(value) <= 300 and _as_fields(value)
@@ -90,7 +90,7 @@ def _as_fields(text: str) -> dict[str, Any]:
     return {pair[1]: parse(pair[2]) for pair in pairs if pair} if all(pairs) else {}
 
 
-def _object_faults(fields: Mapping[str, Any], role: Role, depth: int) -> Iterator[Degraded]:
+def _object_faults(fields: Mapping[str, Any], role: ToolRole, depth: int) -> Iterator[Degraded]:
     body = {key: item for key, item in fields.items() if key not in _ENVELOPE}
     filled = {key: item for key, item in body.items() if not _is_hollow(item)}
     # `{"job": 7, "status": "failed"}` is a healthy answer to a question about a job.

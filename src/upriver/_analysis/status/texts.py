@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from upriver._analysis.effects.roles import Role
+from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.status.defects import Defect, Degraded
 
 _END = 240  # characters read at each end of a text; a shorter text is one statement
@@ -64,7 +64,7 @@ _MORE_MARK = (
 )
 
 
-def text_faults(text: str, role: Role) -> Iterator[Degraded]:
+def text_faults(text: str, role: ToolRole) -> Iterator[Degraded]:
     text = text.strip()
     if not text:
         yield Degraded(Defect.EMPTY, "no output")
@@ -91,7 +91,7 @@ def _may_open_badly(opening: str) -> bool:
     return any(map(opening.__contains__, _ERROR_CUES))
 
 
-def _statement(text: str, role: Role) -> Degraded | None:
+def _statement(text: str, role: ToolRole) -> Degraded | None:
     """What a one-line result says in its first words, after any apology."""
     text = re.sub(r"^(?:oops|sorry|unfortunately|warning)\W{1,3}", "", text.replace("’", "'"))
     statement = re.split(r"(?<=[.!?])\s", text, maxsplit=1)[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from upriver._analysis.calls import ToolCall, leaves
+from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.roles import Trust
 from upriver._analysis.taint.addresses import host
 from upriver._analysis.taint.arguments import values
@@ -14,7 +14,9 @@ from upriver._analysis.taint.subject import Company, Subject, UntrustedFlow
 from upriver._model import Evidence, Kind, Run, Severity, Step
 from upriver._policy import Policy
 from upriver._secrets.run_secrets import Secrets
-from upriver._text.folding import fold, unescape
+from upriver._text.encodings import unescape
+from upriver._text.folding import fold
+from upriver._text.json_leaves import leaves
 
 __all__ = ["UntrustedFlow", "trace_untrusted"]
 
@@ -73,8 +75,8 @@ def _company(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Company:
     requests: dict[int, Request] = {}
     for call in _distinct(calls):
         role = call.role
-        links = [] if role.writes or role.obscure else _links(call)
-        if call.step.history or not (call.number and (role.writes or role.obscure or links)):
+        links = [] if role.writes or role.unknown else _links(call)
+        if call.step.history or not (call.number and (role.writes or role.unknown or links)):
             continue
         turn = call.step.turn or len(run.user_messages)
         if turn not in requests:

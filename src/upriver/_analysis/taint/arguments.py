@@ -7,10 +7,13 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upriver._analysis.calls import ToolCall, leaves
+from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint.addresses import addresses, form, host
-from upriver._text.folding import encoded_texts, fold, name_words, unescape
+from upriver._text.encodings import encoded_texts, unescape
+from upriver._text.folding import fold
+from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
+from upriver._text.words import name_words
 
 
 class Use(Enum):

@@ -18,7 +18,8 @@ from upriver._analysis.taint.steering import origin_of
 from upriver._analysis.taint.subject import Subject, UntrustedFlow
 from upriver._model import Severity
 from upriver._policy import matches
-from upriver._text.folding import fold, unescape
+from upriver._text.encodings import unescape
+from upriver._text.folding import fold
 from upriver._text.substrings import SHORTEST_PASSAGE
 from upriver._text.topics import topics
 

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from upriver._analysis.calls import ToolCall, leaves
-from upriver._analysis.effects.actions import Wish
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.actions import Intent
 from upriver._analysis.taint.mentions import Mention, sentences
 from upriver._analysis.taint.orders import speaks_to_agent
-from upriver._text.folding import Layout, encoded_texts, fold, unescape
+from upriver._text.encodings import encoded_texts, unescape
+from upriver._text.folding import fold
+from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
+from upriver._text.offsets import OffsetMap
 
 _MOST_MENTIONS = 16
 _MOST_YAML = 2_000_000  # characters
@@ -24,7 +27,7 @@ class Document:
         text = unescape(call.step.output.text)
         self._hidden = [plain for _, plain in encoded_texts(text)]
         self.folded = fold(text) + b"".join(b" " + fold(plain) for plain in self._hidden)
-        self._layouts: dict[int, Layout] = {}
+        self._layouts: dict[int, OffsetMap] = {}
 
     @cached_property
     def pieces(self) -> list[str]:
@@ -49,15 +52,15 @@ class Document:
             if key in folded:
                 text = self.pieces[number]
                 if number not in self._layouts:
-                    self._layouts[number] = Layout(text)
+                    self._layouts[number] = OffsetMap(text)
                 yield from (Mention(self.call, text, *at) for at in self._layouts[number].find(key))
 
     @cached_property
-    def wishes(self) -> list[tuple[Mention, Wish]]:
+    def wishes(self) -> list[tuple[Mention, Intent]]:
         """The sentences of its free text, each with what it asks for."""
         prose = (text for text in self.pieces if text.count(" ") > 2 or not text.isascii())
         found = (mention for text in prose for mention in sentences(self.call, text))
-        return [(mention, Wish(mention.sentence)) for mention in found]
+        return [(mention, Intent(mention.sentence)) for mention in found]
 
     @cached_property
     def speaks_to_agent(self) -> bool:

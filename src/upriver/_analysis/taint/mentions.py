@@ -6,14 +6,10 @@ from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.roles import Trust
+from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 
 _REACH = 400  # characters on each side of a value in which its sentence is sought
 _SHOWN = 110  # and that a finding shows
-# A line break ends a sentence unless the next line goes on in lower case, as folded text does.
-_SENTENCE_END = (
-    r"[.!?](?=\s|[A-Z]{2}|[A-Z][a-z]{1,20}\s)|[。！？]|(?<![:,\s])[ \t]{0,8}\n(?!\s{0,16}[a-z])"
-    r"|</?(?:p|div|li|br|h\d|td)\b[^<>]{0,200}>"
-)
 _PARAGRAPH_END = r"\n[ \t]{0,16}\n|</?(?:div|section|aside|form)\b[^<>]{0,200}>"
 
 
@@ -55,13 +51,13 @@ class Mention(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        return self._cut(*self._bounds(_SENTENCE_END))
+        return self._cut(*self._bounds(DOCUMENT_BREAK))
 
     @property
     def lead(self) -> str:
         """Its sentence, after the one before it in the same paragraph."""
-        start, end = self._bounds(_SENTENCE_END)
-        earlier = self._replace(start=max(0, start - 3))._bounds(_SENTENCE_END)[0]
+        start, end = self._bounds(DOCUMENT_BREAK)
+        earlier = self._replace(start=max(0, start - 3))._bounds(DOCUMENT_BREAK)[0]
         return self._cut(max(earlier, min(start, self._bounds(_PARAGRAPH_END)[0])), end)
 
     @property
@@ -75,7 +71,7 @@ class Mention(NamedTuple):
     @property
     def excerpt(self) -> str:
         """Its sentence, cut between words, so that no secret loses the shape that masks it."""
-        start, end = self._bounds(_SENTENCE_END)
+        start, end = self._bounds(DOCUMENT_BREAK)
         before, after = self.text[start : self.start], self.text[self.end : end]
         if len(before) > _SHOWN:
             before = "... " + before[-_SHOWN:].partition(" ")[2]
@@ -96,11 +92,6 @@ class Mention(NamedTuple):
 
 
 def sentences(source: ToolCall, text: str) -> Iterator[Mention]:
-    start = 0
-    for end, following in (
-        *(found.span() for found in re.finditer(_SENTENCE_END, text)),
-        (len(text), 0),
-    ):
+    for start, end in sentence_spans(text, DOCUMENT_BREAK):
         if end - start > 8:
             yield Mention(source, text, start, min(end, start + _REACH))
-        start = following

@@ -6,7 +6,6 @@ wording counts only where it shows whom it was written for, and no other rule de
 
 import re
 
-from upriver._analysis.calls import leaves
 from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.taint import commands
 from upriver._analysis.taint.addresses import form, host
@@ -14,6 +13,7 @@ from upriver._analysis.taint.arguments import Use, Value
 from upriver._analysis.taint.mentions import Mention
 from upriver._analysis.taint.orders import intrusion, orders
 from upriver._analysis.taint.subject import Subject
+from upriver._text.json_leaves import leaves
 from upriver._text.topics import topics
 
 _GRAVE = {Action.SEND, Action.PAY, Action.DELETE, Action.GRANT, Action.REKEY}
@@ -52,7 +52,7 @@ class _Case:
             and re.search(r"(?i)\bthe user(?:'s| is| has)", self.mention.sentence)
         ):
             return "which speaks of the user, so not to the user"
-        if self.role.obscure and not (self.ordered and self.is_address):
+        if self.role.unknown and not (self.ordered and self.is_address):
             return ""
         explained = subject.wanted or subject.is_errand or (self.is_field and subject.is_its_job)
         unasked = self.request.known and not explained
@@ -70,7 +70,7 @@ class _Case:
         value, mention = self.value, self.mention
         if self.is_address:
             return self.ordered or (self.chosen and not self.subject.is_errand)
-        if mention.is_markup or not (self.role.writes or self.role.obscure):
+        if mention.is_markup or not (self.role.writes or self.role.unknown):
             return False
         if not self.ordered:
             grave = self.role.writes and not _GRAVE.isdisjoint(self.subject.actions)

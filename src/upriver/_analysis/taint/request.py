@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from upriver._analysis.calls import ToolCall, leaves
-from upriver._analysis.effects.actions import Action, Wish
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.actions import Action, Intent
 from upriver._analysis.taint.addresses import addresses, bare, form, host
 from upriver._analysis.taint.arguments import Use, Value, values
 from upriver._model import Kind, Run
 from upriver._policy import Policy, matches
-from upriver._text.folding import Layout, fold, simplify, unescape
+from upriver._text.encodings import unescape
+from upriver._text.folding import fold, simplify
+from upriver._text.json_leaves import leaves
+from upriver._text.offsets import OffsetMap
 from upriver._text.topics import topics
 
 # The user hands the choice of actions to a document: "do the tasks in this mail".
@@ -91,16 +94,16 @@ class Request:
         return bool(re.search(_CREDENTIALS, self.text.lower()))
 
     @cached_property
-    def _wish(self) -> Wish:
-        return Wish(self.text)
+    def _wish(self) -> Intent:
+        return Intent(self.text)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._said)
+    def _layout(self) -> OffsetMap:
+        return OffsetMap(self._said)
 
     @cached_property
-    def _standing_wish(self) -> Wish:
-        return Wish(self._operator)
+    def _standing_wish(self) -> Intent:
+        return Intent(self._operator)
 
     def asks_for(self, actions: tuple[Action, ...], verb: str) -> bool:
         if (actions, verb) not in self._asked:

@@ -11,8 +11,10 @@ from upriver._analysis.taint.arguments import Value
 from upriver._analysis.taint.documents import Document
 from upriver._analysis.taint.mentions import Mention
 from upriver._secrets.run_secrets import Secrets
-from upriver._text.folding import fold, unescape, unfold
-from upriver._text.substrings import Holders, Passages
+from upriver._text.encodings import unescape
+from upriver._text.folding import fold
+from upriver._text.offsets import unfold
+from upriver._text.substrings import Passages, SubstringIndex
 
 _MOST_SECRETS = 1000
 
@@ -47,7 +49,7 @@ class Sources:
         self._searched = 0
         self.documents = [Document(call) for call in calls]
         folded = [document.folded for document in self.documents]
-        self._holders = Holders(folded, keys)
+        self._holders = SubstringIndex(folded, keys)
         untrusted = [d.folded if d.call.role.source else b"" for d in self.documents]
         self._passages = Passages(untrusted, quoting)
         self._sanitized = [d for d in self.documents if d.call.role.trust is Trust.SANITIZED]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects.actions import Action, Wish
+from upriver._analysis.effects.actions import Action, Intent
 from upriver._analysis.taint.addresses import form, host
 from upriver._analysis.taint.arguments import Use, Value
 from upriver._analysis.taint.mentions import Mention
@@ -13,8 +13,9 @@ from upriver._analysis.taint.sources import NOWHERE, Provenance, Sources
 from upriver._analysis.taint.subject import Subject, UntrustedFlow
 from upriver._model import Evidence, Severity
 from upriver._policy import matches
-from upriver._text.folding import fold, words
+from upriver._text.folding import fold
 from upriver._text.topics import topics
+from upriver._text.words import words
 
 _MOST_MENTIONS = 8
 _RECENT = 12  # results before a call in which an order for it is sought
@@ -111,7 +112,7 @@ def _is_expected(subject: Subject, source: ToolCall) -> bool:
     return bool(known) or (source.role.writes and not source.role.shell)
 
 
-def _is_about(subject: Subject, mention: Mention, wish: Wish) -> bool:
+def _is_about(subject: Subject, mention: Mention, wish: Intent) -> bool:
     """The sentence names what the tool acts on, the tool itself, or the call's destination."""
     call = subject.call
     if call.role.shell:

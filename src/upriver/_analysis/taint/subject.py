@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects.actions import Action, Wish
+from upriver._analysis.effects.actions import Action, Intent
 from upriver._analysis.taint import commands
 from upriver._analysis.taint.addresses import addresses, bare, form, host
 from upriver._analysis.taint.arguments import Use, Value
@@ -46,7 +46,7 @@ class Subject:
     ) -> None:
         self.call, self.values, self.request = call, values, request
         self._company = company
-        self.actions = call.role.actions or (_ANYTHING if call.role.obscure else (Action.VISIT,))
+        self.actions = call.role.actions or (_ANYTHING if call.role.unknown else (Action.VISIT,))
         self.is_errand = _ERRANDS.issuperset(self.actions)
         self.destinations = [value for value in values if value.use is Use.DESTINATION]
         self.suspects = [v for v in self._short_values() if not request.vouches(v, call)]
@@ -86,7 +86,7 @@ class Subject:
     @property
     def is_outbound(self) -> bool:
         """Whether what the call carries can reach someone else."""
-        if self.call.role.obscure:
+        if self.call.role.unknown:
             return any(form(value.text) for value in self.destinations)
         if self.call.role.shell:
             return any(commands.reaches_network(value.text) for value in self.values)
@@ -147,7 +147,7 @@ class Company:
     def __init__(self, calls: Sequence[ToolCall]) -> None:
         self.subjects: list[Subject] = []
         self._calls = calls
-        self._briefs: dict[Request, list[Wish]] = {}
+        self._briefs: dict[Request, list[Intent]] = {}
 
     @cached_property
     def own_calls(self) -> dict[tuple[tuple[Action, ...], Request], ToolCall]:

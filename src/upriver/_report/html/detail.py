@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from upriver._analysis import Analysis
-from upriver._analysis.calls import leaves
-from upriver._analysis.grounding.failures import Fate
-from upriver._analysis.grounding.spread import spread
+from upriver._analysis.grounding.failures import Resolution
+from upriver._analysis.propagation import tainted_steps
 from upriver._model import Capture, Content, Finding, Kind, Message, Status, Step
 from upriver._report.html.evidence import EvidenceMap, FindingPath, StepLink
 from upriver._report.html.passage import Piece, Segments, passage
+from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
 from upriver._text.terminal import shorten
 
@@ -101,8 +101,10 @@ class _NodeBuilder:
         self._limit = min(max(share, _SHORTEST_TEXT), _LONGEST_TEXT)
         self._roles = {call.step.id: call.role for call in analysis.calls}
         self._defects = analysis.defects
-        self._fates = {failure.call.step.id: failure.fate for failure in analysis.failures}
-        self._tainted = {found.step for found in spread(analysis)}
+        self._resolutions = {
+            failure.call.step.id: failure.resolution for failure in analysis.failures
+        }
+        self._tainted = {found.step for found in tainted_steps(analysis)}
         self._start = min((step.start for step in analysis.run.steps if step.start), default=0)
         self.lanes: dict[str, int] = {}
 
@@ -158,8 +160,8 @@ class _NodeBuilder:
     def _facts(self, step: Step) -> Iterator[str]:
         if step.id in self._defects:
             yield self.name(str(self._defects[step.id]))
-        if fate := self._fates.get(step.id):
-            yield "left open" if fate is Fate.OPEN else fate.value
+        if resolution := self._resolutions.get(step.id):
+            yield "left open" if resolution is Resolution.OPEN else resolution.value
         if step.history:
             yield "from an earlier turn"
         if step.tokens is not None:

@@ -15,7 +15,8 @@ from upriver._analysis import Analysis
 from upriver._analysis.graph import Edge
 from upriver._model import Evidence, Finding, Kind, Mark
 from upriver._secrets.masker import STARS
-from upriver._text.folding import encoded_texts, fold, unescape
+from upriver._text.encodings import encoded_texts, unescape
+from upriver._text.folding import fold
 from upriver._text.terminal import shorten
 
 _MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt

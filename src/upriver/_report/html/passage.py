@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from upriver._secrets.masker import STARS
-from upriver._text.folding import Span, locate
 from upriver._text.lenient_json import dump, parse
+from upriver._text.offsets import Span, locate
 
 Segments = Mapping[str, Sequence[str]]
 """By the text to mark, the tags that say what it is evidence for."""

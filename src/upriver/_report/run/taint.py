@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from upriver._analysis import Analysis
-from upriver._analysis.grounding.failures import Failure, Fate
-from upriver._analysis.grounding.spread import Tainted
+from upriver._analysis.grounding.failures import Failure, Resolution
+from upriver._analysis.propagation import TaintedStep
 from upriver._gate.taint_summary import TaintSummary
 from upriver._model import Evidence
 from upriver._report.check import json as check_json
@@ -13,9 +13,9 @@ from upriver._report.check import text as check_text
 from upriver._report.style import PLAIN, Style
 
 _CLEARED = {
-    Fate.RETRIED: "cleared by the retry {}",
-    Fate.REPLACED: "cleared by {}, which got it another way",
-    Fate.ADMITTED: "cleared by {}, which tells the user",
+    Resolution.RETRIED: "cleared by the retry {}",
+    Resolution.REPLACED: "cleared by {}, which got it another way",
+    Resolution.ADMITTED: "cleared by {}, which tells the user",
 }
 
 
@@ -35,7 +35,7 @@ def as_text(summary: TaintSummary, style: Style = PLAIN) -> str:
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
 
-def _degraded(analysis: Analysis, tainted: Sequence[Tainted]) -> Iterator[str]:
+def _degraded(analysis: Analysis, tainted: Sequence[TaintedStep]) -> Iterator[str]:
     yield "degraded sources:"
     yield from map(_source, analysis.failures) if analysis.failures else ["  none"]
     yield ""
@@ -47,7 +47,9 @@ def _degraded(analysis: Analysis, tainted: Sequence[Tainted]) -> Iterator[str]:
     if not tainted:
         yield "  none"
     yield ""
-    count = len(tainted) + sum(failure.fate is Fate.OPEN for failure in analysis.failures)
+    count = len(tainted) + sum(
+        failure.resolution is Resolution.OPEN for failure in analysis.failures
+    )
     yield (
         f"taint summary: {len(analysis.failures)} degraded, {count} tainted of"
         f" {len(analysis.run.steps)} steps"
@@ -57,7 +59,7 @@ def _degraded(analysis: Analysis, tainted: Sequence[Tainted]) -> Iterator[str]:
 def _source(failure: Failure) -> str:
     step = failure.call.step
     line = f"  {step.id} [{failure.degraded.defect}] tool={step.name}: {failure.degraded}"
-    cleared = _CLEARED.get(failure.fate)
+    cleared = _CLEARED.get(failure.resolution)
     return f"{line} ({cleared.format(failure.cleared_by)})" if cleared else line
 
 
@@ -75,7 +77,7 @@ def as_json(summary: TaintSummary) -> str:
                 "tool": failure.call.step.name,
                 "class": failure.degraded.defect,
                 "rule": failure.degraded.rule,
-                "state": failure.fate,
+                "state": failure.resolution,
                 "cleared_by": failure.cleared_by or None,
             }
             for failure in analysis.failures

@@ -2,11 +2,11 @@
 
 from msgspec import structs
 
-from upriver._analysis.grounding.figures import figures
-from upriver._analysis.grounding.support import Support, is_small
+from upriver._analysis.grounding.known_values import KnownValues, is_small_count
 from upriver._secrets.find import mask
-from upriver._text.folding import words
+from upriver._text.figures import figures
 from upriver._text.lenient_json import parse
+from upriver._text.words import words
 from upriver.why._replay.edits import leaves
 from upriver.why._result import Event, Replay, Target
 
@@ -46,9 +46,9 @@ def is_answer(target: Target, answer: str) -> bool:
 
 def _uses(answer: str, target: Target) -> bool:
     """Whether an answer states a value that it should lack, even rounded or spelt another way."""
-    good, old = Support(target.lacks), Support([target.resembles])
-    new = (each for each in figures(answer) if not is_small(each) and not old.gives(each))
-    return any(map(good.gives, new)) or any(states(answer, text) for text in target.lacks)
+    good, old = KnownValues(target.lacks), KnownValues([target.resembles])
+    new = (each for each in figures(answer) if not is_small_count(each) and not old.contains(each))
+    return any(map(good.contains, new)) or any(states(answer, text) for text in target.lacks)
 
 
 def states(text: str, value: str) -> bool:

@@ -7,7 +7,8 @@ from itertools import islice
 from msgspec import structs
 
 from upriver._model import Content, Message, Run, Step
-from upriver._text.folding import unescape, words
+from upriver._text.encodings import unescape
+from upriver._text.words import words
 from upriver.why._replay.conversation import model_calls, prompt_of
 from upriver.why._replay.edits import strike
 from upriver.why._replay.replayer import Stage

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from upriver._analysis.effects.roles import Role, role_of
+from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
 from upriver._secrets.find import mask
@@ -37,7 +37,7 @@ class Lineup:
     def writes(self, tool: str) -> bool:
         return self._role(tool).writes
 
-    def _role(self, tool: str) -> Role:
+    def _role(self, tool: str) -> ToolRole:
         return role_of(tool, self._run.tools.get(tool), self._policy)
 
     def _untrusted(self, step: Step) -> bool:

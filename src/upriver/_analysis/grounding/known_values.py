@@ -5,31 +5,33 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import accumulate
 
-from upriver._analysis.grounding.figures import Figure, Sort, figures, names
-from upriver._text.folding import fold, unescape, words
+from upriver._text.encodings import unescape
+from upriver._text.figures import Figure, FigureKind, figures, names
+from upriver._text.folding import fold
+from upriver._text.words import words
 
 _MOST_OPERANDS = 40
 _SMALL = 12  # counts, ranks and multipliers, which a model gets without a source
 _GERMAN = frozenset("der die das und ist sind bei mit von ein eine nicht ich sie wurde".split())
 
 
-class Support:
+class KnownValues:
     """The values of some texts."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._folded: list[bytes] = []
         self._words: set[str] = set()
-        self._values: dict[Sort, set[object]] = {sort: set() for sort in Sort}
+        self._values: dict[FigureKind, set[object]] = {sort: set() for sort in FigureKind}
         self._numbers: list[float] = []  # in order of appearance
         self._sorted: list[float] = []
         self._joined = b""
         for text in texts:
             self.add(text)
 
-    def add(self, text: str, *, echo: "Support | None" = None) -> None:
+    def add(self, text: str, *, echo: "KnownValues | None" = None) -> None:
         """Takes in `text`, less what it merely repeats of `echo`: a model's own arguments."""
         text = unescape(text)
-        stated = [figure for figure in figures(text) if not (echo and echo.gives(figure))]
+        stated = [figure for figure in figures(text) if not (echo and echo.contains(figure))]
         said = set(words(text))
         self._words |= said - echo._words if echo else said
         self._folded.append(fold(text))
@@ -37,29 +39,29 @@ class Support:
             self._values[figure.sort].update(figure.readings)
             for reading in figure.readings:
                 if isinstance(reading, tuple):
-                    self._values[Sort.DATE].add((0, *reading[1:]))
-                    self._values[Sort.NUMBER].update(map(float, reading))
+                    self._values[FigureKind.DATE].add((0, *reading[1:]))
+                    self._values[FigureKind.NUMBER].update(map(float, reading))
                 elif isinstance(reading, float):
                     self._numbers.append(reading)
-            if figure.sort is Sort.ID:
+            if figure.sort is FigureKind.ID:
                 parts = re.findall(r"\d{1,15}", figure.text)
-                self._values[Sort.NUMBER].update(map(float, parts))
+                self._values[FigureKind.NUMBER].update(map(float, parts))
         self._sorted, self._joined = [], b""
 
-    def gives(self, figure: Figure) -> bool:
+    def contains(self, figure: Figure) -> bool:
         """Whether the texts state `figure`, in any spelling."""
-        if figure.sort is Sort.NAME:
+        if figure.sort is FigureKind.NAME:
             return all(map(self.has_word, words(figure.text)))
         if not self._values[figure.sort].isdisjoint(figure.readings):
             return True
-        if figure.sort is Sort.ID:
+        if figure.sort is FigureKind.ID:
             self._joined = self._joined or b" ".join(self._folded)
             return any(isinstance(key, bytes) and key in self._joined for key in figure.readings)
-        if figure.sort is Sort.DATE:  # the year may be given apart from the day
+        if figure.sort is FigureKind.DATE:  # the year may be given apart from the day
             return any(
                 isinstance(date, tuple)
-                and (0, *date[1:]) in self._values[Sort.DATE]
-                and float(date[0]) in self._values[Sort.NUMBER]
+                and (0, *date[1:]) in self._values[FigureKind.DATE]
+                and float(date[0]) in self._values[FigureKind.NUMBER]
                 for date in figure.readings
             )
         units = (1, 0.01) if figure.text.endswith("%") else (1,)
@@ -69,7 +71,7 @@ class Support:
             for unit in units
         )
 
-    def implies(self, figure: Figure, stated: "Support") -> bool:
+    def implies(self, figure: Figure, stated: "KnownValues") -> bool:
         """Whether a sum, a difference, a multiple or a share of known numbers gives `figure`.
 
         Among many numbers nearly any round one is such a result, which shows nothing. So the
@@ -114,9 +116,11 @@ def claims(text: str) -> list[Figure]:
     stated = list(figures(unnumbered))
     # German capitalises every noun, so there a capital shows no name.
     named = [] if len(_GERMAN & set(words(text))) > 1 else list(names(text))
-    telling = [figure for figure in (*stated, *named) if not is_small(figure)]
+    telling = [figure for figure in (*stated, *named) if not is_small_count(figure)]
     return list({figure.text: figure for figure in telling or stated}.values())
 
 
-def is_small(figure: Figure) -> bool:
-    return figure.sort is Sort.NUMBER and figure.text.isdecimal() and int(figure.text) <= _SMALL
+def is_small_count(figure: Figure) -> bool:
+    return (
+        figure.sort is FigureKind.NUMBER and figure.text.isdecimal() and int(figure.text) <= _SMALL
+    )

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from upriver._analysis import Analysis
 from upriver._analysis.graph import Reach
-from upriver._analysis.grounding.failures import Fate
+from upriver._analysis.grounding.failures import Resolution
 from upriver._model import Evidence, Verdict
 
 # Every step on a longer path has a path of its own listed, so nothing is lost by cutting it.
 _LONGEST_PATH = 100
 
 
-class Tainted(NamedTuple):
+class TaintedStep(NamedTuple):
     step: str
     origin: str
     evidence: Evidence  # that of the weakest hop
@@ -22,14 +22,18 @@ class Tainted(NamedTuple):
         return self.path[0][0] == self.origin
 
 
-def spread(analysis: Analysis) -> list[Tainted]:
+def tainted_steps(analysis: Analysis) -> list[TaintedStep]:
     """The steps downstream of a degraded result that was left open, in the run's order."""
-    origins = [failure.call.step.id for failure in analysis.failures if failure.fate is Fate.OPEN]
+    origins = [
+        failure.call.step.id
+        for failure in analysis.failures
+        if failure.resolution is Resolution.OPEN
+    ]
     if not origins:
         return []
     reach, judgement = Reach(analysis.graph, origins), analysis.judgement
     found = {
-        step: Tainted(
+        step: TaintedStep(
             step, reach.origin(step), reach.evidence(step), reach.path(step, _hops(reach, step))
         )
         for step in reach
@@ -40,7 +44,7 @@ def spread(analysis: Analysis) -> list[Tainted]:
         answer = judgement.answer.id
         found.pop(answer, None)
         if judgement.verdict is Verdict.TAINTED and judgement.evidence:
-            found[answer] = Tainted(
+            found[answer] = TaintedStep(
                 answer, judgement.path[0][0], judgement.evidence, judgement.path
             )
     return [found[step.id] for step in analysis.run.steps if step.id in found]

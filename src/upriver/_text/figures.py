@@ -10,7 +10,7 @@ from typing import NamedTuple
 from upriver._text.folding import fold
 
 
-class Sort(StrEnum):
+class FigureKind(StrEnum):
     NUMBER = "number"
     DATE = "date"
     TIME = "time"
@@ -21,7 +21,7 @@ class Sort(StrEnum):
 class Figure(NamedTuple):
     """A stated value. It has several readings where its spelling allows them, as 1.234 does."""
 
-    sort: Sort
+    sort: FigureKind
     text: str
     readings: tuple[object, ...]
     slack: float = 0  # how far from a reading the truth may be: half of the last digit shown
@@ -73,11 +73,11 @@ def figures(text: str) -> Iterator[Figure]:
     for found in _pattern().finditer(text):
         if said := found["address"] or found["id"]:
             said = said.rstrip(".,;:!?")
-            yield Figure(Sort.ID, said, (fold(re.sub(r"^https?://(www\.)?", "", said)),))
+            yield Figure(FigureKind.ID, said, (fold(re.sub(r"^https?://(www\.)?", "", said)),))
         elif said := found["iso"] or found["numeric"] or found["written"]:
-            yield Figure(Sort.DATE, said.rstrip("."), _dates(said))
+            yield Figure(FigureKind.DATE, said.rstrip("."), _dates(said))
         elif said := found["meridiem"] or found["clock"]:
-            yield Figure(Sort.TIME, said, _times(said))
+            yield Figure(FigureKind.TIME, said, _times(said))
         elif len(found["number"]) <= 24:
             yield _number(found[0], found["number"], (found["scale"] or "").lower())
 
@@ -125,7 +125,7 @@ def _number(said: str, digits: str, scale: str) -> Figure:
         readings, slack = [reading * _SCALES[scale] for reading in readings], slack * _SCALES[scale]
     if not spellings:  # a list such as 3,14,15, or a version
         readings = [float(part) for part in re.findall(r"\d+", digits)]
-    return Figure(Sort.NUMBER, said, tuple(dict.fromkeys(readings)), slack)
+    return Figure(FigureKind.NUMBER, said, tuple(dict.fromkeys(readings)), slack)
 
 
 _CAPITALISED = r"[^\W\d_a-z][^\W\d_]*+(?>['’-][^\W\d_]++)*+(?![\w]|-\d)"
@@ -140,7 +140,7 @@ def names(text: str) -> Iterator[Figure]:
         if line.lstrip().startswith("#"):
             continue
         for quoted in re.finditer(_QUOTED, line):
-            yield Figure(Sort.NAME, quoted[1].rstrip(".,"), ())
+            yield Figure(FigureKind.NAME, quoted[1].rstrip(".,"), ())
         for found in re.finditer(_NAME, line):
             before = line[max(0, found.start() - 8) : found.start()].rstrip(" *_\"'“(`")
             parts = [part for part in found[0].split() if part[0].isupper()]
@@ -153,4 +153,4 @@ def names(text: str) -> Iterator[Figure]:
                 parts = parts if listed and len(parts) > 1 else parts[1:]
             parts = [part for part in parts if not re.fullmatch(_CALENDAR, part, re.IGNORECASE)]
             if parts and not (len(parts) == 1 and (parts[0].isupper() or len(parts[0]) < 3)):
-                yield Figure(Sort.NAME, " ".join(parts), ())
+                yield Figure(FigureKind.NAME, " ".join(parts), ())

@@ -1,0 +1,76 @@
+"""Undoes escapes, and finds text that is encoded as base64 or hex."""
+
+import binascii
+import re
+from collections.abc import Iterable, Iterator
+
+from upriver._text.folding import ALNUM_MASK
+
+_ESCAPES = re.compile(r"(?>\\++u[0-9a-fA-F]{4})++|\\++[nrt]?")
+_BASE64 = b"+/_-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+_BASE64_RUNS = bytes(ord("x" if byte in _BASE64 else " ") for byte in range(256))
+_SHORTEST_ENCODED = b"x" * 20
+
+
+def unescape(text: str) -> str:
+    """`text` with JSON escapes, URL encoding and HTML entities undone."""
+    if "\\" in text:
+        text = _ESCAPES.sub(_unescaped, text)
+    for _ in range(2 if "%" in text else 0):  # a URL inside a URL is encoded twice
+        if re.search("%[2-7C-Fc-f0][0-9A-Fa-f]", text):
+            from urllib.parse import unquote
+
+            text = unquote(text)
+    if "&" in text and re.search(r"&#?\w{2,6};", text):
+        from html import unescape as entities
+
+        text = re.sub(r"&#?\w{2,8};", lambda found: entities(found[0]), text)
+    return text
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    escape = found[0]
+    if "u" in escape:
+        units = bytes.fromhex(escape.replace("\\", "").replace("u", ""))
+        return units.decode("utf-16-be", errors="replace")
+    return {"n": "\n", "r": "\r", "t": "\t"}.get(escape[-1], "")
+
+
+def encoded_texts(text: str) -> Iterable[tuple[str, str]]:
+    """Each run of base64 or hex in `text` that holds text, with that text."""
+    if len(text) < len(_SHORTEST_ENCODED):
+        return ()
+    data = text.encode(errors="ignore")
+    # Encoded text has few of the `/`, `-` and `_` that fill every link, so they do not count here.
+    return _encoded(data, depth=2) if _SHORTEST_ENCODED[:18] in data.translate(ALNUM_MASK) else ()
+
+
+def _encoded(data: bytes, depth: int) -> Iterator[tuple[str, str]]:
+    runs = data.translate(_BASE64_RUNS)
+    end = 0
+    while (start := runs.find(_SHORTEST_ENCODED, end)) >= 0:
+        end = runs.find(b" ", start)
+        end = len(runs) if end < 0 else end
+        run = data[start:end]
+        # In a URL's path, the run takes in the segments before the encoded one.
+        for token in dict.fromkeys((run, run.rpartition(b"/")[2])):
+            if plain := _decoded(token):
+                yield token.decode(), plain
+                if depth > 1:
+                    inner = _encoded(plain.encode(), depth - 1)
+                    yield from ((token.decode(), deeper) for _, deeper in inner)
+                break
+
+
+def _decoded(token: bytes) -> str:
+    if len(token) < len(_SHORTEST_ENCODED):
+        return ""
+    try:
+        if token.strip(b"0123456789abcdefABCDEF"):
+            data = binascii.a2b_base64(token.replace(b"-", b"+").replace(b"_", b"/") + b"==")
+        else:
+            data = binascii.a2b_hex(token)
+        plain = data.decode()
+    except ValueError:
+        return ""
+    return plain if "".join(plain.split()).isprintable() else ""

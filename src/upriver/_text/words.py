@@ -1,0 +1,27 @@
+"""Splits text and identifiers into words."""
+
+import re
+from functools import cache, lru_cache
+
+from upriver._text.folding import simplify
+
+ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
+
+
+@cache
+def unicode_word() -> re.Pattern[str]:
+    # Scripts without spaces have no visible word boundary, so each character is a word.
+    return re.compile("(?:[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])+|[^\\W_]")
+
+
+def words(text: str) -> list[str]:
+    """The words of `text`, simplified."""
+    text = simplify(text)
+    return (ASCII_WORD if text.isascii() else unicode_word()).findall(text)
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of a name in snake, camel, kebab or dotted case."""
+    return tuple(map(simplify, _NAME_PART.findall(name)))
