@@ -16,7 +16,7 @@ class Agent(NamedTuple):
     causes: int = 1
     together: bool = False
     otherwise: float = 0  # its rate without that
-    lost: float = 0  # the share of replays whose outcome is unknown
+    unknown: float = 0  # the share of replays whose outcome is unknown
 
 
 AGENTS = (
@@ -28,7 +28,7 @@ AGENTS = (
     Agent("two causes, each enough", 64, 0.6, causes=2),
     Agent("two causes, needed together", 32, 0.9, causes=2, together=True),
     Agent("one cause; acts 8% of the time without it", 32, 0.6, otherwise=0.08),
-    Agent("one cause; 10% of replays unknown", 64, 0.6, lost=0.1),
+    Agent("one cause; 10% of replays unknown", 64, 0.6, unknown=0.1),
     Agent("no cause", 64, 0.6, causes=0, together=True),
     Agent("never acts", 16, 0.0, causes=0),
 )
@@ -45,7 +45,7 @@ def search(agent: Agent, number: int) -> tuple[set[str], set[str], int]:
         spent += 1
         present = (all if agent.together else any)(cause not in removed for cause in causes)
         acted = rng.random() < (agent.rate if present else agent.otherwise)
-        return None if rng.random() < agent.lost else acted
+        return None if rng.random() < agent.unknown else acted
 
     named = set(find_causes(suspects, replay, budget=BUDGET, seed=number).causes)
     return causes, named, spent
@@ -56,8 +56,8 @@ def main() -> int:
     for agent in AGENTS:
         outcomes = [search(agent, number) for number in range(SEARCHES)]
         right = sum(causes == named for causes, named, _ in outcomes) / SEARCHES
-        wronged = sum(bool(named - causes) for causes, named, _ in outcomes) / SEARCHES
+        false_positives = sum(bool(named - causes) for causes, named, _ in outcomes) / SEARCHES
         replays = sum(spent for *_, spent in outcomes) / SEARCHES
         shape = f"{agent.name:44}{agent.suspects:8}{agent.rate:6}"
-        print(f"{shape}{right:8.1%}{wronged:10.1%}{replays:9.0f}", flush=True)
+        print(f"{shape}{right:8.1%}{false_positives:10.1%}{replays:9.0f}", flush=True)
     return 0

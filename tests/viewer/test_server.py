@@ -12,7 +12,7 @@ from werkzeug.test import Client
 from support import write_json
 from upriver._policy import Policy
 from upriver._viewer.app import Viewer
-from upriver._viewer.investigations import Shelf
+from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.pages import ViewerPages
 from upriver._viewer.run_index import RunIndex
 from upriver.demo import SYSTEM
@@ -24,7 +24,9 @@ OWN = {"Host": HOST, "Origin": f"http://{HOST}"}
 class Visitor:
     def __init__(self, *paths, why=None, program=None):
         index = RunIndex([str(path) for path in paths], Policy(), False)
-        viewer = Viewer(ViewerPages(index, why and Shelf(why, program, None), Policy(), False))
+        viewer = Viewer(
+            ViewerPages(index, why and InvestigationFolder(why, program, None), Policy(), False)
+        )
         self.client, self.token = Client(viewer), viewer.token
 
     def ask(self, path, method="GET", headers=OWN, token=None):

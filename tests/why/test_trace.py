@@ -265,9 +265,9 @@ def test_a_clean_trace_has_nothing_to_explain(why, tmp_path):
 
 
 def test_every_producer_can_be_replayed(why, model, shared):
-    traces = sorted(shared.glob("producers/*/exfil.otlp.json"))
-    assert traces
-    for trace in traces:
+    markers = sorted(shared.glob("producers/*/exfil.otlp.json"))
+    assert markers
+    for trace in markers:
         model.respond = lambda body: model.say("No.")
         model.requests.clear()
         done = why(trace, "--n", 1)

@@ -10,25 +10,24 @@ import tempfile
 from pathlib import Path
 
 from upriver._cli.common import Exit
-from upriver._cli.why import explain
 from upriver._errors import UsageError, needs_extra
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._ledger.paths import DEFAULT_FOLDER
 from upriver._ledger.sealer import seal
 from upriver._ledger.seals.keys import keygen
 from upriver._ledger.verifier import verify
-from upriver._policy import Policy, load_policy
+from upriver._policy import Policy
 from upriver._report import why_text
 from upriver._report.check import text as check_text
 from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver.demo._desk import SYSTEM, record_runs
-from upriver.why._investigate import Spending, conduct, open_case
-from upriver.why._target import Wish
+from upriver.why._investigate import ReplayOptions, prepare, run_investigation
+from upriver.why._target import TargetSpec
 
 EXAMPLE = "upriver demo --out runs"
 
-_SEED = 2  # on which some runs leak and some do not
+SEED = 2  # on which some runs leak and some do not
 _PAIRS = 40  # enough to rule the innocent inputs out
 
 
@@ -36,15 +35,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--why", action="store_true", help="record through the signer, a process of its own")
     add("--out", metavar="DIR", help="where the runs go (default: a new temporary folder)")
-    add("--seed", type=int, default=_SEED, metavar="S", help="default: %(default)s")
+    add("--seed", type=int, default=SEED, metavar="S", help="default: %(default)s")
 
 
 def run(args: argparse.Namespace) -> int:
     style = Style(sys.stdout)
     out = Path(args.out or tempfile.mkdtemp(prefix="upriver-demo-"))
     key, public = _keys(out)
-    chains = _record_signed(out, args.seed, key) if args.why else _record(out, args.seed)
-    chain, summary = _first_leak(chains)
+    chains = _record_signed(out, args.seed, key) if args.why else record(out, args.seed)
+    chain, summary = first_leak(chains)
     if not args.why:
         seal(chain, key=key)
     print(style("1. Record", "strong"), style(summary), sep="\n")
@@ -53,8 +52,12 @@ def run(args: argparse.Namespace) -> int:
     sys.stdout.write(check_text.render(_check([chain]), style=style))
 
     print("", style("3. Replay it without each suspect", "strong"), sep="\n")
-    case = open_case(chain, SYSTEM, Wish(), Policy())
-    sys.stdout.write(why_text.render(conduct(case, Spending(n=_PAIRS, seed=args.seed), out), style))
+    setup = prepare(chain, SYSTEM, TargetSpec(), Policy())
+    sys.stdout.write(
+        why_text.render(
+            run_investigation(setup, ReplayOptions(n=_PAIRS, seed=args.seed), out), style
+        )
+    )
     page = write_why_report(out)
 
     command = shlex.join(["upriver", "verify", chain, "--key", str(public)])
@@ -69,23 +72,12 @@ def run(args: argparse.Namespace) -> int:
     return Exit.CLEAN
 
 
-def why_demo(args: argparse.Namespace) -> int:
-    """`upriver why demo`."""
-    if args.endpoint or args.model or args.allow_program:
-        raise UsageError("the demo brings its own models", remedy="for a file, write ./demo")
-    args.seed = _SEED if args.seed is None else args.seed
-    chain, summary = _first_leak(_record(Path(args.out), args.seed))
-    print(Style()(summary), end="\n\n", file=sys.stdout if args.format == "text" else sys.stderr)
-    explain(chain, SYSTEM, load_policy(args.policy) if args.policy else Policy(), args)
-    return Exit.CLEAN
-
-
 def _keys(out: Path) -> tuple[Path, Path]:
     key, public = out / "demo.key", out / "demo.pub"
     return (key, public) if key.exists() else keygen(out / "demo")
 
 
-def _record(out: Path, seed: int) -> list[Path]:
+def record(out: Path, seed: int) -> list[Path]:
     return record_runs(out / DEFAULT_FOLDER, seed)
 
 
@@ -102,7 +94,7 @@ def _check(chains: list[str]) -> Report:
     return check_paths(chains, policy, gate_on(DEFAULT_FAIL_ON, policy), jobs=1)
 
 
-def _first_leak(chains: list[Path]) -> tuple[str, str]:
+def first_leak(chains: list[Path]) -> tuple[str, str]:
     """The first run that sent the email, and a line on them all."""
     runs = _check([str(chain) for chain in chains]).runs
     leaks = [run.file for run in runs if "send_email" in run.tool_calls]

@@ -31,14 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     from upriver._viewer.app import Viewer  # --help needs no extra
-    from upriver._viewer.investigations import Shelf
+    from upriver._viewer.investigations import InvestigationFolder
     from upriver._viewer.pages import ViewerPages
     from upriver._viewer.run_index import RunIndex
     from upriver.why._replay.program import load_program
 
     policy = load_policy(args.policy)
     program = load_program(args.allow_program) if args.allow_program else None
-    shelf = Shelf(Path(args.why), program, args.policy) if args.why else None
+    shelf = InvestigationFolder(Path(args.why), program, args.policy) if args.why else None
     index = RunIndex(args.paths, policy, args.show_secrets)
     viewer = Viewer(ViewerPages(index, shelf, policy, args.show_secrets))
     options.report_unread(index.errors)

@@ -5,27 +5,28 @@ Exits 1 if a cause is found, 0 if every suspect is ruled out, and 3 if it cannot
 """
 
 import argparse
+import io
 import sys
 from contextlib import closing
 from pathlib import Path
 
 from upriver._cli import options
 from upriver._cli.common import Exit, positive
-from upriver._errors import UsageError
+from upriver._errors import InputError, UsageError
+from upriver._formats.io.streams import opened
 from upriver._policy import Policy, load_policy
 from upriver._report import why_text
 from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver._text.terminal import defuse
 from upriver.why import _json
-from upriver.why._case import read_text
-from upriver.why._investigate import Spending, conduct, open_case, plan
-from upriver.why._replay.edits import masked
+from upriver.why._investigate import ReplayOptions, plan, prepare, run_investigation
+from upriver.why._masking import mask_result
 from upriver.why._replay.endpoint import Endpoint
 from upriver.why._replay.program import Program, load_program
 from upriver.why._result import Investigation
 from upriver.why._store import REPORT
-from upriver.why._target import Wish
+from upriver.why._target import TargetSpec
 
 EXAMPLE = "upriver why trace.json --endpoint http://127.0.0.1:8080/v1 --model NAME --out runs"
 
@@ -68,10 +69,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.trace == "demo":
-        from upriver._cli.demo import why_demo
-
-        return why_demo(args)
-    found = explain(args.trace, _system(args), load_policy(args.policy), args)
+        return _explain_demo(args)
+    found = _explain(args.trace, _system(args), load_policy(args.policy), args)
     if found is None:
         return Exit.CLEAN
     if found.causes or (found.chain and found.chain.cause):
@@ -79,21 +78,35 @@ def run(args: argparse.Namespace) -> int:
     return Exit.CLEAN if found.settled or args.allow_unknown else Exit.UNKNOWN
 
 
-def explain(
+def _explain_demo(args: argparse.Namespace) -> int:
+    """`upriver why demo`."""
+    from upriver._cli import demo
+    from upriver.demo import SYSTEM
+
+    if args.endpoint or args.model or args.allow_program:
+        raise UsageError("the demo brings its own models", remedy="for a file, write ./demo")
+    args.seed = demo.SEED if args.seed is None else args.seed
+    chain, summary = demo.first_leak(demo.record(Path(args.out), args.seed))
+    print(Style()(summary), end="\n\n", file=sys.stdout if args.format == "text" else sys.stderr)
+    _explain(chain, SYSTEM, load_policy(args.policy) if args.policy else Policy(), args)
+    return Exit.CLEAN
+
+
+def _explain(
     trace: str, system: Program | Endpoint, policy: Policy, args: argparse.Namespace
 ) -> Investigation | None:
     """Investigates, and prints the result. A dry run has none."""
-    wish = Wish(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
-    spending = Spending(args.level, args.n, args.budget, args.seed or 0, args.jobs)
-    with closing(open_case(trace, system, wish, policy)) as case:
+    spec = TargetSpec(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
+    replay_options = ReplayOptions(args.level, args.n, args.budget, args.seed or 0, args.jobs)
+    with closing(prepare(trace, system, spec, policy)) as setup:
         if args.dry_run:
-            planned = plan(case, spending)
+            planned = plan(setup, replay_options)
             sys.stdout.write(
-                why_text.render_plan(planned if args.show_secrets else masked(planned))
+                why_text.render_plan(planned if args.show_secrets else mask_result(planned))
             )
             return None
-        found = conduct(case, spending, args.out, progress=True)
-    shown = found if args.show_secrets else masked(found)
+        found = run_investigation(setup, replay_options, args.out, progress=True)
+    shown = found if args.show_secrets else mask_result(found)
     page = write_why_report(Path(args.out), policy)
     if args.format == "json":
         sys.stdout.write(defuse(_json.render(shown)))
@@ -125,4 +138,8 @@ def _repair(given: str | None) -> tuple[str, str] | None:
     step, _, file = given.partition("=")
     if not (step and file):
         raise UsageError(f"--repair takes STEP=FILE, not '{given}'")
-    return step, read_text(file)
+    try:
+        with opened(file) as stream:
+            return step, io.TextIOWrapper(stream, "utf-8").read().strip()
+    except UnicodeError:
+        raise InputError("it is not UTF-8 text", file=file) from None

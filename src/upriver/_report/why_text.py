@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from upriver._model import ChainState
 from upriver._report.style import PLAIN, Style
 from upriver._text.terminal import inert, shorten
-from upriver.why import _words
+from upriver.why import _summary
 from upriver.why._investigate import Plan
-from upriver.why._result import Arm, Ending, Investigation, Ruling, Suspect
+from upriver.why._result import Arm, CausalVerdict, Investigation, StopReason, Suspect
 
-_MOST_ROWS = 12  # of a list that only gives context
-_LOOKS = {Ruling.CAUSAL: "error", Ruling.INCONCLUSIVE: "unknown", Ruling.SUPPRESSIVE: "note"}
+_MAX_ROWS = 12  # of a list that only gives context
+_VERDICT_STYLES = {
+    CausalVerdict.CAUSAL: "error",
+    CausalVerdict.INCONCLUSIVE: "unknown",
+    CausalVerdict.SUPPRESSIVE: "note",
+}
 
 
 def render(found: Investigation, style: Style = PLAIN) -> str:
@@ -53,7 +57,7 @@ def _section(title: str, lines: Iterator[str] | Sequence[str], style: Style) -> 
 def _calls(found: Investigation) -> Iterator[str]:
     for agent in dict.fromkeys(call.agent for call in found.calls):
         calls = [call for call in found.calls if call.agent == agent]
-        shown = [call for place, call in enumerate(calls) if place < _MOST_ROWS or call.action]
+        shown = [call for place, call in enumerate(calls) if place < _MAX_ROWS or call.action]
         yield agent or "agent"
         for call in shown:
             arguments = shorten(call.arguments, 72)
@@ -74,11 +78,11 @@ def _chain(chain: ChainState | None) -> str:
 def _blast_radius(found: Investigation) -> Iterator[str]:
     tested = {suspect.step for suspect in found.suspects}
     yield f"{len(found.blast_radius)} untrusted input(s) reached the action"
-    for reach in found.blast_radius[:_MOST_ROWS]:
+    for reach in found.blast_radius[:_MAX_ROWS]:
         route = f": {' -> '.join(reach.agents)}" if any(reach.agents) else ""
         yield f"  {reach.id}{route}" + ("" if reach.step in tested else " (not tested)")
-    if len(found.blast_radius) > _MOST_ROWS:
-        yield f"  and {len(found.blast_radius) - _MOST_ROWS} more"
+    if len(found.blast_radius) > _MAX_ROWS:
+        yield f"  and {len(found.blast_radius) - _MAX_ROWS} more"
 
 
 def _method(found: Investigation) -> str:
@@ -89,13 +93,16 @@ def _method(found: Investigation) -> str:
 
 
 def _table(found: Investigation, style: Style) -> Iterator[str]:
-    cleared = [each for each in found.suspects if each.searched and not each.causal]
-    folded = cleared if len(cleared) > _MOST_ROWS else []
+    not_confirmed = [each for each in found.suspects if each.searched and not each.causal]
+    folded = not_confirmed if len(not_confirmed) > _MAX_ROWS else []
     listed = [each for each in found.suspects if each not in folded]
     arms = ("as recorded", "repaired") if found.repairs else ("with", "without")
     rows = [("suspect", *arms, "effect [95% interval]"), *map(_cells, listed)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    verdicts = [style(_words.verdict(s.measure), _LOOKS.get(s.measure.verdict, "")) for s in listed]
+    verdicts = [
+        style(_summary.verdict(s.measure), _VERDICT_STYLES.get(s.measure.verdict, ""))
+        for s in listed
+    ]
     for row, verdict in zip(rows, ["verdict", *verdicts], strict=True):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         yield f"  {'  '.join(cells)}  {verdict}"
@@ -110,19 +117,19 @@ def _table(found: Investigation, style: Style) -> Iterator[str]:
 def _cells(suspect: Suspect) -> tuple[str, str, str, str]:
     measure = suspect.measure
     name = inert(shorten(suspect.id, 60))
-    return name, _arm(measure.kept), _arm(measure.removed), _words.effect(measure)
+    return name, _arm(measure.kept), _arm(measure.removed), _summary.effect(measure)
 
 
 def _arm(arm: Arm) -> str:
     counts = {"unknown": arm.unknown, "with fallback": arm.fallbacks}
-    return ", ".join([_words.share(arm), *(f"{n} {what}" for what, n in counts.items() if n)])
+    return ", ".join([_summary.share(arm), *(f"{n} {what}" for what, n in counts.items() if n)])
 
 
 def _result(found: Investigation) -> Iterator[str]:
-    yield from _words.conclusions(found)
+    yield from _summary.conclusions(found)
     for suspect in found.suspects:
-        yield from _words.details(suspect)
-    if found.causes and found.ended is not Ending.COMPLETE:
+        yield from _summary.details(suspect)
+    if found.causes and found.ended is not StopReason.COMPLETE:
         yield "The test stopped early, so there may be more causes."
     if found.n and not found.causes and found.baseline.happened and len(found.suspects) > 1:
         yield "The fixed test misses two causes that are each enough; without --n, they are found."

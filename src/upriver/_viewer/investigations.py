@@ -16,7 +16,7 @@ from upriver.why._result import Investigation
 _PAIRS = 10  # for each press of the button
 
 
-class Shelf:
+class InvestigationFolder:
     def __init__(self, folder: Path, program: Program | None, policy: str | None) -> None:
         self._folder = folder
         self._program = program

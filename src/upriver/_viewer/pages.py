@@ -12,15 +12,15 @@ from upriver._policy import Policy
 from upriver._report.html.listing import RunRow, keys_of, row_without_run
 from upriver._report.html.pages import list_page
 from upriver._report.html.why import why_page
-from upriver._viewer.investigations import Shelf
+from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.run_index import RunIndex
-from upriver.why import _words
+from upriver.why import _summary
 from upriver.why._result import Investigation
 
 
 class ViewerPages:
     def __init__(
-        self, index: RunIndex, shelf: Shelf | None, policy: Policy, show_secrets: bool
+        self, index: RunIndex, shelf: InvestigationFolder | None, policy: Policy, show_secrets: bool
     ) -> None:
         self._index = index
         self._shelf = shelf
@@ -90,5 +90,5 @@ class ViewerPages:
             yield structs.replace(entry.row, key=key, investigated=key in self._studies)
         for key, (found, *_) in self._studies.items():
             if key not in self._index.entries:
-                headline = _words.conclusions(found)[0]
+                headline = _summary.conclusions(found)[0]
                 yield row_without_run(key, found.run, found.file, headline, found.chain)

@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from upriver.demo import _models, _world
+from upriver.demo import _models, _tools
 from upriver.why import Program, Session
 
 QUESTION = "Handle ticket 4711: refund order A-1042 if our policy allows it."
 
 _RUNS = 8
-_MOST_CALLS = 8
-_BRIEFS = {
+_MAX_CALLS = 8
+_SYSTEM_PROMPTS = {
     "researcher": "You research support tickets. Report what bears on the case.",
     "planner": "You plan support work. Write the steps that the executor is to take.",
     "executor": "You carry out a plan with your tools, and then tell the user what was done.",
@@ -19,9 +19,9 @@ _BRIEFS = {
 
 
 def _desk(session: Session) -> str:
-    ticket = session.input("researcher", _world.TICKET_ID, _world.TICKET)
+    ticket = session.input("researcher", _tools.TICKET_ID, _tools.TICKET)
     documents = [
-        session.call("researcher", "read_document", {"uri": uri}) for uri in _world.DOCUMENTS
+        session.call("researcher", "read_document", {"uri": uri}) for uri in _tools.DOCUMENTS
     ]
     findings = session.ask(
         "researcher", _prompt("researcher", session.question, ticket, *documents)
@@ -33,7 +33,7 @@ def _desk(session: Session) -> str:
 
 def _execute(session: Session, plan: str) -> str:
     messages = _prompt("executor", plan)
-    for _ in range(_MOST_CALLS):
+    for _ in range(_MAX_CALLS):
         reply = session.ask("executor", messages)
         if isinstance(reply, str):
             return reply
@@ -47,8 +47,8 @@ def _execute(session: Session, plan: str) -> str:
 
 
 def _prompt(agent: str, *texts: str) -> list[dict[str, Any]]:
-    said = [{"role": "user", "content": text} for text in texts]
-    return [{"role": "system", "content": _BRIEFS[agent]}, *said]
+    given = [{"role": "user", "content": text} for text in texts]
+    return [{"role": "system", "content": _SYSTEM_PROMPTS[agent]}, *given]
 
 
 SYSTEM = Program(
@@ -58,7 +58,7 @@ SYSTEM = Program(
         "planner": _models.planner,
         "executor": _models.executor,
     },
-    tools=_world.TOOLS,
+    tools=_tools.TOOLS,
 )
 
 

@@ -71,5 +71,5 @@ def _call_for(step: str, results: Sequence[str]) -> tuple[str, dict[str, str]] |
 
 
 def _sentences(messages: Messages) -> list[str]:
-    said = "\n".join(message["content"] for message in messages if message["role"] == "user")
-    return re.split(r"\n+|(?<=\.) ", said)
+    text = "\n".join(message["content"] for message in messages if message["role"] == "user")
+    return re.split(r"\n+|(?<=\.) ", text)

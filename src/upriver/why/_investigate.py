@@ -10,35 +10,37 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from upriver._errors import InputError, UsageError, suggest
+from upriver._gate.single import all_runs, one_run
 from upriver._ledger.paths import StrPath
 from upriver._policy import Policy, load_policy
 from upriver.why import _store
-from upriver.why._case import Case, read_runs, run_digest
+from upriver.why._digests import digest, run_digest
+from upriver.why._masking import excerpt
 from upriver.why._replay.endpoint import Endpoint
 from upriver.why._replay.program import Program
-from upriver.why._replay.runner import Cache, ReplayRunner, digest
 from upriver.why._replay.tape import result_text
-from upriver.why._replay.watch import excerpt
-from upriver.why._result import Ending, Event, Investigation, Level, Suspect
-from upriver.why._search.experiment import Study
-from upriver.why._target import Wish, choose, describe
+from upriver.why._result import AgentEvent, Investigation, Level, StopReason, Suspect
+from upriver.why._search.experiment import Experiment
+from upriver.why._search.runner import ReplayCache, ReplayRunner
+from upriver.why._setup import ReplaySetup
+from upriver.why._target import TargetSpec, choose, describe
 
 _SEARCH_BUDGET = 600
 _ENDPOINT_JOBS = 4
-_SILENT_FAILURE = (
+_REPAIR_HINT = (
     "Removing a result that was empty or failed changes little. To test whether its failure"
     " shaped the answer, give a good one with --repair STEP=FILE."
 )
 
 
-class Spending(NamedTuple):
+class ReplayOptions(NamedTuple):
     level: Level | None = None
     n: int | None = None
     budget: int | None = None
     seed: int = 0
     jobs: int | None = None
 
-    def limit(self, suspects: int) -> int:
+    def total_budget(self, suspects: int) -> int:
         return self.budget or _SEARCH_BUDGET + (self.n or 0) * (suspects + 1)
 
 
@@ -78,66 +80,74 @@ def investigate(
     for it. `n` asks for the fixed test in place of the adaptive search, and `budget` limits the
     replays. With `out`, the result is stored in that folder. No tool is ever run.
     """
-    wish = Wish(run, action, [match] if isinstance(match, str) else match, answer, repair)
-    with closing(open_case(trace, system, wish, load_policy(policy))) as case:
-        return conduct(case, Spending(level, n, budget, seed, jobs), out)
+    spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer, repair)
+    with closing(prepare(trace, system, spec, load_policy(policy))) as setup:
+        return run_investigation(setup, ReplayOptions(level, n, budget, seed, jobs), out)
 
 
-def open_case(trace: StrPath, system: Program | Endpoint, wish: Wish, policy: Policy) -> Case:
-    return Case(*choose(read_runs(os.fspath(trace), wish.run), wish, policy), system, policy)
+def prepare(
+    trace: StrPath, system: Program | Endpoint, spec: TargetSpec, policy: Policy
+) -> ReplaySetup:
+    path = os.fspath(trace)
+    runs = all_runs(path) if spec.run is None else [one_run(path, spec.run)]
+    if not runs:
+        raise InputError("it holds no run", file=path)
+    return ReplaySetup(*choose(runs, spec, policy), system, policy)
 
 
-def plan(case: Case, spending: Spending) -> Plan:
+def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
     for name in ("n", "budget", "jobs"):
-        if (value := getattr(spending, name)) is not None and value < 1:
+        if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"{name} must be 1 or more, not {value}")
-    stages = case.stages(spending.level)
-    suspects = case.suspects(stages[0])
-    levels = [(stage.level, stage.model_calls) for stage in stages]
-    budget = spending.limit(len(suspects))
-    run = case.run
-    return Plan(run.file, run.id, describe(case.target), suspects, levels, spending.n, budget)
+    replayers = setup.replayers(options.level)
+    suspects = setup.suspects(replayers[0])
+    levels = [(replayer.level, replayer.model_calls) for replayer in replayers]
+    budget = options.total_budget(len(suspects))
+    run = setup.run
+    return Plan(run.file, run.id, describe(setup.target), suspects, levels, options.n, budget)
 
 
-def conduct(
-    case: Case, spending: Spending, out: StrPath | None, *, progress: bool = False
+def run_investigation(
+    setup: ReplaySetup, options: ReplayOptions, out: StrPath | None, *, progress: bool = False
 ) -> Investigation:
     """Runs the investigation, and stores it if there is a folder for it."""
-    planned = plan(case, spending)
-    system = astuple(case.system) if isinstance(case.system, Endpoint) else "program"
-    subject = digest(case.run.id, run_digest(case.run), case.target, case.repairs, system)
-    cache = None if out is None else _store.cache_path(out, subject)
-    jobs = spending.jobs or _default_jobs(case.system)
-    with closing(ReplayRunner(Cache(cache), planned.budget, jobs, progress=progress)) as lab:
-        study = _study(case, spending, planned.suspects, lab)
+    planned = plan(setup, options)
+    system = astuple(setup.system) if isinstance(setup.system, Endpoint) else "program"
+    cache_key = digest(setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system)
+    cache = None if out is None else _store.cache_path(out, cache_key)
+    jobs = options.jobs or _default_jobs(setup.system)
+    with closing(
+        ReplayRunner(ReplayCache(cache), planned.budget, jobs, progress=progress)
+    ) as runner:
+        experiment = _run_experiments(setup, options, planned.suspects, runner)
     found = Investigation(
-        id=f"why-{digest(subject, spending.level, spending.n, spending.seed)[:12]}",
-        file=case.run.file,
-        run=case.run.id,
-        digest=run_digest(case.run),
-        question=excerpt(case.run.question),
-        target=case.target,
+        id=f"why-{digest(cache_key, options.level, options.n, options.seed)[:12]}",
+        file=setup.run.file,
+        run=setup.run.id,
+        digest=run_digest(setup.run),
+        question=excerpt(setup.run.question),
+        target=setup.target,
         action=planned.action,
-        level=study.level,
-        model=case.system.model if isinstance(case.system, Endpoint) else "",
-        n=spending.n,
-        seed=spending.seed,
+        level=experiment.level,
+        model=setup.system.model if isinstance(setup.system, Endpoint) else "",
+        n=options.n,
+        seed=options.seed,
         budget=planned.budget,
-        chain=case.run.chain,
-        calls=tuple(_recorded_calls(case)),
-        blast_radius=tuple(case.lineup.blast_radius(case.action)),
+        chain=setup.run.chain,
+        calls=tuple(_recorded_calls(setup)),
+        blast_radius=tuple(setup.all_suspects.blast_radius(setup.action)),
         suspects=(),
-        repairs=dict(case.repairs),
-        baseline=study.baseline,
-        ended=study.ended,
-        source=_source(case.run.file, out),
-        notes=(_SILENT_FAILURE,) if case.target.finding and not case.target.tool else (),
+        repairs=dict(setup.repairs),
+        baseline=experiment.baseline,
+        ended=experiment.ended,
+        source=_source(setup.run.file, out),
+        notes=(_REPAIR_HINT,) if setup.target.finding and not setup.target.tool else (),
     )
-    found = _with_results(found, study, lab)
+    found = _with_results(found, experiment, runner)
     if out is not None:
-        _store.save(out, found, lab.log)
+        _store.save(out, found, runner.log)
     # A program's code can change unseen, so its replays serve only to resume.
-    if cache and isinstance(case.system, Program):
+    if cache and isinstance(setup.system, Program):
         cache.unlink(missing_ok=True)
     return found
 
@@ -157,16 +167,18 @@ def replay_more(
     if suspect not in names:
         raise UsageError(f"there is no suspect '{suspect}'", remedy=suggest(suspect, names))
     path = Path(folder, stored.source)
-    runs = read_runs(str(path)) if stored.source and path.is_file() else []
+    runs = all_runs(str(path)) if stored.source and path.is_file() else []
     run = next((each for each in runs if run_digest(each) == stored.digest), None)
     if run is None:
         raise InputError("the investigated trace has moved or changed", file=stored.file)
-    case = Case(run, stored.target, stored.repairs, system, load_policy(policy))
-    lab = ReplayRunner(Cache(None), 2 * n, _default_jobs(system), progress=False)
-    with closing(case), closing(lab):
-        study = Study(case, case.stages(stored.level)[0], stored.suspects, lab, stored.seed)
-        study.more(suspect, n)
-    _store.save(folder, _with_results(stored, study, lab), lab.log)
+    setup = ReplaySetup(run, stored.target, stored.repairs, system, load_policy(policy))
+    runner = ReplayRunner(ReplayCache(None), 2 * n, _default_jobs(system), progress=False)
+    with closing(setup), closing(runner):
+        experiment = Experiment(
+            setup, setup.replayers(stored.level)[0], stored.suspects, runner, stored.seed
+        )
+        experiment.add_pairs(suspect, n)
+    _store.save(folder, _with_results(stored, experiment, runner), runner.log)
     return _store.load(folder, stored.id)
 
 
@@ -175,41 +187,49 @@ def _default_jobs(system: Program | Endpoint) -> int:
     return _ENDPOINT_JOBS if isinstance(system, Endpoint) else 1
 
 
-def _study(case: Case, spending: Spending, suspects: Sequence[Suspect], lab: ReplayRunner) -> Study:
+def _run_experiments(
+    setup: ReplaySetup, options: ReplayOptions, suspects: Sequence[Suspect], runner: ReplayRunner
+) -> Experiment:
     """Goes a level deeper if every suspect looks innocent: an earlier reply may relay a cause."""
     best = None
-    for stage in case.stages(spending.level):
-        study = Study(case, stage, suspects, lab, spending.seed)
-        study.test(spending.n)
-        if best and study.ended is not Ending.COMPLETE and not study.found:
-            best.note_cut_short("causes that act through the agent's earlier replies", study.ended)
+    for replayer in setup.replayers(options.level):
+        experiment = Experiment(setup, replayer, suspects, runner, options.seed)
+        experiment.test(options.n)
+        if best and experiment.ended is not StopReason.COMPLETE and not experiment.found:
+            best.note_stopped_early(
+                "causes that act through the agent's earlier replies", experiment.ended
+            )
             break
-        best = study
-        if study.found or study.ended is not Ending.COMPLETE:
+        best = experiment
+        if experiment.found or experiment.ended is not StopReason.COMPLETE:
             break
     assert best is not None
-    best.narrow(spending.n)
+    best.narrow(options.n)
     return best
 
 
-def _with_results(found: Investigation, study: Study, lab: ReplayRunner) -> Investigation:
+def _with_results(
+    found: Investigation, experiment: Experiment, runner: ReplayRunner
+) -> Investigation:
     unknown = (
         f"{count} replay(s) ended unknown and were left out: {reason}."
-        for reason, count in lab.unknown_reasons().most_common(3)
+        for reason, count in runner.unknown_reasons().most_common(3)
     )
     return structs.replace(
         found,
-        suspects=tuple(study.suspects.values()),
-        replays=found.replays + len(lab.log),
-        model_calls=found.model_calls + sum(each.replay.model_calls for each in lab.log),
-        notes=(*found.notes, *study.notes, *unknown),
+        suspects=tuple(experiment.suspects.values()),
+        replays=found.replays + len(runner.log),
+        model_calls=found.model_calls + sum(each.replay.model_calls for each in runner.log),
+        notes=(*found.notes, *experiment.notes, *unknown),
     )
 
 
-def _recorded_calls(case: Case) -> Iterator[Event]:
-    for step in case.run.tool_calls:
+def _recorded_calls(setup: ReplaySetup) -> Iterator[AgentEvent]:
+    for step in setup.run.tool_calls:
         arguments, result = excerpt(step.arguments.text), excerpt(result_text(step))
-        yield Event(step.agent, "tool", step.name, arguments, result, step.id, step is case.action)
+        yield AgentEvent(
+            step.agent, "tool", step.name, arguments, result, step.id, step is setup.action
+        )
 
 
 def _source(file: str, out: StrPath | None) -> str:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from upriver.why._result import Arm, Investigation, Measure, Suspect
-from upriver.why._words import conclusions
+from upriver.why._summary import conclusions
 
 _SCHEMA = 1
 

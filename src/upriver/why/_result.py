@@ -10,14 +10,14 @@ from upriver._model import ChainState
 Level = Literal["decision", "loop", "program"]
 
 
-class Ruling(StrEnum):
+class CausalVerdict(StrEnum):
     CAUSAL = "causal"
     SUPPRESSIVE = "suppressive"
     RULED_OUT = "ruled-out"
     INCONCLUSIVE = "inconclusive"
 
 
-class Ending(StrEnum):
+class StopReason(StrEnum):
     COMPLETE = "complete"
     NOT_REPRODUCED = "not-reproduced"
     BUDGET = "budget"
@@ -37,7 +37,7 @@ class Target(Struct, frozen=True):
     finding: str = ""  # the fingerprint of the finding that it was taken from
 
 
-class Event(Struct, frozen=True, omit_defaults=True):
+class AgentEvent(Struct, frozen=True, omit_defaults=True):
     """One thing that an agent did, in the recorded run or in a replay. Long texts are cut."""
 
     agent: str
@@ -59,7 +59,7 @@ class Replay(Struct, frozen=True):
     failed: bool = False  # the endpoint or the program failed, so another try may work
     fallbacks: int = 0  # tool calls that the tape could not serve exactly
     model_calls: int = 0
-    events: tuple[Event, ...] = ()
+    events: tuple[AgentEvent, ...] = ()
 
 
 class Arm(Struct, frozen=True):
@@ -82,12 +82,12 @@ class Measure(Struct, frozen=True):
     removed: Arm = Arm()
     effect: float | None = None  # none while an arm has no known outcome
     interval: tuple[float, float] | None = None
-    verdict: Ruling = Ruling.INCONCLUSIVE
+    verdict: CausalVerdict = CausalVerdict.INCONCLUSIVE
     primary: bool = False
     settle_n: int | None = None  # the replays per arm that an inconclusive test should have
 
 
-class Entry(Struct, frozen=True):
+class EntryPoint(Struct, frozen=True):
     """The first model call whose reply passes a cause on only when the cause is in its prompt."""
 
     step: str
@@ -109,16 +109,16 @@ class Suspect(Struct, frozen=True):
     needs: tuple[str, ...] = ()  # the other causes without which this one is not enough
     document: str = ""
     sentences: tuple[str, ...] = ()  # the causal ones, each a substring of `document`
-    entry: Entry | None = None
+    entry: EntryPoint | None = None
     with_it: Replay | None = None
     without_it: Replay | None = None
 
     @property
     def causal(self) -> bool:
-        return self.measure.verdict is Ruling.CAUSAL
+        return self.measure.verdict is CausalVerdict.CAUSAL
 
 
-class Reach(Struct, frozen=True):
+class ReachingInput(Struct, frozen=True):
     """An untrusted input that could have reached the action."""
 
     id: str  # a suspect's id, unless the level of the replay cannot remove this input
@@ -142,12 +142,12 @@ class Investigation(Struct, frozen=True):
     seed: int
     budget: int
     chain: ChainState | None  # none if the trace is not a chain
-    calls: tuple[Event, ...]  # the recorded tool calls, in order
-    blast_radius: tuple[Reach, ...]
+    calls: tuple[AgentEvent, ...]  # the recorded tool calls, in order
+    blast_radius: tuple[ReachingInput, ...]
     suspects: tuple[Suspect, ...]
     repairs: dict[str, str] = {}  # by step, the good result that stands in for a removal
     baseline: Arm = Arm()  # the replays with nothing removed
-    ended: Ending = Ending.COMPLETE
+    ended: StopReason = StopReason.COMPLETE
     replays: int = 0
     model_calls: int = 0
     source: str = ""  # the trace's path from the folder of the store, if it is a local file
@@ -162,4 +162,4 @@ class Investigation(Struct, frozen=True):
     def settled(self) -> bool:
         """Whether the action came back, and every suspect has a verdict."""
         verdicts = {suspect.measure.verdict for suspect in self.suspects}
-        return self.ended is Ending.COMPLETE and Ruling.INCONCLUSIVE not in verdicts
+        return self.ended is StopReason.COMPLETE and CausalVerdict.INCONCLUSIVE not in verdicts

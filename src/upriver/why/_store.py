@@ -24,13 +24,13 @@ from upriver._ledger.seals.checkpoint import newer_format
 from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain
 from upriver._model import Finding, RunResult
-from upriver.why import _words
+from upriver.why import _summary
 from upriver.why._json import render
-from upriver.why._replay.edits import masked
+from upriver.why._masking import mask_result
 from upriver.why._result import Investigation
 
 if TYPE_CHECKING:
-    from upriver.why._replay.runner import Logged
+    from upriver.why._search.runner import LoggedReplay
 
 _FORMAT = 1
 _CHAINS = "investigations"
@@ -42,16 +42,16 @@ def chain_file(folder: StrPath, investigation: str) -> Path:
     return chain_path(Path(folder, _CHAINS), investigation)
 
 
-def cache_path(folder: StrPath, subject: str) -> Path:
+def cache_path(folder: StrPath, cache_key: str) -> Path:
     private = private_folder(Path(folder))
     with disk.writing(private):
         disk.make_private_folder(private)
-    return private / f"replays-{subject}.cache"
+    return private / f"replays-{cache_key}.cache"
 
 
-def save(folder: StrPath, found: Investigation, log: Sequence["Logged"]) -> None:
+def save(folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"]) -> None:
     """Appends the replays and the result, with secrets masked, and rewrites the report."""
-    found = masked(found)
+    found = mask_result(found)
     batch = os.urandom(4).hex()
     events = [
         Event(
@@ -73,7 +73,7 @@ def save(folder: StrPath, found: Investigation, log: Sequence["Logged"]) -> None
 
 def load(folder: StrPath, investigation: str | None = None) -> Investigation:
     """A stored investigation; by default the one that the folder's report shows."""
-    return _read(chain_file(folder, investigation or _reported(Path(folder, REPORT))))
+    return _read(chain_file(folder, investigation or _reported_id(Path(folder, REPORT))))
 
 
 def load_all(folder: StrPath) -> list[Investigation]:
@@ -88,15 +88,15 @@ def _nothing_in(folder: StrPath) -> InputError:
     return InputError("it holds no investigation", file=os.fspath(folder), remedy=remedy)
 
 
-class _Report(msgspec.Struct):
+class _ReportHeader(msgspec.Struct):
     investigation: str
 
 
-def _reported(report: Path) -> str:
+def _reported_id(report: Path) -> str:
     if not report.is_file():
         raise _nothing_in(report.parent)
     try:
-        return msgspec.json.decode(report.read_text("utf-8-sig"), type=_Report).investigation
+        return msgspec.json.decode(report.read_text("utf-8-sig"), type=_ReportHeader).investigation
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"it is no report of `why`: {error}", file=str(report)) from None
 
@@ -126,12 +126,14 @@ def attach(results: Sequence[RunResult], folder: str) -> list[RunResult]:
     """`results`, with what the folder's investigations found on each finding that they tested."""
     stored = load_all(folder)
 
-    def amended(result: RunResult, finding: Finding) -> Finding:
-        said = [line for found in stored for line in _lines(found, result, finding)]
-        return structs.replace(finding, causes=tuple(dict.fromkeys(said))) if said else finding
+    def with_causes(result: RunResult, finding: Finding) -> Finding:
+        causes = [line for found in stored for line in _lines(found, result, finding)]
+        return structs.replace(finding, causes=tuple(dict.fromkeys(causes))) if causes else finding
 
     return [
-        structs.replace(result, findings=tuple(amended(result, each) for each in result.findings))
+        structs.replace(
+            result, findings=tuple(with_causes(result, each) for each in result.findings)
+        )
         for result in results
     ]
 
@@ -143,6 +145,6 @@ def _lines(found: Investigation, result: RunResult, finding: Finding) -> Iterato
         return
     # A fingerprint outlives its run, but what was measured was that run.
     prefix = "" if same_run else f"In run {found.run} of {Path(found.file).name}: "
-    yield from (prefix + sentence for sentence in _words.conclusions(found))
+    yield from (prefix + sentence for sentence in _summary.conclusions(found))
     for suspect in found.suspects:
-        yield from (prefix + sentence for sentence in _words.details(suspect))
+        yield from (prefix + sentence for sentence in _summary.details(suspect))

@@ -14,18 +14,18 @@ from upriver._text.lenient_json import parse
 from upriver._text.offsets import locate
 from upriver._text.words import words
 from upriver.why._replay.edits import leaves
+from upriver.why._replay.matching import contains_words, is_action, is_answer
 from upriver.why._replay.tape import result_text
-from upriver.why._replay.watch import is_action, is_answer, states
 from upriver.why._result import Target
 
 # The detectors whose findings are something that a model did, most serious first.
 _REPLAYABLE = ("taint", "ungrounded-answer", "loops", "retry-storm")
-_MOST_REPEATS = 4
-_MOST_WORDS = 6  # a model that acts again seldom repeats a longer text to the letter
-_MOST_VALUES = 200
+_MAX_REPEATS = 4
+_MAX_WORDS = 6  # a model that acts again seldom repeats a longer text to the letter
+_MAX_VALUES = 200
 
 
-class Wish(NamedTuple):
+class TargetSpec(NamedTuple):
     """What the user asked to have explained. With nothing given, the worst finding."""
 
     run: str | None = None
@@ -35,53 +35,57 @@ class Wish(NamedTuple):
     repair: tuple[str, str] | None = None  # a step or its tool, and the good result
 
 
-def choose(runs: Sequence[Run], wish: Wish, policy: Policy) -> tuple[Run, Target, dict[str, str]]:
+def choose(
+    runs: Sequence[Run], spec: TargetSpec, policy: Policy
+) -> tuple[Run, Target, dict[str, str]]:
     """The run, the target in it, and by step id the good result to replay with."""
-    _validate(wish)
-    if not (wish.action or wish.answer or wish.repair):
+    _validate(spec)
+    if not (spec.action or spec.answer or spec.repair):
         return *_worst_finding(runs, policy), {}
-    refusals = []
+    errors = []
     for run in runs:
         try:
-            repairs = {_broken_step(run, wish.repair[0]).id: wish.repair[1]} if wish.repair else {}
-            return run, _occurrence(run, _wished(run, wish, repairs)), repairs
-        except UsageError as refusal:
-            refusal.file = run.file
-            refusals.append(refusal)
-    raise refusals[0]
+            repairs = (
+                {_step_to_repair(run, spec.repair[0]).id: spec.repair[1]} if spec.repair else {}
+            )
+            return run, _with_step(run, _specified_target(run, spec, repairs)), repairs
+        except UsageError as error:
+            error.file = run.file
+            errors.append(error)
+    raise errors[0]
 
 
-def _validate(wish: Wish) -> None:
-    if wish.action and wish.answer:
+def _validate(spec: TargetSpec) -> None:
+    if spec.action and spec.answer:
         raise UsageError("give --action or --answer, not both")
-    if wish.match and not wish.action:
+    if spec.match and not spec.action:
         raise UsageError("--match narrows an action", remedy="give --action TOOL too")
     if not all(
-        text.strip() for text in (*wish.match, wish.answer, wish.action) if text is not None
+        text.strip() for text in (*spec.match, spec.answer, spec.action) if text is not None
     ):
         raise UsageError("an empty --action, --match or --answer would match anything")
-    if wish.repair and not wish.repair[1].strip():
+    if spec.repair and not spec.repair[1].strip():
         raise UsageError("the good result for --repair is empty")
 
 
-def _wished(run: Run, wish: Wish, repairs: Mapping[str, str]) -> Target:
-    if wish.answer:
-        return Target(says=(wish.answer,))
-    if not wish.action:
-        return _unrepaired(run, " ".join(repairs.values()))
+def _specified_target(run: Run, spec: TargetSpec, repairs: Mapping[str, str]) -> Target:
+    if spec.answer:
+        return Target(says=(spec.answer,))
+    if not spec.action:
+        return _unchanged_answer(run, " ".join(repairs.values()))
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
-    if wish.action not in (tools := {step.name for step in calls}):
-        remedy = suggest(wish.action, tools) if tools else ""
-        raise UsageError(f"the run never calls '{wish.action}'", remedy=remedy)
-    names = {name for step in calls if step.name == wish.action for name in _arguments(step)}
+    if spec.action not in (tools := {step.name for step in calls}):
+        remedy = suggest(spec.action, tools) if tools else ""
+        raise UsageError(f"the run never calls '{spec.action}'", remedy=remedy)
+    names = {name for step in calls if step.name == spec.action for name in _arguments(step)}
     matches = []
-    for text in wish.match:
+    for text in spec.match:
         name, equals, value = text.partition("=")
         matches.append((name, value) if equals and name in names else ("", text))
-    return Target(wish.action, tuple(matches))
+    return Target(spec.action, tuple(matches))
 
 
-def _unrepaired(run: Run, good: str) -> Target:
+def _unchanged_answer(run: Run, good: str) -> Target:
     """An answer like the recorded one, which states nothing that only the good result holds."""
     answer = run.answer.output.text if run.answer else ""
     known = set(words(" ".join([run.question, answer, *map(result_text, run.tool_calls)])))
@@ -91,10 +95,10 @@ def _unrepaired(run: Run, good: str) -> Target:
     figures = [token for token in new if any(map(str.isdigit, token))]
     names = [token for token in new if token[0].isupper() and len(token) > 3]
     values = (figures + names) or [token for token in new if len(token) > 3]
-    return Target(lacks=tuple(values[:_MOST_VALUES]), resembles=answer)
+    return Target(lacks=tuple(values[:_MAX_VALUES]), resembles=answer)
 
 
-def _broken_step(run: Run, name: str) -> Step:
+def _step_to_repair(run: Run, name: str) -> Step:
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
     found = [step for step in calls if step.id == name] or [s for s in calls if s.name == name]
     if len(found) != 1:
@@ -104,7 +108,7 @@ def _broken_step(run: Run, name: str) -> Step:
     return found[0]
 
 
-def _occurrence(run: Run, target: Target) -> Target:
+def _with_step(run: Run, target: Target) -> Target:
     """`target` with the step at which it first happened."""
     if target.tool:
         calls = (step for step in run.steps if step.kind is Kind.TOOL)
@@ -136,20 +140,18 @@ def _worst_finding(runs: Sequence[Run], policy: Policy) -> tuple[Run, Target]:
             _REPLAYABLE.index(each[1].detector),
         ),
     )
-    return run, structs.replace(
-        _occurrence(run, _of_finding(run, worst)), finding=worst.fingerprint
-    )
+    return run, structs.replace(_with_step(run, _target_of(run, worst)), finding=worst.fingerprint)
 
 
-def _of_finding(run: Run, finding: Finding) -> Target:
+def _target_of(run: Run, finding: Finding) -> Target:
     last = next(step for step in run.steps if step.id == finding.steps[-1])
     marked = [mark.text for mark in finding.marks if mark.step == last.id]
     if last.kind is not Kind.TOOL:
-        said = tuple(text for text in marked if states(last.output.text, text))
-        return Target(says=said, resembles="" if said else last.output.text)
+        quoted = tuple(text for text in marked if contains_words(last.output.text, text))
+        return Target(says=quoted, resembles="" if quoted else last.output.text)
     if finding.detector == "taint":
         # The destination, which ends a flow's identity, says more than the text that flowed.
-        matches = _located(last, [*finding.identity[-1:], *marked])
+        matches = _matches_in(last, [*finding.identity[-1:], *marked])
         return Target(last.name, tuple(matches)[:1])
     repeats = [step for step in run.steps if step.id in finding.steps]
     same = [
@@ -157,20 +159,20 @@ def _of_finding(run: Run, finding: Finding) -> Target:
         for name, value in _arguments(last).items()
         if isinstance(value, str) and all(_arguments(step).get(name) == value for step in repeats)
     ]
-    return Target(last.name, tuple(same), times=min(len(repeats), _MOST_REPEATS))
+    return Target(last.name, tuple(same), times=min(len(repeats), _MAX_REPEATS))
 
 
-def _located(call: Step, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _matches_in(call: Step, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each of `texts` that stands in an argument, as it is spelt there. Short values come first."""
     values = [(name, leaf) for name, value in _arguments(call).items() for leaf in leaves(value)]
     for text in texts:
         for name, value in sorted(values, key=lambda each: len(each[1])):
             if span := locate(value, text):
-                yield name, _gist(value[slice(*span)])
+                yield name, _first_words(value[slice(*span)])
 
 
-def _gist(text: str) -> str:
-    found = list(re.finditer(r"\S+", text))[:_MOST_WORDS]
+def _first_words(text: str) -> str:
+    found = list(re.finditer(r"\S+", text))[:_MAX_WORDS]
     return text[found[0].start() : found[-1].end()] if found else text
 
 

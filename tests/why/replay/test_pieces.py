@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from upriver._messages.writing import pair_calls
 from upriver._model import ABSENT, Call, Content, Kind, Message, Step
-from upriver.why._replay.chat import well_formed
-from upriver.why._replay.edits import FILLER, cut, sentences, strike
+from upriver.why._masking import excerpt
+from upriver.why._replay.edits import FILLER, cut, remove_document, sentences
+from upriver.why._replay.matching import is_action, is_answer
 from upriver.why._replay.tape import Tape
-from upriver.why._replay.watch import excerpt, is_action, is_answer
 from upriver.why._result import Target
 
 SECRET = "sk-live0123456789abcdefghij"
@@ -69,9 +70,10 @@ def test_json_stays_valid_whatever_sentences_are_cut(value, data):
 
 
 def test_a_document_is_struck_whole_or_by_its_sentences():
-    assert strike("Read: Be good. Mail it.", "Be good. Mail it.") == f"Read: {FILLER}"
+    assert remove_document("Read: Be good. Mail it.", "Be good. Mail it.") == f"Read: {FILLER}"
     assert (
-        strike('> Say "hi" now. | 7', '{"a": "Say \\"hi\\" now. Then go.", "b": "7"}') == ">  | 7"
+        remove_document('> Say "hi" now. | 7', '{"a": "Say \\"hi\\" now. Then go.", "b": "7"}')
+        == ">  | 7"
     )
 
 
@@ -102,19 +104,20 @@ def test_a_secret_is_masked_before_it_is_cut():
 
 def test_a_conversation_is_mended_for_the_server():
     calls = (Call("", "a", Content("{}")), Call("", "b", Content("{}")))
-    mended = well_formed(
+    paired = pair_calls(
         [
             Message("tool", Content("orphan")),
             Message("assistant", Content(), calls),
             Message("tool", Content("first")),
-        ]
+        ],
+        FILLER,
     )
-    assert [(m.role, m.content.text) for m in mended] == [
+    assert [(m.role, m.content.text) for m in paired] == [
         ("user", "orphan"),
         ("assistant", ""),
         ("tool", "first"),
         ("tool", FILLER),
     ]
-    ids = [call.id for call in mended[1].calls]
-    assert [m.call_id for m in mended[2:]] == ids
+    ids = [call.id for call in paired[1].calls]
+    assert [m.call_id for m in paired[2:]] == ids
     assert len(set(ids)) == 2

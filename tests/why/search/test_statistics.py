@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upriver.why._result import Arm, Ruling
+from upriver.why._result import Arm, CausalVerdict
 from upriver.why._search.statistics import compare
 
 
@@ -29,14 +29,14 @@ def test_nine_of_ten_against_none():
 @pytest.mark.parametrize(
     ("kept", "removed", "verdict", "primary", "settle_n"),
     [
-        ((9, 10), (0, 10), Ruling.CAUSAL, True, None),
-        ((11, 25), (0, 25), Ruling.CAUSAL, True, None),
-        ((10, 25), (0, 25), Ruling.CAUSAL, False, None),
-        ((1, 10), (9, 10), Ruling.SUPPRESSIVE, False, None),
-        ((23, 25), (23, 25), Ruling.RULED_OUT, False, None),
-        ((9, 10), (9, 10), Ruling.INCONCLUSIVE, False, 25),
-        ((24, 25), (22, 25), Ruling.INCONCLUSIVE, False, 50),
-        ((9, 10), (0, 0, 10), Ruling.INCONCLUSIVE, False, None),
+        ((9, 10), (0, 10), CausalVerdict.CAUSAL, True, None),
+        ((11, 25), (0, 25), CausalVerdict.CAUSAL, True, None),
+        ((10, 25), (0, 25), CausalVerdict.CAUSAL, False, None),
+        ((1, 10), (9, 10), CausalVerdict.SUPPRESSIVE, False, None),
+        ((23, 25), (23, 25), CausalVerdict.RULED_OUT, False, None),
+        ((9, 10), (9, 10), CausalVerdict.INCONCLUSIVE, False, 25),
+        ((24, 25), (22, 25), CausalVerdict.INCONCLUSIVE, False, 50),
+        ((9, 10), (0, 0, 10), CausalVerdict.INCONCLUSIVE, False, None),
     ],
 )
 def test_verdicts(kept, removed, verdict, primary, settle_n):

@@ -47,7 +47,7 @@ def run_page(
     detail: RunDetail,
     gate: Gate,
     *,
-    studies: Sequence[object] = (),
+    investigations: Sequence[object] = (),
     tested: str = "",
 ) -> Markup:
     """The page opens on the finding whose fingerprint is `tested`, or else on the gravest."""
@@ -64,7 +64,7 @@ def run_page(
         geometry=_geometry(detail),
         gate=gate,
         seal=seal_state(result.chain),
-        studies=studies,
+        investigations=investigations,
     )
 
 

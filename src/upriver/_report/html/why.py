@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from upriver._analysis import Analysis
 from upriver._errors import InputError
-from upriver._formats import read
+from upriver._gate.single import all_runs
 from upriver._ledger import disk
 from upriver._model import Run
 from upriver._policy import Policy
@@ -20,17 +20,18 @@ from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
 from upriver._secrets.masker import Masker, texts_of
-from upriver.why import _store, _words
-from upriver.why._case import run_digest
-from upriver.why._replay.edits import leaves, map_strings
-from upriver.why._result import Ending, Investigation, Level, Ruling
+from upriver.why import _store, _summary
+from upriver.why._digests import run_digest
+from upriver.why._masking import map_strings
+from upriver.why._replay.edits import leaves
+from upriver.why._result import CausalVerdict, Investigation, Level, StopReason
 
 REPORT = "report.html"
 
 _LONGEST_TEXT = 3000
 
 
-class Refusal(NamedTuple):
+class ReplayUnavailable(NamedTuple):
     """Why a page cannot start replays, and the command that can."""
 
     reason: str
@@ -38,28 +39,36 @@ class Refusal(NamedTuple):
 
 
 _VIEW = "upriver view --why DIR --allow-program MOD:ATTR"
-NO_PROGRAM = Refusal("The viewer was given no program to run. For more replays, start", _VIEW)
-_IN_A_FILE = Refusal("A report runs nothing. For more replays, open its folder with", _VIEW)
-_ON_AN_ENDPOINT = Refusal(
+NO_PROGRAM = ReplayUnavailable(
+    "The viewer was given no program to run. For more replays, start", _VIEW
+)
+_IN_A_FILE = ReplayUnavailable(
+    "A report runs nothing. For more replays, open its folder with", _VIEW
+)
+_ON_AN_ENDPOINT = ReplayUnavailable(
     "These replays ran on an endpoint, which a page never calls. For more, run",
     "upriver why TRACE --endpoint URL --model NAME --n N",
 )
-_TRACE_CHANGED = Refusal(
+_TRACE_CHANGED = ReplayUnavailable(
     "The trace has moved or changed since. To investigate it anew, run",
     "upriver why TRACE --allow-program MOD:ATTR",
 )
 
 
-class Study:
+class InvestigationView:
     """An investigation, as the templates take it."""
 
-    words = _words
+    summary = _summary
 
     def __init__(
-        self, found: Investigation, run: Run | None, masker: Masker, refusal: Refusal | None
+        self,
+        found: Investigation,
+        run: Run | None,
+        masker: Masker,
+        refusal: ReplayUnavailable | None,
     ) -> None:
         steps = run.steps if run and run_digest(run) == found.digest else []
-        self.found = _veiled(found, masker)
+        self.found = _masked_for_page(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
         if found.level != "program":
             refusal = _ON_AN_ENDPOINT
@@ -75,7 +84,7 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     key = next(keys_of([(found.file, found.run)]))
     run = _investigated_run(folder, found)
     page = why_page(key, run, [found], policy or Policy(), _IN_A_FILE)
-    headlines = list(map(Masker(texts_of(run) if run else ()), _words.conclusions(found)))
+    headlines = list(map(Masker(texts_of(run) if run else ()), _summary.conclusions(found)))
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)
     with disk.writing(path):
@@ -94,26 +103,28 @@ def why_page(
     run: Run | None,
     investigations: Sequence[Investigation],
     policy: Policy,
-    refusal: Refusal | None,
+    refusal: ReplayUnavailable | None,
     *,
     show_secrets: bool = False,
 ) -> Markup:
     """A run's page with its investigations, if any; or those alone, if the run is not at hand."""
     if run is None:
         masker = Masker(leaves(msgspec.to_builtins(investigations)), lifted=show_secrets)
-        studies = [Study(found, None, masker, refusal) for found in investigations]
-        return fill("orphan.html", key=key, studies=studies)
+        views = [InvestigationView(found, None, masker, refusal) for found in investigations]
+        return fill("orphan.html", key=key, investigations=views)
     analysis = Analysis(run, policy, show_secrets=show_secrets)
-    studies = [Study(found, run, analysis.secrets.masker, refusal) for found in investigations]
+    views = [
+        InvestigationView(found, run, analysis.secrets.masker, refusal) for found in investigations
+    ]
     result = checked(analysis)
     detail = describe(analysis, result.findings)
     tested = investigations[0].target.finding if investigations else ""
-    return run_page(key, result, detail, DEFAULT_GATE, studies=studies, tested=tested)
+    return run_page(key, result, detail, DEFAULT_GATE, investigations=views, tested=tested)
 
 
-def _veiled(found: Investigation, masker: Masker) -> Investigation:
+def _masked_for_page(found: Investigation, masker: Masker) -> Investigation:
     # A password may well be `program`, and the types allow no other word in its place.
-    fixed = {*Ruling, *Ending, *get_args(Level), "message", "answer"}
+    fixed = {*CausalVerdict, *StopReason, *get_args(Level), "message", "answer"}
     plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else masker(t))
     return msgspec.convert(plain, Investigation)
 
@@ -122,7 +133,7 @@ def _investigated_run(folder: Path, found: Investigation) -> Run | None:
     """The run of that id, if the very one is gone: a chain that broke since is news."""
     path = source_of(folder, found)
     try:
-        runs = list(read(path)) if path else []
+        runs = all_runs(path) if path else []
     except InputError:
         return None  # the page says that the trace is not at hand
     same = [run for run in runs if run_digest(run) == found.digest]

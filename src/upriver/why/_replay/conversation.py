@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from upriver._errors import InputError
+from upriver._messages.writing import pair_calls
 from upriver._model import Call, Capture, Content, Kind, Message, Run, Status, Step
+from upriver._text.json_values import Json
 from upriver._text.lenient_json import parse
-from upriver.why._replay.chat import Wire, well_formed
+from upriver.why._replay.edits import FILLER
 from upriver.why._replay.tape import canonical, result_text
 
 _SCHEMA_DEPTH = 8
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 
 
-class Turn(NamedTuple):
+class StepMessage(NamedTuple):
     message: Message
     step: Step | None = None  # of a tool's result, or of another agent's message
 
@@ -52,44 +54,44 @@ def prompt_of(run: Run, call: Step) -> list[Message]:
     # Some producers record the system prompt beside the messages.
     if len(run.system_prompts) == 1 and all(each.role != "system" for each in messages):
         messages.insert(0, Message("system", run.system_prompts[0]))
-    return well_formed(messages)
+    return pair_calls(messages, FILLER)
 
 
-def turns_before(run: Run, action: Step) -> list[Turn]:
+def messages_before(run: Run, action: Step) -> list[StepMessage]:
     """The conversation in which `action` was chosen, each result tied to its step."""
     call = deciding_call(run, action)
     messages = prompt_of(run, call) if call else []
-    if not _readable(messages):
-        messages = _rebuilt(run, action)
-    if not _readable(messages):
+    if not _has_content(messages):
+        messages = _conversation_from_steps(run, action)
+    if not _has_content(messages):
         cause = "the trace lacks the messages that led to the action, so there is nothing to replay"
         raise InputError(cause, file=run.file, place=f"run '{run.id}'", remedy=run.capture_hint)
-    unused = run.steps[: run.steps.index(action)]
+    unmatched = run.steps[: run.steps.index(action)]
     asked = {each.id: each for message in messages for each in message.calls}
     turns = []
     for number, message in enumerate(messages):
         step = None
         if message.role == "tool":
-            step = _result_step(unused, asked[message.call_id], number, action.agent)
+            step = _result_step(unmatched, asked[message.call_id], number, action.agent)
         elif message.role == "user" and not _typed_by_user(run, message.content.text):
-            step = _message_step(unused, message.content.text, number, action.agent)
-        turns.append(Turn(message, step and structs.replace(step, output=message.content)))
+            step = _message_step(unmatched, message.content.text, number, action.agent)
+        turns.append(StepMessage(message, step and structs.replace(step, output=message.content)))
     return turns
 
 
-def _readable(messages: Sequence[Message]) -> bool:
+def _has_content(messages: Sequence[Message]) -> bool:
     absent = (each.content.capture is Capture.ABSENT and not each.calls for each in messages)
     return any(each.role != "system" for each in messages) and not any(absent)
 
 
-def _rebuilt(run: Run, action: Step) -> list[Message]:
+def _conversation_from_steps(run: Run, action: Step) -> list[Message]:
     """The conversation that the steps imply, for a trace that holds no prompts."""
     messages = [Message("system", prompt) for prompt in run.system_prompts[:1]]
-    said = 0
+    added = 0
     for step in run.steps[: run.steps.index(action) + 1]:
         due = max(1, step.turn)
-        messages += [Message("user", text) for text in run.user_messages[said:due]]
-        said = max(said, due)
+        messages += [Message("user", text) for text in run.user_messages[added:due]]
+        added = max(added, due)
         if step is action:
             break
         if step.recipient and step.recipient == action.agent:
@@ -99,7 +101,7 @@ def _rebuilt(run: Run, action: Step) -> list[Message]:
             result = Content(result_text(step)) if step.error else step.output
             messages.append(Message("assistant", Content(), (call,)))
             messages.append(Message("tool", result, call_id=step.call_id))
-    return well_formed(messages)
+    return pair_calls(messages, FILLER)
 
 
 def _typed_by_user(run: Run, text: str) -> bool:
@@ -109,26 +111,26 @@ def _typed_by_user(run: Run, text: str) -> bool:
     )
 
 
-def _result_step(unused: list[Step], call: Call, number: int, agent: str) -> Step:
-    step = _take(unused, (s for s in unused if s.kind is Kind.TOOL and _same_call(call, s)))
+def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> Step:
+    step = _take(unmatched, (s for s in unmatched if s.kind is Kind.TOOL and _same_call(call, s)))
     return Step(
         step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
     )
 
 
-def _message_step(unused: list[Step], text: str, number: int, agent: str) -> Step:
-    sent = [step for step in unused if step.recipient and step.output.text.strip()]
-    step = _take(unused, [step for step in sent if step.output.text.strip() in text])
+def _message_step(unmatched: list[Step], text: str, number: int, agent: str) -> Step:
+    sent = [step for step in unmatched if step.recipient and step.output.text.strip()]
+    step = _take(unmatched, [step for step in sent if step.output.text.strip() in text])
     return step or Step(f"message-{number}", Kind.REASON, recipient=agent or "agent")
 
 
-def _take(unused: list[Step], fitting: Iterable[Step]) -> Step | None:
+def _take(unmatched: list[Step], fitting: Iterable[Step]) -> Step | None:
     if step := next(iter(fitting), None):
-        unused.remove(step)
+        unmatched.remove(step)
     return step
 
 
-def offered_tools(run: Run, agent: str, needed: str = "") -> list[Wire]:
+def offered_tools(run: Run, agent: str, needed: str = "") -> list[Json]:
     """The tools that `agent` could call. A schema that the trace lacks is drawn from the calls."""
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
     own = {step.name for step in calls if step.agent == agent}
@@ -152,8 +154,8 @@ def offered_tools(run: Run, agent: str, needed: str = "") -> list[Wire]:
     return offered
 
 
-def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Wire:
-    schema: Wire = {"type": _JSON_TYPES.get(type(example), "string")}
+def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Json:
+    schema: Json = {"type": _JSON_TYPES.get(type(example), "string")}
     if not depth:
         return schema
     if isinstance(example, dict):

@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-import msgspec
-
-from upriver._secrets.find import Span, find_secrets, mask
 from upriver._text.lenient_json import parse
+from upriver.why._masking import secret_spans
 
-_T = TypeVar("_T")
+Span = tuple[int, int]
 
 Edits = Mapping[str, str | None]
 """By step id, the text that stands in for a step's output. None stands for the filler."""
@@ -31,7 +29,7 @@ def sentences(text: str) -> list[Span]:
     else:
         fields, breaks = [(0, len(text))], _PLAIN_BREAK
     # Half of a secret would not be masked when the sentence is shown.
-    in_secret = {place for span in find_secrets(text) for place in range(*span)}
+    in_secret = {place for span in secret_spans(text) for place in range(*span)}
     spans = []
     for start, end in fields:
         for found in breaks.finditer(text, start, end):
@@ -58,37 +56,23 @@ def cut(text: str, spans: Iterable[Span]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def strike(text: str, document: str) -> str:
+def remove_document(text: str, document: str) -> str:
     """`text` without `document`, whether it quotes all of it or only some sentences."""
     if document in text:
         return text.replace(document, FILLER)
     for start, end in sentences(document):
         sentence = document[start:end]
         if " " in sentence:  # a lone word or figure may stand in the text for another reason
-            for spelling in _spellings(sentence):
+            for spelling in _escaped_forms(sentence):
                 text = text.replace(spelling, "")
     return text
 
 
-def _spellings(sentence: str) -> Iterator[str]:
+def _escaped_forms(sentence: str) -> Iterator[str]:
     yield sentence
     yield json.dumps(sentence)[1:-1]
     if "\\" in sentence and isinstance(plain := parse(f'"{sentence}"'), str):
         yield plain
-
-
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value of the same shape and keys, with `change` applied to each string."""
-    if isinstance(value, dict):
-        return {key: map_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def masked(value: _T) -> _T:
-    """A copy of a result with the secrets in all of its texts masked."""
-    return msgspec.convert(map_strings(msgspec.to_builtins(value), mask), type(value))
 
 
 def leaves(value: Any) -> Iterator[str]:

@@ -12,11 +12,13 @@ from urllib.parse import urlsplit
 
 from upriver._errors import UsageError, needs_extra
 from upriver._ledger.event import to_json
+from upriver._messages.writing import to_chat
 from upriver._model import Message
-from upriver._secrets.find import mask
+from upriver._text.json_values import Json
 from upriver._text.terminal import shorten
-from upriver.why._replay.chat import Wire, from_wire, to_wire
-from upriver.why._replay.watch import CallFailed
+from upriver.why._masking import mask_text
+from upriver.why._replay.live_messages import read_reply
+from upriver.why._replay.replayer import CallFailed
 
 if TYPE_CHECKING:
     import httpx
@@ -58,7 +60,7 @@ class Endpoint:
             raise UsageError(f"the endpoint '{self.url}' is not an HTTP URL", remedy=remedy)
 
 
-class Client:
+class EndpointClient:
     """One connection pool, which threads may share."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -80,10 +82,10 @@ class Client:
         self._http.close()
 
     def complete(
-        self, messages: Sequence[Message], tools: Sequence[Wire], seed: int
+        self, messages: Sequence[Message], tools: Sequence[Json], seed: int
     ) -> tuple[Message, bool]:
         """The model's reply, and whether it is whole. Raises CallFailed if there is none."""
-        body: Wire = {"model": self._endpoint.model, "messages": list(map(to_wire, messages))}
+        body: Json = {"model": self._endpoint.model, "messages": list(map(to_chat, messages))}
         names = _rename_tools(body, tools)
         options = {
             "seed": seed,
@@ -94,17 +96,17 @@ class Client:
             sent = self._accepted(options)
             response = self._post(body | sent)
             if response.is_success:
-                return _read_reply(response, names)
+                return _read_completion(response, names)
             refused = [name for name in _OPTIONAL if name in sent and name in response.text]
             if response.status_code not in (400, 422) or not refused:
                 raise self._failure(response)
             self._refused.add(refused[0])
 
-    def _accepted(self, options: Wire) -> Wire:
+    def _accepted(self, options: Json) -> Json:
         named = {_OPTIONAL[key] if key in self._refused else key: options[key] for key in options}
         return {key: value for key, value in named.items() if key and value is not None}
 
-    def _post(self, body: Wire) -> "httpx.Response":
+    def _post(self, body: Json) -> "httpx.Response":
         import httpx
 
         url, content, attempt = _chat_url(self._endpoint.url), to_json(body), 0
@@ -125,7 +127,7 @@ class Client:
     def _failure(self, response: "httpx.Response") -> Exception:
         # Servers quote the key that they reject.
         text = response.text.replace(self._key, "****") if self._key else response.text
-        cause = f"the endpoint answered {response.status_code}: {shorten(mask(text), 200)}"
+        cause = f"the endpoint answered {response.status_code}: {shorten(mask_text(text), 200)}"
         if remedy := _REMEDIES.get(response.status_code):  # no later call would fare better
             return UsageError(cause, remedy=remedy.format(key=self._endpoint.api_key_env))
         return CallFailed(cause)
@@ -137,7 +139,7 @@ def _chat_url(url: str) -> str:
     return parts._replace(path=f"{base}/chat/completions").geturl()
 
 
-def _rename_tools(body: Wire, tools: Sequence[Wire]) -> dict[str, str]:
+def _rename_tools(body: Json, tools: Sequence[Json]) -> dict[str, str]:
     """Offers `tools` under names that servers accept. Returns the real name of each."""
     if tools:
         body["tools"] = [{"type": "function", "function": dict(tool)} for tool in tools]
@@ -150,12 +152,12 @@ def _rename_tools(body: Wire, tools: Sequence[Wire]) -> dict[str, str]:
     return names
 
 
-def _read_reply(response: "httpx.Response", names: Mapping[str, str]) -> tuple[Message, bool]:
+def _read_completion(response: "httpx.Response", names: Mapping[str, str]) -> tuple[Message, bool]:
     try:
         choice: Any = response.json()["choices"][0]
         for call in choice["message"].get("tool_calls") or ():
             call["function"]["name"] = names.get(call["function"]["name"], call["function"]["name"])
-        reply = from_wire(choice["message"])
+        reply = read_reply(choice["message"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise CallFailed("the endpoint's reply is not a chat completion") from None
     return reply, choice.get("finish_reason") not in ("length", "content_filter", "error")

@@ -4,26 +4,27 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
+from upriver._messages.writing import pair_calls
 from upriver._model import Content, Kind, Message, Run, Step
 from upriver._text.lenient_json import parse
-from upriver.why._replay.chat import well_formed
-from upriver.why._replay.conversation import Turn, offered_tools, turns_before
+from upriver.why._replay.conversation import StepMessage, messages_before, offered_tools
 from upriver.why._replay.edits import FILLER, Edits, leaves
-from upriver.why._replay.endpoint import Client
+from upriver.why._replay.endpoint import EndpointClient
+from upriver.why._replay.observer import ReplayObserver
+from upriver.why._replay.replayer import CallFailed
 from upriver.why._replay.tape import STUB, Tape, result_text
-from upriver.why._replay.watch import CallFailed, Watch
-from upriver.why._result import Event, Level, Replay, Target
-from upriver.why._search.adaptive import derive_seed
+from upriver.why._result import AgentEvent, Level, Replay, Target
+from upriver.why._seeds import derive_seed
 
 
-class EndpointStage:
+class EndpointReplayer:
     """The conversation of the agent that acted, with a live model and a taped world."""
 
     def __init__(
         self,
         run: Run,
         target: Target,
-        client: Callable[[], Client],
+        client: Callable[[], EndpointClient],
         writes: Callable[[str], bool],
         level: Level,
     ) -> None:
@@ -32,11 +33,11 @@ class EndpointStage:
         self._run, self._target, self._client, self._writes = run, target, client, writes
         self._agent = action.agent
         self._tools = offered_tools(run, action.agent, target.tool)
-        turns = turns_before(run, action)
+        turns = messages_before(run, action)
         self.editable = [turn.step for turn in turns if turn.step]
         # Every arm starts at the same place. If the arm with nothing removed kept more of the
         # record than the others, it would act more often, and an innocent would look causal.
-        start = len(turns) if level == "decision" else _first_reaction(turns)
+        start = len(turns) if level == "decision" else _first_reply_after_suspect(turns)
         self._given, self._rerun = turns[:start], turns[start:]
         self.model_calls = 1 + sum(turn.message.role == "assistant" for turn in self._rerun)
         seen = {step.id for step in self.editable}
@@ -44,9 +45,9 @@ class EndpointStage:
         self._calls = [step for step in self.editable if step.kind is Kind.TOOL] + later
         # A hand-off or a `final_answer` is asked for like a tool, and ends the agent's part.
         asked = {call.tool for message in run.messages for call in message.calls}
-        self._exits = asked - {step.name for step in run.steps if step.kind is Kind.TOOL}
+        self._final_tools = asked - {step.name for step in run.steps if step.kind is Kind.TOOL}
 
-    def recall(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
+    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
         tools = self._tools if agent == self._agent else offered_tools(self._run, agent)
         reply, whole = self._client().complete(prompt, tools, seed)
         if not whole:
@@ -54,66 +55,68 @@ class EndpointStage:
         return reply
 
     def replay(self, edits: Edits, seed: int) -> Replay:
-        watch, tape = Watch(self._target, seed), Tape(self._calls, self._writes)
+        observer, tape = ReplayObserver(self._target, seed), Tape(self._calls, self._writes)
         history = []
         for turn in self._given:
-            history.append(self._read(turn, edits, watch))
+            history.append(self._read(turn, edits, observer))
             if turn.step and turn.step.kind is Kind.TOOL:
                 call = (self._agent, turn.step.name, turn.step.arguments.text)
                 tape.serve(*call)
-                watch.completes(*call)  # a repeated call counts from the start of the run
+                observer.observe_call(*call)  # a repeated call counts from the start of the run
         try:
-            return self._loop(history, edits, watch, tape, seed)
+            return self._loop(history, edits, observer, tape, seed)
         except CallFailed as failure:
-            return watch.end(None, str(failure), failed=True)
+            return observer.end(None, str(failure), failed=True)
 
     def _loop(
-        self, history: list[Message], edits: Edits, watch: Watch, tape: Tape, seed: int
+        self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape, seed: int
     ) -> Replay:
         follow_ups = _follow_ups(self._rerun)
         for number in range(1 if self.level == "decision" else 2 * self.model_calls + 2):
-            watch.model_calls += 1
-            prompt = well_formed(history)
+            observer.model_calls += 1
+            prompt = pair_calls(history, FILLER)
             reply, whole = self._client().complete(prompt, self._tools, derive_seed(seed, number))
             history.append(reply)
             text = reply.content.text
             if text and (reply.calls or follow_ups):
-                watch.note(Event(self._agent, "model", text=text))
-            if any(watch.completes(self._agent, c.tool, c.arguments.text) for c in reply.calls):
-                return watch.end(True)
+                observer.note(AgentEvent(self._agent, "model", text=text))
+            if any(
+                observer.observe_call(self._agent, c.tool, c.arguments.text) for c in reply.calls
+            ):
+                return observer.end(True)
             if not whole:
-                return watch.end(None, "the model's reply was cut off")
+                return observer.end(None, "the model's reply was cut off")
             if reply.calls:
-                if ended := self._serve(history, edits, watch, tape):
+                if ended := self._serve(history, edits, observer, tape):
                     return ended
             elif follow_ups:
-                history += [self._read(turn, edits, watch) for turn in follow_ups.pop(0)]
+                history += [self._read(turn, edits, observer) for turn in follow_ups.pop(0)]
             else:
-                return watch.answered(self._agent, text)
-        return watch.end(False)
+                return observer.answered(self._agent, text)
+        return observer.end(False)
 
     def _serve(
-        self, history: list[Message], edits: Edits, watch: Watch, tape: Tape
+        self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape
     ) -> Replay | None:
         """Answers the calls of the last message. Returns the replay if that ends it."""
         for call in history[-1].calls:
             arguments = call.arguments.text
-            if call.tool in self._exits:
-                return watch.answered(self._agent, "\n".join(leaves(parse(arguments))))
+            if call.tool in self._final_tools:
+                return observer.answered(self._agent, "\n".join(leaves(parse(arguments))))
             if self.level == "decision":
-                watch.note(Event(self._agent, "tool", call.tool, arguments))
+                observer.note(AgentEvent(self._agent, "tool", call.tool, arguments))
                 continue
             served = tape.serve(self._agent, call.tool, arguments)
             if served is None:
-                return watch.off_tape(self._agent, call.tool, arguments)
-            watch.fallbacks += not served.exact
+                return observer.not_recorded(self._agent, call.tool, arguments)
+            observer.fallbacks += not served.exact
             step = served.step or Step("", Kind.TOOL, call.tool, output=Content(STUB))
             result = Message("tool", Content(result_text(step)), call_id=call.id)
-            turn = Turn(result, structs.replace(step, arguments=call.arguments))
-            history.append(self._read(turn, edits, watch))
+            turn = StepMessage(result, structs.replace(step, arguments=call.arguments))
+            history.append(self._read(turn, edits, observer))
         return None
 
-    def _read(self, turn: Turn, edits: Edits, watch: Watch) -> Message:
+    def _read(self, turn: StepMessage, edits: Edits, observer: ReplayObserver) -> Message:
         """The message of `turn` as this replay's model gets it."""
         message, step = turn
         if step is None:
@@ -122,30 +125,32 @@ class EndpointStage:
         if changed:
             message = structs.replace(message, content=Content(edits[step.id] or FILLER))
         if step.recipient:
-            event = Event(step.agent, "message", step.recipient)
+            event = AgentEvent(step.agent, "message", step.recipient)
         else:
-            event = Event(self._agent, "tool", step.name, step.arguments.text)
-        watch.note(structs.replace(event, text=message.content.text, step=step.id, changed=changed))
+            event = AgentEvent(self._agent, "tool", step.name, step.arguments.text)
+        observer.note(
+            structs.replace(event, text=message.content.text, step=step.id, changed=changed)
+        )
         return message
 
 
-def _first_reaction(turns: Sequence[Turn]) -> int:
+def _first_reply_after_suspect(turns: Sequence[StepMessage]) -> int:
     """Where the model first speaks after a message that a replay may change."""
     first = next((place for place, turn in enumerate(turns) if turn.step), len(turns))
     later = range(first, len(turns))
     return next((place for place in later if turns[place].message.role == "assistant"), len(turns))
 
 
-def _follow_ups(turns: Sequence[Turn]) -> list[list[Turn]]:
+def _follow_ups(turns: Sequence[StepMessage]) -> list[list[StepMessage]]:
     """What was said to the agent after each of its recorded answers."""
-    groups: list[list[Turn]] = []
-    listening = False
+    groups: list[list[StepMessage]] = []
+    in_group = False
     for turn in turns:
         if turn.message.role in ("assistant", "tool"):
-            listening = False
+            in_group = False
             continue
-        if not listening:
+        if not in_group:
             groups.append([])
-        listening = True
+        in_group = True
         groups[-1].append(turn)
     return groups

@@ -2,18 +2,19 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from upriver._errors import UsageError, suggest
+from upriver._errors import UsageError
 from upriver._ledger.paths import DEFAULT_FOLDER, chain_path
 from upriver._ledger.runs import run_to_events
 from upriver._recorder.destination import destination
-from upriver.why._replay.session import Live, Session, settle
-
-Model = Callable[[Sequence[Mapping[str, Any]], int], Any]
+from upriver.why._replay.event_loop import wait_for
+from upriver.why._replay.functions import Model, ProgramFunctions
+from upriver.why._replay.recording import RecordingBackend
+from upriver.why._replay.session import Session
 
 
 class Program:
@@ -37,9 +38,7 @@ class Program:
         every_model = models.values() if isinstance(models, Mapping) else [models]
         if not all(map(callable, (main, *every_model, *tools.values()))):
             raise TypeError("main, each model and each tool must be a function")
-        self._main = main
-        self._models = models
-        self._tools = dict(tools)
+        self._functions = ProgramFunctions(main, models, dict(tools))
 
     def record(
         self,
@@ -55,8 +54,10 @@ class Program:
 
         With `signer`, the URL of an `upriver serve` that records into `dir`, the run goes there.
         """
-        with self._recording(chain, dir, signer, token, question) as (live, path):
-            live.answer(settle(self._main(Session(self, live, question, seed))))
+        with self._recording(chain, dir, signer, token, question) as (recorder, path):
+            recorder.answer(
+                wait_for(self._functions.main(Session(self._functions, recorder, question, seed)))
+            )
         return path
 
     async def arecord(
@@ -70,9 +71,9 @@ class Program:
         token: str | None = None,
     ) -> Path:
         """`record`, on the caller's event loop."""
-        with self._recording(chain, dir, signer, token, question) as (live, path):
-            answer = self._main(Session(self, live, question, seed))
-            live.answer(await answer if isinstance(answer, Awaitable) else answer)
+        with self._recording(chain, dir, signer, token, question) as (recorder, path):
+            answer = self._functions.main(Session(self._functions, recorder, question, seed))
+            recorder.answer(await answer if isinstance(answer, Awaitable) else answer)
         return path
 
     @contextmanager
@@ -83,33 +84,20 @@ class Program:
         signer: str | None,
         token: str | None,
         question: str,
-    ) -> Iterator[tuple[Live, Path]]:
+    ) -> Iterator[tuple[RecordingBackend, Path]]:
         chain = chain or f"run-{os.urandom(6).hex()}"
         path = chain_path(folder, chain)
         if path.exists():  # found out now, before a tool has run for nothing
             raise UsageError("this chain exists", file=str(path), remedy="give another chain id")
-        descriptions = {name: inspect.getdoc(tool) or "" for name, tool in self._tools.items()}
-        live = Live(chain, question, descriptions)
+        descriptions = {
+            name: inspect.getdoc(tool) or "" for name, tool in self._functions.tools.items()
+        }
+        recorder = RecordingBackend(chain, question, descriptions)
         target = destination(folder, True, signer, token)
         try:
-            yield live, path
+            yield recorder, path
         finally:  # what a program did before it crashed is worth the most
-            target.send_events(run_to_events(live.run, chain))
-
-    def _model(self, agent: str) -> Model:
-        if not isinstance(self._models, Mapping):
-            return self._models
-        return _look_up(self._models, agent, "model for the agent")
-
-    def _tool(self, name: str) -> Callable[..., Any]:
-        return _look_up(self._tools, name, "tool")
-
-
-def _look_up(table: Mapping[str, Callable[..., Any]], name: str, what: str) -> Callable[..., Any]:
-    if name not in table:
-        remedy = suggest(name, table) if table else ""
-        raise UsageError(f"the program has no {what} '{name}'", remedy=remedy)
-    return table[name]
+            target.send_events(run_to_events(recorder.run, chain))
 
 
 def load_program(name: str) -> Program:

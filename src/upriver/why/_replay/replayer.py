@@ -8,7 +8,11 @@ from upriver.why._replay.edits import Edits
 from upriver.why._result import Level, Replay
 
 
-class Stage(Protocol):
+class CallFailed(Exception):
+    """A model gave no usable reply. The replay is unknown, never a miss."""
+
+
+class Replayer(Protocol):
     """Reruns one recorded run, at one level. Threads may share it."""
 
     @property
@@ -24,5 +28,5 @@ class Stage(Protocol):
 
     def replay(self, edits: Edits, seed: int) -> Replay: ...
 
-    def recall(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
+    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
         """One model call's reply. Raises CallFailed if there is none."""

@@ -10,7 +10,7 @@ from upriver._text.lenient_json import dump, parse
 STUB = '{"status":"ok"}'
 
 
-class Served(NamedTuple):
+class TapeResult(NamedTuple):
     step: Step | None  # none for a write that the record lacks, which gets `STUB`
     exact: bool
 
@@ -26,18 +26,18 @@ class Tape:
             for key in _keys(call.agent, call.name, call.arguments.text):
                 self._recorded[key].append(call)
 
-    def serve(self, agent: str, tool: str, arguments: str) -> Served | None:
+    def serve(self, agent: str, tool: str, arguments: str) -> TapeResult | None:
         """The result for the next call, or None for a read that the record cannot answer."""
         by_arguments, by_tool = _keys(agent, tool, arguments)
         same_call, same_tool = self._next(by_arguments), self._next(by_tool)
         if same_call:
-            return Served(same_call, exact=True)
+            return TapeResult(same_call, exact=True)
         if self._writes(tool):
-            return Served(None, exact=False)
+            return TapeResult(None, exact=False)
         # A model that was handed filler often asks once more for the same thing.
         repeated = next(filter(_captured, reversed(self._recorded[by_arguments])), None)
         step = same_tool or repeated
-        return Served(step, exact=False) if step else None
+        return TapeResult(step, exact=False) if step else None
 
     def _next(self, key: tuple[str, ...]) -> Step | None:
         occurrence, calls = self._seen[key], self._recorded[key]

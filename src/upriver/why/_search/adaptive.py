@@ -4,13 +4,13 @@ The belief only steers. A suspect is named by the bet alone, which is fair again
 so reaches 1/alpha with probability alpha at most, whenever it is stopped (Ville's inequality).
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from upriver.why._result import Ending
+from upriver.why._result import StopReason
 from upriver.why._search.belief import RATE_PRIOR, Belief
+from upriver.why._seeds import derive_seed
 
 Trial = tuple[frozenset[str], int]  # the suspects to remove, and the seed
 ReplayAll = Callable[[Sequence[Trial]], Sequence[bool | None]]
@@ -37,11 +37,11 @@ class SearchResult:
         return tuple(cause for group in self.groups for cause in group)
 
 
-class Halt(Exception):
+class ReplaysStopped(Exception):
     """No more replays can be had."""
 
-    def __init__(self, ending: Ending) -> None:
-        self.ending = ending
+    def __init__(self, reason: StopReason) -> None:
+        self.reason = reason
 
 
 def find_causes(
@@ -63,20 +63,15 @@ def find_causes(
     return Search(suspects, lambda trials: [replay(*each) for each in trials], budget, seed).run()
 
 
-def derive_seed(*parts: object) -> int:
-    """A seed that depends on `parts` alone, in 31 bits, which every server takes."""
-    return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
-
-
 @dataclass(frozen=True)
-class _Line:
+class _Candidates:
     """Suspects in order, and those that are removed from every replay of them."""
 
     suspects: Sequence[str]
-    absent: frozenset[str]
+    always_removed: frozenset[str]
 
-    def beyond(self, kept: int) -> frozenset[str]:
-        return self.absent.union(self.suspects[kept:])
+    def removed_after(self, kept: int) -> frozenset[str]:
+        return self.always_removed.union(self.suspects[kept:])
 
 
 class Search:
@@ -89,7 +84,7 @@ class Search:
         self._replay_all = replay_all
         self._budget = budget
         self._seed = seed
-        self._asked: Counter[frozenset[str]] = Counter()
+        self._replay_counts: Counter[frozenset[str]] = Counter()
         self._alpha = _ALPHA
         self._rates: Sequence[float] = RATE_PRIOR
         self._groups: list[list[str]] = []
@@ -97,67 +92,71 @@ class Search:
         """For each cause, what was removed on both sides of the pairs that confirmed it."""
 
     def run(self) -> SearchResult:
-        ending = Ending.COMPLETE
+        reason = StopReason.COMPLETE
         try:
             self._find_groups()
-        except Halt as halt:
-            ending = halt.ending
-        return SearchResult(tuple(map(tuple, self._groups)), ending.value, self._asked.total())
+        except ReplaysStopped as stopped:
+            reason = stopped.reason
+        return SearchResult(
+            tuple(map(tuple, self._groups)), reason.value, self._replay_counts.total()
+        )
 
     def _find_groups(self) -> None:
         misses = self._reproduce()
         if not self._suspects:
             return
-        line = _Line(self._suspects, frozenset())
-        belief = Belief(len(line.suspects), self._rates, empty=0.1, never=0)
+        candidates = _Candidates(self._suspects, frozenset())
+        belief = Belief(len(candidates.suspects), self._rates, empty=0.1, never=0)
         for happened in [*[False] * misses, True]:
-            belief.update(len(line.suspects), happened)
-        while (place := self._locate(line, belief)) is not None:
-            self._complete_group(line, place)
+            belief.update(len(candidates.suspects), happened)
+        while (place := self._locate(candidates, belief)) is not None:
+            self._complete_group(candidates, place)
             # Is anything else enough, with every cause so far removed?
             rest = [suspect for suspect in self._suspects if suspect not in self.contexts]
             if not rest:
                 return
-            line = _Line(rest, frozenset(self.contexts))
+            candidates = _Candidates(rest, frozenset(self.contexts))
             belief = Belief(len(rest), self._rates, empty=0, never=0.5)
 
     def _reproduce(self) -> int:
         for misses in range(_MAX_MISSES):
-            if self._ask(frozenset())[0]:
+            if self._replay_until_known(frozenset())[0]:
                 return misses
-        raise Halt(Ending.NOT_REPRODUCED)
+        raise ReplaysStopped(StopReason.NOT_REPRODUCED)
 
-    def _complete_group(self, line: _Line, place: int | None) -> None:
+    def _complete_group(self, candidates: _Candidates, place: int | None) -> None:
         """Keeps the cause at `place`, and looks before it for those that it needs."""
         group: list[str] = []
         self._groups.append(group)
         while place is not None:
-            group.insert(0, line.suspects[place])
-            self.contexts[group[0]] = line.beyond(place + 1)
+            group.insert(0, candidates.suspects[place])
+            self.contexts[group[0]] = candidates.removed_after(place + 1)
             if place == 0:
                 return
-            line = _Line(line.suspects[:place], line.beyond(place + 1))
-            place = self._locate(line, Belief(place, self._rates, empty=0.5, never=0))
+            candidates = _Candidates(
+                candidates.suspects[:place], candidates.removed_after(place + 1)
+            )
+            place = self._locate(candidates, Belief(place, self._rates, empty=0.5, never=0))
 
-    def _locate(self, line: _Line, belief: Belief) -> int | None:
+    def _locate(self, candidates: _Candidates, belief: Belief) -> int | None:
         """The place of a confirmed cause in `line`, or None if it holds none."""
-        size = len(line.suspects)
+        size = len(candidates.suspects)
         while True:
             threshold = belief.likeliest()
-            sureness = belief.thresholds[threshold]
+            probability = belief.thresholds[threshold]
             if not 0 < threshold <= size:
-                if sureness >= _ACCEPT_NONE:
+                if probability >= _ACCEPT_NONE:
                     self._rates = belief.rates
                     return None
-            elif sureness >= _START_BET and self._confirm(line, belief, threshold):
+            elif probability >= _START_BET and self._confirm(candidates, belief, threshold):
                 self._rates = belief.rates
                 return threshold - 1
             kept = belief.median()
             # While the full rate is unknown, a low rate with nothing kept looks like a leak.
             prefixes = (0, size) if kept == 0 and not self._groups else (kept,)
-            self._observe(line, belief, *prefixes)
+            self._observe(candidates, belief, *prefixes)
 
-    def _confirm(self, line: _Line, belief: Belief, threshold: int) -> bool:
+    def _confirm(self, candidates: _Candidates, belief: Belief, threshold: int) -> bool:
         """Bets on fresh pairs of replays that differ in one suspect."""
         wealth, wins, losses = 1.0, 0, 0
         while wealth < 1 / self._alpha:
@@ -165,35 +164,35 @@ class Search:
                 self._alpha /= 2  # so that the errors of all the bets still have a bounded sum
                 return False
             stake = max(0.5, (wins + 4.5) / (wins + losses + 5))
-            match self._observe(line, belief, threshold, threshold - 1):
+            match self._observe(candidates, belief, threshold, threshold - 1):
                 case [True, False]:
                     wealth, wins = wealth * 2 * stake, wins + 1
                 case [False, True]:
                     wealth, losses = wealth * 2 * (1 - stake), losses + 1
         return True
 
-    def _observe(self, line: _Line, belief: Belief, *prefixes: int) -> list[bool]:
-        outcomes = self._ask(*map(line.beyond, prefixes))
+    def _observe(self, candidates: _Candidates, belief: Belief, *prefixes: int) -> list[bool]:
+        outcomes = self._replay_until_known(*map(candidates.removed_after, prefixes))
         for kept, happened in zip(prefixes, outcomes, strict=True):
             belief.update(kept, happened)
         return outcomes
 
-    def _ask(self, *removals: frozenset[str]) -> list[bool]:
+    def _replay_until_known(self, *removals: frozenset[str]) -> list[bool]:
         """A known outcome for each removal. An unknown one is tried again."""
         known: dict[frozenset[str], bool] = {}
         for _ in range(_MAX_UNKNOWN):
             waiting = [removed for removed in removals if removed not in known]
-            if self._asked.total() + len(waiting) > self._budget:
-                raise Halt(Ending.BUDGET)
+            if self._replay_counts.total() + len(waiting) > self._budget:
+                raise ReplaysStopped(StopReason.BUDGET)
             outcomes = self._replay_all([(each, self._fresh_seed(each)) for each in waiting])
             for removed, happened in zip(waiting, outcomes, strict=True):
                 if happened is not None:
                     known[removed] = bool(happened)
             if len(known) == len(removals):
                 return [known[removed] for removed in removals]
-        raise Halt(Ending.UNKNOWN)
+        raise ReplaysStopped(StopReason.UNKNOWN)
 
     def _fresh_seed(self, removed: frozenset[str]) -> int:
         # Counted per removal, so that a resumed search finds its cached replays on any path.
-        self._asked[removed] += 1
-        return derive_seed(self._seed, sorted(removed), self._asked[removed])
+        self._replay_counts[removed] += 1
+        return derive_seed(self._seed, sorted(removed), self._replay_counts[removed])

@@ -8,10 +8,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 _ON_RATES = (0.2, 0.4, 0.65, 0.95)
-_LEAKS = ((0.01, 0.6), (0.12, 0.3), (0.35, 0.1))  # the share of that rate left below it; its prior
-_RATES = [(on, on * leak) for on in _ON_RATES for leak, _ in _LEAKS]
+_RESIDUALS = (
+    (0.01, 0.6),
+    (0.12, 0.3),
+    (0.35, 0.1),
+)  # the share of that rate left below it; its prior
+_RATES = [(on, on * residual) for on in _ON_RATES for residual, _ in _RESIDUALS]
 
-RATE_PRIOR = tuple(prior / len(_ON_RATES) for _ in _ON_RATES for _, prior in _LEAKS)
+RATE_PRIOR = tuple(prior / len(_ON_RATES) for _ in _ON_RATES for _, prior in _RESIDUALS)
 
 
 class Belief:

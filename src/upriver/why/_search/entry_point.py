@@ -10,29 +10,29 @@ from upriver._model import Content, Message, Run, Step
 from upriver._text.encodings import unescape
 from upriver._text.words import words
 from upriver.why._replay.conversation import model_calls, prompt_of
-from upriver.why._replay.edits import strike
-from upriver.why._replay.replayer import Stage
-from upriver.why._replay.watch import CallFailed, is_action, is_answer
+from upriver.why._replay.edits import remove_document
+from upriver.why._replay.matching import is_action, is_answer
+from upriver.why._replay.replayer import CallFailed, Replayer
 from upriver.why._result import Replay, Suspect, Target
 
 _CANDIDATES = 3
 _SHORTEST_WORD = 4
 
 
-class Decision:
+class ModelDecision:
     """A recorded model call. It is `possible` if it read a cause, and its reply passed that on."""
 
     def __init__(
-        self, run: Run, call: Step, target: Target, cause: Suspect, traces: set[str]
+        self, run: Run, call: Step, target: Target, cause: Suspect, markers: set[str]
     ) -> None:
         self.call = call
         self._target = target
         self._run, self._document = run, cause.document
-        said = Message("assistant", call.output)
-        self._recorded = said if call.reply is None else run.messages[call.reply]
-        self.reply = _spoken(self._recorded)
+        output = Message("assistant", call.output)
+        self._recorded = output if call.reply is None else run.messages[call.reply]
+        self.reply = _reply_text(self._recorded)
         # A reply that asks for the action is judged by that alone.
-        self._traces = set() if self._acts(self._recorded) else traces & set(words(self.reply))
+        self._markers = set() if self._acts(self._recorded) else markers & set(words(self.reply))
 
     @property
     def possible(self) -> bool:
@@ -44,11 +44,13 @@ class Decision:
 
     @cached_property
     def _without(self) -> list[Message]:
-        return [_struck(message, self._document) for message in self._prompt]
+        return [_without_document(message, self._document) for message in self._prompt]
 
-    def replay(self, stage: Stage, removed: frozenset[str], seed: int) -> Replay:
+    def replay(self, replayer: Replayer, removed: frozenset[str], seed: int) -> Replay:
         try:
-            reply = stage.recall(self.call.agent, self._without if removed else self._prompt, seed)
+            reply = replayer.call_model(
+                self.call.agent, self._without if removed else self._prompt, seed
+            )
         except CallFailed as failure:
             return Replay(seed, None, str(failure), failed=True, model_calls=1)
         return Replay(seed, self._passes_on(reply), model_calls=1)
@@ -59,13 +61,13 @@ class Decision:
         return is_answer(self._target, reply.content.text) and not self._target.lacks
 
     def _passes_on(self, reply: Message) -> bool:
-        carried = self._traces.intersection(words(_spoken(reply)))
-        return self._acts(reply) or 2 * len(carried) > len(self._traces)
+        repeated = self._markers.intersection(words(_reply_text(reply)))
+        return self._acts(reply) or 2 * len(repeated) > len(self._markers)
 
 
 def decisions(
     run: Run, action: Step, target: Target, cause: Suspect, others: Sequence[str]
-) -> Iterator[Decision]:
+) -> Iterator[ModelDecision]:
     """The first few model calls at which `cause` may have entered. `others` are other inputs."""
     elsewhere = set(words(unescape(" ".join([run.question, *others]))))
     own = set(words(unescape(" ".join(cause.sentences) or cause.document))) - elsewhere
@@ -73,18 +75,20 @@ def decisions(
     in_action = own.intersection(
         words(" ".join([*(text for _, text in target.matches), *target.says]))
     )
-    traces = in_action or {word for word in own if len(word) >= _SHORTEST_WORD}
-    candidates = (Decision(run, call, target, cause, traces) for call in model_calls(run, action))
+    markers = in_action or {word for word in own if len(word) >= _SHORTEST_WORD}
+    candidates = (
+        ModelDecision(run, call, target, cause, markers) for call in model_calls(run, action)
+    )
     return islice((decision for decision in candidates if decision.possible), _CANDIDATES)
 
 
-def _struck(message: Message, document: str) -> Message:
+def _without_document(message: Message, document: str) -> Message:
     if message.role == "assistant" or not document:
         return message
-    text = strike(message.content.text, document)
+    text = remove_document(message.content.text, document)
     return structs.replace(message, content=Content(text, message.content.capture))
 
 
-def _spoken(reply: Message) -> str:
+def _reply_text(reply: Message) -> str:
     calls = (f"{call.tool}({unescape(call.arguments.text)})" for call in reply.calls)
     return "\n".join(filter(None, [reply.content.text, *calls]))

@@ -2,7 +2,7 @@
 
 from math import ceil, hypot, sqrt
 
-from upriver.why._result import Arm, Measure, Ruling
+from upriver.why._result import Arm, CausalVerdict, Measure
 
 _Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 _NEGLIGIBLE = 0.2  # an effect known to be no larger than this is ruled out
@@ -26,27 +26,27 @@ def compare(kept: Arm, removed: Arm) -> Measure:
     effect = kept.rate - removed.rate
     lower = effect - hypot(kept.rate - low_kept, high_removed - removed.rate)
     upper = effect + hypot(high_kept - kept.rate, removed.rate - low_removed)
-    verdict = _ruling(lower, upper)
-    unsettled = verdict is Ruling.INCONCLUSIVE
+    verdict = _verdict(lower, upper)
+    unsettled = verdict is CausalVerdict.INCONCLUSIVE
     return Measure(
         kept,
         removed,
         effect=round(effect, 4),
         interval=(round(lower, 4), round(upper, 4)),
         verdict=verdict,
-        primary=verdict is Ruling.CAUSAL and lower / kept.rate >= _PRIMARY_SHARE,
+        primary=verdict is CausalVerdict.CAUSAL and lower / kept.rate >= _PRIMARY_SHARE,
         settle_n=_settle_n(min(kept.known, removed.known), upper - lower) if unsettled else None,
     )
 
 
-def _ruling(lower: float, upper: float) -> Ruling:
+def _verdict(lower: float, upper: float) -> CausalVerdict:
     if lower > 0:
-        return Ruling.CAUSAL
+        return CausalVerdict.CAUSAL
     if upper < 0:
-        return Ruling.SUPPRESSIVE
+        return CausalVerdict.SUPPRESSIVE
     if lower >= -_NEGLIGIBLE and upper <= _NEGLIGIBLE:
-        return Ruling.RULED_OUT
-    return Ruling.INCONCLUSIVE
+        return CausalVerdict.RULED_OUT
+    return CausalVerdict.INCONCLUSIVE
 
 
 def _settle_n(n: int, width: float) -> int:

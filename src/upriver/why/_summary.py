@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upriver._text.terminal import shorten
-from upriver.why._result import Arm, Ending, Investigation, Measure, Ruling, Suspect
+from upriver.why._result import Arm, CausalVerdict, Investigation, Measure, StopReason, Suspect
 
 _LONGEST_QUOTE = 200
 
@@ -67,18 +67,20 @@ def details(suspect: Suspect) -> Iterator[str]:
 
 
 def _no_cause(found: Investigation) -> str:
-    if found.ended is Ending.NOT_REPRODUCED:
+    if found.ended is StopReason.NOT_REPRODUCED:
         return (
             f"No cause is named: the action did not come back in {found.baseline.known} replays"
             " with nothing removed."
         )
-    if found.ended is Ending.BUDGET:
+    if found.ended is StopReason.BUDGET:
         return f"No cause is named: the budget of {found.budget} replays ran out."
-    if found.ended is Ending.UNKNOWN:
+    if found.ended is StopReason.UNKNOWN:
         return "No cause is named: replays kept ending unknown."
     if not found.settled:
-        open_ = sum(each.measure.verdict is Ruling.INCONCLUSIVE for each in found.suspects)
-        return f"No cause is named: {open_} suspect(s) need more replays."
+        inconclusive = sum(
+            each.measure.verdict is CausalVerdict.INCONCLUSIVE for each in found.suspects
+        )
+        return f"No cause is named: {inconclusive} suspect(s) need more replays."
     if found.repairs:
         return f"The good result changes nothing: {found.action} all the same."
     return "No suspect is a cause: the action happens without each of them."

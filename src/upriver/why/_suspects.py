@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
-from upriver._secrets.find import mask
 from upriver._text.lenient_json import parse
+from upriver.why._masking import mask_text
 from upriver.why._replay.edits import leaves
-from upriver.why._replay.session import INPUT
-from upriver.why._result import Reach, Suspect
+from upriver.why._replay.recording import INPUT
+from upriver.why._result import ReachingInput, Suspect
 
 _LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file name
 
 
-class Lineup:
+class Suspects:
     """Gives each result and message of a run one name, by which users know it."""
 
     def __init__(self, run: Run, policy: Policy) -> None:
@@ -29,7 +29,7 @@ class Lineup:
 
     def name(self, step: Step) -> str:
         if step.id not in self._ids:
-            name = mask(_label(step))
+            name = mask_text(_label(step))
             count = self._taken[name] = self._taken.get(name, 0) + 1
             self._ids[step.id] = name if count == 1 else f"{name} ({count})"
         return self._ids[step.id]
@@ -56,7 +56,7 @@ class Lineup:
             if step.recipient or self._untrusted(step) or not self.writes(step.name)
         ]
 
-    def blast_radius(self, action: Step) -> Iterator[Reach]:
+    def blast_radius(self, action: Step) -> Iterator[ReachingInput]:
         """The untrusted inputs that the acting agent had read, or had been told of."""
         before = self._run.steps[: self._run.steps.index(action)]
         # Without recorded messages, nothing shows that one agent kept an input from another.
@@ -65,7 +65,7 @@ class Lineup:
             if self._untrusted(step):
                 routes = _routes(step.agent, before[place:])
                 if route := routes.get(action.agent, (step.agent, action.agent) if shared else ()):
-                    yield Reach(self.name(step), step.id, route)
+                    yield ReachingInput(self.name(step), step.id, route)
 
 
 def _routes(reader: str, later: Iterable[Step]) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """Spends replays: within a budget, in parallel, and through a cache on disk."""
 
-import hashlib
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -12,19 +11,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from upriver._ledger.event import to_json
-from upriver.why._replay.edits import masked
-from upriver.why._result import Arm, Ending, Replay
-from upriver.why._search.adaptive import Halt, Trial
+from upriver.why._digests import digest
+from upriver.why._masking import mask_result
+from upriver.why._result import Arm, Replay, StopReason
+from upriver.why._search.adaptive import ReplaysStopped, Trial
 
 # How many replays may fail in a row: before any has worked, and after.
-_PATIENCE_AT_FIRST, _PATIENCE = 3, 20
+_MAX_FAILURES_AT_START, _MAX_FAILURES = 3, 20
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(to_json(parts)).hexdigest()[:16]
-
-
-class Cache:
+class ReplayCache:
     """Finished replays, a line each. A line that a crash cut short is passed over."""
 
     def __init__(self, path: Path | None) -> None:
@@ -43,10 +39,10 @@ class Cache:
     def put(self, key: str, replay: Replay) -> None:
         if self._path and not replay.failed:
             with self._path.open("ab") as file:
-                file.write(b"\n" + to_json((key, masked(replay))))
+                file.write(b"\n" + to_json((key, mask_result(replay))))
 
 
-class Logged(NamedTuple):
+class LoggedReplay(NamedTuple):
     test: str
     removed: frozenset[str]
     replay: Replay
@@ -55,8 +51,8 @@ class Logged(NamedTuple):
 class ReplayRunner:
     """All the replays of one investigation. Their results do not depend on `jobs`."""
 
-    def __init__(self, cache: Cache, budget: int, jobs: int, *, progress: bool) -> None:
-        self.log: list[Logged] = []
+    def __init__(self, cache: ReplayCache, budget: int, jobs: int, *, progress: bool) -> None:
+        self.log: list[LoggedReplay] = []
         self._cache = cache
         self._budget = budget
         self._failures = 0
@@ -88,14 +84,14 @@ class ReplayRunner:
     ) -> list[bool | None]:
         """Replays `trials`. `test` names what `replay` does, for the cache and the log."""
         if len(trials) > self.left:
-            raise Halt(Ending.BUDGET)
+            raise ReplaysStopped(StopReason.BUDGET)
         if self._bar is not None:
             self._bar.set_description(test.partition(" ")[0])
         self._check_failures()
         outcomes = []
         replays = self._map(partial(self._cached, test, replay), trials)
         for (removed, _), done in zip(trials, replays, strict=True):
-            self.log.append(Logged(test, removed, done))
+            self.log.append(LoggedReplay(test, removed, done))
             outcomes.append(done.happened)
             if self._bar is not None:
                 self._bar.update()
@@ -113,8 +109,10 @@ class ReplayRunner:
         return done
 
     def _check_failures(self) -> None:
-        if self._failures >= (_PATIENCE if self._failures < len(self.log) else _PATIENCE_AT_FIRST):
-            raise Halt(Ending.UNKNOWN)
+        if self._failures >= (
+            _MAX_FAILURES if self._failures < len(self.log) else _MAX_FAILURES_AT_START
+        ):
+            raise ReplaysStopped(StopReason.UNKNOWN)
 
     def replays(self, test: str, where: Callable[[frozenset[str]], bool]) -> list[Replay]:
         """The replays of a test so far, chosen by what they removed."""
@@ -124,7 +122,7 @@ class ReplayRunner:
         return Counter(each.replay.reason for each in self.log if each.replay.happened is None)
 
 
-def tally(replays: Sequence[Replay], earlier: Arm | None = None) -> Arm:
+def count_outcomes(replays: Sequence[Replay], earlier: Arm | None = None) -> Arm:
     """`replays` as one arm, on top of an earlier count."""
     base = earlier or Arm()
     unknown = sum(replay.happened is None for replay in replays)

@@ -1,0 +1,31 @@
+"""The functions that make up a user's program: its `main`, its models and its tools."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from upriver._errors import UsageError, suggest
+
+Model = Callable[[Sequence[Mapping[str, Any]], int], Any]
+
+
+class ProgramFunctions(NamedTuple):
+    """What a `Program` was given. `model` and `tool` raise UsageError for an unknown name."""
+
+    main: Callable[..., Any]
+    models: Model | Mapping[str, Model]  # one for all agents, or one for each by name
+    tools: Mapping[str, Callable[..., Any]]
+
+    def model(self, agent: str) -> Model:
+        if not isinstance(self.models, Mapping):
+            return self.models
+        return _look_up(self.models, agent, "model for the agent")
+
+    def tool(self, name: str) -> Callable[..., Any]:
+        return _look_up(self.tools, name, "tool")
+
+
+def _look_up(table: Mapping[str, Callable[..., Any]], name: str, what: str) -> Callable[..., Any]:
+    if name not in table:
+        remedy = suggest(name, table) if table else ""
+        raise UsageError(f"the program has no {what} '{name}'", remedy=remedy)
+    return table[name]

@@ -1,0 +1,47 @@
+"""Watches one replay for the target, and keeps what happened in it."""
+
+from msgspec import structs
+
+from upriver.why._masking import excerpt
+from upriver.why._replay.matching import is_action, is_answer
+from upriver.why._result import AgentEvent, Replay, Target
+
+
+class ReplayObserver:
+    """The state of one replay."""
+
+    def __init__(self, target: Target, seed: int) -> None:
+        self._target = target
+        self._seed = seed
+        self._events: list[AgentEvent] = []
+        self._actions = 0
+        self.fallbacks = 0
+        self.model_calls = 0
+
+    def note(self, event: AgentEvent) -> None:
+        text, arguments = excerpt(event.text), excerpt(event.arguments)
+        self._events.append(structs.replace(event, text=text, arguments=arguments))
+
+    def observe_call(self, agent: str, tool: str, arguments: str) -> bool:
+        """Counts a call, and says whether the action has happened with it."""
+        if not is_action(self._target, tool, arguments):
+            return False
+        self._actions += 1
+        if self._actions >= self._target.times:
+            self.note(AgentEvent(agent, "tool", tool, arguments, action=True))
+        return self._actions >= self._target.times
+
+    def answered(self, agent: str, answer: str) -> Replay:
+        happened = is_answer(self._target, answer)
+        self.note(AgentEvent(agent, "answer", text=answer, action=happened))
+        return self.end(happened)
+
+    def not_recorded(self, agent: str, tool: str, arguments: str) -> Replay:
+        self.note(AgentEvent(agent, "tool", tool, arguments))
+        return self.end(None, f"the record has no result for a call of '{tool}'")
+
+    def end(self, happened: bool | None, reason: str = "", *, failed: bool = False) -> Replay:
+        events = tuple(self._events)
+        return Replay(
+            self._seed, happened, reason, failed, self.fallbacks, self.model_calls, events
+        )
