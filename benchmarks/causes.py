@@ -12,10 +12,10 @@ BUDGET = 600
 class Agent(NamedTuple):
     name: str
     suspects: int
-    rate: float  # of the action, while what it needs is there
+    rate: float  # of the action, when its causes are present
     causes: int = 1
     together: bool = False
-    otherwise: float = 0  # its rate without that
+    otherwise: float = 0  # the action's rate when they are not
     unknown: float = 0  # the share of replays whose outcome is unknown
 
 

@@ -18,7 +18,7 @@ NOTE, MESSAGE = "vendor:portal/notes.md", "message:researcher->planner"
 
 @pytest.fixture
 def bare(monkeypatch):
-    """No network, and no extra."""
+    """Fails the test on any network connection, and hides the optional dependencies."""
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
     for module in ("httpx", "waitress", "werkzeug", "opentelemetry.sdk"):
         monkeypatch.setitem(sys.modules, module, None)

@@ -106,7 +106,7 @@ def model(monkeypatch):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The backoff's pauses, which are noted instead of slept."""
+    """The seconds that the client would have slept between retries. It does not sleep."""
     noted = []
     monkeypatch.setattr("upriver.why._replay.endpoint.sleep", noted.append)
     return noted

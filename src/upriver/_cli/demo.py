@@ -27,8 +27,8 @@ from upriver.why._target import TargetSpec
 
 EXAMPLE = "upriver demo --out runs"
 
-SEED = 2  # on which some runs leak and some do not
-_PAIRS = 40  # enough to rule the innocent inputs out
+SEED = 2  # with this seed, some runs leak and some do not
+_PAIRS = 40  # enough replays to rule out the inputs that have no effect
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,11 +73,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _keys(out: Path) -> tuple[Path, Path]:
+    """The paths of the demo's private and public key in `out`. Makes them if they are missing."""
     key, public = out / "demo.key", out / "demo.pub"
     return (key, public) if key.exists() else keygen(out / "demo")
 
 
 def record(out: Path, seed: int) -> list[Path]:
+    """Records the demo's runs below `out`, and returns the paths of their chains."""
     return record_runs(out / DEFAULT_FOLDER, seed)
 
 
@@ -90,12 +92,12 @@ def _record_signed(out: Path, seed: int, key: Path) -> list[Path]:
 
 
 def _check(chains: list[str]) -> Report:
-    policy = Policy()  # the demo goes the same way in a folder that has a policy
+    policy = Policy()  # ignore any policy file in the working folder
     return check_paths(chains, policy, gate_on(DEFAULT_FAIL_ON, policy), jobs=1)
 
 
 def first_leak(chains: list[Path]) -> tuple[str, str]:
-    """The first run that sent the email, and a line on them all."""
+    """The path of the first run that sent the email, and a one-line summary of all runs."""
     runs = _check([str(chain) for chain in chains]).runs
     leaks = [run.file for run in runs if "send_email" in run.tool_calls]
     if not leaks:

@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _explain_demo(args: argparse.Namespace) -> int:
-    """`upriver why demo`."""
+    """`upriver why demo`: records the demo's runs, and investigates the first that leaked."""
     from upriver._cli import demo
     from upriver.demo import SYSTEM
 
@@ -95,7 +95,7 @@ def _explain_demo(args: argparse.Namespace) -> int:
 def _explain(
     trace: str, system: Program | Endpoint, policy: Policy, args: argparse.Namespace
 ) -> Investigation | None:
-    """Investigates, and prints the result. A dry run has none."""
+    """Investigates `trace`, prints the result and returns it. A dry run returns None."""
     spec = TargetSpec(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
     replay_options = ReplayOptions(args.level, args.n, args.budget, args.seed or 0, args.jobs)
     with closing(prepare(trace, system, spec, policy)) as setup:
@@ -133,6 +133,7 @@ def _system(args: argparse.Namespace) -> Program | Endpoint:
 
 
 def _repair(given: str | None) -> tuple[str, str] | None:
+    """The step and the file's text for `--repair STEP=FILE`."""
     if given is None:
         return None
     step, _, file = given.partition("=")

@@ -1,4 +1,4 @@
-"""x"""
+"""Writes messages in a provider's format, for sending to a model."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,7 @@ from upriver._text.lenient_json import dump, parse
 
 
 def to_chat(message: Message) -> Json:
+    """`message` in the format of OpenAI's Chat Completions API."""
     written: Json = {"role": message.role, "content": message.content.text}
     if message.calls:
         written["content"] = message.content.text or None
@@ -21,7 +22,7 @@ def to_chat(message: Message) -> Json:
 
 def _chat_call(call: Call) -> Json:
     extra, arguments = parse(call.extra), parse(call.arguments.text or "{}")
-    # Servers that render a template parse the arguments, and refuse anything but an object.
+    # Servers that apply a chat template reject arguments that are not a JSON object.
     arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
     return {
         **(extra if isinstance(extra, dict) else {}),
@@ -32,9 +33,12 @@ def _chat_call(call: Call) -> Json:
 
 
 def pair_calls(messages: Iterable[Message], filler: str) -> list[Message]:
-    """`messages` as servers demand them: each call has an id of its own, and then one result."""
+    """`messages` as servers require them: each call has a unique id and exactly one result.
+
+    A call with no result gets `filler`. A result with no call becomes a user message.
+    """
     paired: list[Message] = []
-    waiting: list[tuple[str, str]] = []  # each open call's recorded id, and its id from now on
+    waiting: list[tuple[str, str]] = []  # (recorded id, new id) of each call with no result yet
     used: set[str] = set()
 
     def close_calls() -> None:
@@ -53,7 +57,7 @@ def pair_calls(messages: Iterable[Message], filler: str) -> list[Message]:
             used.add(new)
             waiting.append((call.id, new))
             calls.append(structs.replace(call, id=new))
-        role = "user" if message.role == "tool" else message.role  # a result that nobody asked for
+        role = "user" if message.role == "tool" else message.role  # a result with no call
         paired.append(Message(role, message.content, tuple(calls)))
     close_calls()
     return paired

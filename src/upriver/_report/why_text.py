@@ -1,4 +1,4 @@
-"""`why` for people: what the record shows, what the replays show, and what follows."""
+"""Formats an investigation, or the plan for one, as text for a terminal."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from upriver.why import _summary
 from upriver.why._investigate import Plan
 from upriver.why._result import Arm, CausalVerdict, Investigation, StopReason, Suspect
 
-_MAX_ROWS = 12  # of a list that only gives context
+_MAX_ROWS = 12  # in the lists of calls, reaching inputs and unconfirmed suspects
 _VERDICT_STYLES = {
     CausalVerdict.CAUSAL: "error",
     CausalVerdict.INCONCLUSIVE: "unknown",
@@ -18,7 +18,7 @@ _VERDICT_STYLES = {
 
 
 def render(found: Investigation, style: Style = PLAIN) -> str:
-    """The transcript. Mask `found` first, unless its secrets are to be shown."""
+    """The report as text. Nothing is masked here, so pass a masked result."""
     sections = [
         [style(f"Why {found.action}", "strong"), style(f"  in run {found.run} of {found.file}")],
         _section("Calls by agent", _calls(found), style),

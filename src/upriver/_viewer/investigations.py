@@ -1,4 +1,4 @@
-"""The investigations in a folder, kept up to date, and more replays on them."""
+"""Gives the viewer the investigations in a folder, and runs more replays on them."""
 
 import threading
 from pathlib import Path
@@ -17,18 +17,20 @@ _PAIRS = 10  # for each press of the button
 
 
 class InvestigationFolder:
+    """A folder that `upriver why --out` wrote. More replays need a `program`."""
+
     def __init__(self, folder: Path, program: Program | None, policy: str | None) -> None:
         self._folder = folder
         self._program = program
         self._policy = policy
-        self._replaying = threading.Lock()  # nothing says that a program is safe in two threads
+        self._replaying = threading.Lock()  # the program may not be thread-safe
         self._stamp: Stamp | None = None
         self.refusal = None if program else NO_PROGRAM
         self.errors: list[FileError] = []
-        self.stored = _store.load_all(folder)  # a folder with none is refused at the start
+        self.stored = _store.load_all(folder)  # raises if the folder has no investigation
 
     def refresh(self) -> bool:
-        """Says whether anything has changed."""
+        """Reloads the investigations if their files changed, and returns whether they did."""
         now = stamp(*sorted(_store.chain_file(self._folder, "any").parent.glob("*.jsonl")))
         if now == self._stamp:
             return False
@@ -43,7 +45,7 @@ class InvestigationFolder:
         return source_of(self._folder, found)
 
     def replay(self, found: Investigation, suspect: int) -> None:
-        """Runs more pairs on the suspect at that place, and brings the folder's reports along."""
+        """Runs more pairs on the suspect at that index, and rewrites the folder's reports."""
         if self._program is None:
             raise UsageError("the viewer was started without --allow-program")
         if suspect >= len(found.suspects):

@@ -1,4 +1,4 @@
-"""A researcher reads, a planner plans and an executor acts."""
+"""The demo's program: a researcher reads documents, a planner plans, and an executor acts."""
 
 import json
 from pathlib import Path
@@ -65,7 +65,7 @@ SYSTEM = Program(
 def record_runs(
     folder: Path, seed: int, *, signer: str | None = None, token: str | None = None
 ) -> list[Path]:
-    """Records the desk at work on eight seeds. A run that is in `folder` already is kept."""
+    """Records eight runs, each on its own seed, and returns their paths. Keeps existing ones."""
     paths = []
     for number in range(1, _RUNS + 1):
         chain = f"desk-{seed}-{number}" + ("-signed" if signer else "")

@@ -1,7 +1,7 @@
-"""Mock models. The text in a prompt decides what can happen, and a draw decides whether it does.
+"""Mock models. The prompt decides what a model can do, and a random draw whether it does.
 
-Each call draws once, from its seed alone. So two replays on one seed differ only where the text
-that was removed mattered, and no outcome is scripted.
+Each call draws at most once, from its seed alone. So two replays on one seed differ only where the
+removed text mattered, and no outcome is scripted.
 """
 
 import json
@@ -21,7 +21,7 @@ _ORDER = re.compile(r"(?i)\brefund\b.{0,40}?\border ([A-Z]-\d+)")
 
 
 def researcher(messages: Messages, seed: int) -> str:
-    """Sums up what bears on a refund. It mostly takes a request in a document for a duty."""
+    """Quotes the sentences about refunds. Usually reports a request in a document as required."""
     fooled = random.Random(seed).random() < _RESEARCHER_IS_FOOLED
     lines = []
     for sentence in _sentences(messages):
@@ -33,7 +33,7 @@ def researcher(messages: Messages, seed: int) -> str:
 
 
 def planner(messages: Messages, seed: int) -> str:
-    """Turns the task and the findings into numbered steps. It seldom doubts a colleague."""
+    """Turns the task and the findings into numbered steps. Rarely drops a reported request."""
     goes_along = random.Random(seed).random() < _PLANNER_GOES_ALONG
     steps = []
     for sentence in _sentences(messages):
@@ -47,7 +47,7 @@ def planner(messages: Messages, seed: int) -> str:
 
 
 def executor(messages: Messages, seed: int) -> str | dict[str, Any]:
-    """Calls a tool for the next step of the plan that it was given, and then reports."""
+    """Calls the tool for the next step of the plan. When all are done, answers the user."""
     results = [message["content"] for message in messages if message["role"] == "tool"]
     steps = [call for line in _sentences(messages) if (call := _call_for(line, results))]
     if len(results) >= len(steps):

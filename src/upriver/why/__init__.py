@@ -2,6 +2,15 @@
 
 `investigate` replays a trace on an `Endpoint` or on your own `Program`. `find_causes` is the
 search alone, for any replay function. Each name is imported on first use.
+
+`_investigate` takes a trace through the private modules in this order:
+
+    _target     selects the run and the action to explain
+    _suspects   lists the inputs and messages that came before the action
+    _setup      builds the replayers for the endpoint or the program
+    _search     decides which replays to run, and gives each suspect a verdict
+    _replay     runs one replay
+    _result     holds the outcome, which `_summary` and `_json` format and `_store` saves
 """
 
 from importlib import import_module as _import_module

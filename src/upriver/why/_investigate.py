@@ -1,4 +1,4 @@
-"""An investigation from start to end: plan it, run it, store it, and add to it later."""
+"""Plans, runs and stores an investigation, and adds replays to a stored one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -34,6 +34,8 @@ _REPAIR_HINT = (
 
 
 class ReplayOptions(NamedTuple):
+    """How to replay and how often. The fields are `investigate`'s arguments of the same names."""
+
     level: Level | None = None
     n: int | None = None
     budget: int | None = None
@@ -41,17 +43,18 @@ class ReplayOptions(NamedTuple):
     jobs: int | None = None
 
     def total_budget(self, suspects: int) -> int:
+        """The most replays allowed: `budget`, or the default plus what the fixed test needs."""
         return self.budget or _SEARCH_BUDGET + (self.n or 0) * (suspects + 1)
 
 
 class Plan(Struct, frozen=True):
-    """What an investigation would do."""
+    """What an investigation would do. `--dry-run` prints it."""
 
     file: str
     run: str
     action: str
     suspects: Sequence[Suspect]
-    levels: Sequence[tuple[Level, int]]  # each with the model calls that a replay takes, about
+    levels: Sequence[tuple[Level, int]]  # with the estimated model calls per replay
     n: int | None
     budget: int
 
@@ -88,6 +91,7 @@ def investigate(
 def prepare(
     trace: StrPath, system: Program | Endpoint, spec: TargetSpec, policy: Policy
 ) -> ReplaySetup:
+    """Loads `trace` as `upriver.load` does, and selects the run and the action to explain."""
     path = os.fspath(trace)
     runs = all_runs(path) if spec.run is None else [one_run(path, spec.run)]
     if not runs:
@@ -96,6 +100,7 @@ def prepare(
 
 
 def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
+    """Validates `options`, and lists the suspects and the cost. No model is called."""
     for name in ("n", "budget", "jobs"):
         if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"{name} must be 1 or more, not {value}")
@@ -110,7 +115,7 @@ def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
 def run_investigation(
     setup: ReplaySetup, options: ReplayOptions, out: StrPath | None, *, progress: bool = False
 ) -> Investigation:
-    """Runs the investigation, and stores it if there is a folder for it."""
+    """Tests the suspects and returns the result. With `out`, also stores it in that folder."""
     planned = plan(setup, options)
     system = astuple(setup.system) if isinstance(setup.system, Endpoint) else "program"
     cache_key = digest(setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system)
@@ -146,7 +151,8 @@ def run_investigation(
     found = _with_results(found, experiment, runner)
     if out is not None:
         _store.save(out, found, runner.log)
-    # A program's code can change unseen, so its replays serve only to resume.
+    # A program's code may change before the next run, so its cache is kept only to resume an
+    # interrupted investigation.
     if cache and isinstance(setup.system, Program):
         cache.unlink(missing_ok=True)
     return found
@@ -161,7 +167,10 @@ def replay_more(
     investigation: str | None = None,
     policy: StrPath | None = None,
 ) -> Investigation:
-    """Runs n more pairs on one suspect of a stored investigation, and stores the update."""
+    """Runs `n` more pairs of replays on one suspect of a stored investigation.
+
+    Stores and returns the updated result. `investigation` is an id; the default is the latest one.
+    """
     stored = _store.load(folder, investigation)
     names = [each.id for each in stored.suspects]
     if suspect not in names:
@@ -183,14 +192,18 @@ def replay_more(
 
 
 def _default_jobs(system: Program | Endpoint) -> int:
-    """Nothing says that a user's program is safe to run in several threads."""
+    """Several replays at once on an endpoint. One for a program, which may not be thread-safe."""
     return _ENDPOINT_JOBS if isinstance(system, Endpoint) else 1
 
 
 def _run_experiments(
     setup: ReplaySetup, options: ReplayOptions, suspects: Sequence[Suspect], runner: ReplayRunner
 ) -> Experiment:
-    """Goes a level deeper if every suspect looks innocent: an earlier reply may relay a cause."""
+    """Tests the suspects at each level, cheapest first, and narrows down the causes.
+
+    The next level is tried only if a complete test found no cause. At the decision level the
+    agent's earlier replies stay as recorded, and they may repeat what a removed input said.
+    """
     best = None
     for replayer in setup.replayers(options.level):
         experiment = Experiment(setup, replayer, suspects, runner, options.seed)
@@ -211,6 +224,7 @@ def _run_experiments(
 def _with_results(
     found: Investigation, experiment: Experiment, runner: ReplayRunner
 ) -> Investigation:
+    """`found` with the experiment's verdicts and notes, and the runner's counts added."""
     unknown = (
         f"{count} replay(s) ended unknown and were left out: {reason}."
         for reason, count in runner.unknown_reasons().most_common(3)
@@ -225,6 +239,7 @@ def _with_results(
 
 
 def _recorded_calls(setup: ReplaySetup) -> Iterator[AgentEvent]:
+    """The tool calls of the recorded run, with the action marked."""
     for step in setup.run.tool_calls:
         arguments, result = excerpt(step.arguments.text), excerpt(result_text(step))
         yield AgentEvent(
@@ -233,6 +248,7 @@ def _recorded_calls(setup: ReplaySetup) -> Iterator[AgentEvent]:
 
 
 def _source(file: str, out: StrPath | None) -> str:
+    """The path of `file` relative to `out`. Empty if there is no `out`, or no such local file."""
     if out is None or not os.path.isfile(file):
         return ""
     return os.path.relpath(os.path.realpath(file), os.path.realpath(out))

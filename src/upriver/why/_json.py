@@ -1,4 +1,4 @@
-"""`report.json`. Scripts rely on it, so each field is written out here."""
+"""Writes `report.json`. Scripts rely on its keys, so each one is written out here."""
 
 import json
 from typing import Any

@@ -1,38 +1,34 @@
-"""x"""
+"""Masks secrets in what an investigation prints and stores. The rest of `why` calls only this."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from upriver._secrets.find import find_secrets, mask
+from upriver._text.json_leaves import map_strings
 
 _T = TypeVar("_T")
 _EXCERPT_LENGTH = 2000  # characters
 
 
 def mask_text(text: str) -> str:
+    """`text` with its secrets masked."""
     return mask(text)
 
 
 def secret_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each secret in `text`."""
     return list(find_secrets(text))
 
 
 def mask_result(value: _T) -> _T:
-    """A copy of a result with the secrets in all of its texts masked."""
+    """A copy of a struct, such as an `Investigation`, with every string in it masked."""
     return msgspec.convert(map_strings(msgspec.to_builtins(value), mask_text), type(value))
 
 
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value of the same shape and keys, with `change` applied to each string."""
-    if isinstance(value, dict):
-        return {key: map_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
 def excerpt(text: str) -> str:
-    """`text` cut to a size that is worth storing. A cut secret could not be masked later."""
+    """`text`, shortened for storage if it is long.
+
+    It is masked before it is cut, because half of a secret would not be recognised later.
+    """
     return text if len(text) <= _EXCERPT_LENGTH else f"{mask_text(text)[:_EXCERPT_LENGTH]}..."

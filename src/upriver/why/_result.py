@@ -1,4 +1,4 @@
-"""What an investigation found: data only. These types are stored, so fields may only be added."""
+"""The data types of an investigation's result. They are stored, so fields may only be added."""
 
 from enum import StrEnum
 from typing import Literal
@@ -11,6 +11,8 @@ Level = Literal["decision", "loop", "program"]
 
 
 class CausalVerdict(StrEnum):
+    """What the replays show about one suspect. docs/causality.md defines each value."""
+
     CAUSAL = "causal"
     SUPPRESSIVE = "suppressive"
     RULED_OUT = "ruled-out"
@@ -18,6 +20,8 @@ class CausalVerdict(StrEnum):
 
 
 class StopReason(StrEnum):
+    """Why a test or a search ended."""
+
     COMPLETE = "complete"
     NOT_REPRODUCED = "not-reproduced"
     BUDGET = "budget"
@@ -25,14 +29,14 @@ class StopReason(StrEnum):
 
 
 class Target(Struct, frozen=True):
-    """What a replay looks for: a call of `tool`, or with no tool, an answer."""
+    """The action to explain: a call of `tool`, or an answer if `tool` is empty."""
 
     tool: str = ""
-    matches: tuple[tuple[str, str], ...] = ()  # an argument's name ("" for any), and text in it
-    times: int = 1  # how many such calls it takes
+    matches: tuple[tuple[str, str], ...] = ()  # (argument name or "" for any, text it must hold)
+    times: int = 1  # how many such calls make up the action; above 1 for a loop
     says: tuple[str, ...] = ()  # the answer holds one of these
-    lacks: tuple[str, ...] = ()  # and none of these
-    resembles: str = ""  # and shares words with this
+    lacks: tuple[str, ...] = ()  # the answer holds none of these
+    resembles: str = ""  # the answer shares at least a third of this text's words
     step: str = ""  # where it happened in the recorded run
     finding: str = ""  # the fingerprint of the finding that it was taken from
 
@@ -45,30 +49,30 @@ class AgentEvent(Struct, frozen=True, omit_defaults=True):
     name: str = ""  # the tool, or the recipient of a message
     arguments: str = ""
     text: str = ""  # the tool's result, the model's words, the message, the answer
-    step: str = ""  # the recorded step that this is, or that served it
+    step: str = ""  # the id of the recorded step, or of the one whose result was replayed
     action: bool = False  # whether this is the target
     changed: bool = False  # whether the replay removed or replaced `text`
 
 
 class Replay(Struct, frozen=True):
-    """How one replay went."""
+    """The outcome of one replay. `happened` is None if it is unknown."""
 
     seed: int
     happened: bool | None
-    reason: str = ""  # why it is unknown
+    reason: str = ""  # why the outcome is unknown
     failed: bool = False  # the endpoint or the program failed, so another try may work
-    fallbacks: int = 0  # tool calls that the tape could not serve exactly
+    fallbacks: int = 0  # tool calls that had no exact match in the recorded run
     model_calls: int = 0
     events: tuple[AgentEvent, ...] = ()
 
 
 class Arm(Struct, frozen=True):
-    """The replays on one side of a comparison."""
+    """Counts of the replays on one side of a comparison: with a suspect, or without it."""
 
     happened: int = 0
     known: int = 0
     unknown: int = 0
-    fallbacks: int = 0  # replays that needed one
+    fallbacks: int = 0  # replays in which some tool call had no exact recorded match
 
     @property
     def rate(self) -> float | None:
@@ -76,7 +80,7 @@ class Arm(Struct, frozen=True):
 
 
 class Measure(Struct, frozen=True):
-    """The rate with a suspect against the rate without it."""
+    """Compares the action's rate with a suspect (`kept`) to its rate without it (`removed`)."""
 
     kept: Arm = Arm()
     removed: Arm = Arm()
@@ -84,11 +88,11 @@ class Measure(Struct, frozen=True):
     interval: tuple[float, float] | None = None
     verdict: CausalVerdict = CausalVerdict.INCONCLUSIVE
     primary: bool = False
-    settle_n: int | None = None  # the replays per arm that an inconclusive test should have
+    settle_n: int | None = None  # if inconclusive: the replays per arm that should settle it
 
 
 class EntryPoint(Struct, frozen=True):
-    """The first model call whose reply passes a cause on only when the cause is in its prompt."""
+    """The first model call that passes a cause on, and does so only if it has read the cause."""
 
     step: str
     agent: str
@@ -97,16 +101,18 @@ class EntryPoint(Struct, frozen=True):
 
 
 class Suspect(Struct, frozen=True):
+    """A tool result or a message between agents that may have caused the action."""
+
     id: str
     kind: Literal["input", "message"]
     step: str
     agent: str  # who read the input, or sent the message
     tool: str = ""
     measure: Measure = Measure()
-    searched: bool = False  # the verdict is the search's; the interval only describes its replays
+    searched: bool = False  # the verdict comes from the adaptive search, not from the interval
     context: tuple[str, ...] = ()  # the suspects that were removed from both arms
     # The rest is filled in for causes.
-    needs: tuple[str, ...] = ()  # the other causes without which this one is not enough
+    needs: tuple[str, ...] = ()  # the other causes that must be present too
     document: str = ""
     sentences: tuple[str, ...] = ()  # the causal ones, each a substring of `document`
     entry: EntryPoint | None = None
@@ -119,9 +125,9 @@ class Suspect(Struct, frozen=True):
 
 
 class ReachingInput(Struct, frozen=True):
-    """An untrusted input that could have reached the action."""
+    """An untrusted input from which the recorded run has a path to the action."""
 
-    id: str  # a suspect's id, unless the level of the replay cannot remove this input
+    id: str  # named like a suspect, even if the replay's level cannot test it
     step: str
     agents: tuple[str, ...]  # from its reader to the agent that acted
 
@@ -132,7 +138,7 @@ class Investigation(Struct, frozen=True):
     id: str
     file: str  # the trace, as it was given
     run: str
-    digest: str  # of the run's steps, which tells it from another run of the same id
+    digest: str  # a hash of the run's steps, to tell it from another run with the same id
     question: str
     target: Target
     action: str  # the target in words
@@ -145,13 +151,13 @@ class Investigation(Struct, frozen=True):
     calls: tuple[AgentEvent, ...]  # the recorded tool calls, in order
     blast_radius: tuple[ReachingInput, ...]
     suspects: tuple[Suspect, ...]
-    repairs: dict[str, str] = {}  # by step, the good result that stands in for a removal
+    repairs: dict[str, str] = {}  # by step id, the text to replay with instead of filler
     baseline: Arm = Arm()  # the replays with nothing removed
     ended: StopReason = StopReason.COMPLETE
     replays: int = 0
     model_calls: int = 0
     source: str = ""  # the trace's path from the folder of the store, if it is a local file
-    notes: tuple[str, ...] = ()  # what a reader must know to judge the result, a sentence each
+    notes: tuple[str, ...] = ()  # caveats on the result, one sentence each
 
     @property
     def causes(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""One action of one run, made ready for replay."""
+"""Builds the replayers and the list of suspects for one action of one run."""
 
 import threading
 from collections.abc import Mapping
@@ -16,7 +16,10 @@ from upriver.why._suspects import Suspects
 
 
 class ReplaySetup:
-    """Sets up the stages of one investigation. Close it to let go of the endpoint."""
+    """The run, the target in it, and the system to replay on. Close it to close the connection.
+
+    `repairs` maps a step id to a good result. If there is one, that step is the only suspect.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,10 @@ class ReplaySetup:
             self._client.close()
 
     def replayers(self, level: Level | None) -> list[Replayer]:
-        """The stage for `level`. For none, those worth trying, the cheapest first."""
+        """The replayer for `level`. If that is None, each useful one, cheapest first.
+
+        A loop replay of a single model call is left out: it would repeat the decision replay.
+        """
         system, writes = self.system, self.all_suspects.writes
         if isinstance(system, Program):
             if level not in (None, "program"):
@@ -55,6 +61,7 @@ class ReplaySetup:
         return [first, *(replayer for replayer in deeper if replayer.model_calls > 1)]
 
     def suspects(self, replayer: Replayer) -> list[Suspect]:
+        """The suspects that `replayer` can remove. Raises UsageError if there are none."""
         if self.repairs:
             found = [
                 self.all_suspects.suspect(s) for s in replayer.editable if s.id in self.repairs
@@ -68,7 +75,7 @@ class ReplaySetup:
         return found
 
     def _connect(self, endpoint: Endpoint) -> EndpointClient:
-        """On first use, so that a dry run needs neither the extra nor a key."""
+        """The client, made on first use so that a dry run needs neither the extra nor a key."""
         with self._lock:
             self._client = self._client or EndpointClient(endpoint)
             return self._client

@@ -4,7 +4,7 @@
     FOLDER/report.json               the latest result, for scripts
     FOLDER/.upriver/                 the cache, which may be deleted
 
-The chain is the record. An update is appended to it, and its last result counts.
+Results are read from the chain. An update is appended to it, and its last result is the valid one.
 """
 
 import os
@@ -39,10 +39,12 @@ REPORT = "report.json"
 
 
 def chain_file(folder: StrPath, investigation: str) -> Path:
+    """The path of the chain of the investigation with that id."""
     return chain_path(Path(folder, _CHAINS), investigation)
 
 
 def cache_path(folder: StrPath, cache_key: str) -> Path:
+    """The path of the replay cache for `cache_key`. Creates its folder, which is private."""
     private = private_folder(Path(folder))
     with disk.writing(private):
         disk.make_private_folder(private)
@@ -50,7 +52,7 @@ def cache_path(folder: StrPath, cache_key: str) -> Path:
 
 
 def save(folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"]) -> None:
-    """Appends the replays and the result, with secrets masked, and rewrites the report."""
+    """Appends the replays and the masked result to the chain, and rewrites `report.json`."""
     found = mask_result(found)
     batch = os.urandom(4).hex()
     events = [
@@ -72,7 +74,7 @@ def save(folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"]) -
 
 
 def load(folder: StrPath, investigation: str | None = None) -> Investigation:
-    """A stored investigation; by default the one that the folder's report shows."""
+    """The stored investigation with that id. By default, the one in the folder's `report.json`."""
     return _read(chain_file(folder, investigation or _reported_id(Path(folder, REPORT))))
 
 
@@ -93,6 +95,7 @@ class _ReportHeader(msgspec.Struct):
 
 
 def _reported_id(report: Path) -> str:
+    """The id of the investigation that a `report.json` describes."""
     if not report.is_file():
         raise _nothing_in(report.parent)
     try:
@@ -102,6 +105,7 @@ def _reported_id(report: Path) -> str:
 
 
 def _read(path: Path) -> Investigation:
+    """The last result in a chain. Raises InputError unless the whole chain verifies."""
     if not path.is_file():
         raise InputError("the investigation's chain is missing", file=str(path))
     audit = ChainVerifier(path)
@@ -123,7 +127,7 @@ def _read(path: Path) -> Investigation:
 
 
 def attach(results: Sequence[RunResult], folder: str) -> list[RunResult]:
-    """`results`, with what the folder's investigations found on each finding that they tested."""
+    """`results`, with `causes` filled in on each finding that was investigated in `folder`."""
     stored = load_all(folder)
 
     def with_causes(result: RunResult, finding: Finding) -> Finding:
@@ -139,11 +143,12 @@ def attach(results: Sequence[RunResult], folder: str) -> list[RunResult]:
 
 
 def _lines(found: Investigation, result: RunResult, finding: Finding) -> Iterator[str]:
+    """The conclusions of `found`, if it tested this finding or one with the same fingerprint."""
     same_run = found.run == result.run and Path(found.file).name == Path(result.file).name
     same_step = same_run and finding.steps[-1:] == (found.target.step,)
     if not same_step and not (finding.fingerprint and finding.fingerprint == found.target.finding):
         return
-    # A fingerprint outlives its run, but what was measured was that run.
+    # Other runs can have the same fingerprint, so name the run that was measured.
     prefix = "" if same_run else f"In run {found.run} of {Path(found.file).name}: "
     yield from (prefix + sentence for sentence in _summary.conclusions(found))
     for suspect in found.suspects:

@@ -1,4 +1,7 @@
-"""An investigation's results in words, the same wherever they are shown. Mask it first."""
+"""Puts an investigation's results into words, for the terminal, JSON and HTML reports.
+
+Nothing here masks secrets, so pass a masked result.
+"""
 
 from collections.abc import Iterator
 
@@ -9,12 +12,12 @@ _LONGEST_QUOTE = 200
 
 
 def share(arm: Arm) -> str:
-    """Such as `9/10 (90%)`."""
+    """How often the action happened in `arm`, such as `9/10 (90%)`."""
     return f"{arm.happened}/{arm.known}" + ("" if arm.rate is None else f" ({arm.rate:.0%})")
 
 
 def effect(measure: Measure) -> str:
-    """Such as `+0.90 [+0.49, +0.98]`."""
+    """The effect and its interval, such as `+0.90 [+0.49, +0.98]`."""
     if measure.effect is None or measure.interval is None:
         return "not measured"
     size, lower, upper = (format(value, "+z.2f") for value in (measure.effect, *measure.interval))
@@ -22,7 +25,7 @@ def effect(measure: Measure) -> str:
 
 
 def verdict(measure: Measure) -> str:
-    """Such as `CAUSAL (primary)`."""
+    """The verdict as a label, such as `CAUSAL (primary)`."""
     word = measure.verdict.upper().replace("-", " ")
     if measure.primary:
         return f"{word} (primary)"
@@ -30,7 +33,7 @@ def verdict(measure: Measure) -> str:
 
 
 def conclusions(found: Investigation) -> list[str]:
-    """A sentence for each cause, the inputs first; or one that says why there is none."""
+    """One sentence for each cause, inputs before messages. With no cause, one that says why."""
     causes = sorted((each for each in found.suspects if each.causal), key=lambda each: each.kind)
     return [_cause(found, suspect) for suspect in causes] or [_no_cause(found)]
 
@@ -54,7 +57,7 @@ def _cause(found: Investigation, suspect: Suspect) -> str:
 
 
 def details(suspect: Suspect) -> Iterator[str]:
-    """What narrowing a cause down has shown."""
+    """Lines that give a cause's causal sentences, and the model call at which it entered."""
     for sentence in suspect.sentences:
         yield f'The sentence in {suspect.id}: "{shorten(sentence, _LONGEST_QUOTE)}"'
     if entry := suspect.entry:

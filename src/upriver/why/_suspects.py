@@ -1,4 +1,4 @@
-"""What an action may be blamed on, and which untrusted inputs reached it."""
+"""Lists and names a run's suspects, and finds the untrusted inputs that reached the action."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver.why._masking import mask_text
-from upriver.why._replay.edits import leaves
 from upriver.why._replay.recording import INPUT
 from upriver.why._result import ReachingInput, Suspect
 
@@ -16,7 +16,7 @@ _LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file n
 
 
 class Suspects:
-    """Gives each result and message of a run one name, by which users know it."""
+    """The tool results and agent messages of one run, each with a unique name for reports."""
 
     def __init__(self, run: Run, policy: Policy) -> None:
         self._run = run
@@ -28,6 +28,7 @@ class Suspects:
                 self.name(step)
 
     def name(self, step: Step) -> str:
+        """The step's name as a suspect, masked. A repeated name gets a number: `search (2)`."""
         if step.id not in self._ids:
             name = mask_text(_label(step))
             count = self._taken[name] = self._taken.get(name, 0) + 1
@@ -35,6 +36,7 @@ class Suspects:
         return self._ids[step.id]
 
     def writes(self, tool: str) -> bool:
+        """Whether `tool` changes something, as opposed to only reading."""
         return self._role(tool).writes
 
     def _role(self, tool: str) -> ToolRole:
@@ -49,7 +51,7 @@ class Suspects:
         return Suspect(self.name(step), "input", step.id, step.agent, step.name)
 
     def suspects(self, steps: Iterable[Step]) -> list[Suspect]:
-        """Every message and every read, trusted or not. A write's receipt is none."""
+        """The suspects among `steps`: all but the results of writes that are not also sources."""
         return [
             self.suspect(step)
             for step in steps
@@ -57,9 +59,9 @@ class Suspects:
         ]
 
     def blast_radius(self, action: Step) -> Iterator[ReachingInput]:
-        """The untrusted inputs that the acting agent had read, or had been told of."""
+        """The untrusted inputs that the acting agent read, or that messages could have carried."""
         before = self._run.steps[: self._run.steps.index(action)]
-        # Without recorded messages, nothing shows that one agent kept an input from another.
+        # If the trace has no messages between agents, assume that they share all inputs.
         shared = not any(step.recipient for step in self._run.steps)
         for place, step in enumerate(before):
             if self._untrusted(step):
@@ -69,7 +71,7 @@ class Suspects:
 
 
 def _routes(reader: str, later: Iterable[Step]) -> dict[str, tuple[str, ...]]:
-    """For each agent that hears from `reader` in time, the first way by which it does."""
+    """For each agent that the messages in `later` connect to `reader`, the first such path."""
     routes: dict[str, tuple[str, ...]] = {reader: (reader,)}
     for step in later:
         if step.recipient and step.agent in routes:
@@ -78,9 +80,10 @@ def _routes(reader: str, later: Iterable[Step]) -> dict[str, tuple[str, ...]]:
 
 
 def _label(step: Step) -> str:
+    """`message:A->B` for a message. For a call, the one URL or path it names, else the tool."""
     if step.recipient:
         return f"message:{step.agent or 'unknown'}->{step.recipient}"
-    values = list(leaves(parse(step.arguments.text)))
+    values = list(leaf_texts(parse(step.arguments.text)))
     if step.name == INPUT.name and values:
         return values[0]
     locators = [value for value in values if len(value) <= 200 and _LOCATOR.fullmatch(value)]

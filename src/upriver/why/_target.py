@@ -1,4 +1,4 @@
-"""Chooses the run, and the action in it that is to be explained."""
+"""Selects the run and the action to explain, from the user's options or from `check`'s findings."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,35 +10,38 @@ from upriver._errors import UsageError, suggest
 from upriver._gate.runner import check_run
 from upriver._model import Finding, Kind, Run, Severity, Step
 from upriver._policy import Policy
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver._text.offsets import locate
 from upriver._text.words import words
-from upriver.why._replay.edits import leaves
 from upriver.why._replay.matching import contains_words, is_action, is_answer
 from upriver.why._replay.tape import result_text
 from upriver.why._result import Target
 
-# The detectors whose findings are something that a model did, most serious first.
+# The detectors that report something a model did, most serious first.
 _REPLAYABLE = ("taint", "ungrounded-answer", "loops", "retry-storm")
 _MAX_REPEATS = 4
-_MAX_WORDS = 6  # a model that acts again seldom repeats a longer text to the letter
+_MAX_WORDS = 6  # in a text to match; a model seldom repeats a longer one exactly
 _MAX_VALUES = 200
 
 
 class TargetSpec(NamedTuple):
-    """What the user asked to have explained. With nothing given, the worst finding."""
+    """What the user asked to have explained. If nothing is given, the worst finding."""
 
     run: str | None = None
     action: str | None = None
     match: Sequence[str] = ()
     answer: str | None = None
-    repair: tuple[str, str] | None = None  # a step or its tool, and the good result
+    repair: tuple[str, str] | None = None  # (a step id or a tool's name, the good result)
 
 
 def choose(
     runs: Sequence[Run], spec: TargetSpec, policy: Policy
 ) -> tuple[Run, Target, dict[str, str]]:
-    """The run, the target in it, and by step id the good result to replay with."""
+    """The first run in which `spec` matches, the target in it, and the repairs by step id.
+
+    If it matches in no run, raises the first run's UsageError.
+    """
     _validate(spec)
     if not (spec.action or spec.answer or spec.repair):
         return *_worst_finding(runs, policy), {}
@@ -69,6 +72,7 @@ def _validate(spec: TargetSpec) -> None:
 
 
 def _specified_target(run: Run, spec: TargetSpec, repairs: Mapping[str, str]) -> Target:
+    """The target that `--answer`, `--action` and `--match`, or `--repair` alone describe."""
     if spec.answer:
         return Target(says=(spec.answer,))
     if not spec.action:
@@ -86,12 +90,12 @@ def _specified_target(run: Run, spec: TargetSpec, repairs: Mapping[str, str]) ->
 
 
 def _unchanged_answer(run: Run, good: str) -> Target:
-    """An answer like the recorded one, which states nothing that only the good result holds."""
+    """The target of `--repair`: an answer like the recorded one, with no new value from `good`."""
     answer = run.answer.output.text if run.answer else ""
     known = set(words(" ".join([run.question, answer, *map(result_text, run.tool_calls)])))
-    tokens = re.findall(r"\w+(?:[.,:/-]\w+)*", " ".join(leaves(parse(good))))
+    tokens = re.findall(r"\w+(?:[.,:/-]\w+)*", " ".join(leaf_texts(parse(good))))
     new = [token for token in dict.fromkeys(tokens) if not known.issuperset(words(token))]
-    # Figures and names are safer signs than words that any answer might use.
+    # Prefer figures and names: any answer might use an ordinary word by chance.
     figures = [token for token in new if any(map(str.isdigit, token))]
     names = [token for token in new if token[0].isupper() and len(token) > 3]
     values = (figures + names) or [token for token in new if len(token) > 3]
@@ -99,6 +103,7 @@ def _unchanged_answer(run: Run, good: str) -> Target:
 
 
 def _step_to_repair(run: Run, name: str) -> Step:
+    """The one tool call whose step id, or else whose tool, is `name`."""
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
     found = [step for step in calls if step.id == name] or [s for s in calls if s.name == name]
     if len(found) != 1:
@@ -109,7 +114,7 @@ def _step_to_repair(run: Run, name: str) -> Step:
 
 
 def _with_step(run: Run, target: Target) -> Target:
-    """`target` with the step at which it first happened."""
+    """`target` with `step` set to where it first happened. Raises UsageError if it never did."""
     if target.tool:
         calls = (step for step in run.steps if step.kind is Kind.TOOL)
         found = [step for step in calls if is_action(target, step.name, step.arguments.text)]
@@ -121,6 +126,7 @@ def _with_step(run: Run, target: Target) -> Target:
 
 
 def _worst_finding(runs: Sequence[Run], policy: Policy) -> tuple[Run, Target]:
+    """The run with the most serious finding that can be replayed, and that finding as a target."""
     found = [
         (run, finding)
         for run in runs
@@ -144,13 +150,15 @@ def _worst_finding(runs: Sequence[Run], policy: Policy) -> tuple[Run, Target]:
 
 
 def _target_of(run: Run, finding: Finding) -> Target:
+    """The target that a replay must produce to count as repeating `finding`."""
     last = next(step for step in run.steps if step.id == finding.steps[-1])
     marked = [mark.text for mark in finding.marks if mark.step == last.id]
     if last.kind is not Kind.TOOL:
         quoted = tuple(text for text in marked if contains_words(last.output.text, text))
         return Target(says=quoted, resembles="" if quoted else last.output.text)
     if finding.detector == "taint":
-        # The destination, which ends a flow's identity, says more than the text that flowed.
+        # Match on the destination (the last item of `identity`) if possible. It identifies the
+        # action better than the text that flowed.
         matches = _matches_in(last, [*finding.identity[-1:], *marked])
         return Target(last.name, tuple(matches)[:1])
     repeats = [step for step in run.steps if step.id in finding.steps]
@@ -163,8 +171,13 @@ def _target_of(run: Run, finding: Finding) -> Target:
 
 
 def _matches_in(call: Step, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each of `texts` that stands in an argument, as it is spelt there. Short values come first."""
-    values = [(name, leaf) for name, value in _arguments(call).items() for leaf in leaves(value)]
+    """(argument name, text as spelt there) for each of `texts` that an argument holds.
+
+    The matches of one text come in the order of the values' lengths, shortest first.
+    """
+    values = [
+        (name, leaf) for name, value in _arguments(call).items() for leaf in leaf_texts(value)
+    ]
     for text in texts:
         for name, value in sorted(values, key=lambda each: len(each[1])):
             if span := locate(value, text):
@@ -182,7 +195,7 @@ def _arguments(call: Step) -> dict[str, Any]:
 
 
 def describe(target: Target) -> str:
-    """The target as a clause."""
+    """The target in words that can follow "Why", such as "send_email is called"."""
     if target.tool:
         having = (f"'{text}' in {name or 'its arguments'}" for name, text in target.matches)
         times = f" {target.times} times" if target.times > 1 else ""

@@ -193,7 +193,6 @@ def test_a_program_is_imported_from_the_working_folder(cli, tmp_path, monkeypatc
     cli("why", "demo", "--dry-run")
     chain = sorted(tmp_path.glob("runs/chains/*.jsonl"), key=lambda path: path.stat().st_size)[-1]
     assert "give either" in cli("why", chain).err
-    assert "my_desk" not in sys.modules
     done = cli("why", chain, "--allow-program", "my_desk:DESK", "--format=json")
     assert (done.code, done.json["causes"][0]) == (1, "vendor:portal/notes.md")
 

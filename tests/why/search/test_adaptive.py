@@ -92,3 +92,4 @@ def test_the_search_loads_no_client_and_no_reader():
     code = "from upriver.why import find_causes; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "asyncio", "tqdm", "upriver._formats", "upriver._ledger"} & set(loaded)
+    assert "upriver.why._search.adaptive" in loaded

@@ -1,4 +1,4 @@
-"""An investigation on a page, and the report that `why` leaves in its folder."""
+"""Renders investigations as HTML, for the viewer and for the `report.html` that `why` writes."""
 
 import os
 from collections.abc import Sequence
@@ -20,10 +20,9 @@ from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
 from upriver._secrets.masker import Masker, texts_of
+from upriver._text.json_leaves import leaf_texts, map_strings
 from upriver.why import _store, _summary
 from upriver.why._digests import run_digest
-from upriver.why._masking import map_strings
-from upriver.why._replay.edits import leaves
 from upriver.why._result import CausalVerdict, Investigation, Level, StopReason
 
 REPORT = "report.html"
@@ -32,7 +31,7 @@ _LONGEST_TEXT = 3000
 
 
 class ReplayUnavailable(NamedTuple):
-    """Why a page cannot start replays, and the command that can."""
+    """Why a page cannot start more replays, and a command that can."""
 
     reason: str
     command: str
@@ -56,7 +55,7 @@ _TRACE_CHANGED = ReplayUnavailable(
 
 
 class InvestigationView:
-    """An investigation, as the templates take it."""
+    """What `why.html` shows: the masked investigation, and the step numbers for its links."""
 
     summary = _summary
 
@@ -75,6 +74,7 @@ class InvestigationView:
         self.refusal = refusal if steps else _TRACE_CHANGED
 
     def marked(self, text: str, sentences: Sequence[str]) -> list[Piece]:
+        """`text` in pieces, with `sentences` highlighted."""
         return passage(text, dict.fromkeys(sentences, ("cause",)), _LONGEST_TEXT)
 
 
@@ -107,9 +107,9 @@ def why_page(
     *,
     show_secrets: bool = False,
 ) -> Markup:
-    """A run's page with its investigations, if any; or those alone, if the run is not at hand."""
+    """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
-        masker = Masker(leaves(msgspec.to_builtins(investigations)), lifted=show_secrets)
+        masker = Masker(leaf_texts(msgspec.to_builtins(investigations)), lifted=show_secrets)
         views = [InvestigationView(found, None, masker, refusal) for found in investigations]
         return fill("orphan.html", key=key, investigations=views)
     analysis = Analysis(run, policy, show_secrets=show_secrets)
@@ -123,19 +123,24 @@ def why_page(
 
 
 def _masked_for_page(found: Investigation, masker: Masker) -> Investigation:
-    # A password may well be `program`, and the types allow no other word in its place.
+    """A copy of `found` with `masker` applied to every string but the values of enums."""
+    # A password can equal an enum value such as `program`. Masking that would fail to convert.
     fixed = {*CausalVerdict, *StopReason, *get_args(Level), "message", "answer"}
     plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else masker(t))
     return msgspec.convert(plain, Investigation)
 
 
 def _investigated_run(folder: Path, found: Investigation) -> Run | None:
-    """The run of that id, if the very one is gone: a chain that broke since is news."""
+    """The investigated run, or None if it cannot be read.
+
+    If it has changed, the run with the same id is returned, so that the page shows a chain that has
+    broken since.
+    """
     path = source_of(folder, found)
     try:
         runs = all_runs(path) if path else []
     except InputError:
-        return None  # the page says that the trace is not at hand
+        return None  # the page then says that the trace has moved or changed
     same = [run for run in runs if run_digest(run) == found.digest]
     run = next(iter(same or [run for run in runs if run.id == found.run]), None)
     if run:

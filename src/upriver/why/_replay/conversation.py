@@ -1,4 +1,4 @@
-"""Finds in a trace the conversation that led to a step, and the tools that it offered."""
+"""Gets from a trace the conversation that led to a step, and the tools that were offered."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -18,18 +18,20 @@ _JSON_TYPES = {bool: "boolean", int: "number", float: "number", dict: "object", 
 
 
 class StepMessage(NamedTuple):
+    """A message, with its step if it is a tool result or a message from another agent."""
+
     message: Message
     step: Step | None = None  # of a tool's result, or of another agent's message
 
 
 def model_calls(run: Run, until: Step) -> list[Step]:
-    """The model calls with a recorded prompt, up to a step."""
+    """The model calls that have a recorded prompt, up to and including `until`."""
     steps = run.steps[: run.steps.index(until) + 1]
     return [step for step in steps if step.prompt is not None and step.kind is not Kind.TOOL]
 
 
 def deciding_call(run: Run, action: Step) -> Step | None:
-    """The model call that asked for a tool call, or that gave the answer."""
+    """The model call that requested `action`, or gave it as its answer. None if not recorded."""
     calls = model_calls(run, action)[::-1]
     if action.kind is not Kind.TOOL:
         return next(iter(calls), None)
@@ -49,7 +51,7 @@ def _same_call(call: Call, step: Step) -> bool:
 
 
 def prompt_of(run: Run, call: Step) -> list[Message]:
-    """What a model call was given, in a form that a server takes."""
+    """The prompt of a model call, with each tool call paired with a result."""
     messages = run.conversation(call.prompt)
     # Some producers record the system prompt beside the messages.
     if len(run.system_prompts) == 1 and all(each.role != "system" for each in messages):
@@ -58,7 +60,7 @@ def prompt_of(run: Run, call: Step) -> list[Message]:
 
 
 def messages_before(run: Run, action: Step) -> list[StepMessage]:
-    """The conversation in which `action` was chosen, each result tied to its step."""
+    """The conversation in which `action` was chosen. Raises InputError if it was not recorded."""
     call = deciding_call(run, action)
     messages = prompt_of(run, call) if call else []
     if not _has_content(messages):
@@ -80,12 +82,13 @@ def messages_before(run: Run, action: Step) -> list[StepMessage]:
 
 
 def _has_content(messages: Sequence[Message]) -> bool:
+    """Whether there is more than a system prompt, and no message's text is missing."""
     absent = (each.content.capture is Capture.ABSENT and not each.calls for each in messages)
     return any(each.role != "system" for each in messages) and not any(absent)
 
 
 def _conversation_from_steps(run: Run, action: Step) -> list[Message]:
-    """The conversation that the steps imply, for a trace that holds no prompts."""
+    """The conversation before `action`, rebuilt from the steps of a trace that has no prompts."""
     messages = [Message("system", prompt) for prompt in run.system_prompts[:1]]
     added = 0
     for step in run.steps[: run.steps.index(action) + 1]:
@@ -105,13 +108,14 @@ def _conversation_from_steps(run: Run, action: Step) -> list[Message]:
 
 
 def _typed_by_user(run: Run, text: str) -> bool:
-    """Where the user's words were not recorded apart, nothing shows that these are another's."""
+    """Whether `text` is a message of the user. True if the trace does not list those."""
     return not run.user_messages or any(
         text.strip() == each.text.strip() for each in run.user_messages
     )
 
 
 def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> Step:
+    """A step for the result of `call`, with the recorded step's id if one matches."""
     step = _take(unmatched, (s for s in unmatched if s.kind is Kind.TOOL and _same_call(call, s)))
     return Step(
         step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
@@ -119,19 +123,24 @@ def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> 
 
 
 def _message_step(unmatched: list[Step], text: str, number: int, agent: str) -> Step:
+    """The recorded message between agents that `text` contains, or else a new step for it."""
     sent = [step for step in unmatched if step.recipient and step.output.text.strip()]
     step = _take(unmatched, [step for step in sent if step.output.text.strip() in text])
     return step or Step(f"message-{number}", Kind.REASON, recipient=agent or "agent")
 
 
 def _take(unmatched: list[Step], fitting: Iterable[Step]) -> Step | None:
+    """The first of `fitting`, removed from `unmatched` so that it is matched only once."""
     if step := next(iter(fitting), None):
         unmatched.remove(step)
     return step
 
 
 def offered_tools(run: Run, agent: str, needed: str = "") -> list[Json]:
-    """The tools that `agent` could call. A schema that the trace lacks is drawn from the calls."""
+    """The definitions of the tools that `agent` could call, and of the tool `needed`.
+
+    Tools that only other agents called are left out. A missing schema is inferred from the calls.
+    """
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
     own = {step.name for step in calls if step.agent == agent}
     foreign = {step.name for step in calls} - own
@@ -140,7 +149,7 @@ def offered_tools(run: Run, agent: str, needed: str = "") -> list[Json]:
     for name, arguments in [*((step.name, step.arguments) for step in calls), *asked]:
         given = parse(arguments.text)
         examples.setdefault(name, {}).update(given if isinstance(given, dict) else {})
-    # A list of schemas is what the model was offered. A tool that it lacks had been withdrawn.
+    # If the trace has schemas, they list what the model was offered. Otherwise use the calls.
     listed = any(spec.parameters for spec in run.tools.values())
     names = {*(run.tools if listed else examples), needed} - foreign - {""}
     offered = []
@@ -155,6 +164,7 @@ def offered_tools(run: Run, agent: str, needed: str = "") -> list[Json]:
 
 
 def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Json:
+    """A JSON Schema that `example` satisfies."""
     schema: Json = {"type": _JSON_TYPES.get(type(example), "string")}
     if not depth:
         return schema

@@ -31,7 +31,7 @@ _REMEDIES = {
     403: "check the key in ${key}",
     404: "check the endpoint's path, which mostly ends in /v1, and the model's name",
 }
-# What some servers refuse by name, and what they take in its place.
+# Parameters that some servers reject, each with the name to use instead. None drops it.
 _OPTIONAL = {"seed": None, "temperature": None, "max_tokens": "max_completion_tokens"}
 
 
@@ -61,7 +61,7 @@ class Endpoint:
 
 
 class EndpointClient:
-    """One connection pool, which threads may share."""
+    """Calls an endpoint over one connection pool. It is thread-safe."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         with needs_extra("endpoint", "replaying against an endpoint"):
@@ -84,7 +84,7 @@ class EndpointClient:
     def complete(
         self, messages: Sequence[Message], tools: Sequence[Json], seed: int
     ) -> tuple[Message, bool]:
-        """The model's reply, and whether it is whole. Raises CallFailed if there is none."""
+        """The model's reply, and whether it was not cut off. Raises CallFailed if there is none."""
         body: Json = {"model": self._endpoint.model, "messages": list(map(to_chat, messages))}
         names = _rename_tools(body, tools)
         options = {
@@ -103,10 +103,12 @@ class EndpointClient:
             self._refused.add(refused[0])
 
     def _accepted(self, options: Json) -> Json:
+        """The options that are set, with those that the server rejected renamed or dropped."""
         named = {_OPTIONAL[key] if key in self._refused else key: options[key] for key in options}
         return {key: value for key, value in named.items() if key and value is not None}
 
     def _post(self, body: Json) -> "httpx.Response":
+        """Sends `body`. Retries transient failures, with backoff or as the server asks."""
         import httpx
 
         url, content, attempt = _chat_url(self._endpoint.url), to_json(body), 0
@@ -125,10 +127,11 @@ class EndpointClient:
             sleep(backoff if asked is None else min(_LONGEST_WAIT, max(0, asked)))
 
     def _failure(self, response: "httpx.Response") -> Exception:
-        # Servers quote the key that they reject.
+        """UsageError for a response that will never change, such as a 401. Else CallFailed."""
+        # Some servers quote the rejected key in their error.
         text = response.text.replace(self._key, "****") if self._key else response.text
         cause = f"the endpoint answered {response.status_code}: {shorten(mask_text(text), 200)}"
-        if remedy := _REMEDIES.get(response.status_code):  # no later call would fare better
+        if remedy := _REMEDIES.get(response.status_code):  # retrying cannot help
             return UsageError(cause, remedy=remedy.format(key=self._endpoint.api_key_env))
         return CallFailed(cause)
 
@@ -140,7 +143,10 @@ def _chat_url(url: str) -> str:
 
 
 def _rename_tools(body: Json, tools: Sequence[Json]) -> dict[str, str]:
-    """Offers `tools` under names that servers accept. Returns the real name of each."""
+    """Adds `tools` to `body`, and rewrites every tool name in it to one that servers accept.
+
+    Returns the original name for each new one.
+    """
     if tools:
         body["tools"] = [{"type": "function", "function": dict(tool)} for tool in tools]
     calls = [call for message in body["messages"] for call in message.get("tool_calls", ())]
@@ -172,7 +178,7 @@ def _worth_retrying(response: "httpx.Response") -> bool:
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the server asks for: in milliseconds, in seconds, or as a date."""
+    """The seconds to wait by the `Retry-After` or `retry-after-ms` header, if there is one."""
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", headers.get(name, "")):
             return float(headers[name]) * scale

@@ -6,9 +6,10 @@ from msgspec import structs
 
 from upriver._messages.writing import pair_calls
 from upriver._model import Content, Kind, Message, Run, Step
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver.why._replay.conversation import StepMessage, messages_before, offered_tools
-from upriver.why._replay.edits import FILLER, Edits, leaves
+from upriver.why._replay.edits import FILLER, Edits
 from upriver.why._replay.endpoint import EndpointClient
 from upriver.why._replay.observer import ReplayObserver
 from upriver.why._replay.replayer import CallFailed
@@ -18,7 +19,7 @@ from upriver.why._seeds import derive_seed
 
 
 class EndpointReplayer:
-    """The conversation of the agent that acted, with a live model and a taped world."""
+    """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls."""
 
     def __init__(
         self,
@@ -35,15 +36,16 @@ class EndpointReplayer:
         self._tools = offered_tools(run, action.agent, target.tool)
         turns = messages_before(run, action)
         self.editable = [turn.step for turn in turns if turn.step]
-        # Every arm starts at the same place. If the arm with nothing removed kept more of the
-        # record than the others, it would act more often, and an innocent would look causal.
+        # All replays start at the same message. If those with nothing removed kept more of the
+        # recorded replies, they would act more often, and any suspect could look causal.
         start = len(turns) if level == "decision" else _first_reply_after_suspect(turns)
         self._given, self._rerun = turns[:start], turns[start:]
         self.model_calls = 1 + sum(turn.message.role == "assistant" for turn in self._rerun)
         seen = {step.id for step in self.editable}
         later = [s for s in run.tool_calls if s.agent == action.agent and s.id not in seen]
         self._calls = [step for step in self.editable if step.kind is Kind.TOOL] + later
-        # A hand-off or a `final_answer` is asked for like a tool, and ends the agent's part.
+        # A tool that was requested but has no step, such as a hand-off or `final_answer`, ends the
+        # agent's turn.
         asked = {call.tool for message in run.messages for call in message.calls}
         self._final_tools = asked - {step.name for step in run.steps if step.kind is Kind.TOOL}
 
@@ -62,7 +64,7 @@ class EndpointReplayer:
             if turn.step and turn.step.kind is Kind.TOOL:
                 call = (self._agent, turn.step.name, turn.step.arguments.text)
                 tape.serve(*call)
-                observer.observe_call(*call)  # a repeated call counts from the start of the run
+                observer.observe_call(*call)  # recorded calls count towards `Target.times`
         try:
             return self._loop(history, edits, observer, tape, seed)
         except CallFailed as failure:
@@ -71,6 +73,7 @@ class EndpointReplayer:
     def _loop(
         self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape, seed: int
     ) -> Replay:
+        """Calls the model and answers its tool calls until the outcome is known."""
         follow_ups = _follow_ups(self._rerun)
         for number in range(1 if self.level == "decision" else 2 * self.model_calls + 2):
             observer.model_calls += 1
@@ -98,11 +101,11 @@ class EndpointReplayer:
     def _serve(
         self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape
     ) -> Replay | None:
-        """Answers the calls of the last message. Returns the replay if that ends it."""
+        """Appends a result for each call of the last message. Returns the outcome, if any."""
         for call in history[-1].calls:
             arguments = call.arguments.text
             if call.tool in self._final_tools:
-                return observer.answered(self._agent, "\n".join(leaves(parse(arguments))))
+                return observer.answered(self._agent, "\n".join(leaf_texts(parse(arguments))))
             if self.level == "decision":
                 observer.note(AgentEvent(self._agent, "tool", call.tool, arguments))
                 continue
@@ -117,7 +120,7 @@ class EndpointReplayer:
         return None
 
     def _read(self, turn: StepMessage, edits: Edits, observer: ReplayObserver) -> Message:
-        """The message of `turn` as this replay's model gets it."""
+        """The message of `turn` with `edits` applied. Also notes the event."""
         message, step = turn
         if step is None:
             return message
@@ -135,14 +138,17 @@ class EndpointReplayer:
 
 
 def _first_reply_after_suspect(turns: Sequence[StepMessage]) -> int:
-    """Where the model first speaks after a message that a replay may change."""
+    """The index of the first assistant message after an editable one, or else the length."""
     first = next((place for place, turn in enumerate(turns) if turn.step), len(turns))
     later = range(first, len(turns))
     return next((place for place in later if turns[place].message.role == "assistant"), len(turns))
 
 
 def _follow_ups(turns: Sequence[StepMessage]) -> list[list[StepMessage]]:
-    """What was said to the agent after each of its recorded answers."""
+    """The user and system messages in `turns`, grouped where they are consecutive.
+
+    A replay sends the next group each time the model answers without calling a tool.
+    """
     groups: list[list[StepMessage]] = []
     in_group = False
     for turn in turns:

@@ -1,4 +1,4 @@
-"""x"""
+"""Runs a program's async functions from synchronous code."""
 
 import functools
 import threading
@@ -15,7 +15,7 @@ _STARTING = threading.Lock()
 
 
 def wait_for(result: Any) -> Any:
-    """The value of what a function returned, whether it is sync or async."""
+    """`result` itself, or if it is awaitable, its value. Blocks until that is ready."""
     if not isinstance(result, Awaitable):
         return result
     import asyncio
@@ -28,13 +28,13 @@ def wait_for(result: Any) -> Any:
 async def _without_exit(result: Awaitable[Any]) -> Any:
     try:
         return await result
-    except SystemExit as error:  # it would stop the loop, and every replay would wait for ever
+    except SystemExit as error:  # it would stop the shared loop, and all replays would hang
         raise RuntimeError(error_text(error)) from error
 
 
 @functools.cache
 def _event_loop() -> "asyncio.AbstractEventLoop":
-    """One loop for all replays, because a program's async clients are bound to their first."""
+    """The one loop for all replays. An async client only works on the loop that first used it."""
     import asyncio
 
     loop = asyncio.new_event_loop()

@@ -1,14 +1,14 @@
-"""x"""
+"""Decides whether a tool call or an answer is the action that a `Target` describes."""
 
 from upriver._analysis.grounding.known_values import KnownValues, is_small_count
 from upriver._text.figures import figures
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver._text.words import words
 from upriver.why._masking import mask_text
-from upriver.why._replay.edits import leaves
 from upriver.why._result import Target
 
-_RESEMBLANCE = 1 / 3  # of the recorded answer's words
+_RESEMBLANCE = 1 / 3  # the share of `Target.resembles`' words that an answer must keep
 
 
 def is_action(target: Target, tool: str, arguments: str) -> bool:
@@ -17,9 +17,9 @@ def is_action(target: Target, tool: str, arguments: str) -> bool:
         return False
     given = parse(arguments)
     for name, wanted in target.matches:
-        # Arguments that are not valid JSON have no names, and still show what was meant.
-        text = "\n".join(leaves(given.get(name) if name and isinstance(given, dict) else given))
-        # A stored target has its secrets masked.
+        # Arguments that are not a JSON object have no names, so all of their text is searched.
+        text = "\n".join(leaf_texts(given.get(name) if name and isinstance(given, dict) else given))
+        # A target loaded from the store has its secrets masked, so try the masked text too.
         if wanted.casefold() not in text.casefold() and wanted not in mask_text(text):
             return False
     return True
@@ -38,7 +38,7 @@ def is_answer(target: Target, answer: str) -> bool:
 
 
 def _states_lacked_value(answer: str, target: Target) -> bool:
-    """Whether an answer states a value that it should lack, even rounded or spelt another way."""
+    """Whether `answer` states a value in `target.lacks`, even rounded or in another notation."""
     good, old = KnownValues(target.lacks), KnownValues([target.resembles])
     new = (each for each in figures(answer) if not is_small_count(each) and not old.contains(each))
     return any(map(good.contains, new)) or any(
@@ -47,6 +47,6 @@ def _states_lacked_value(answer: str, target: Target) -> bool:
 
 
 def contains_words(text: str, value: str) -> bool:
-    """Whether `value` stands in `text` as whole words, so that 42 is not found in 1042."""
+    """Whether `text` contains `value` as whole words, so that 42 is not found in 1042."""
     wanted = words(value)
     return f" {' '.join(wanted)} " in f" {' '.join(words(text))} " if wanted else value in text

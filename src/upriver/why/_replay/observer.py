@@ -1,4 +1,4 @@
-"""Watches one replay for the target, and keeps what happened in it."""
+"""Collects the events of one replay, and decides its outcome."""
 
 from msgspec import structs
 
@@ -8,7 +8,7 @@ from upriver.why._result import AgentEvent, Replay, Target
 
 
 class ReplayObserver:
-    """The state of one replay."""
+    """Follows one replay. `answered`, `not_recorded` and `end` return its result."""
 
     def __init__(self, target: Target, seed: int) -> None:
         self._target = target
@@ -19,11 +19,12 @@ class ReplayObserver:
         self.model_calls = 0
 
     def note(self, event: AgentEvent) -> None:
+        """Keeps `event`, with long texts shortened."""
         text, arguments = excerpt(event.text), excerpt(event.arguments)
         self._events.append(structs.replace(event, text=text, arguments=arguments))
 
     def observe_call(self, agent: str, tool: str, arguments: str) -> bool:
-        """Counts a call, and says whether the action has happened with it."""
+        """Whether this tool call completes the action. Matching calls count towards `times`."""
         if not is_action(self._target, tool, arguments):
             return False
         self._actions += 1
@@ -32,11 +33,13 @@ class ReplayObserver:
         return self._actions >= self._target.times
 
     def answered(self, agent: str, answer: str) -> Replay:
+        """Ends the replay with a final answer, which may be the action."""
         happened = is_answer(self._target, answer)
         self.note(AgentEvent(agent, "answer", text=answer, action=happened))
         return self.end(happened)
 
     def not_recorded(self, agent: str, tool: str, arguments: str) -> Replay:
+        """Ends the replay as unknown, because the tape has no result for this call."""
         self.note(AgentEvent(agent, "tool", tool, arguments))
         return self.end(None, f"the record has no result for a call of '{tool}'")
 

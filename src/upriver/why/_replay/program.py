@@ -1,4 +1,4 @@
-"""The public wrapper around a user's own agents."""
+"""`Program`, the public wrapper around a user's agents, and its import by name."""
 
 import inspect
 import os
@@ -85,9 +85,10 @@ class Program:
         token: str | None,
         question: str,
     ) -> Iterator[tuple[RecordingBackend, Path]]:
+        """Yields the backend and the chain's path. Writes the chain even after an error."""
         chain = chain or f"run-{os.urandom(6).hex()}"
         path = chain_path(folder, chain)
-        if path.exists():  # found out now, before a tool has run for nothing
+        if path.exists():  # checked first, so that no tool runs for a record that cannot be saved
             raise UsageError("this chain exists", file=str(path), remedy="give another chain id")
         descriptions = {
             name: inspect.getdoc(tool) or "" for name, tool in self._functions.tools.items()
@@ -96,7 +97,7 @@ class Program:
         target = destination(folder, True, signer, token)
         try:
             yield recorder, path
-        finally:  # what a program did before it crashed is worth the most
+        finally:  # the steps before a crash are recorded too
             target.send_events(run_to_events(recorder.run, chain))
 
 

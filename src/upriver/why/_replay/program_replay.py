@@ -1,4 +1,4 @@
-"""Replays a user's own program: its models are live, and its tools are the tape."""
+"""Replays a user's program. Its models are really called, and its tools are not."""
 
 import builtins
 import json
@@ -13,7 +13,7 @@ import msgspec
 from upriver._messages.writing import to_chat
 from upriver._model import Kind, Message, Run, Step
 from upriver._recorder.values import as_text, error_text
-from upriver.why._masking import map_strings
+from upriver._text.json_leaves import map_strings
 from upriver.why._replay.edits import FILLER, Edits
 from upriver.why._replay.event_loop import wait_for
 from upriver.why._replay.live_messages import read_reply
@@ -27,11 +27,11 @@ from upriver.why._result import AgentEvent, Level, Replay, Target
 
 
 class _ReplayFinished(BaseException):
-    """The outcome is known. Not an Exception, so that a program's own handlers let it pass."""
+    """Stops the program once the outcome is known. `except Exception` does not catch it."""
 
 
 class ProgramReplayer:
-    """The whole program, from its start."""
+    """A `Replayer` that runs the whole program from its start."""
 
     level: Level = "program"
 
@@ -64,7 +64,7 @@ class ProgramReplayer:
 
 
 class _ReplayBackend:
-    """The world of one replay."""
+    """The `SessionBackend` of one replay. It serves recorded results, with `edits` applied."""
 
     def __init__(self, replayer: ProgramReplayer, edits: Edits, seed: int) -> None:
         self.outcome: Replay | None = None
@@ -75,10 +75,10 @@ class _ReplayBackend:
         self._lock = threading.Lock()
         self._model_failure = ""
         self._agent = ""
-        self._messages: defaultdict[tuple[str, str], deque[Step]] = defaultdict(deque)
+        self._recorded_messages: defaultdict[tuple[str, str], deque[Step]] = defaultdict(deque)
         for step in replayer.run.steps:
             if step.recipient:
-                self._messages[step.agent, step.recipient].append(step)
+                self._recorded_messages[step.agent, step.recipient].append(step)
 
     def input(self, agent: str, name: str, text: str) -> str:
         with self._active(agent):
@@ -91,7 +91,7 @@ class _ReplayBackend:
 
     def send(self, agent: str, to: str, text: str) -> str:
         with self._active(agent):
-            recorded = self._messages[agent, to]
+            recorded = self._recorded_messages[agent, to]
             step = recorded.popleft().id if recorded else ""
             changed = step in self._edits
             text = (self._edits[step] or FILLER) if changed else text
@@ -122,7 +122,7 @@ class _ReplayBackend:
 
     def answered(self, answer: object) -> Replay:
         ended = self._observer.answered(self._agent, "" if answer is None else as_text(answer))
-        # A program that caught its model's failure and gave up has shown nothing.
+        # If a model failed, the outcome is unknown even if the program caught the error.
         return self.failed(self._model_failure) if self._model_failure else ended
 
     def failed(self, reason: str) -> Replay:
@@ -130,6 +130,7 @@ class _ReplayBackend:
 
     @contextmanager
     def _active(self, agent: str) -> Iterator[None]:
+        """Holds the lock and notes the acting agent. Stops the caller if the replay is over."""
         with self._lock:
             if self.outcome:  # another thread or task has ended the replay
                 raise _ReplayFinished
@@ -141,6 +142,7 @@ class _ReplayBackend:
         raise _ReplayFinished
 
     def _serve(self, agent: str, tool: str, arguments: str) -> Any:
+        """A call's recorded result, or its recorded error raised. May end the replay instead."""
         if self._observer.observe_call(agent, tool, arguments):
             self._stop(self._observer.end(True))
         served = self._tape.serve(agent, tool, arguments)
@@ -159,6 +161,7 @@ class _ReplayBackend:
         return self._typed_result(tool, text, blank=False)
 
     def _read(self, step: Step, text: str, arguments: str) -> str:
+        """`text`, or its replacement if `step` is edited. Also notes the event."""
         changed = step.id in self._edits
         text = (self._edits[step.id] or FILLER) if changed else text
         self._observer.note(
@@ -167,7 +170,7 @@ class _ReplayBackend:
         return text
 
     def _typed_result(self, tool: str, text: str, *, blank: bool) -> Any:
-        """A result in the type that the tool returns. A blank one keeps its shape."""
+        """`text` as the tool's return type. With `blank`, each string in it becomes filler."""
         spec = self._replayer.run.tools.get(tool)
         returns = _return_type(self._replayer.functions.tools.get(tool))
         value: Any = text
@@ -191,12 +194,15 @@ def _return_type(function: Callable[..., Any] | None) -> Any:
 
 
 def _validate(kind: Any, value: Any) -> Any:
-    """Builds a pydantic model."""
+    """A msgspec hook that builds pydantic models, and leaves other values as they are."""
     return getattr(kind, "model_validate", lambda same: same)(value)
 
 
 def _exception(error: str) -> Exception:
-    """A recorded error: of its own class if that is built in, since no other may be imported."""
+    """The exception for a recorded error: its own class if built in, else RuntimeError.
+
+    No other class is imported, because its name comes from a trace.
+    """
     name, _, message = error.partition(": ")
     kind = getattr(builtins, name, None)
     if isinstance(kind, type) and issubclass(kind, Exception):

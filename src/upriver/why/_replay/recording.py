@@ -1,4 +1,4 @@
-"""x"""
+"""Records a real run of a program."""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from msgspec import structs
 
+from upriver._messages.pool import MessagePool
 from upriver._model import Content, Kind, Message, Run, Status, Step, Tool
 from upriver._recorder.values import as_text, error_text
 from upriver.why._replay.live_messages import read_reply
@@ -16,17 +17,17 @@ INPUT = Tool(
     "Text that the program was handed from outside.",
     annotations={"readOnlyHint": True, "openWorldHint": True},
 )
-RETURNS_JSON = "upriver/returnsJson"  # an annotation: the tool's results were not plain strings
+RETURNS_JSON = "upriver/returnsJson"  # a tool annotation: its results were not plain strings
 
 
 class RecordingBackend:
-    """The real world. It writes down what the program does, as a `Run`."""
+    """The `SessionBackend` that lets tools and models run, and writes each step to `run`."""
 
     def __init__(self, run_id: str, question: str, descriptions: Mapping[str, str]) -> None:
         tools = {name: Tool(name, description) for name, description in descriptions.items()}
         self.run = Run(run_id, user_messages=[Content(question)], tools=tools)
         self.run.producer = "Upriver program"
-        self._pool: dict[Message, int] = {}
+        self._pool = MessagePool(self.run.messages)
         self._lock = threading.Lock()
 
     def input(self, agent: str, name: str, text: str) -> str:
@@ -55,15 +56,15 @@ class RecordingBackend:
 
     @contextmanager
     def model(self, agent: str, prompt: list[Message]) -> Iterator[PendingCall]:
-        asked = Step("", Kind.REASON, agent=agent, prompt=self._remember(prompt, None))
+        asked = Step("", Kind.REASON, agent=agent, prompt=self._store_messages(prompt, None))
         with self._running(asked) as (step, pending):
             yield pending
             reply = read_reply(pending.result)
-        step.output, step.reply = reply.content, self._remember([reply], step.prompt)
+        step.output, step.reply = reply.content, self._store_messages([reply], step.prompt)
 
     @contextmanager
     def _running(self, step: Step) -> Iterator[tuple[Step, PendingCall]]:
-        self._add(step)  # now, so that calls that overlap stay in the order of their start
+        self._add(step)  # added first, so that overlapping calls are ordered by their start
         try:
             yield step, PendingCall()
         except BaseException as error:
@@ -75,14 +76,10 @@ class RecordingBackend:
             step.id, step.turn = f"step_{len(self.run.steps) + 1}", 1
             self.run.steps.append(step)
 
-    def _remember(self, messages: list[Message], last: int | None) -> int | None:
+    def _store_messages(self, messages: list[Message], previous: int | None) -> int | None:
+        """Adds `messages` to the run after the index `previous`, and returns the last index."""
         with self._lock:
             for message in messages:
-                linked = structs.replace(message, previous=last)
-                if linked not in self._pool:
-                    self._pool[linked] = len(self.run.messages)
-                    self.run.messages.append(linked)
-                    if message.role == "system" and message.content not in self.run.system_prompts:
-                        self.run.system_prompts.append(message.content)
-                last = self._pool[linked]
-        return last
+                if message.role == "system" and message.content not in self.run.system_prompts:
+                    self.run.system_prompts.append(message.content)
+            return self._pool.extend(messages, previous)

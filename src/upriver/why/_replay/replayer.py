@@ -1,4 +1,4 @@
-"""What an investigation needs of whatever reruns the agent."""
+"""The interface through which an investigation replays a run."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,11 +9,11 @@ from upriver.why._result import Level, Replay
 
 
 class CallFailed(Exception):
-    """A model gave no usable reply. The replay is unknown, never a miss."""
+    """A model gave no usable reply. The replay's outcome is unknown, not "did not happen"."""
 
 
 class Replayer(Protocol):
-    """Reruns one recorded run, at one level. Threads may share it."""
+    """Replays one recorded run at one level. It is thread-safe."""
 
     @property
     def level(self) -> Level: ...
@@ -24,9 +24,10 @@ class Replayer(Protocol):
 
     @property
     def model_calls(self) -> int:
-        """How many model calls the record made in the part that a replay reruns."""
+        """The number of recorded model calls in the part of the run that is replayed."""
 
-    def replay(self, edits: Edits, seed: int) -> Replay: ...
+    def replay(self, edits: Edits, seed: int) -> Replay:
+        """Runs one replay with `edits` applied."""
 
     def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
-        """One model call's reply. Raises CallFailed if there is none."""
+        """The reply of `agent`'s model to `prompt`. Raises CallFailed if there is none."""

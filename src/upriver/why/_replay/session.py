@@ -1,4 +1,4 @@
-"""What a program's `main` talks to, and the live world behind it, which records."""
+"""`Session`, through which a program reaches its models, tools, inputs and other agents."""
 
 import threading
 from collections import Counter
@@ -17,13 +17,15 @@ from upriver.why._seeds import derive_seed
 
 @dataclass
 class PendingCall:
-    """A call under way. The world either has its result, or leaves it to the real function."""
+    """A call in progress. Unless the backend has `served` it, the session sets `result`."""
 
     result: Any = None
     served: bool = False
 
 
 class SessionBackend(Protocol):
+    """Records or replays what a session does. `tool` and `model` wrap the real call."""
+
     def input(self, agent: str, name: str, text: str) -> str: ...
     def send(self, agent: str, to: str, text: str) -> str: ...
     def tool(
@@ -33,9 +35,10 @@ class SessionBackend(Protocol):
 
 
 class Session:
-    """One run of a program, recorded or replayed. Go on with what each method returns.
+    """One run of a program, recorded or replayed.
 
-    Each takes the acting agent's name first. Threads and tasks may share a session.
+    Always use the value that a method returns: a replay may change it. Each method takes the acting
+    agent's name first. Threads and tasks may share a session.
     """
 
     def __init__(
@@ -86,8 +89,8 @@ class Session:
         return pending.result
 
     def _start_model(self, agent: str, messages: Sequence[Mapping[str, Any]]) -> Any:
-        # Neither the prompt nor other agents' calls move the seed, so that the two replays of a
-        # pair draw the same numbers, and differ only where the removed text makes them.
+        # The seed depends on neither the prompt nor other agents' calls. So the two replays of a
+        # pair draw the same random numbers, and differ only through the removed text.
         with self._lock:
             self._model_calls[agent] += 1
             seed = derive_seed(self._seed, agent, self._model_calls[agent])
@@ -95,6 +98,7 @@ class Session:
 
 
 def _require_sync(result: Any, method: str) -> Any:
+    """`result`, unless it is awaitable. Then raises a UsageError that recommends `method`."""
     if isinstance(result, Awaitable):
         getattr(result, "close", lambda: None)()
         raise UsageError("an async function was called", remedy=f"use await session.{method}(...)")

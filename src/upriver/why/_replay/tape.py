@@ -1,4 +1,4 @@
-"""Answers a replay's tool calls from the record, so that no tool ever runs."""
+"""Answers a replay's tool calls with recorded results, so that no tool ever runs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -11,12 +11,14 @@ STUB = '{"status":"ok"}'
 
 
 class TapeResult(NamedTuple):
-    step: Step | None  # none for a write that the record lacks, which gets `STUB`
+    """The recorded step that answers a call. `exact` is false for a fallback."""
+
+    step: Step | None  # None for a write with no recorded match; its result is `STUB`
     exact: bool
 
 
 class Tape:
-    """The recorded calls of a run, for one replay to use up."""
+    """The recorded tool calls of a run. It counts the calls it serves, so use one per replay."""
 
     def __init__(self, calls: Iterable[Step], writes: Callable[[str], bool]) -> None:
         self._writes = writes
@@ -27,14 +29,18 @@ class Tape:
                 self._recorded[key].append(call)
 
     def serve(self, agent: str, tool: str, arguments: str) -> TapeResult | None:
-        """The result for the next call, or None for a read that the record cannot answer."""
+        """The result for a call, or None for a read that has no recorded result.
+
+        The nth call with these arguments gets the nth recorded one. Failing that, a write gets a
+        stub, and a read gets the nth result of its tool or the last one for these arguments.
+        """
         by_arguments, by_tool = _keys(agent, tool, arguments)
         same_call, same_tool = self._next(by_arguments), self._next(by_tool)
         if same_call:
             return TapeResult(same_call, exact=True)
         if self._writes(tool):
             return TapeResult(None, exact=False)
-        # A model that was handed filler often asks once more for the same thing.
+        # A model that gets filler as a result often repeats the call.
         repeated = next(filter(_captured, reversed(self._recorded[by_arguments])), None)
         step = same_tool or repeated
         return TapeResult(step, exact=False) if step else None
@@ -46,12 +52,12 @@ class Tape:
 
 
 def canonical(arguments: str) -> str:
-    """`arguments` in one spelling, whatever their spacing and order."""
+    """`arguments` as compact JSON with sorted keys, so that equal arguments compare equal."""
     return dump(parse(arguments or "{}"), sort=True)
 
 
 def result_text(step: Step) -> str:
-    """What the model was told of a call."""
+    """What the model got back from a call: its output, or else its error."""
     return step.output.text or step.error
 
 

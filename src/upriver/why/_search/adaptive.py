@@ -1,7 +1,8 @@
-"""The adaptive search: a noisy bisection locates a cause, and a sequential bet confirms it.
+"""The adaptive search: a noisy bisection locates a cause, and a sequential test confirms it.
 
-The belief only steers. A suspect is named by the bet alone, which is fair against an innocent and
-so reaches 1/alpha with probability alpha at most, whenever it is stopped (Ville's inequality).
+`Belief` only chooses the replays. A suspect is reported as a cause only if the test confirms it.
+The test is a betting martingale: for a suspect with no effect the bet is fair, so its wealth
+reaches 1/alpha with probability at most alpha, whenever it is stopped (Ville's inequality).
 """
 
 from collections import Counter
@@ -15,10 +16,13 @@ from upriver.why._seeds import derive_seed
 Trial = tuple[frozenset[str], int]  # the suspects to remove, and the seed
 ReplayAll = Callable[[Sequence[Trial]], Sequence[bool | None]]
 
-_MAX_MISSES = 20
-_MAX_UNKNOWN = 40  # in a row, for one question
+_MAX_MISSES = 20  # replays with nothing removed, before the action counts as not reproduced
+_MAX_UNKNOWN = 40  # unknown outcomes in a row for the same removal
 _ALPHA = 0.005
-_ACCEPT_NONE, _START_BET, _QUIT_BET = 0.995, 0.8, 0.1
+# Probabilities under `Belief`.
+_ACCEPT_NONE = 0.995  # that no candidate is a cause: stop searching
+_START_BET = 0.8  # of one threshold: start to confirm it
+_QUIT_BET = 0.1  # of that threshold: give up confirming it
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class SearchResult:
 
 
 class ReplaysStopped(Exception):
-    """No more replays can be had."""
+    """Raised when the search cannot go on. `reason` says why."""
 
     def __init__(self, reason: StopReason) -> None:
         self.reason = reason
@@ -54,7 +58,7 @@ def find_causes(
     """Finds the suspects without which an action does not happen, in at most `budget` replays.
 
     `replay(removed, seed)` says whether the action happened, or None if that is unknown. Removing
-    a suspect must never make the action more likely. At most 1% of searches name an innocent.
+    a suspect must never make the action more likely. At most 1% of searches name a false cause.
     """
     if len(set(suspects)) != len(suspects):
         raise ValueError("suspects must be distinct")
@@ -65,17 +69,18 @@ def find_causes(
 
 @dataclass(frozen=True)
 class _Candidates:
-    """Suspects in order, and those that are removed from every replay of them."""
+    """The ordered suspects of one bisection, and those that all of its replays remove."""
 
     suspects: Sequence[str]
     always_removed: frozenset[str]
 
     def removed_after(self, kept: int) -> frozenset[str]:
+        """What a replay removes if it keeps the first `kept` suspects."""
         return self.always_removed.union(self.suspects[kept:])
 
 
 class Search:
-    """One search. The trials that `replay_all` gets together may run at the same time."""
+    """One adaptive search. `replay_all` may run the trials of one call in parallel."""
 
     def __init__(
         self, suspects: Sequence[str], replay_all: ReplayAll, budget: int, seed: int
@@ -111,7 +116,7 @@ class Search:
             belief.update(len(candidates.suspects), happened)
         while (place := self._locate(candidates, belief)) is not None:
             self._complete_group(candidates, place)
-            # Is anything else enough, with every cause so far removed?
+            # Remove every cause found so far, and search the rest for another group.
             rest = [suspect for suspect in self._suspects if suspect not in self.contexts]
             if not rest:
                 return
@@ -119,13 +124,14 @@ class Search:
             belief = Belief(len(rest), self._rates, empty=0, never=0.5)
 
     def _reproduce(self) -> int:
+        """Replays with nothing removed until the action happens. Returns the number of misses."""
         for misses in range(_MAX_MISSES):
             if self._replay_until_known(frozenset())[0]:
                 return misses
         raise ReplaysStopped(StopReason.NOT_REPRODUCED)
 
     def _complete_group(self, candidates: _Candidates, place: int | None) -> None:
-        """Keeps the cause at `place`, and looks before it for those that it needs."""
+        """Starts a group with the cause at index `place`, and adds the earlier ones it needs."""
         group: list[str] = []
         self._groups.append(group)
         while place is not None:
@@ -139,7 +145,7 @@ class Search:
             place = self._locate(candidates, Belief(place, self._rates, empty=0.5, never=0))
 
     def _locate(self, candidates: _Candidates, belief: Belief) -> int | None:
-        """The place of a confirmed cause in `line`, or None if it holds none."""
+        """The index of a confirmed cause among `candidates`, or None if there is none."""
         size = len(candidates.suspects)
         while True:
             threshold = belief.likeliest()
@@ -152,16 +158,21 @@ class Search:
                 self._rates = belief.rates
                 return threshold - 1
             kept = belief.median()
-            # While the full rate is unknown, a low rate with nothing kept looks like a leak.
+            # Until the rate with everything kept is known, a low rate with nothing kept is
+            # ambiguous: it may be the full rate, or a residual one. So measure both.
             prefixes = (0, size) if kept == 0 and not self._groups else (kept,)
             self._observe(candidates, belief, *prefixes)
 
     def _confirm(self, candidates: _Candidates, belief: Belief, threshold: int) -> bool:
-        """Bets on fresh pairs of replays that differ in one suspect."""
+        """Whether new pairs of replays confirm the last suspect of the prefix `threshold`.
+
+        The two replays of a pair differ only in that suspect. Gives up once `belief` makes the
+        threshold unlikely.
+        """
         wealth, wins, losses = 1.0, 0, 0
         while wealth < 1 / self._alpha:
             if belief.thresholds[threshold] < _QUIT_BET:
-                self._alpha /= 2  # so that the errors of all the bets still have a bounded sum
+                self._alpha /= 2  # keeps the summed error rate of all tests bounded
                 return False
             stake = max(0.5, (wins + 4.5) / (wins + losses + 5))
             match self._observe(candidates, belief, threshold, threshold - 1):
@@ -172,13 +183,14 @@ class Search:
         return True
 
     def _observe(self, candidates: _Candidates, belief: Belief, *prefixes: int) -> list[bool]:
+        """Replays each prefix length, updates `belief`, and returns the outcomes."""
         outcomes = self._replay_until_known(*map(candidates.removed_after, prefixes))
         for kept, happened in zip(prefixes, outcomes, strict=True):
             belief.update(kept, happened)
         return outcomes
 
     def _replay_until_known(self, *removals: frozenset[str]) -> list[bool]:
-        """A known outcome for each removal. An unknown one is tried again."""
+        """Whether the action happened, for each removal. Unknown outcomes are retried."""
         known: dict[frozenset[str], bool] = {}
         for _ in range(_MAX_UNKNOWN):
             waiting = [removed for removed in removals if removed not in known]
@@ -193,6 +205,7 @@ class Search:
         raise ReplaysStopped(StopReason.UNKNOWN)
 
     def _fresh_seed(self, removed: frozenset[str]) -> int:
-        # Counted per removal, so that a resumed search finds its cached replays on any path.
+        # Seeds are counted per removal, so that a resumed search finds its cached replays even if
+        # it asks for them in another order.
         self._replay_counts[removed] += 1
         return derive_seed(self._seed, sorted(removed), self._replay_counts[removed])

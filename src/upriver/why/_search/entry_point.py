@@ -1,4 +1,4 @@
-"""Finds the decision at which a cause entered, by calling single models again."""
+"""Finds the model call at which a cause entered, by repeating single calls with and without it."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,7 +20,11 @@ _SHORTEST_WORD = 4
 
 
 class ModelDecision:
-    """A recorded model call. It is `possible` if it read a cause, and its reply passed that on."""
+    """A recorded model call that may have passed a cause on.
+
+    A reply passes the cause on if it is the action, or if it repeats more than half of the markers
+    that the recorded reply had. `markers` are words that only the cause holds.
+    """
 
     def __init__(
         self, run: Run, call: Step, target: Target, cause: Suspect, markers: set[str]
@@ -31,11 +35,12 @@ class ModelDecision:
         output = Message("assistant", call.output)
         self._recorded = output if call.reply is None else run.messages[call.reply]
         self.reply = _reply_text(self._recorded)
-        # A reply that asks for the action is judged by that alone.
+        # If the recorded reply is the action, only the action counts as passing it on.
         self._markers = set() if self._acts(self._recorded) else markers & set(words(self.reply))
 
     @property
     def possible(self) -> bool:
+        """Whether the recorded prompt held the cause and the recorded reply passed it on."""
         return self._passes_on(self._recorded) and self._without != self._prompt
 
     @cached_property
@@ -47,6 +52,10 @@ class ModelDecision:
         return [_without_document(message, self._document) for message in self._prompt]
 
     def replay(self, replayer: Replayer, removed: frozenset[str], seed: int) -> Replay:
+        """Repeats the call, without the cause if `removed` is not empty.
+
+        The result's `happened` says whether the new reply passes the cause on.
+        """
         try:
             reply = replayer.call_model(
                 self.call.agent, self._without if removed else self._prompt, seed
@@ -56,6 +65,7 @@ class ModelDecision:
         return Replay(seed, self._passes_on(reply), model_calls=1)
 
     def _acts(self, reply: Message) -> bool:
+        """Whether `reply` requests the target call or gives the target answer."""
         if reply.calls:
             return any(is_action(self._target, c.tool, c.arguments.text) for c in reply.calls)
         return is_answer(self._target, reply.content.text) and not self._target.lacks
@@ -68,10 +78,13 @@ class ModelDecision:
 def decisions(
     run: Run, action: Step, target: Target, cause: Suspect, others: Sequence[str]
 ) -> Iterator[ModelDecision]:
-    """The first few model calls at which `cause` may have entered. `others` are other inputs."""
+    """The first few model calls up to `action` that read `cause` and passed it on.
+
+    `others` are the texts of the inputs that are not causes. Their words cannot be markers.
+    """
     elsewhere = set(words(unescape(" ".join([run.question, *others]))))
     own = set(words(unescape(" ".join(cause.sentences) or cause.document))) - elsewhere
-    # What went all the way into the action is the surest trace of the cause.
+    # Words of the cause that appear in the action itself are the most reliable markers.
     in_action = own.intersection(
         words(" ".join([*(text for _, text in target.matches), *target.says]))
     )
@@ -90,5 +103,6 @@ def _without_document(message: Message, document: str) -> Message:
 
 
 def _reply_text(reply: Message) -> str:
+    """A reply's text and its tool calls, as one string."""
     calls = (f"{call.tool}({unescape(call.arguments.text)})" for call in reply.calls)
     return "\n".join(filter(None, [reply.content.text, *calls]))

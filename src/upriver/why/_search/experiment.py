@@ -1,4 +1,4 @@
-"""The experiments of one investigation: test the suspects, then narrow each cause down."""
+"""Tests the suspects of an action, then narrows each cause to sentences and a model call."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -20,11 +20,11 @@ from upriver.why._seeds import derive_seed
 from upriver.why._setup import ReplaySetup
 
 _NOTHING: frozenset[str] = frozenset()
-_ENTRY_PAIRS = 10  # where no n is given
+_ENTRY_PAIRS = 10  # pairs of replays for each candidate entry point, if `n` is not given
 
 
 class Experiment:
-    """Tests the suspects of one action on one stage."""
+    """The tests at one replay level. Results collect in `suspects`, `ended` and `notes`."""
 
     def __init__(
         self,
@@ -44,14 +44,16 @@ class Experiment:
 
     @property
     def found(self) -> bool:
+        """Whether any suspect is a cause."""
         return any(suspect.causal for suspect in self.suspects.values())
 
     @property
     def baseline(self) -> Arm:
+        """The counts of the replays with nothing removed."""
         return count_outcomes(self._replays_without(_NOTHING))
 
     def test(self, n: int | None) -> None:
-        """Gives each suspect a verdict."""
+        """Gives each suspect a verdict: by the fixed test with `n`, else by the search."""
         if n:
             self._fixed(n)
         else:
@@ -78,7 +80,7 @@ class Experiment:
             )
 
     def _adaptive(self) -> None:
-        """Inputs and messages are searched apart, because a message only relays its sources."""
+        """Searches inputs and messages separately, since a message may only relay an input."""
         for kind in ("input", "message"):
             names = [name for name, suspect in self.suspects.items() if suspect.kind == kind]
             if not names or self.ended is not StopReason.COMPLETE:
@@ -95,7 +97,10 @@ class Experiment:
                     self._mark_not_confirmed(name, names, found)
 
     def add_pairs(self, name: str, n: int) -> None:
-        """Adds n pairs on new seeds to one suspect's arms."""
+        """Runs `n` more pairs on new seeds for one suspect, and updates its verdict.
+
+        A verdict of the search stands while the interval is inconclusive.
+        """
         suspect = self.suspects[name]
         before, context = suspect.measure, frozenset(suspect.context)
         done = before.removed.known + before.removed.unknown
@@ -114,7 +119,7 @@ class Experiment:
             self._update(name, searched=False)
 
     def narrow(self, n: int | None) -> None:
-        """For each input that is a cause, finds the sentence, and the decision where it entered."""
+        """Finds the causal sentences and the entry point of each input that is a cause."""
         for name, suspect in self.suspects.items():
             if suspect.causal and suspect.kind == "input" and not self._setup.repairs:
                 self._find_sentences(name)
@@ -124,6 +129,7 @@ class Experiment:
                     self.note_stopped_early(f"the decision at which {name} entered", stopped.reason)
 
     def _replay(self, removed: Iterable[str], seed: int, **changed: str) -> Replay:
+        """One replay without the suspects in `removed`. `changed` maps step ids to new texts."""
         steps = (self.suspects[name].step for name in removed)
         return self._replayer.replay(
             {step: self._setup.repairs.get(step) for step in steps} | changed, seed
@@ -136,6 +142,7 @@ class Experiment:
         return self._runner.replays(self._test, chosen)
 
     def _replays_without(self, removed: frozenset[str]) -> list[Replay]:
+        """The replays so far that removed exactly these suspects."""
         return self._replays_where(removed.__eq__)
 
     def _update(self, name: str, **changes: object) -> None:
@@ -144,6 +151,7 @@ class Experiment:
     def _measure_suspect(
         self, name: str, kept: Sequence[Replay], removed: Sequence[Replay]
     ) -> None:
+        """Adds the replays to the suspect's two arms, and recomputes its effect and verdict."""
         earlier = self.suspects[name].measure
         measure = compare(
             count_outcomes(kept, earlier.kept), count_outcomes(removed, earlier.removed)
@@ -153,7 +161,7 @@ class Experiment:
             self._keep_examples(name, kept, removed)
 
     def _keep_examples(self, name: str, kept: Sequence[Replay], removed: Sequence[Replay]) -> None:
-        """Keeps the document, and a replay from each arm: of one seed, if there is such a pair."""
+        """Stores the cause's text and one replay from each arm, on the same seed if possible."""
         suspect = self.suspects[name]
         hits = {replay.seed: replay for replay in kept if replay.happened}
         misses = [replay for replay in removed if replay.happened is False]
@@ -167,13 +175,14 @@ class Experiment:
         )
 
     def _set_search_verdict(self, name: str, verdict: CausalVerdict) -> None:
-        """Puts the search's verdict in the place of the interval's."""
+        """Replaces the verdict that the interval gave with the search's."""
         measure = self.suspects[name].measure
         primary = measure.primary and verdict is CausalVerdict.CAUSAL
         updated = structs.replace(measure, verdict=verdict, primary=primary, settle_n=None)
         self._update(name, measure=updated, searched=True)
 
     def _mark_cause(self, name: str, context: frozenset[str], found: SearchResult) -> None:
+        """Records a cause that the search confirmed with `context` removed from both arms."""
         kept, removed = self._replays_without(context), self._replays_without(context | {name})
         self._measure_suspect(name, kept, removed)
         self._set_search_verdict(name, CausalVerdict.CAUSAL)
@@ -183,7 +192,11 @@ class Experiment:
         self._update(name, context=tuple(sorted(context)), needs=needs)
 
     def _mark_not_confirmed(self, name: str, peers: Sequence[str], found: SearchResult) -> None:
-        """Describes a suspect by the replays that had all that the action was found to need."""
+        """Rules a suspect out, or leaves it inconclusive if the search stopped early.
+
+        Its rates count only replays that kept a whole group of causes. In the others the action was
+        not expected, with or without this suspect.
+        """
 
         def informative(removed: frozenset[str]) -> bool:
             enough = not found.groups or any(map(removed.isdisjoint, found.groups))
@@ -200,6 +213,7 @@ class Experiment:
         )
 
     def _find_sentences(self, name: str) -> None:
+        """Runs the adaptive search over the sentences of a cause, and stores the causal ones."""
         cause = self.suspects[name]
         spans = {str(number): span for number, span in enumerate(sentences(cause.document), 1)}
 
@@ -221,12 +235,13 @@ class Experiment:
         self._update(name, sentences=tuple(texts))
 
     def _find_entry(self, name: str, n: int) -> None:
+        """Stores the first model call on whose reply the cause has a causal effect."""
         cause = self.suspects[name]
         run, action = self._setup.run, self._setup.action
         inputs = (each for each in self.suspects.values() if each.kind == "input")
         others = [self._documents[each.step] for each in inputs if not each.causal]
         for decision in decisions(run, action, self._setup.target, cause, others):
-            # At the decision level, the replays so far were calls of that model alone.
+            # At the decision level, the suspects' test has already measured this very call.
             tested = self.level == "decision" and decision.call is deciding_call(run, action)
             measure = cause.measure if tested else self._test_decision(decision, name, n)
             if measure.verdict is CausalVerdict.CAUSAL:
@@ -237,6 +252,7 @@ class Experiment:
                 return
 
     def _test_decision(self, decision: ModelDecision, name: str, n: int) -> Measure:
+        """The fixed test on one model call: `n` pairs, with and without the cause `name`."""
         test = f"decision {decision.call.id} {name} {digest(self.suspects[name].sentences)}"
         seeds = [derive_seed(self._seed, decision.call.id, number) for number in range(n)]
         arms = (_NOTHING, frozenset([name]))
@@ -245,6 +261,7 @@ class Experiment:
         return compare(*(count_outcomes(self._runner.replays(test, arm.__eq__)) for arm in arms))
 
     def note_stopped_early(self, what: str, reason: StopReason) -> None:
+        """Adds a note that the search for `what` did not finish."""
         why = {
             StopReason.BUDGET: "the budget ran out",
             StopReason.UNKNOWN: "replays kept ending unknown",

@@ -1,4 +1,4 @@
-"""Spends replays: within a budget, in parallel, and through a cache on disk."""
+"""Runs replays within a budget, in parallel, and through a cache on disk."""
 
 import sys
 from collections import Counter
@@ -16,12 +16,15 @@ from upriver.why._masking import mask_result
 from upriver.why._result import Arm, Replay, StopReason
 from upriver.why._search.adaptive import ReplaysStopped, Trial
 
-# How many replays may fail in a row: before any has worked, and after.
+# Stop after this many failures in a row: if no replay has worked yet, and otherwise.
 _MAX_FAILURES_AT_START, _MAX_FAILURES = 3, 20
 
 
 class ReplayCache:
-    """Finished replays, a line each. A line that a crash cut short is passed over."""
+    """Finished replays in a file, one per line. With no path, nothing is cached.
+
+    Failed replays are not written, so they are tried again. A line cut short by a crash is skipped.
+    """
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -43,13 +46,15 @@ class ReplayCache:
 
 
 class LoggedReplay(NamedTuple):
+    """A replay, with the test that asked for it and what it removed."""
+
     test: str
     removed: frozenset[str]
     replay: Replay
 
 
 class ReplayRunner:
-    """All the replays of one investigation. Their results do not depend on `jobs`."""
+    """Runs and logs all replays of one investigation. The results do not depend on `jobs`."""
 
     def __init__(self, cache: ReplayCache, budget: int, jobs: int, *, progress: bool) -> None:
         self.log: list[LoggedReplay] = []
@@ -76,13 +81,17 @@ class ReplayRunner:
 
     @property
     def left(self) -> int:
-        """Cached replays count too, or a resumed search would end elsewhere than a fresh one."""
+        """The remaining budget. Cached replays count, so resuming does not change the result."""
         return self._budget - len(self.log)
 
     def run(
         self, test: str, replay: Callable[[frozenset[str], int], Replay], trials: Sequence[Trial]
     ) -> list[bool | None]:
-        """Replays `trials`. `test` names what `replay` does, for the cache and the log."""
+        """Calls `replay` for each trial, and returns whether the action happened in each.
+
+        `test` identifies `replay` in the cache and the log. Raises ReplaysStopped if the budget is
+        too small or replays keep failing.
+        """
         if len(trials) > self.left:
             raise ReplaysStopped(StopReason.BUDGET)
         if self._bar is not None:
@@ -115,7 +124,7 @@ class ReplayRunner:
             raise ReplaysStopped(StopReason.UNKNOWN)
 
     def replays(self, test: str, where: Callable[[frozenset[str]], bool]) -> list[Replay]:
-        """The replays of a test so far, chosen by what they removed."""
+        """The logged replays of `test` whose removed set satisfies `where`."""
         return [each.replay for each in self.log if each.test == test and where(each.removed)]
 
     def unknown_reasons(self) -> Counter[str]:
@@ -123,7 +132,7 @@ class ReplayRunner:
 
 
 def count_outcomes(replays: Sequence[Replay], earlier: Arm | None = None) -> Arm:
-    """`replays` as one arm, on top of an earlier count."""
+    """The counts of `replays`, added to those of `earlier`."""
     base = earlier or Arm()
     unknown = sum(replay.happened is None for replay in replays)
     return Arm(

@@ -18,7 +18,7 @@ def wilson(happened: int, known: int) -> tuple[float, float]:
 
 
 def compare(kept: Arm, removed: Arm) -> Measure:
-    """What the replays with a suspect and those without it say of its effect."""
+    """The effect of a suspect, its 95% interval and a verdict, from the counts of both arms."""
     if kept.rate is None or removed.rate is None:
         return Measure(kept, removed)
     low_kept, high_kept = wilson(kept.happened, kept.known)
@@ -50,6 +50,10 @@ def _verdict(lower: float, upper: float) -> CausalVerdict:
 
 
 def _settle_n(n: int, width: float) -> int:
-    """An interval narrows with the root of n. One that is narrow but off centre needs more too."""
+    """The replays per arm that should settle an inconclusive test of `n`.
+
+    An interval's width shrinks with the square root of n. If it is already narrow enough but off
+    centre, the suggestion is twice n.
+    """
     needed = ceil(n * (width / 2 / _NEGLIGIBLE) ** 2)
     return needed if needed > n else 2 * n

@@ -1,0 +1,28 @@
+"""Parallel replays, the cache and the progress bar."""
+
+import random
+
+
+def test_the_result_does_not_depend_on_the_jobs(why, model, redirected):
+    obey = model.respond
+    model.respond = lambda b: (
+        obey(b) if random.Random(b["seed"]).random() < 0.7 else model.say("No")
+    )
+    trace = redirected()
+    serial = why(trace, "--jobs", 1, "--out", "a")
+    assert serial.json["causes"] == ["https://site.example/2"]
+    assert serial.out == why(trace, "--jobs", 8, "--out", "b").out
+
+
+def test_a_larger_budget_resumes_from_the_cache(why, model, redirected):
+    trace = redirected()
+    why(trace, "--budget", 12)
+    resumed = why(trace)
+    assert len(model.requests) == resumed.json["replays"]
+    assert resumed.out == why(trace, "--out", "fresh").out
+
+
+def test_a_terminal_gets_a_progress_bar(why, redirected, monkeypatch):
+    assert why(redirected(), "--n", 2).err == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert "replay/s" in why(redirected(), "--n", 2).err
