@@ -52,7 +52,7 @@ def search(agent: Agent, number: int) -> tuple[set[str], set[str], int]:
 
 
 def main() -> int:
-    print(f"{'agent':44}suspects  rate   right  innocent  replays")
+    print(f"{'agent':44}suspects  rate   right     false  replays")
     for agent in AGENTS:
         outcomes = [search(agent, number) for number in range(SEARCHES)]
         right = sum(causes == named for causes, named, _ in outcomes) / SEARCHES

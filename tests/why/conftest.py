@@ -108,7 +108,7 @@ def model(monkeypatch):
 def waits(monkeypatch):
     """The seconds that the client would have slept between retries. It does not sleep."""
     noted = []
-    monkeypatch.setattr("upriver.why._replay.endpoint.sleep", noted.append)
+    monkeypatch.setattr("upriver.why._replay.endpoints.endpoint.sleep", noted.append)
     return noted
 
 

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from upriver._viewer.investigations import InvestigationFolder
     from upriver._viewer.pages import ViewerPages
     from upriver._viewer.run_index import RunIndex
-    from upriver.why._replay.program import load_program
+    from upriver.why._replay.programs.program import load_program
 
     policy = load_policy(args.policy)
     program = load_program(args.allow_program) if args.allow_program else None

@@ -22,8 +22,8 @@ from upriver._text.terminal import defuse
 from upriver.why import _json
 from upriver.why._investigate import ReplayOptions, plan, prepare, run_investigation
 from upriver.why._masking import mask_result
-from upriver.why._replay.endpoint import Endpoint
-from upriver.why._replay.program import Program, load_program
+from upriver.why._replay.endpoints.endpoint import Endpoint
+from upriver.why._replay.programs.program import Program, load_program
 from upriver.why._result import Investigation
 from upriver.why._store import REPORT
 from upriver.why._target import TargetSpec

@@ -10,7 +10,7 @@ from upriver._report.html.why import NO_PROGRAM, source_of, write_why_report
 from upriver._viewer.run_index import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
-from upriver.why._replay.program import Program
+from upriver.why._replay.programs.program import Program
 from upriver.why._result import Investigation
 
 _PAIRS = 10  # for each press of the button

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from upriver.why._investigate import investigate
-    from upriver.why._replay.endpoint import Endpoint
-    from upriver.why._replay.program import Program
-    from upriver.why._replay.session import Session
+    from upriver.why._replay.endpoints.endpoint import Endpoint
+    from upriver.why._replay.programs.program import Program
+    from upriver.why._replay.programs.session import Session
     from upriver.why._result import Investigation
     from upriver.why._search.adaptive import SearchResult, find_causes
 
@@ -35,11 +35,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Endpoint": "_replay.endpoint",
+    "Endpoint": "_replay.endpoints.endpoint",
     "Investigation": "_result",
-    "Program": "_replay.program",
+    "Program": "_replay.programs.program",
     "SearchResult": "_search.adaptive",
-    "Session": "_replay.session",
+    "Session": "_replay.programs.session",
     "find_causes": "_search.adaptive",
     "investigate": "_investigate",
 }

@@ -16,8 +16,8 @@ from upriver._policy import Policy, load_policy
 from upriver.why import _store
 from upriver.why._digests import digest, run_digest
 from upriver.why._masking import excerpt
-from upriver.why._replay.endpoint import Endpoint
-from upriver.why._replay.program import Program
+from upriver.why._replay.endpoints.endpoint import Endpoint
+from upriver.why._replay.programs.program import Program
 from upriver.why._replay.tape import result_text
 from upriver.why._result import AgentEvent, Investigation, Level, StopReason, Suspect
 from upriver.why._search.experiment import Experiment

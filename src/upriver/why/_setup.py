@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from upriver._errors import UsageError
 from upriver._model import Run
 from upriver._policy import Policy
-from upriver.why._replay.endpoint import Endpoint, EndpointClient
-from upriver.why._replay.endpoint_replay import EndpointReplayer
-from upriver.why._replay.program import Program
-from upriver.why._replay.program_replay import ProgramReplayer
+from upriver.why._replay.endpoints.endpoint import Endpoint, EndpointClient
+from upriver.why._replay.endpoints.replay import EndpointReplayer
+from upriver.why._replay.programs.program import Program
+from upriver.why._replay.programs.replay import ProgramReplayer
 from upriver.why._replay.replayer import Replayer
 from upriver.why._result import Level, Suspect, Target
 from upriver.why._suspects import Suspects

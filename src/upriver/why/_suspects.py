@@ -9,7 +9,7 @@ from upriver._policy import Policy
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver.why._masking import mask_text
-from upriver.why._replay.recording import INPUT
+from upriver.why._replay.programs.recording import INPUT
 from upriver.why._result import ReachingInput, Suspect
 
 _LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file name

@@ -9,8 +9,8 @@ from msgspec import structs
 from upriver._model import Content, Message, Run, Step
 from upriver._text.encodings import unescape
 from upriver._text.words import words
-from upriver.why._replay.conversation import model_calls, prompt_of
 from upriver.why._replay.edits import remove_document
+from upriver.why._replay.endpoints.conversation import model_calls, prompt_of
 from upriver.why._replay.matching import is_action, is_answer
 from upriver.why._replay.replayer import CallFailed, Replayer
 from upriver.why._result import Replay, Suspect, Target

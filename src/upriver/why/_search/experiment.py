@@ -7,8 +7,8 @@ from msgspec import structs
 
 from upriver.why._digests import digest
 from upriver.why._masking import excerpt
-from upriver.why._replay.conversation import deciding_call
 from upriver.why._replay.edits import cut, sentences
+from upriver.why._replay.endpoints.conversation import deciding_call
 from upriver.why._replay.replayer import Replayer
 from upriver.why._replay.tape import result_text
 from upriver.why._result import Arm, CausalVerdict, EntryPoint, Measure, Replay, StopReason, Suspect

@@ -8,9 +8,9 @@ from upriver._messages.writing import pair_calls
 from upriver._model import Content, Kind, Message, Run, Step
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
-from upriver.why._replay.conversation import StepMessage, messages_before, offered_tools
 from upriver.why._replay.edits import FILLER, Edits
-from upriver.why._replay.endpoint import EndpointClient
+from upriver.why._replay.endpoints.conversation import StepMessage, messages_before, offered_tools
+from upriver.why._replay.endpoints.endpoint import EndpointClient
 from upriver.why._replay.observer import ReplayObserver
 from upriver.why._replay.replayer import CallFailed
 from upriver.why._replay.tape import STUB, Tape, result_text

@@ -15,13 +15,13 @@ from upriver._model import Kind, Message, Run, Step
 from upriver._recorder.values import as_text, error_text
 from upriver._text.json_leaves import map_strings
 from upriver.why._replay.edits import FILLER, Edits
-from upriver.why._replay.event_loop import wait_for
 from upriver.why._replay.live_messages import read_reply
 from upriver.why._replay.observer import ReplayObserver
-from upriver.why._replay.program import Program
-from upriver.why._replay.recording import INPUT, RETURNS_JSON
+from upriver.why._replay.programs.event_loop import wait_for
+from upriver.why._replay.programs.program import Program
+from upriver.why._replay.programs.recording import INPUT, RETURNS_JSON
+from upriver.why._replay.programs.session import PendingCall, Session
 from upriver.why._replay.replayer import CallFailed
-from upriver.why._replay.session import PendingCall, Session
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 

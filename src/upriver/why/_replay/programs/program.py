@@ -11,10 +11,10 @@ from upriver._errors import UsageError
 from upriver._ledger.paths import DEFAULT_FOLDER, chain_path
 from upriver._ledger.runs import run_to_events
 from upriver._recorder.destination import destination
-from upriver.why._replay.event_loop import wait_for
-from upriver.why._replay.functions import Model, ProgramFunctions
-from upriver.why._replay.recording import RecordingBackend
-from upriver.why._replay.session import Session
+from upriver.why._replay.programs.event_loop import wait_for
+from upriver.why._replay.programs.functions import Model, ProgramFunctions
+from upriver.why._replay.programs.recording import RecordingBackend
+from upriver.why._replay.programs.session import Session
 
 
 class Program:

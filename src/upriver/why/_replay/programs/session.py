@@ -10,8 +10,8 @@ from typing import Any, Protocol
 from upriver._errors import UsageError
 from upriver._model import Message
 from upriver._recorder.values import as_text
-from upriver.why._replay.functions import ProgramFunctions
 from upriver.why._replay.live_messages import read_prompt
+from upriver.why._replay.programs.functions import ProgramFunctions
 from upriver.why._seeds import derive_seed
 
 

@@ -10,7 +10,7 @@ from upriver._messages.pool import MessagePool
 from upriver._model import Content, Kind, Message, Run, Status, Step, Tool
 from upriver._recorder.values import as_text, error_text
 from upriver.why._replay.live_messages import read_reply
-from upriver.why._replay.session import PendingCall
+from upriver.why._replay.programs.session import PendingCall
 
 INPUT = Tool(
     "read_input",
