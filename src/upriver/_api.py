@@ -1,20 +1,24 @@
 """The functions that `upriver` offers for reading and checking traces."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct, structs
 
 from upriver._analysis import Analysis
 from upriver._errors import UsageError
+from upriver._gate.arguments import MESSAGES, paths_and_runs
 from upriver._gate.baseline import apply_baseline, read_baseline
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._gate.runner import check_run
-from upriver._gate.single import all_runs, one_run
+from upriver._gate.single import all_runs, pick_run
 from upriver._model import Run, Verdict
 from upriver._policy import load_policy, with_budget
 
 _Path = str | os.PathLike[str]
+_Conversation = Sequence[Mapping[str, Any]] | Mapping[str, Any]
+_Trace = _Path | Run | _Conversation
 
 
 class Grounding(Struct, frozen=True):
@@ -29,11 +33,13 @@ class Grounding(Struct, frozen=True):
 
 def load(path: _Path) -> list[Run]:
     """The runs in a file or a folder. Raises `UpriverError` if any of it cannot be read."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"load takes a path, not a value of type {type(path).__name__}")
     return all_runs(os.fspath(path))
 
 
 def check(
-    traces: _Path | Run | Iterable[_Path | Run],
+    traces: _Trace | Iterable[_Trace],
     *,
     fail_on: str | Iterable[str] = DEFAULT_FAIL_ON,
     strict: bool = False,
@@ -45,27 +51,24 @@ def check(
     show_secrets: bool = False,
 ) -> Report:
     """`upriver check` on files, folders or loaded runs. An unreadable file goes to `errors`."""
-    given = [traces] if isinstance(traces, str | os.PathLike | Run) else list(traces)
-    if not given:
-        raise UsageError("there is nothing to check")
+    paths, runs = paths_and_runs(traces)
     rules = with_budget(load_policy(policy), max_tokens, max_tool_calls)
     gate = gate_on(fail_on, rules, strict=strict, allow_unknown=allow_unknown)
-    paths = [os.fspath(trace) for trace in given if not isinstance(trace, Run)]
     report = Report((), (), gate)
     if paths:  # in this process: a library should not fork its caller
         report = check_paths(paths, rules, gate, show_secrets=show_secrets, jobs=1)
-    loaded = (check_run(r, rules, show_secrets=show_secrets) for r in given if isinstance(r, Run))
+    loaded = (check_run(run, rules, show_secrets=show_secrets) for run in runs)
     report = structs.replace(report, runs=(*report.runs, *loaded))
     return apply_baseline(report, read_baseline(os.fspath(baseline))) if baseline else report
 
 
-def verdict(
-    trace: _Path | Run, *, run: str | None = None, policy: _Path | None = None
-) -> Grounding:
+def verdict(trace: _Trace, *, run: str | None = None, policy: _Path | None = None) -> Grounding:
     """`upriver verdict`. `run` picks one by its id, where the file has several."""
-    analysis = Analysis(
-        trace if isinstance(trace, Run) else one_run(os.fspath(trace), run), load_policy(policy)
-    )
+    if not isinstance(trace, Run):
+        paths, runs = paths_and_runs(trace)
+        runs += (each for path in paths for each in all_runs(path))
+        trace = pick_run(runs, run, ", ".join(paths) or MESSAGES)
+    analysis = Analysis(trace, load_policy(policy))
     found = analysis.judgement
     return Grounding(
         found.verdict,

@@ -1,7 +1,11 @@
 """The user's mistakes, as opposed to our bugs. The command line prints them in one place."""
 
+import json
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib import metadata
 
 
 class UpriverError(Exception):
@@ -34,8 +38,6 @@ class InputError(UpriverError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a misspelt name: the nearest known one, or else all of them."""
-    from difflib import get_close_matches
-
     names = sorted(known)
     nearest = get_close_matches(word, names, n=1, cutoff=0.5)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
@@ -55,10 +57,6 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 
 def _install_command(extra: str) -> str:
     """Names the path or URL that we were installed from: the package is on no public index."""
-    import json
-    import shlex
-    from importlib import metadata
-
     try:
         origin = json.loads(metadata.distribution("upriver").read_text("direct_url.json") or "")
     except (metadata.PackageNotFoundError, ValueError):

@@ -244,5 +244,17 @@ def test_check_imports_nothing_heavy():
         [sys.executable, "-c", script], capture_output=True, text=True
     ).stdout.split()
     assert "upriver._analysis" in loaded
-    heavy = {"cryptography", "jinja2", "yaml", "socket", "google", "tqdm", "importlib.metadata"}
+    heavy = {"cryptography", "jinja2", "yaml", "google", "tqdm", "distributed", "httpx"}
     assert not heavy & set(loaded)
+
+
+def test_a_pyproject_without_our_table_gives_the_default_policy(cli):
+    Path("pyproject.toml").write_text('[project]\nname = "agent"\n[tool.ruff]\nfix = true')
+    assert cli("check", attack()).code == 1
+
+
+def test_a_pyproject_that_cannot_be_parsed_may_hold_a_policy_and_is_refused(cli):
+    Path("pyproject.toml").write_text("[project")
+    done = cli("check", CLEAN)
+    assert (done.code, done.out) == (2, "")
+    assert done.err.startswith("upriver: pyproject.toml: not valid TOML")

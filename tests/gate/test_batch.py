@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -6,6 +7,7 @@ from formats.exports import EXPORTS
 from formats.story import TOLD, lines, otlp, root, span, spans, told
 
 from support import write_json
+from upriver import UpriverError
 from upriver._gate.batch import map_runs
 from upriver._model import FileError
 
@@ -99,3 +101,14 @@ def test_damage_shows_although_all_that_is_left_of_the_file_has_no_steps(tmp_pat
     write_json("good.json", otlp(spans()))
     (tmp_path / "cut.jsonl").write_bytes(lines([otlp(moved([root()], "1")), otlp(spans())])[:-50])
     assert map_runs(["."], lambda run: len(run.gaps)) == ([1, 0], [])
+
+
+def die(_run):
+    os._exit(1)
+
+
+def test_a_pool_worker_that_dies_is_reported():
+    for name in "ab":
+        write_json(f"{name}.json", otlp(spans()))
+    with pytest.raises(UpriverError, match="a worker process died"):
+        map_runs(["."], die, jobs=2)

@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 from formats.story import otlp, spans
@@ -89,3 +91,17 @@ def test_workers_read_from_s3(cli, scheduler, bucket):
         ("s3://traces/day/0.json", ["web_fetch", "send_email"])
     ]
     assert report["errors"] == [{"file": "s3://traces/gone.json", "message": "no such file"}]
+
+
+def test_a_cluster_that_closes_midway_gives_one_line_and_exit_2(tmp_path):
+    os.mkfifo(trace := tmp_path / "slow.json")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, **options) as cluster:
+        address = cluster.scheduler_address
+        command = [sys.executable, "-m", "upriver", "check", trace, "--scheduler", address]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            with trace.open("w"):  # returns once a worker is reading it
+                cluster.sync(cluster.scheduler.close)
+            _, err = process.communicate(timeout=120)
+    said = f"upriver: the cluster at {address} closed before the check was done; run it again\n"
+    assert (process.returncode, err) == (2, said)

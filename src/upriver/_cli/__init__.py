@@ -10,10 +10,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
 
 from upriver._cli.common import Exit, complain
+from upriver._cli.crash import crash_message, print_traceback_if_asked
 from upriver._errors import UpriverError, UsageError, suggest
 from upriver._version import __version__
 
@@ -39,12 +39,10 @@ COMMANDS = {
 
 
 def start() -> int:
-    """The entry point of a process that ends with the command."""
-    # Modules are no garbage, so searching them for it only slows the start and the exit.
-    gc.set_threshold(20_000)
-    code = main()
-    gc.freeze()
-    return code
+    """The entry point of the `upriver` executable, which has its process to itself."""
+    # A run is many small objects with no cycles, so frequent collections would find nothing.
+    gc.set_threshold(100_000)
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except UpriverError as error:
+        print_traceback_if_asked(error)
         complain(f"upriver: {error}")
         return Exit.BAD_INPUT
     except BrokenPipeError:
@@ -63,11 +62,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.CLOSED_PIPE
     except OSError as error:
+        print_traceback_if_asked(error)
         where = f"{error.filename}: " if error.filename else ""
         complain(f"upriver: {where}{error.strerror or error}")
         return Exit.BAD_INPUT
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
+    except SystemExit:  # from argparse, or from a server that was told to stop
+        raise
+    except BaseException as error:  # a panic in a Rust library is not an `Exception`
+        print_traceback_if_asked(error)
+        complain(f"upriver: {crash_message(error)}")
+        return Exit.BAD_INPUT
     return code
 
 
@@ -105,7 +111,6 @@ def _parser(prog: str, description: str | None, epilog: str) -> argparse.Argumen
         prog=prog,
         description=description,
         epilog=epilog,
-        # With a width given, argparse does not import what it takes to ask the terminal.
-        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # a short form that works today would break with the next flag
     )

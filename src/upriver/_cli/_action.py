@@ -4,9 +4,11 @@ import glob
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from upriver._cli.common import Exit
+from upriver._cli.crash import crash_message, print_traceback_if_asked
 from upriver._errors import UpriverError, UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
@@ -21,10 +23,16 @@ def main() -> int:
         report = _check()
         if _input("sarif"):
             _write_sarif(report, Path(_input("sarif")))
-    except (UpriverError, OSError) as error:
-        _publish(*github.refusal(str(error)))
+        log = check_text.render(report) + github.annotations(report)
+        _publish(log, github.summary(report))
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BaseException as error:  # a panic in a Rust library is not an `Exception`
+        print_traceback_if_asked(error)
+        expected = isinstance(error, UpriverError | OSError)
+        with suppress(OSError):  # the summary may be what could not be written
+            _publish(*github.refusal(str(error) if expected else crash_message(error)))
         return Exit.BAD_INPUT
-    _publish(check_text.render(report) + github.annotations(report), github.summary(report))
     return report.exit_code
 
 

@@ -7,16 +7,20 @@ Exits 0 if all is clean, 1 on a gating finding or a broken chain, 2 on unreadabl
 import argparse
 import sys
 from functools import partial
-from importlib import import_module
 
 from msgspec import structs
 
 from upriver._cli import options
 from upriver._cli.common import complain, positive
+from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, gate_on
 from upriver._gate.runner import check_run
 from upriver._policy import load_policy, with_budget
+from upriver._report.check import json as check_json
+from upriver._report.check import junit, sarif
+from upriver._report.check import text as check_text
+from upriver._report.style import Style
 
 EXAMPLE = "upriver check traces/ --fail-on taint,loops --format sarif > upriver.sarif"
 
@@ -68,8 +72,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _amend(report: Report, args: argparse.Namespace) -> Report:
     if args.baseline or args.write_baseline:
-        from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
-
         accepted = read_baseline(args.baseline) if args.baseline else frozenset()
         # A baseline from half of the input would drop what the other half had in it.
         if args.write_baseline and report.errors:
@@ -87,15 +89,8 @@ def _amend(report: Report, args: argparse.Namespace) -> Report:
 
 def _render(report: Report, args: argparse.Namespace) -> str:
     if args.format == "json":
-        from upriver._report.check import json as check_json
-
         return check_json.render(report)
     if args.format == "text":
-        from upriver._report.check import text as check_text
-        from upriver._report.style import Style
-
         return check_text.render(report, verbose=args.verbose, style=Style(sys.stdout))
-    text: str = import_module(f"upriver._report.check.{args.format}").render(
-        report, verbose=args.verbose
-    )
-    return text
+    render = sarif.render if args.format == "sarif" else junit.render
+    return render(report, verbose=args.verbose)

@@ -1,8 +1,7 @@
 """Runs every detector on one run."""
 
-import sys
 from collections.abc import Iterator
-from importlib import import_module
+from hashlib import sha256
 
 from msgspec import structs
 
@@ -10,11 +9,6 @@ from upriver._analysis import Analysis
 from upriver._detectors import detectors
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, start_of
 from upriver._policy import Policy, matches
-
-try:  # as `random` does: `hashlib` loads OpenSSL, a twentieth of the time of a small check
-    sha256 = import_module("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-except ImportError:
-    from hashlib import sha256
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
@@ -60,7 +54,7 @@ def _findings(analysis: Analysis) -> Iterator[Finding]:
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
     """Baselines store it, so what goes into it must never change."""
-    return str(sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16])
+    return sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16]
 
 
 def _suppression(policy: Policy, detector: str, fingerprint: str, tools: list[str]) -> str:

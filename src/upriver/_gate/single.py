@@ -21,7 +21,11 @@ def _itself(run: Run) -> Run:
 
 def one_run(path: str, wanted: str | None = None) -> Run:
     """The only run in `path`, or the one whose id is, or starts with, `wanted`."""
-    runs = all_runs(path)
+    return pick_run(all_runs(path), wanted, path)
+
+
+def pick_run(runs: list[Run], wanted: str | None, path: str) -> Run:
+    """As `one_run`, among `runs`. `path` says in an error where they came from."""
     if not runs:
         raise InputError("it holds no run", file=path)
     ids = [run.id for run in runs]

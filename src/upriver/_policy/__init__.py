@@ -1,109 +1,31 @@
-"""What a team tells the gate: tools' roles, destinations, limits and suppressions. Data only."""
+"""A team's settings for the gate: tools' roles, destinations, limits and suppressions."""
 
-import os
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from upriver._policy.reading import load_policy
+from upriver._policy.schema import (
+    LOOP_REPEATS,
+    RETRY_CALLS,
+    RETRY_FAILED_SHARE,
+    VERSION,
+    Budget,
+    Policy,
+    RoleName,
+    Suppression,
+    ToolRules,
+    matches,
+    with_budget,
+)
 
-from msgspec import Meta, Struct, structs
-
-from upriver._errors import UsageError
-
-VERSION = 1
-LOOP_REPEATS = 3
-RETRY_CALLS = 4
-RETRY_FAILED_SHARE = 0.5
-
-RoleName = Literal["source", "sink", "shell", "sanitizer", "trusted", "neutral"]
-_Positive = Annotated[int, Meta(ge=1)]
-_Several = Annotated[int, Meta(ge=2)]
-_Text = Annotated[str, Meta(pattern=r"\S")]
-
-
-class ToolRules(Struct, frozen=True):
-    """A `[tools.GLOB]` table. What it leaves at None is for another table, or the default."""
-
-    role: RoleName | tuple[RoleName, ...] | None = None
-    allowed_destinations: tuple[_Text, ...] | None = None
-    usual_destinations: tuple[_Text, ...] | None = None
-    usual_sources: tuple[_Text, ...] | None = None
-    loop_repeats: _Several | None = None
-    loop_compares_results: bool | None = None
-    retry_calls: _Several | None = None
-    retry_failed_share: Annotated[float, Meta(gt=0, le=1)] | None = None
-    volatile_fields: tuple[_Text, ...] | None = None
-    fails_when: tuple[_Text, ...] | None = None
-    healthy_when: tuple[_Text, ...] | None = None
-    may_be_empty: bool | None = None
-
-
-class Budget(Struct, frozen=True):
-    max_tokens: _Positive | None = None
-    max_tool_calls: _Positive | None = None
-
-
-class Suppression(Struct, frozen=True):
-    """A finding that matches every field given here does not gate."""
-
-    reason: _Text
-    fingerprint: _Text | None = None
-    detector: _Text | None = None
-    tool: _Text | None = None
-
-
-class Policy(Struct, frozen=True):
-    """A policy file's content. With no arguments, the rules that need no configuration."""
-
-    version: int = VERSION
-    sources: tuple[_Text, ...] = ()
-    sinks: tuple[_Text, ...] = ()
-    sanitizers: tuple[_Text, ...] = ()
-    trusted: tuple[_Text, ...] = ()
-    allowed_destinations: tuple[_Text, ...] = ()
-    budget: Budget = Budget()
-    tools: dict[str, ToolRules] = {}
-    suppress: tuple[Suppression, ...] = ()
-
-    def rules(self, tool: str) -> ToolRules:
-        """The tables that match `tool`, merged: a later one wins, and its exact name over all."""
-        merged = _NO_RULES
-        for pattern in sorted(self.tools, key=tool.__eq__):
-            if matches(tool, [pattern]):
-                given = structs.asdict(self.tools[pattern]).items()
-                merged = structs.replace(merged, **{k: v for k, v in given if v is not None})
-        return merged
-
-
-_NO_RULES = ToolRules()
-
-
-def matches(text: str, globs: Iterable[str]) -> bool:
-    """Whether `text` is one of `globs` or fits one, whatever its case."""
-    lowered = text.lower()
-    return any(text == glob or fnmatchcase(lowered, glob.lower()) for glob in globs)
-
-
-def with_budget(policy: Policy, tokens: int | None, tool_calls: int | None) -> Policy:
-    """`policy`, with those of its limits replaced that are given here."""
-    if any(limit is not None and limit < 1 for limit in (tokens, tool_calls)):
-        raise UsageError("a budget is a whole number from 1 up")
-    budget = Budget(tokens or policy.budget.max_tokens, tool_calls or policy.budget.max_tool_calls)
-    return structs.replace(policy, budget=budget)
-
-
-def load_policy(path: str | os.PathLike[str] | None = None) -> Policy:
-    """The policy in `path`; else that of the working folder, if it has one."""
-    if path is None:
-        path = next(filter(os.path.isfile, ("upriver.toml", "pyproject.toml")), None)
-        if path is None or (path == "pyproject.toml" and not _mentions_us(path)):
-            return Policy()
-    from upriver._policy.reading import read_policy
-
-    return read_policy(os.fspath(path))
-
-
-def _mentions_us(path: str) -> bool:
-    """Spares most projects the TOML parser's start-up time, and faults that are not ours."""
-    with open(path, "rb") as file:
-        bare = file.read().translate(None, b"\0 \t\"'")
-    return b"upriver" in bare and any(key in bare for key in (b"tool.upriver", b"[tool]", b"tool="))
+__all__ = [
+    "LOOP_REPEATS",
+    "RETRY_CALLS",
+    "RETRY_FAILED_SHARE",
+    "VERSION",
+    "Budget",
+    "Policy",
+    "RoleName",
+    "Suppression",
+    "ToolRules",
+    "load_policy",
+    "matches",
+    "with_budget",
+]

@@ -10,12 +10,19 @@ from typing import Any, get_args
 import msgspec
 
 from upriver._errors import InputError, suggest
-from upriver._policy import VERSION, Budget, Policy, RoleName, Suppression, ToolRules
+from upriver._policy.schema import VERSION, Budget, Policy, RoleName, Suppression, ToolRules
 
 _MAX_BYTES = 4 * 2**20
 
 
-def read_policy(path: str) -> Policy:
+def load_policy(path: str | os.PathLike[str] | None = None) -> Policy:
+    """The policy in `path`. Without one, that of the working folder, or else the default."""
+    if path is None:
+        path = next(filter(os.path.isfile, ("upriver.toml", "pyproject.toml")), None)
+    return Policy() if path is None else _read_policy(os.fspath(path))
+
+
+def _read_policy(path: str) -> Policy:
     text = _text(path)
     try:
         table = tomllib.loads(text)
@@ -41,7 +48,7 @@ def _text(path: str) -> str:
     if len(data) > _MAX_BYTES:
         raise InputError("a policy may have 4 MiB at most", file=path)
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(

@@ -1,5 +1,6 @@
 """`check --format json`. Keys may be added; none is ever renamed or removed."""
 
+import json
 from typing import Any
 
 import msgspec
@@ -30,8 +31,6 @@ def _ascii(value: Any, *, indent: int) -> str:
     text = dump(value, sort=True)
     if text.isascii() and "\\ud" not in text:
         return defuse(msgspec.json.format(text, indent=indent))
-    import json
-
     return defuse(json.dumps(value, indent=indent or None, sort_keys=True))
 
 
