@@ -12,9 +12,9 @@ from formats.exports import EXPORTS, dumped, protobuf
 from formats.story import TOLD, lines, messages, one, otlp, runs, span, spans, told
 
 from upriver._errors import InputError
-from upriver._formats import read
+from upriver._formats import read, read_chain
 from upriver._formats.io import streams
-from upriver._formats.reader import Reader
+from upriver._formats.reader import InputReader
 from upriver._model import Run
 from upriver._otlp.protobuf import to_json
 
@@ -152,7 +152,7 @@ def test_a_large_file_gives_up_each_trace_once_it_is_complete(tmp_path):
     batches = [otlp([s | {"trace_id": f"{n:032x}"}]) for n in (1, 2, 3) for s in spans()]
     (tmp_path / "big").write_bytes(lines(batches))
     with open(tmp_path / "big", "rb") as stream:
-        first = next(Reader("big").read(stream))
+        first = next(InputReader("big", read_chain).read(stream))
         assert len(first.spans) == len(spans())
         assert stream.tell() == len(lines(batches)) // 3
 

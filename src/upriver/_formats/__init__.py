@@ -1,5 +1,5 @@
 """Bytes to `Run`s. The format is found from the content, never from the file's name."""
 
-from upriver._formats.inputs import read, read_bytes
+from upriver._formats.inputs import read, read_bytes, read_chain
 
-__all__ = ["read", "read_bytes"]
+__all__ = ["read", "read_bytes", "read_chain"]

@@ -7,37 +7,51 @@ from contextlib import contextmanager
 from msgspec import DecodeError
 
 from upriver._errors import InputError
-from upriver._formats.assemble.traces import Found, runs_of
+from upriver._formats.assemble.traces import AssembledRun, runs_of
 from upriver._formats.io import streams
-from upriver._formats.reader import Reader, Trace
+from upriver._formats.reader import InputReader
+from upriver._formats.span import Trace
 from upriver._model import Run
 
 
 def read(path: str) -> Iterator[Run]:
     """The runs in a file, in `-` (standard input) or at an fsspec URL."""
-    return _real(scan(path))
+    return _without_blanks(scan(path))
 
 
 def read_bytes(data: bytes, name: str) -> list[Run]:
-    with _explained(name):
-        return list(_real(runs_of(Reader(name).read(streams.unpacked(io.BytesIO(data))))))
+    with _input_errors(name):
+        return list(
+            _without_blanks(
+                runs_of(InputReader(name, read_chain).read(streams.unpacked(io.BytesIO(data))))
+            )
+        )
 
 
-def scan(path: str, folder: str = "") -> Iterator[Found]:
+def read_chain(data: bytes, path: str) -> list[Run]:
+    """The runs in the chain `data`, which was read from `path`. Its seal is looked for there."""
+    from upriver._formats.containers import (
+        chain,  # loads the ledger, which other inputs do not need
+    )
+
+    return chain.read_chain(data, path, read_otlp=read_bytes)
+
+
+def scan(path: str, folder: str = "") -> Iterator[AssembledRun]:
     """As `read`, but with traces that hold no step too: the rest of one may be in another file.
 
     A relative path starts at `folder`.
     """
-    with _explained(path), streams.opened(path, folder) as stream:
-        yield from runs_of(Reader(path).read(stream))
+    with _input_errors(path), streams.opened(path, folder) as stream:
+        yield from runs_of(InputReader(path, read_chain).read(stream))
 
 
-def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[Found]:
+def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[AssembledRun]:
     """The traces with these ids, each put together from all of these files."""
     whole: dict[str, Trace] = {}
     for path in paths:
-        with _explained(path), streams.opened(path, folder) as stream:
-            for part in Reader(path).read(stream):
+        with _input_errors(path), streams.opened(path, folder) as stream:
+            for part in InputReader(path, read_chain).read(stream):
                 if isinstance(part, Trace) and part.id in ids:
                     trace = whole.setdefault(part.id, part)
                     if trace is not part:
@@ -45,25 +59,25 @@ def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iter
                             span.line = 1  # the run is reported under its first file
                         trace.spans += part.spans
                         trace.gaps += [f"in {path}, {gap}" for gap in part.gaps]
-    with _explained(paths[0]):
+    with _input_errors(paths[0]):
         yield from runs_of(whole.values())
 
 
-def _real(found: Iterable[Found]) -> Iterator[Run]:
+def _without_blanks(found: Iterable[AssembledRun]) -> Iterator[Run]:
     """Traces with no step are left out, unless there is nothing else: then one stands for all."""
-    blank, any_real = None, False
+    blank, any_steps = None, False
     for item in found:
         if item.blank:
             blank = blank or item.run
         else:
-            any_real = True
+            any_steps = True
             yield item.run
-    if blank and not any_real:
+    if blank and not any_steps:
         yield blank
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _input_errors(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -2,104 +2,90 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib import import_module
-from typing import IO, Any
-
-from msgspec import Struct
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
 
 from upriver._errors import InputError
-from upriver._formats.containers import ENVELOPES, OTLP, Container, container_of
+from upriver._formats.containers import container_of, otlp
+from upriver._formats.containers.container import ENVELOPES, Container, FileContainer
 from upriver._formats.io import streams
-from upriver._formats.io.documents import MAX_DAMAGED, Damage, Document, documents
-from upriver._formats.span import Span, identifier
+from upriver._formats.io.documents import MAX_UNREADABLE, JsonDocument, Unreadable, documents
+from upriver._formats.span import Trace
 from upriver._model import Run
+from upriver._otlp import protobuf
+from upriver._otlp.ids import identifier
 
 _HEAD = 4096
+_CHAIN_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 _TRACE_ID = rb'"(?:traceId|traceID|trace_id|context\.trace_id)"\s*:\s*"([^"]{1,64})"'
 # A record with one of these keys is part of a trace, so it may not be passed over as a log line.
 _TRACE_KEYS = frozenset({"messages", "tool_calls", "spans", "scopeSpans", "startTimeUnixNano"})
 
 
-class Trace(Struct):
-    """The spans that share a trace id."""
-
-    id: str
-    file: str
-    container: str
-    spans: list[Span] = []
-    gaps: list[str] = []
-
-
-class Reader:
+class InputReader:
     """Yields whole runs as they come, and each trace once no more of it can follow."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, read_chain: Callable[[bytes, str], list[Run]]) -> None:
         self._name = name
+        self._read_chain = read_chain
         self._traces: dict[str, Trace] = {}
-        self._records: dict[Container, list[Document]] = {}
-        self._damage: list[Damage] = []
-        self._explained = False  # whether some run carries the damage as a gap
-        self._found = False
-        self._known = False
+        self._records: dict[FileContainer, list[JsonDocument]] = {}
+        self._unreadable: list[Unreadable] = []
+        self._gap_reported = False  # whether some run carries the damage as a gap
+        self._yielded = False
+        self._recognised = False
 
     def read(self, stream: IO[bytes]) -> Iterator[Run | Trace]:
         start, head = stream.tell(), streams.peek(stream, _HEAD)
         if not head.strip() and len(head) < _HEAD:
             raise InputError("the file is empty")
-        if (b'"chain_id"' in head or b'"event_id"' in head) and (runs := self._chain(stream, head)):
+        if _is_chain(head) and (runs := self._read_chain(stream.read(), self._name)):
             yield from runs
             return
         yield from self._json_or_protobuf(stream, head)
-        yield from self._rest()
-        if not self._found:
+        yield from self._finish()
+        if not self._yielded:
             stream.seek(start)
-            yield from self._plugged_in(stream)
-        elif self._damage and not self._explained:
-            raise self._refusal()
-
-    def _chain(self, stream: IO[bytes], head: bytes) -> list[Run]:
-        from upriver._formats.containers import chain
-
-        return chain.read_chain(stream.read(), self._name) if chain.is_chain(head) else []
+            yield from self._read_with_plugins(stream)
+        elif self._unreadable and not self._gap_reported:
+            raise self._error()
 
     def _json_or_protobuf(self, stream: IO[bytes], head: bytes) -> Iterator[Run | Trace]:
-        found: Iterable[Document | Damage] = documents(stream)
+        found: Iterable[JsonDocument | Unreadable] = documents(stream)
         last_lines: dict[int, list[str]] = {}
         binary = head[:1] in b"\n\0" and re.search(rb"[\0-\x08\x10-\x1a]", head)
         if binary:
-            from upriver._otlp.protobuf import requests
-
-            found = (Document(request, 1) for request in requests(streams.read_rest(stream)))
+            found = (
+                JsonDocument(request, 1) for request in protobuf.requests(streams.read_rest(stream))
+            )
         elif not isinstance(stream, io.BytesIO):
             last_lines = _last_lines(stream)
         for item in found:
-            if isinstance(item, Damage):
-                self._note(item)
+            if isinstance(item, Unreadable):
+                self._add_unreadable(item)
                 continue
-            yield from self._take(item, "OTLP protobuf" if binary else "")
+            yield from self._read_document(item, "OTLP protobuf" if binary else "")
             if not item.data:
                 yield from self._release(last_lines.pop(item.line, ()))
 
-    def _rest(self) -> Iterator[Run | Trace]:
+    def _finish(self) -> Iterator[Run | Trace]:
         """What had to wait for the end of the input."""
         for container, records in self._records.items():
-            for run in _module(container).read_all(records):
+            for run in container.read(records):
                 run.gaps += self._gaps()
                 yield self._labelled(run, container.name)
         yield from self._release(list(self._traces))
 
-    def _take(self, document: Document, label: str) -> Iterator[Run]:
+    def _read_document(self, document: JsonDocument, label: str) -> Iterator[Run]:
         lines: dict[str, int] | None = None
         for container, record in self._records_in(document):
-            self._known = True
-            if container.whole_file:
+            self._recognised = True
+            if isinstance(container, FileContainer):
                 self._records.setdefault(container, []).append(record)
                 continue
             name = label or container.name
             try:
-                for item in _module(container).read(record):
+                for item in container.read(record):
                     if isinstance(item, Run):
                         yield self._labelled(item, name)
                         continue
@@ -110,50 +96,50 @@ class Reader:
                         trace = self._traces[item.trace] = Trace(item.trace, self._name, name)
                     trace.spans.append(item)
             except InputError as error:
-                if container is OTLP or (record.line > 1 and not record.data):
+                if container is otlp.CONTAINER or (record.line > 1 and not record.data):
                     error.place = error.place or f"line {record.line}"
                 raise
 
-    def _records_in(self, document: Document) -> Iterator[tuple[Container, Document]]:
+    def _records_in(self, document: JsonDocument) -> Iterator[tuple[Container, JsonDocument]]:
         value = document.value
         if container := container_of(value):
             yield container, document
         elif type(value) is list:
             for item, line in zip(value, document.lines_of_list(None, len(value)), strict=True):
-                yield from self._records_in(Document(item, line))
+                yield from self._records_in(JsonDocument(item, line))
         elif type(value) is dict:
             inner = [value[key] for key in ENVELOPES if type(value.get(key)) in (list, dict)]
             for item in inner:
-                yield from self._records_in(Document(item, document.line))
+                yield from self._records_in(JsonDocument(item, document.line))
             is_span = "name" in value and "attributes" in value
             if not inner and (is_span or not _TRACE_KEYS.isdisjoint(value)):
-                self._note(Damage(document.line, "this record is in no known format"))
+                self._add_unreadable(Unreadable(document.line, "this record is in no known format"))
 
-    def _note(self, damage: Damage) -> None:
-        self._damage.append(damage)
-        if len(self._damage) > MAX_DAMAGED and self._known:
-            raise self._refusal()
+    def _add_unreadable(self, unreadable: Unreadable) -> None:
+        self._unreadable.append(unreadable)
+        if len(self._unreadable) > MAX_UNREADABLE and self._recognised:
+            raise self._error()
 
     def _release(self, ids: Iterable[str]) -> Iterator[Trace]:
         for trace_id in ids:
             if trace := self._traces.pop(trace_id, None):
                 trace.gaps += self._gaps()
-                self._found = True
+                self._yielded = True
                 yield trace
 
     def _gaps(self) -> list[str]:
-        if not self._damage:
+        if not self._unreadable:
             return []
-        self._explained = True
-        first, more = self._damage[0], len(self._damage) - 1
+        self._gap_reported = True
+        first, more = self._unreadable[0], len(self._unreadable) - 1
         others = f", nor could {more} more" if more else ""
         return [f"line {first.line} could not be read ({first.cause}){others}"]
 
     def _labelled(self, run: Run, container: str) -> Run:
-        run.file, run.container, self._found = self._name, container, True
+        run.file, run.container, self._yielded = self._name, container, True
         return run
 
-    def _plugged_in(self, stream: IO[bytes]) -> list[Run]:
+    def _read_with_plugins(self, stream: IO[bytes]) -> list[Run]:
         from importlib.metadata import entry_points
 
         readers = sorted(entry_points(group="upriver.readers"), key=lambda entry: entry.name)
@@ -161,12 +147,12 @@ class Reader:
         for entry in readers:
             if runs := entry.load()(data, self._name):
                 return [self._labelled(run, run.container or entry.name) for run in runs]
-        raise self._refusal()
+        raise self._error()
 
-    def _refusal(self) -> InputError:
-        if self._damage:
-            return InputError(self._damage[0].cause, place=f"line {self._damage[0].line}")
-        if self._known:
+    def _error(self) -> InputError:
+        if self._unreadable:
+            return InputError(self._unreadable[0].cause, place=f"line {self._unreadable[0].line}")
+        if self._recognised:
             return InputError("the export holds no spans")
         return InputError(
             "not a trace in any known format",
@@ -174,9 +160,14 @@ class Reader:
         )
 
 
-@cache
-def _module(container: Container) -> Any:
-    return import_module(f"upriver._formats.containers.{container.module}")
+def _is_chain(head: bytes) -> bool:
+    """Whether a file that starts with `head` is a chain, or was one before an edit.
+
+    Junk before the events, or a list around them, must not get them read as some other format,
+    which nothing would verify.
+    """
+    opening = rb'(?:\A(?:\xef\xbb\xbf)?[\s\[]*+\{\s*+|\n\{ ?)"(?:%s)"\s*+:' % _CHAIN_FIELDS
+    return b'"event_id"' in head and b'"chain_id"' in head and bool(re.search(opening, head))
 
 
 def _last_lines(stream: IO[bytes]) -> dict[int, list[str]]:

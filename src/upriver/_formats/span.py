@@ -5,18 +5,12 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from upriver._model import Status
-from upriver._text.json_values import (
-    Json,
-    as_dict,
-    as_list,
-    as_text,
-    decode,
-    objects,
-    structured,
-)
+from upriver._otlp.values import key_values
+from upriver._text.json_values import Json, as_dict, as_list
+from upriver._text.lenient_json import decode, structured
 
 
-class Event(Struct, gc=False):
+class SpanEvent(Struct, gc=False):
     """A span's event, or a log record that names the span."""
 
     name: str
@@ -32,7 +26,7 @@ class Span(Struct, gc=False):
     start: int | None = None
     end: int | None = None
     attributes: Json = {}  # a `Raw` value is a string's JSON, decoded only when it is asked for
-    events: list[Event] = []
+    events: list[SpanEvent] = []
     status: Status = Status.UNSET
     message: str = ""
     dropped: int = 0  # attributes and events that the tracer's limits threw away
@@ -78,21 +72,33 @@ class Span(Struct, gc=False):
                         node[name] = {}
                     node = node[name]
                 node.setdefault(leaf, decoded(value))
-        return as_list(_listed({key: row for key, row in tree.items() if _is_index(key)}))
+        return as_list(
+            _index_maps_to_lists({key: row for key, row in tree.items() if _is_index(key)})
+        )
 
-    def complete(self, attributes: Json) -> None:
+    def add_missing(self, attributes: Json) -> None:
         for key, value in attributes.items():
             self.attributes.setdefault(key, value)
 
-    def absorb(self, other: "Span") -> None:
+    def merge(self, other: "Span") -> None:
         """Takes in another record of the same span: a repeat, its end, or its log records."""
-        self.complete(other.attributes)
+        self.add_missing(other.attributes)
         if other.partial or not self.events:
             self.events += other.events
         self.parent, self.name = self.parent or other.parent, self.name or other.name
         self.start, self.end = self.start or other.start, self.end or other.end
         if other.status is Status.ERROR or self.status is Status.UNSET:
             self.status, self.message = other.status, other.message
+
+
+class Trace(Struct):
+    """The spans that share a trace id."""
+
+    id: str
+    file: str
+    container: str
+    spans: list[Span] = []
+    gaps: list[str] = []
 
 
 _MAX_PATH = 16
@@ -102,40 +108,16 @@ def _is_index(key: str) -> bool:
     return key.isdecimal() and len(key) < 10
 
 
-def _listed(node: Any) -> Any:
+def _index_maps_to_lists(node: Any) -> Any:
     if type(node) is not dict:
         return node
     if node and all(map(_is_index, node)):
-        return [_listed(node[key]) for key in sorted(node, key=int)]
-    return {key: _listed(value) for key, value in node.items()}
+        return [_index_maps_to_lists(node[key]) for key in sorted(node, key=int)]
+    return {key: _index_maps_to_lists(value) for key, value in node.items()}
 
 
 def decoded(value: Any) -> Any:
     return decode(value) if type(value) is Raw else value
-
-
-def any_value(wrapped: Any) -> Any:
-    """OTLP's AnyValue as a plain value."""
-    if type(wrapped) is not dict:
-        return wrapped
-    if "stringValue" in wrapped:
-        return wrapped["stringValue"]
-    for kind, value in wrapped.items():
-        if kind in ("intValue", "boolValue", "doubleValue", "bytesValue"):
-            return value
-        if kind == "arrayValue":
-            return array_values(value)
-        if kind == "kvlistValue":
-            return key_values(as_dict(value).get("values"))
-    return wrapped or None
-
-
-def array_values(array: Any) -> list[Any]:
-    return list(map(any_value, as_list(as_dict(array).get("values"))))
-
-
-def key_values(pairs: Any) -> Json:
-    return {as_text(pair.get("key")): any_value(pair.get("value")) for pair in objects(pairs)}
 
 
 def attributes_of(value: Any) -> Json:
@@ -166,23 +148,6 @@ _FLATTENED_LISTS = (
     *("input_messages", "output_messages", "llm.tools", ".tool_calls", ".contents"),
     *("retrieval.documents", "gen_ai.prompt", "gen_ai.completion"),
 )
-
-
-def identifier(value: Any, size: int) -> str:
-    """An id of `size` bytes as lower-case hex, from hex, base64 or a number; else as written."""
-    if type(value) is int:
-        return f"{value:0{size * 2}x}" if value else ""
-    text = value.removeprefix("0x") if type(value) is str else ""
-    if len(text) == size * 2 and text.isalnum():
-        return text.lower() if text.strip("0") else ""
-    if len(text) == (size + 2) // 3 * 4 and text.endswith("="):
-        import binascii
-
-        try:
-            return binascii.a2b_base64(text.replace("-", "+").replace("_", "/")).hex()
-        except ValueError:
-            return text
-    return text
 
 
 def status_of(code: Any) -> Status:

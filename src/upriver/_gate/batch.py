@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from upriver._errors import InputError
-from upriver._formats.assemble.traces import Found
+from upriver._formats.assemble.traces import AssembledRun
 from upriver._formats.inputs import gather, scan
 from upriver._gate.executors import open_executor
 from upriver._gate.executors.base import ReadTask, RunOutput, TaskOutput
@@ -65,7 +65,7 @@ def _run_task(work: Callable[[Run], Any], task: ReadTask) -> TaskOutput:
     return TaskOutput(runs)
 
 
-def _run_output(found: Found, result: Any) -> RunOutput:
+def _run_output(found: AssembledRun, result: Any) -> RunOutput:
     start = start_of(found.run) or 0
     return RunOutput(found.run.file, start, found.traces, found.rooted, found.blank, result)
 

@@ -14,7 +14,7 @@ from upriver._messages.wrappers import arguments_of, result_of, text_content
 from upriver._model import EMPTY, Call
 
 
-class _Part(Struct, forbid_unknown_fields=True, gc=False):
+class _GenAIPart(Struct, forbid_unknown_fields=True, gc=False):
     type: Literal["text", "tool_call", "tool_call_response"]
     content: str | None = None
     id: str = ""
@@ -23,13 +23,13 @@ class _Part(Struct, forbid_unknown_fields=True, gc=False):
     response: Any = None
 
 
-class _Message(Struct, forbid_unknown_fields=True, gc=False):
+class _GenAIMessage(Struct, forbid_unknown_fields=True, gc=False):
     role: Literal["system", "user", "assistant", "tool"]
-    parts: tuple[_Part]
+    parts: tuple[_GenAIPart]
     finish_reason: str = ""
 
 
-_decode = msgspec.json.Decoder(list[_Message]).decode
+_decode = msgspec.json.Decoder(list[_GenAIMessage]).decode
 
 
 def read_standard(text: object) -> list[ChatMessage] | None:
@@ -42,17 +42,17 @@ def read_standard(text: object) -> list[ChatMessage] | None:
     for message in messages or ():
         (part,) = message.parts
         if part.type == "text" and part.content is not None:
-            said = ChatMessage(message.role, text_content(part.content))
+            parsed = ChatMessage(message.role, text_content(part.content))
         elif part.type == "tool_call" and part.arguments is not None:
-            said = ChatMessage(
+            parsed = ChatMessage(
                 "assistant", EMPTY, (Call(part.id, part.name, arguments_of(part.arguments)),)
             )
         elif part.type == "tool_call_response" and part.response is not None:
             content, failed = result_of(part.response)
-            said = ChatMessage("tool", content, (), part.id, part.name, failed)
+            parsed = ChatMessage("tool", content, (), part.id, part.name, failed)
         else:
             return None
         if message.finish_reason and message.role == "assistant":
-            said.finish = finish_reason(message.finish_reason)
-        found.append(said)
+            parsed.finish = finish_reason(message.finish_reason)
+        found.append(parsed)
     return found or None

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from upriver._model import EMPTY, Call, Capture, Content
 
-Role = Literal["system", "user", "assistant", "tool"]
+MessageRole = Literal["system", "user", "assistant", "tool"]
 
 
 class ChatMessage(Struct, gc=False):
-    role: Role
+    role: MessageRole
     content: Content = EMPTY
     calls: tuple[Call, ...] = ()
     call_id: str = ""
@@ -62,17 +62,22 @@ def joined(pieces: list[Content]) -> Content:
 
 def extend(messages: list[ChatMessage], more: list[ChatMessage]) -> None:
     """Appends `more`, joining the pieces in which one reply of the model was written."""
-    for said in more:
+    for message in more:
         last = messages[-1] if messages else None
-        if last is None or said.role != "assistant" or last.role != "assistant" or _is_full(last):
-            messages.append(said)
+        if (
+            last is None
+            or message.role != "assistant"
+            or last.role != "assistant"
+            or _is_full(last)
+        ):
+            messages.append(message)
             continue
-        last.content = joined([last.content, said.content])
-        last.calls += said.calls
-        last.finish = said.finish or last.finish
-        last.tokens = said.tokens or last.tokens
+        last.content = joined([last.content, message.content])
+        last.calls += message.calls
+        last.finish = message.finish or last.finish
+        last.tokens = message.tokens or last.tokens
 
 
-def _is_full(said: ChatMessage) -> bool:
+def _is_full(message: ChatMessage) -> bool:
     """Each join copies the message, so there has to be an end to it."""
-    return len(said.calls) >= 128 or len(said.content.text) >= 32_768
+    return len(message.calls) >= 128 or len(message.content.text) >= 32_768

@@ -9,9 +9,9 @@ from upriver._model import ABSENT, Call, Content
 from upriver._text.json_values import Json, as_dict, as_id, as_text, first
 from upriver._text.lenient_json import dump
 
-Piece = Content | Call | ChatMessage
+Part = Content | Call | ChatMessage
 
-_SILENT = MEDIA | {
+_IGNORED = MEDIA | {
     *("thinking", "redacted_thinking", "reasoning", "step-start", "uri", "file", "input_file"),
     *("binary", "item_reference", "mcp_list_tools", "mcp_approval_response", "compaction"),
 }
@@ -27,13 +27,13 @@ _KEYED = {
 }
 
 
-def read_part(part: Any) -> list[Piece]:
+def read_part(part: Any) -> list[Part]:
     if type(part) is not dict:
         return [] if part is None else [text_content(part if type(part) is str else dump(part))]
     kind = as_text(part.get("type") or part.get("part_kind") or part.get("block_type"))
     if reader := _READERS.get(kind):
         return reader(part)
-    if kind in _SILENT or part.get("thought") is True:
+    if kind in _IGNORED or part.get("thought") is True:
         return []
     if kind.endswith(("_tool_result", "_call_output")):
         return _result(part)
@@ -63,18 +63,18 @@ def _call_id(part: Json) -> str:
     return as_id(first(part, *keys))
 
 
-def _text(part: Json) -> list[Piece]:
+def _text(part: Json) -> list[Part]:
     value = first(part, "content", "text", "refusal")
     if value is None:
         return [ABSENT]
     return [text_content(value) if type(value) is str else result_of(value)[0]]
 
 
-def _call(part: Json) -> list[Piece]:
+def _call(part: Json) -> list[Part]:
     return [read_call(part)]
 
 
-def _result(part: Json) -> list[Piece]:
+def _result(part: Json) -> list[Part]:
     keys = ("response", "result", "output", "content", "server_tool_call_response", "outputs")
     value = first(part, *keys)
     if value is None and (part.get("type") == "tool_result" or not part.keys().isdisjoint(keys)):
@@ -86,29 +86,29 @@ def _result(part: Json) -> list[Piece]:
     return [ChatMessage("tool", content, (), _call_id(part), name, failed)]
 
 
-def _anthropic_result(part: Json) -> list[Piece]:
+def _anthropic_result(part: Json) -> list[Part]:
     return _result(part | {"content": ""} if part.get("content") == [] else part)
 
 
-def _function_response(part: Json) -> list[Piece]:
+def _function_response(part: Json) -> list[Part]:
     """Gemini wants an object, so a tool's plain result is put in one."""
     return _result(part | {"response": sole(part.get("response"), "result", "output")})
 
 
-def _haystack_result(part: Json) -> list[Piece]:
+def _haystack_result(part: Json) -> list[Part]:
     origin = as_dict(part.get("origin"))
     return _result(origin | part | {"is_error": part.get("error")})
 
 
-def _executable_code(part: Json) -> list[Piece]:
+def _executable_code(part: Json) -> list[Part]:
     return [Call("", "code_execution", arguments_of(part))]
 
 
-def _server_call(part: Json) -> list[Piece]:
+def _server_call(part: Json) -> list[Part]:
     return _call({"arguments": part.get("server_tool_call", {}), **part})
 
 
-def _hosted_call(part: Json) -> list[Piece]:
+def _hosted_call(part: Json) -> list[Part]:
     """A tool of OpenAI's own. Unless the client runs it, the result is in the same item."""
     name = as_text(part.get("name")) or part["type"].removesuffix("_call")
     given = {key: part[key] for key in ("queries", "code") if key in part}
@@ -123,15 +123,15 @@ def _hosted_call(part: Json) -> list[Piece]:
     return [call, ChatMessage("tool", content, (), call.id, name, failed)]
 
 
-def _retry_prompt(part: Json) -> list[Piece]:
+def _retry_prompt(part: Json) -> list[Part]:
     return _result(part | {"is_error": True}) if part.get("tool_name") else _instruction(part)
 
 
-def _instruction(part: Json) -> list[Piece]:
+def _instruction(part: Json) -> list[Part]:
     return [ChatMessage("system", result_of(part.get("content"))[0])]
 
 
-def _untyped(part: Json) -> list[Piece]:
+def _untyped(part: Json) -> list[Part]:
     for key, inner in part.items():
         if key in _KEYED and type(inner) is dict:
             if key.startswith("function") and _KEYED[key] == "tool_call":
@@ -145,7 +145,7 @@ def _untyped(part: Json) -> list[Piece]:
     return _text(part) if type(part.get("text")) is str else [Content(dump(part))]
 
 
-_READERS: dict[str, Callable[[Json], list[Piece]]] = {
+_READERS: dict[str, Callable[[Json], list[Part]]] = {
     **dict.fromkeys(("text", "input_text", "output_text", "refusal", "user-prompt"), _text),
     **dict.fromkeys(("tool_call", "tool-call", "tool_use", "function_call", "function"), _call),
     **dict.fromkeys(("server_tool_use", "mcp_tool_use", "custom_tool_call"), _call),

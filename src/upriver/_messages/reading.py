@@ -3,23 +3,16 @@
 import re
 from typing import Any
 
-from upriver._messages.message import ChatMessage, Role, extend, finish_reason, joined
-from upriver._messages.parts import Piece, read_call, read_part
+from upriver._messages.message import ChatMessage, MessageRole, extend, finish_reason, joined
+from upriver._messages.parts import Part, read_call, read_part
+from upriver._messages.reprs import message_in
 from upriver._messages.usage import tokens_of
 from upriver._messages.wrappers import result_of, text_content
 from upriver._model import ABSENT, EMPTY, Call, Content
-from upriver._text.json_values import (
-    Json,
-    as_dict,
-    as_id,
-    as_list,
-    as_text,
-    first,
-    objects,
-    structured,
-)
+from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
+from upriver._text.lenient_json import structured
 
-_SPELLINGS: dict[Role, str] = {
+_SPELLINGS: dict[MessageRole, str] = {
     "system": "system developer",
     "user": "user human request",
     "assistant": "assistant ai model agent chatbot bot response tool-call",
@@ -29,7 +22,7 @@ _ROLES = {name: role for role, names in _SPELLINGS.items() for name in names.spl
 _ITEM_ENDINGS = ("_call", "_call_output", "reasoning", "item_reference")
 
 
-def role_of(message: Json) -> Role | None:
+def role_of(message: Json) -> MessageRole | None:
     name = as_text(message.get("role") or message.get("type") or message.get("kind"))
     if name in _ROLES:
         return _ROLES[name]
@@ -46,7 +39,7 @@ def is_item(message: Json) -> bool:
 def is_message(value: Any) -> bool:
     if type(value) is not dict:
         return False
-    message = _bare(value)
+    message = _without_envelope(value)
     if "role" in message or is_item(message):
         return True
     return role_of(message) is not None and ("content" in message or "parts" in message)
@@ -56,14 +49,12 @@ def is_repr(value: Any) -> bool:
     return type(value) is str and re.match(r"\w{0,30}Message\(\w+=", value) is not None
 
 
-def read_messages(messages: list[Any], default: Role) -> list[ChatMessage]:
+def read_messages(messages: list[Any], default: MessageRole) -> list[ChatMessage]:
     found: list[ChatMessage] = []
     for message in messages:
         if type(message) is list:
             found += read_messages(message, default)
         elif is_repr(message):
-            from upriver._messages.reprs import message_in
-
             found += read_message(message_in(message), default)
         elif type(message) is not dict:
             found += _grouped(read_part(message), default, "")
@@ -74,12 +65,12 @@ def read_messages(messages: list[Any], default: Role) -> list[ChatMessage]:
     return found
 
 
-def read_message(message: Json, default: Role) -> list[ChatMessage]:
+def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
     """`default` is the role of a message that states none."""
     if "role" not in message:
         if is_item(message):
             return _grouped(read_part(message), "assistant", "")
-        message = _bare(message)
+        message = _without_envelope(message)
     role = role_of(message) or default
     parts = message.get("parts")
     if type(parts) is list:
@@ -90,11 +81,11 @@ def read_message(message: Json, default: Role) -> list[ChatMessage]:
     if role == "assistant":
         found = found or [ChatMessage(role)]
         if len(message) > 2:
-            _annotate(found[-1], message)
+            _add_finish_and_usage(found[-1], message)
     return found
 
 
-def _bare(message: Json) -> Json:
+def _without_envelope(message: Json) -> Json:
     """The message in one of LangChain's two envelopes, in a choice or in a Gemini candidate."""
     if "role" in message:
         return message
@@ -108,21 +99,23 @@ def _bare(message: Json) -> Json:
     if type(inner) is not dict:
         return message
     finish = _finish(message) or _finish(as_dict(message.get("generation_info")))
-    return _bare(inner) | {"finish_reason": finish} if finish else _bare(inner)
+    return (
+        _without_envelope(inner) | {"finish_reason": finish} if finish else _without_envelope(inner)
+    )
 
 
 def _finish(record: Json) -> Any:
     return first(record, "finish_reason", "stop_reason", "finishReason", "stopReason")
 
 
-def _annotate(said: ChatMessage, message: Json) -> None:
+def _add_finish_and_usage(parsed: ChatMessage, message: Json) -> None:
     metadata = as_dict(first(message, "response_metadata", "metadata", "meta"))
-    said.finish = finish_reason(_finish(message) or _finish(metadata))
+    parsed.finish = finish_reason(_finish(message) or _finish(metadata))
     if usage := first(message, "usage", "usage_metadata") or metadata.get("usage"):
-        said.tokens = tokens_of(usage)
+        parsed.tokens = tokens_of(usage)
 
 
-def _body(message: Json, role: Role) -> list[Piece]:
+def _body(message: Json, role: MessageRole) -> list[Part]:
     body = first(message, "content", "contents", "blocks", "parts", "text", "refusal")
     if type(body) is str and role == "assistant":
         body = _calls_in_text(body) or body
@@ -136,7 +129,7 @@ def _body(message: Json, role: Role) -> list[Piece]:
     return pieces or ([] if "content" in message or body is not None else [ABSENT])
 
 
-def _listed_calls(message: Json) -> list[Piece]:
+def _listed_calls(message: Json) -> list[Part]:
     calls = objects(structured(first(message, "tool_calls", "toolCalls")))
     if not calls and type(message.get("function_call")) is dict:
         calls = [message["function_call"]]
@@ -149,7 +142,7 @@ def _calls_in_text(text: str) -> list[Json]:
     return calls if all("name" in as_dict(call.get("function")) for call in calls) else []
 
 
-def _tool_message(message: Json) -> list[Piece]:
+def _tool_message(message: Json) -> list[Part]:
     body = first(message, "content", "contents", "blocks", "result", "response", "output")
     if "function" in as_dict(body) and body.get("type") == "function":
         return []  # a tool's definition, which Langfuse lists among the messages
@@ -179,7 +172,7 @@ def _is_result_part(part: Json) -> bool:
     )
 
 
-def _grouped(pieces: list[Piece], role: Role, name: str) -> list[ChatMessage]:
+def _grouped(pieces: list[Part], role: MessageRole, name: str) -> list[ChatMessage]:
     """Text and calls make one message; each result is a message of its own."""
     found: list[ChatMessage] = []
     texts: list[Content] = []
@@ -199,6 +192,6 @@ def _grouped(pieces: list[Piece], role: Role, name: str) -> list[ChatMessage]:
     return found
 
 
-def _message(role: Role, texts: list[Content], calls: list[Call], name: str) -> ChatMessage:
+def _message(role: MessageRole, texts: list[Content], calls: list[Call], name: str) -> ChatMessage:
     content = texts[0] if len(texts) == 1 else joined(texts)
     return ChatMessage("assistant" if calls else role, content, tuple(calls), "", name)

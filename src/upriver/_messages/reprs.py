@@ -2,12 +2,11 @@
 
 import ast
 import re
-import warnings
 from typing import Any
 
 from upriver._text.json_values import Json, as_dict
+from upriver._text.lenient_json import MAX_REPR, python_expression
 
-_LONGEST = 1_000_000  # characters; Python's parser takes about a kilobyte of memory for each
 # An enum's member or some other object, as in <Role.USER: 'user'>. Strings are passed over.
 _ANGLED = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
 _PART_TYPES = {"ToolCall": "tool_call", "ToolCallResult": "tool_call_result"}
@@ -15,12 +14,11 @@ _PART_TYPES = {"ToolCall": "tool_call", "ToolCallResult": "tool_call_result"}
 
 def message_in(text: str) -> Json:
     """The fields of the message, or none if it cannot be parsed."""
-    if len(text) > _LONGEST:
+    if len(text) > MAX_REPR:
         return {}
     code = re.sub(_ANGLED, lambda m: (m[1] or "None") if m[0][0] == "<" else m[0], text)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            message = as_dict(_value(ast.parse(code, mode="eval").body))
+        message = as_dict(_value(python_expression(code)))
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         return {}
     return message if "role" in message else {"type": text.partition("(")[0], **message}

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from upriver._messages.genai import read_standard
-from upriver._messages.message import ChatMessage, Role, extend, finish_reason, joined
+from upriver._messages.message import ChatMessage, MessageRole, extend, finish_reason, joined
 from upriver._messages.parts import read_part
 from upriver._messages.reading import is_message, is_repr, read_message, read_messages
 from upriver._messages.usage import tokens_of
 from upriver._messages.wrappers import text_content
 from upriver._model import Call, Capture, Content, Tool
-from upriver._text.json_values import Json, as_dict, as_list, as_text, first, salvage, structured
-from upriver._text.lenient_json import dump
+from upriver._text.json_values import Json, as_dict, as_list, as_text, first
+from upriver._text.lenient_json import dump, salvage, structured
 
 _PROMPT_KEYS = ("messages", "contents", "input", "new_message", "prompt", "prompts")
 _SYSTEM_KEYS = (
@@ -29,7 +29,7 @@ _SCHEMA_KEYS = (
 
 def prompt_of(value: Any) -> list[ChatMessage]:
     """The messages in a request, a list of them, one of them, or plain text; or their JSON."""
-    if (cut := _cut_json(value := structured(value))) is not None:
+    if (cut := _salvaged(value := structured(value))) is not None:
         return _marked_cut(prompt_of(cut), "user")
     if type(value) is not dict:
         return read_messages(value if type(value) is list else [value], "user")
@@ -59,7 +59,7 @@ def reply_of(value: Any) -> list[ChatMessage]:
     if (found := read_standard(value)) and len(found) == 1:
         return found
     parsed = structured(value)
-    if (cut := _cut_json(parsed)) is not None:
+    if (cut := _salvaged(parsed)) is not None:
         return _marked_cut(reply_of(cut), "assistant")
     messages = _reply_messages(parsed)
     if messages is None:
@@ -70,7 +70,7 @@ def reply_of(value: Any) -> list[ChatMessage]:
         pieces, found = found, []
         extend(found, pieces)
     if found and type(parsed) is dict:
-        _annotate(found[-1], parsed)
+        _add_finish_and_usage(found[-1], parsed)
     return found
 
 
@@ -101,29 +101,29 @@ def is_part(part: Any) -> bool:
 _PART_TYPES = ("text", "thinking", "tool_use", "tool_result", "tool_call", "tool-call", "image_url")
 
 
-def _annotate(said: ChatMessage, response: Json) -> None:
+def _add_finish_and_usage(message: ChatMessage, response: Json) -> None:
     unfinished = as_dict(response.get("incomplete_details")).get("reason")
     stated = unfinished or first(response, "stopReason", "finishReason", "done_reason")
     if response.get("object") == "response":
         stated = stated or response.get("status")
-    said.finish = finish_reason(stated) or said.finish
+    message.finish = finish_reason(stated) or message.finish
     usage = first(response, "usage", "usage_metadata", "usageMetadata", "token_usage")
     usage = usage or first(as_dict(response.get("llm_output")), "token_usage", "usage")
-    said.tokens = tokens_of(usage) or said.tokens
+    message.tokens = tokens_of(usage) or message.tokens
 
 
 def looks_like_json(value: Any) -> bool:
     return type(value) is str and "".join(value[:32].split()).startswith(('[{"', '{"', "[[{"))
 
 
-def _cut_json(value: Any) -> Any:
+def _salvaged(value: Any) -> Any:
     """For messages whose JSON did not parse, what is left of them, if only `[]`. Else None."""
     if looks_like_json(value):
         return salvage(value) or []
     return [] if type(value) is str and '[{"role"' in value[:32] else None
 
 
-def _marked_cut(messages: list[ChatMessage], role: Role) -> list[ChatMessage]:
+def _marked_cut(messages: list[ChatMessage], role: MessageRole) -> list[ChatMessage]:
     if not messages:
         return [ChatMessage(role, Content("", Capture.CUT))]
     last = messages[-1]

@@ -8,7 +8,7 @@ _INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "promp
 _OUTPUT = ("output_tokens", "completion_tokens", "outputTokens", "completionTokens")
 _TOTAL = ("total_tokens", "totalTokens", "total_token_count", "totalTokenCount", "total")
 # Anthropic, Bedrock and Gemini count these beside their input and output, not within them.
-_BESIDE = (
+_ADDITIONAL = (
     *("cache_read_input_tokens", "cache_creation_input_tokens"),
     *("cacheReadInputTokens", "cacheWriteInputTokens"),
     *("thoughts_token_count", "thoughtsTokenCount"),
@@ -30,5 +30,5 @@ def tokens_of(value: Any) -> int | None:
     return as_count(first(usage, *_TOTAL)) or total(
         first(usage, *_INPUT, "promptTokenCount", "input"),
         first(usage, *_OUTPUT, "candidates_token_count", "candidatesTokenCount", "output"),
-        *(usage.get(key) for key in _BESIDE if "prompt_tokens" not in usage),
+        *(usage.get(key) for key in _ADDITIONAL if "prompt_tokens" not in usage),
     )

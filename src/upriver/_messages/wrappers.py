@@ -9,7 +9,7 @@ from typing import Any
 
 from upriver._model import ABSENT, Capture, Content
 from upriver._text.json_values import Json, as_dict, as_list, as_text
-from upriver._text.lenient_json import dump, parse
+from upriver._text.lenient_json import dump, parse_encodable
 
 PLACEHOLDERS = frozenset(
     {
@@ -56,7 +56,7 @@ def arguments_of(value: Any) -> Content:
         return Content(dump(value))
     if value.startswith('{"') or value == "{}":
         return Content(value)
-    parsed = _parse(value) if value.strip() else {}
+    parsed = parse_encodable(value) if value.strip() else {}
     return text_content(parsed) if type(parsed) is str else Content(dump(parsed))
 
 
@@ -64,7 +64,7 @@ def span_arguments(value: Any) -> Content:
     """As `arguments_of`, for a tool's span, where they may be in a Python function's envelope."""
     content = arguments_of(value)
     if content.text.startswith(_ENVELOPE_STARTS):
-        envelope = as_dict(_parse(content.text))
+        envelope = as_dict(parse_encodable(content.text))
         if "input_str" in envelope and envelope.keys() <= _CALLBACK:
             return arguments_of(envelope.get("inputs") or envelope["input_str"])
         if envelope.keys() <= _SIGNATURE and type(envelope.get("kwargs")) is dict:
@@ -85,7 +85,7 @@ def result_of(value: Any) -> tuple[Content, bool]:
         return text_content(value), False
     failed = False
     for _ in range(_MAX_LAYERS):
-        layer = _opened(_candidate(value) if type(value) is str else value)
+        layer = _unwrap_layer(_candidate(value) if type(value) is str else value)
         if layer is None:
             break
         value, failed = layer[0], failed or layer[1]
@@ -101,32 +101,22 @@ def sole(value: Any, *keys: str) -> Any:
     return value
 
 
-def _parse(text: str) -> Any:
-    """`parse`, except that text stays as it is if its escapes spell no valid Unicode."""
-    value = parse(text)
-    try:
-        (value if type(value) is str else dump(value)).encode()
-    except UnicodeError:
-        return text
-    return value
-
-
 def _candidate(text: str) -> Any:
     """The structure in `text`, if its start suggests a wrapper. Most results are never parsed."""
     opener = text[:1]
     if opener == '"':
-        value = _parse(text)
+        value = parse_encodable(text)
         return [{"text": value}] if type(value) is str and value != text else value
     if opener in ("{", "["):
         key = _FIRST_KEY.match(text)
-        return _parse(text) if key and key[1] in _FIRST_KEYS else None
+        return parse_encodable(text) if key and key[1] in _FIRST_KEYS else None
     if text.startswith("content=") and (found := re.fullmatch(_MESSAGE_REPR, text)):
         status = "error" if "status='error'" in found[2] else ""
-        return {"content": _parse(found[1]), "tool_call_id": "", "status": status}
+        return {"content": parse_encodable(found[1]), "tool_call_id": "", "status": status}
     return None
 
 
-def _opened(value: Any) -> tuple[Any, bool] | None:
+def _unwrap_layer(value: Any) -> tuple[Any, bool] | None:
     """What is inside one layer of wrapping, or None if `value` is no wrapper."""
     if type(value) is list:
         return (_joined(value), False) if value and all(map(_is_block, value)) else None

@@ -2,21 +2,16 @@
 
 import base64
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from upriver._errors import InputError
+from upriver._otlp.signals import SIGNALS, SignalName, walk
 from upriver._text.json_values import Json
 
-Signal = Literal["traces", "logs"]
-
 _IDS = ("traceId", "spanId", "parentSpanId")
-_RECORDS = {
-    "traces": ("resourceSpans", "scopeSpans", "spans"),
-    "logs": ("resourceLogs", "scopeLogs", "logRecords"),
-}
 
 
-def to_json(data: bytes, signal: Signal) -> Json:
+def to_json(data: bytes, signal: SignalName) -> Json:
     """An export request as OTLP JSON: ids in hex, enums as numbers. Raises InputError."""
     from google.protobuf.json_format import Error, MessageToDict
     from google.protobuf.message import DecodeError
@@ -41,7 +36,7 @@ def to_json(data: bytes, signal: Signal) -> Json:
 def requests(data: bytes) -> Iterator[Json]:
     """One request, or several, each after its length as the Collector writes them."""
     if not data.startswith(b"\0"):
-        yield _either(data)
+        yield _traces_or_logs(data)
         return
     position = 0
     while position < len(data):
@@ -49,10 +44,10 @@ def requests(data: bytes) -> Iterator[Json]:
         position = start + int.from_bytes(data[position:start])
         if position > len(data) or position == start:
             raise InputError("not valid OTLP protobuf: damaged, or cut off")
-        yield _either(data[start:position])
+        yield _traces_or_logs(data[start:position])
 
 
-def _either(data: bytes) -> Json:
+def _traces_or_logs(data: bytes) -> Json:
     """Nothing in a message names its signal, but only a span has a span id in its second field."""
     try:
         request = to_json(data, "traces")
@@ -71,8 +66,5 @@ def _either(data: bytes) -> Json:
     return request
 
 
-def _records(request: Json, signal: Signal) -> Iterator[Any]:
-    resources, scopes, records = _RECORDS[signal]
-    for resource in request.get(resources, ()):
-        for scope in resource.get(scopes, ()):
-            yield from scope.get(records, ())
+def _records(request: Json, signal: SignalName) -> Iterator[Any]:
+    return (record for _, _, record in walk(request, SIGNALS[signal]))

@@ -1,12 +1,12 @@
 """An OpenTelemetry span exporter that writes chains."""
 
 import logging
-from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from upriver._errors import UpriverError, needs_extra
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
+from upriver._otlp.values import encode_key_values
 from upriver._recorder.destination import destination
 from upriver._secrets.find import mask as mask_secrets
 from upriver._text.terminal import inert
@@ -53,7 +53,7 @@ def _resource_spans(span: ReadableSpan) -> dict[str, Any]:
     scope = span.instrumentation_scope
     named = {"name": scope.name, "version": scope.version or ""} if scope else {}
     return {
-        "resource": {"attributes": _pairs(span.resource.attributes)},
+        "resource": {"attributes": encode_key_values(span.resource.attributes)},
         "scopeSpans": [{"scope": named, "spans": [_span(span)]}],
     }
 
@@ -63,7 +63,7 @@ def _span(span: ReadableSpan) -> dict[str, Any]:
         {
             "name": event.name,
             "timeUnixNano": str(event.timestamp),
-            "attributes": _pairs(event.attributes),
+            "attributes": encode_key_values(event.attributes),
         }
         for event in span.events
     ]
@@ -74,11 +74,14 @@ def _span(span: ReadableSpan) -> dict[str, Any]:
         "kind": span.kind.value + 1,  # OTLP keeps 0 for "unspecified"
         "startTimeUnixNano": str(span.start_time or 0),
         "endTimeUnixNano": str(span.end_time or 0),
-        "attributes": _pairs(span.attributes),
+        "attributes": encode_key_values(span.attributes),
         "droppedAttributesCount": span.dropped_attributes,
         "events": events,
         "droppedEventsCount": span.dropped_events,
-        "links": [{**_ids(to.context), "attributes": _pairs(to.attributes)} for to in span.links],
+        "links": [
+            {**_ids(to.context), "attributes": encode_key_values(to.attributes)}
+            for to in span.links
+        ],
         "status": {"code": span.status.status_code.value, "message": span.status.description or ""},
     }
     return {name: value for name, value in fields.items() if value}
@@ -88,26 +91,3 @@ def _ids(context: Any) -> dict[str, str]:
     if context is None:
         return {}
     return {"traceId": f"{context.trace_id:032x}", "spanId": f"{context.span_id:016x}"}
-
-
-def _pairs(attributes: Mapping[str, Any] | None) -> list[dict[str, Any]]:
-    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
-
-
-def _value(value: object) -> dict[str, Any]:
-    match value:
-        case str():
-            return {"stringValue": str.__str__(value)}
-        case bool():
-            return {"boolValue": value}
-        case int():
-            return {"intValue": str(int(value))}
-        case float():
-            return {"doubleValue": float(value)}
-        case bytes():
-            return {"bytesValue": b64encode(value).decode()}
-        case Mapping():
-            return {"kvlistValue": {"values": _pairs(value)}}
-        case Sequence():
-            return {"arrayValue": {"values": [_value(item) for item in value]}}
-    return {}

@@ -5,7 +5,7 @@ import hmac
 import json
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
@@ -13,6 +13,8 @@ import msgspec
 from upriver._errors import InputError, needs_extra
 from upriver._ledger.disk import WriteError
 from upriver._ledger.event import Event
+from upriver._otlp.protobuf import to_json
+from upriver._otlp.signals import SignalName
 from upriver._recorder.store import Store
 from upriver._recorder.telemetry import Rejection, store_request
 from upriver._secrets.find import mask
@@ -25,7 +27,7 @@ EVENTS_PATH = "/v1/events"  # for the SDK
 
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
-_SIGNALS: dict[str, Literal["traces", "logs"]] = {"/v1/traces": "traces", "/v1/logs": "logs"}
+_SIGNALS: dict[str, SignalName] = {"/v1/traces": "traces", "/v1/logs": "logs"}
 
 
 class Receiver:
@@ -49,7 +51,7 @@ class Receiver:
         return response(environ, start_response)
 
     def _handle(self, request: Request) -> Response:
-        self._admit(request)
+        self._authorize(request)
         if request.path not in (*_SIGNALS, EVENTS_PATH):
             raise exceptions.NotFound(f"send to {' or '.join(_SIGNALS)}")
         if request.method != "POST":
@@ -66,7 +68,7 @@ class Receiver:
             self._log(f"upriver: rejected {rejection.records} of a batch: {rejection.reason}")
         return _success(request, signal, rejection)
 
-    def _admit(self, request: Request) -> None:
+    def _authorize(self, request: Request) -> None:
         if self._token is None:
             # Any web page can reach loopback through its visitor's browser, which sends this.
             if "Origin" in request.headers:
@@ -107,10 +109,8 @@ def _body(request: Request) -> bytes:
     return body
 
 
-def _export_request(body: bytes, request: Request, signal: Literal["traces", "logs"]) -> Any:
+def _export_request(body: bytes, request: Request, signal: SignalName) -> Any:
     if request.mimetype == _PROTOBUF:
-        from upriver._otlp.protobuf import to_json
-
         return to_json(body, signal) if body else {}
     try:
         return json.loads(body or b"{}")

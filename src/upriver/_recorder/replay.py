@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from upriver._errors import InputError
-from upriver._formats.containers.chain import read_chain
+from upriver._formats import read_chain
 from upriver._ledger import otlp
 from upriver._ledger.envelope import KEY, unwrap
 from upriver._ledger.event import Event

@@ -1,14 +1,14 @@
 """Stores an OTLP export request: a chain for each trace, an event for each span or log record."""
 
 import hmac
-import re
-from base64 import b64decode
 from collections import Counter
 from typing import Any, NamedTuple
 
 from upriver._errors import InputError
 from upriver._ledger.event import Event, to_json
-from upriver._ledger.otlp import SIGNALS, split_request
+from upriver._ledger.otlp import split_request
+from upriver._otlp.ids import valid_id
+from upriver._otlp.signals import SIGNALS
 from upriver._recorder.redactor import mask_key
 from upriver._recorder.store import Store
 
@@ -44,8 +44,8 @@ def _by_chain(contents: list[dict[str, Any]], kind: str, key: bytes) -> dict[str
     seen = Counter[str]()
     for content in contents:
         record = content[kind]
-        trace = _hex_id(record.get("traceId"), 16)
-        if kind == "span" and not (trace and _hex_id(record.get("spanId"), 8)):
+        trace = valid_id(record.get("traceId"), 16)
+        if kind == "span" and not (trace and valid_id(record.get("spanId"), 8)):
             continue
         # The id comes from the content, so that a resent record is known. It is keyed, or it
         # would let a reader test guesses at a masked secret.
@@ -58,14 +58,3 @@ def _by_chain(contents: list[dict[str, Any]], kind: str, key: bytes) -> dict[str
         event = Event(event_id, trace or UNTRACED, kind, name, content)
         chains.setdefault(event.chain_id, []).append(event)
     return chains
-
-
-def _hex_id(value: object, size: int) -> str:
-    """An id of `size` bytes in lower-case hex; empty if it is invalid. Some send base64."""
-    if not isinstance(value, str):
-        return ""
-    try:
-        raw = bytes.fromhex(value) if re.fullmatch("[0-9A-Fa-f]+", value) else b64decode(value)
-    except ValueError:
-        return ""
-    return raw.hex() if len(raw) == size and any(raw) else ""

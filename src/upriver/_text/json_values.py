@@ -1,16 +1,10 @@
 """JSON values of unknown shape. A value of the wrong type reads as one that is not there."""
 
-import re
+from datetime import UTC, datetime, timedelta
 from typing import Any
-
-import msgspec
 
 Json = dict[str, Any]
 
-decode = msgspec.json.Decoder().decode
-
-_SURROGATES = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)"
-_TOKENS = r'(?s)"(?>[^"\\]|\\.)*+"?|[\[\]{},]'
 _YEAR_2100 = 4_102_444_800  # seconds; a larger timestamp is in a finer unit
 
 
@@ -51,54 +45,6 @@ def objects(value: object) -> list[Json]:
     return [item for item in as_list(value) if type(item) is dict]
 
 
-def mend_surrogates(text: str) -> str:
-    """JSON without half a surrogate pair, which JavaScript leaves when it shortens a string."""
-    return re.sub(_SURROGATES, lambda found: r"\ufffd" if found[1] else found[0], text)
-
-
-def loads(text: str) -> Any:
-    """JSON as programs really write it, NaN included. Raises ValueError."""
-    try:
-        return decode(text)
-    except msgspec.DecodeError:
-        import json
-
-        return json.loads(mend_surrogates(text), strict=False)
-
-
-def structured(value: Any) -> Any:
-    """The object or list that a string spells in JSON. Anything else comes back as it is."""
-    if type(value) is str and value[:32].lstrip()[:1] in ("[", "{"):
-        try:
-            return loads(value)
-        except ValueError:
-            pass
-    return value
-
-
-def salvage(text: str) -> Any:
-    """What is left of JSON that stops midway, or None."""
-    closers: list[str] = []
-    comma = depth_at_comma = 0
-    for token in re.finditer(_TOKENS, text):
-        match text[token.start()]:
-            case "[":
-                closers.append("]")
-            case "{":
-                closers.append("}")
-            case "]" | "}":
-                del closers[-1:]
-            case ",":
-                comma, depth_at_comma = token.start(), len(closers)
-    in_string = text[:-6] + text[-6:].partition("\\")[0] + '"'
-    for start, depth in ((in_string, None), (text, None), (text[:comma], depth_at_comma)):
-        try:
-            return loads(start + "".join(reversed(closers[:depth])))
-        except ValueError:
-            continue
-    return None
-
-
 def nanoseconds(value: Any) -> int | None:
     """A point in time: ISO 8601, `[seconds, nanoseconds]`, or a number in any usual unit."""
     if type(value) is list and len(value) == 2:
@@ -113,11 +59,9 @@ def nanoseconds(value: Any) -> int | None:
 
 
 def _iso_time(text: str) -> int | None:
-    from datetime import UTC, datetime
-
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
     elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-    return ((elapsed.days * 86_400 + elapsed.seconds) * 10**6 + elapsed.microseconds) * 1000
+    return elapsed // timedelta(microseconds=1) * 1000

@@ -1,12 +1,65 @@
 """Finds the structure in a tool's arguments or result: JSON, JSON in JSON, a Python `repr`."""
 
+import ast
+import json
+import re
+import warnings
 from typing import Any
 
 import msgspec
 
-_decode = msgspec.json.Decoder().decode
+decode = msgspec.json.Decoder().decode
+
+_SURROGATES = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)"
+_TOKENS = r'(?s)"(?>[^"\\]|\\.)*+"?|[\[\]{},]'
 _OPENERS = frozenset("{[(\"'")
-_MAX_REPR = 1_000_000  # characters; Python's parser takes about a kilobyte of memory for each
+MAX_REPR = 1_000_000  # characters; Python's parser takes about a kilobyte of memory for each
+
+
+def mend_surrogates(text: str) -> str:
+    """JSON without half a surrogate pair, which JavaScript leaves when it shortens a string."""
+    return re.sub(_SURROGATES, lambda found: r"\ufffd" if found[1] else found[0], text)
+
+
+def _loads(text: str) -> Any:
+    """JSON as programs really write it, NaN included. Raises ValueError."""
+    try:
+        return decode(text)
+    except msgspec.DecodeError:
+        return json.loads(mend_surrogates(text), strict=False)
+
+
+def structured(value: Any) -> Any:
+    """The object or list that a string spells in JSON. Anything else comes back as it is."""
+    if type(value) is str and value[:32].lstrip()[:1] in ("[", "{"):
+        try:
+            return _loads(value)
+        except ValueError:
+            pass
+    return value
+
+
+def salvage(text: str) -> Any:
+    """What is left of JSON that stops midway, or None."""
+    closers: list[str] = []
+    comma = depth_at_comma = 0
+    for token in re.finditer(_TOKENS, text):
+        match text[token.start()]:
+            case "[":
+                closers.append("]")
+            case "{":
+                closers.append("}")
+            case "]" | "}":
+                del closers[-1:]
+            case ",":
+                comma, depth_at_comma = token.start(), len(closers)
+    in_string = text[:-6] + text[-6:].partition("\\")[0] + '"'
+    for start, depth in ((in_string, None), (text, None), (text[:comma], depth_at_comma)):
+        try:
+            return _loads(start + "".join(reversed(closers[:depth])))
+        except ValueError:
+            continue
+    return None
 
 
 def parse(text: str) -> Any:
@@ -17,7 +70,7 @@ def parse(text: str) -> Any:
     value: Any = text
     while isinstance(value, str) and value[:64].lstrip()[:1] in _OPENERS:
         try:
-            value = _decode(value)
+            value = decode(value)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             parsed = _lenient(value.strip())
             if parsed is None:
@@ -26,21 +79,28 @@ def parse(text: str) -> Any:
     return value
 
 
+def parse_encodable(text: str) -> Any:
+    """As `parse`, but a quoted string stays as written if it decodes to a lone surrogate."""
+    value = parse(text)
+    return text if type(value) is str and re.search(r"[\ud800-\udfff]", value) else value
+
+
+def python_expression(text: str) -> ast.expr:
+    """The syntax tree of `text`, with no warning about odd escapes. Raises as `ast.parse` does."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text, mode="eval").body
+
+
 def _lenient(text: str) -> Any:
     """JSON with NaN or lone surrogates, or a Python literal. Nothing is evaluated."""
-    if len(text) > _MAX_REPR or text[-1] not in "}])\"'":
+    if len(text) > MAX_REPR or text[-1] not in "}])\"'":
         return None
-    import ast
-    import json
-    import warnings
-
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         pass
     try:
-        with warnings.catch_warnings(action="ignore"):
-            value = _plain(ast.literal_eval(text))
+        value = _plain(ast.literal_eval(python_expression(text)))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
         return None
     return value if isinstance(value, dict | list | str) else None
@@ -64,6 +124,4 @@ def dump(value: Any, *, sort: bool = False) -> str:
     try:
         return msgspec.json.encode(value, order="sorted" if sort else None).decode()
     except (UnicodeError, TypeError, OverflowError):
-        import json
-
         return json.dumps(value, sort_keys=sort, separators=(",", ":"), default=str)

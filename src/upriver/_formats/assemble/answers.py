@@ -5,20 +5,20 @@ from upriver._formats.assemble.pairing import better_result
 from upriver._model import EMPTY, Content, Kind, Run, Status, Step
 
 
-def answer_after(last: Step, run: Run, stated: Content, *, delegated: bool) -> Step | None:
+def final_answer(last: Step, run: Run, stated: Content, *, delegated: bool) -> Step | None:
     """`stated` is the outcome as the agent's own span gives it.
 
     If the last step was `delegated`, it is a sub-agent's, and the stated outcome comes first.
     """
-    gave_it = _gives_answer(last, run) and not (delegated and stated.whole)
-    if not gave_it and (not stated.text or last.status is Status.PAUSED):
+    from_last_step = _gives_answer(last, run) and not (delegated and stated.whole)
+    if not from_last_step and (not stated.text or last.status is Status.PAUSED):
         return None
     return Step(
         "answer",
         Kind.ANSWER,
         agent=last.agent,
-        output=better_result(last.output, stated) if gave_it else stated,
-        references=(last.id,) if gave_it else (),
+        output=better_result(last.output, stated) if from_last_step else stated,
+        references=(last.id,) if from_last_step else (),
         start=last.end,
         end=last.end,
         line=last.line,

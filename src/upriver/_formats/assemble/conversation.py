@@ -1,34 +1,57 @@
-"""One conversation, as far as the builder has heard it."""
+"""How far the builder has got in one conversation. A run has several if it has several agents."""
 
 from msgspec import Struct
 
-from upriver._formats.assemble.pairing import Pairing
+from upriver._formats.assemble.pairing import TrackedCall
 from upriver._messages.message import ChatMessage
 
 
-class Thread(Struct):
-    heard: list[ChatMessage] = []
-    tip: int | None = None  # its last message in the pool
-    last_call: int = -1  # the number of the last call in it
-    waiting: list[Pairing] = []
-    counts: dict[str, int] = {}  # how often each message without an id came in it
+class ConversationState(Struct):
+    prompt: list[ChatMessage] = []  # the latest prompt, all of which has been processed
+    last_message: int | None = None  # an index into `Run.messages`
+    last_call: int = -1  # the `TrackedCall.number` of its latest tool call
+    open_calls: list[TrackedCall] = []  # requested, and with no result yet
+    counts: dict[str, int] = {}  # how often each message that has no id occurred
     last_reply: ChatMessage | None = None
-    expected: "Thread | None" = None  # what it becomes if the next prompt repeats the reply as is
-    replying: bool = False  # whether its last message is the model's
+    ends_with_reply: bool = False
+    after_reply: "ConversationState | None" = None  # if the next prompt repeats the reply unchanged
 
-    def skip_reply(self, said: ChatMessage) -> bool:
-        """Moves past `said` if it is the model's last reply, which is already paired and pooled."""
-        after = self.expected
-        if after is None or (reply := after.last_reply) is None or self.replying:
+    def add_reply(self, reply: ChatMessage, calls: list[TrackedCall]) -> None:
+        """Opens the calls of `reply`. Consecutive replies count as one, so theirs stay open too."""
+        if self.ends_with_reply:
+            self.open_calls += calls
+        else:
+            self.open_calls = calls
+        self.last_reply, self.ends_with_reply = reply, True
+
+    def skip_reply(self, message: ChatMessage) -> bool:
+        """Moves past `message` if it repeats the last reply, which has been processed already."""
+        after = self.after_reply
+        if after is None or (reply := after.last_reply) is None or self.ends_with_reply:
             return False
-        if said.role != "assistant" or said.calls != reply.calls or said.content != reply.content:
+        if (
+            message.role != "assistant"
+            or message.calls != reply.calls
+            or message.content != reply.content
+        ):
             return False
-        self.tip, self.waiting, self.last_reply, self.replying = (
-            after.tip,
-            after.waiting,
-            said,
-            True,
-        )
-        if after.waiting:
-            self.last_call = max(self.last_call, after.waiting[-1].number)
+        self.last_message, self.open_calls = after.last_message, after.open_calls
+        self.last_reply, self.ends_with_reply = message, True
+        if after.open_calls:
+            self.last_call = max(self.last_call, after.open_calls[-1].number)
+        return True
+
+
+class MessageCounts:
+    """Tells a new message from the copies of it in later prompts, where it has no id."""
+
+    def __init__(self) -> None:
+        self._highest: dict[str, int] = {}
+
+    def is_new(self, text: str, conversation: ConversationState) -> bool:
+        """Counts `text`. It is new if no conversation held it this often before."""
+        count = conversation.counts[text] = conversation.counts.get(text, 0) + 1
+        if count <= self._highest.get(text, 0):
+            return False
+        self._highest[text] = count
         return True

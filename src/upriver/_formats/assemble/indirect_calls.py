@@ -19,32 +19,32 @@ _ROUTING_KEYS = frozenset({"server", "server_name", "serverName", "server_label"
 
 
 @lru_cache(maxsize=1024)
-def may_be_disguised(tool: str) -> bool:
+def may_be_indirect(tool: str) -> bool:
     name = tool.lower()
     return name.startswith(_ANSWER_TOOLS + _HANDOFF_STARTS) or bool(_DISPATCH_WORDS.search(name))
 
 
-def real_call(tool: str, arguments: Content) -> tuple[str, Content]:
+def dispatched_call(tool: str, arguments: Content) -> tuple[str, Content]:
     """The call that a dispatcher was told to make; for any other tool, the call itself."""
     if not _DISPATCH_WORDS.search(tool.lower()):
         return tool, arguments
-    given = as_dict(parse(arguments.text))
-    name_key = next((key for key in _TOOL_KEYS if key in given), "")
-    arguments_key = next((key for key in _ARGUMENT_KEYS if key in given), "")
-    name = as_text(given.get(name_key))
+    fields = as_dict(parse(arguments.text))
+    name_key = next((key for key in _TOOL_KEYS if key in fields), "")
+    arguments_key = next((key for key in _ARGUMENT_KEYS if key in fields), "")
+    name = as_text(fields.get(name_key))
     # With any other key this is a tool in its own right, and that key must not be lost.
-    if not name or given.keys() - _ROUTING_KEYS - {name_key, arguments_key}:
+    if not name or fields.keys() - _ROUTING_KEYS - {name_key, arguments_key}:
         return tool, arguments
     if not arguments_key and not name_key.startswith("tool"):
         return tool, arguments
-    return name, arguments_of(given.get(arguments_key) or {})
+    return name, arguments_of(fields.get(arguments_key) or {})
 
 
 def is_answer_tool(tool: str) -> bool:
     return tool.lower().startswith(_ANSWER_TOOLS)
 
 
-def unmask(step: Step) -> None:
+def resolve_indirect(step: Step) -> None:
     """Rewrites a tool step as what it really is. A final answer stays a message until the end."""
     if is_answer_tool(step.name):
         value = sole(parse(step.arguments.text), "answer", "response", "result")
@@ -53,17 +53,17 @@ def unmask(step: Step) -> None:
     elif recipient := _handoff_target(step):
         _make_message(step, EMPTY if step.arguments.text == "{}" else step.arguments, recipient)
     else:
-        step.name, step.arguments = real_call(step.name, step.arguments)
+        step.name, step.arguments = dispatched_call(step.name, step.arguments)
 
 
 def _handoff_target(step: Step) -> str:
     """A transfer of money is named alike, so the arguments have to be those of a hand-off too."""
     name = step.name.lower()
     start = next((start for start in _HANDOFF_STARTS if name.startswith(start)), "")
-    given = parse(step.arguments.text or "{}")
-    if not start or "human" in name or type(given) is not dict or given.keys() - _HANDOFF_KEYS:
+    fields = parse(step.arguments.text or "{}")
+    if not start or "human" in name or type(fields) is not dict or fields.keys() - _HANDOFF_KEYS:
         return ""
-    return as_text(first(given, *_RECIPIENT_KEYS)) or step.name[len(start) :] or "agent"
+    return as_text(first(fields, *_RECIPIENT_KEYS)) or step.name[len(start) :] or "agent"
 
 
 def _make_message(step: Step, content: Content, recipient: str) -> None:

@@ -17,116 +17,125 @@ from upriver._text.lenient_json import parse
 WINDOW = 64  # how many candidates are compared, which keeps the pairing linear
 
 
-class Pairing(Struct, eq=False):
+class TrackedCall(Struct, eq=False):
     """One tool call, and which of its copies have been seen."""
 
     step: Step
     slot: int  # the step's place in the run
     number: int  # the order in which calls became known
-    known_at: int  # how many model calls came before that
+    model_calls_before: int  # how many model calls came before that
     reply: int | None = None  # the message that asked for it
-    asked: bool = False
+    requested: bool = False
     ran: bool = False  # it has a span
     answered: bool = False  # a model was shown its result
 
 
-class CallBook:
+class CallIndex:
     def __init__(self) -> None:
-        self.all: list[Pairing] = []
-        self._by_id: defaultdict[str, list[Pairing]] = defaultdict(list)
-        self._by_tool: defaultdict[str, list[Pairing]] = defaultdict(list)
+        self.all: list[TrackedCall] = []
+        self._by_id: defaultdict[str, list[TrackedCall]] = defaultdict(list)
+        self._by_tool: defaultdict[str, list[TrackedCall]] = defaultdict(list)
 
-    def add(self, step: Step, slot: int, known_at: int) -> Pairing:
-        pairing = Pairing(step, slot, len(self.all), known_at)
-        self.all.append(pairing)
-        self._by_tool[step.name].append(pairing)
+    def add(self, step: Step, slot: int, model_calls_before: int) -> TrackedCall:
+        tracked = TrackedCall(step, slot, len(self.all), model_calls_before)
+        self.all.append(tracked)
+        self._by_tool[step.name].append(tracked)
         if step.call_id:
-            self._by_id[step.call_id].append(pairing)
-        return pairing
+            self._by_id[step.call_id].append(tracked)
+        return tracked
 
-    def ran_unasked(self, call: Call) -> Pairing | None:
+    def unrequested_span(self, call: Call) -> TrackedCall | None:
         """The span of this request, if the clocks put it before the model call."""
         same = self._by_id.get(call.id)
-        return same[-1] if same and not same[-1].asked and not same[-1].answered else None
+        return same[-1] if same and not same[-1].requested and not same[-1].answered else None
 
-    def request_of(self, call_id: str, tool: str, arguments: Content) -> Pairing | None:
+    def match_span(self, call_id: str, tool: str, arguments: Content) -> TrackedCall | None:
         """The request that a tool's span carries out."""
         same = self._by_id.get(call_id) or ()
         if len(same) == 1 and not same[0].ran:
             return same[0]
-        waiting = [p for p in same[-WINDOW:] if not p.ran and p.step.name == tool] or [
-            p
-            for p in self._by_tool.get(tool, [])[-WINDOW:]
-            if not (p.ran or p.answered or p.step.history)
+        waiting = [c for c in same[-WINDOW:] if not c.ran and c.step.name == tool] or [
+            c
+            for c in self._by_tool.get(tool, [])[-WINDOW:]
+            if not (c.ran or c.answered or c.step.history)
         ]
         if not waiting:
             return None
-        latest = [p for p in waiting if p.known_at == waiting[-1].known_at]
+        latest = [c for c in waiting if c.model_calls_before == waiting[-1].model_calls_before]
         return (
             _with_arguments(latest, arguments) or _with_arguments(waiting, arguments) or latest[0]
         )
 
-    def original_of(self, call: Call, after: int, taken: list[Pairing], now: int) -> Pairing | None:
+    def match_history(
+        self, call: Call, after: int, taken: list[TrackedCall], now: int
+    ) -> TrackedCall | None:
         """The call that a history repeats. `after` numbers the last one earlier in that history."""
         same = self._by_id.get(call.id)
-        if same and len(same) == 1 and same[0].number > after and same[0].known_at < now:
+        if same and len(same) == 1 and same[0].number > after and same[0].model_calls_before < now:
             return same[0] if same[0] not in taken[-WINDOW:] else None
         known = same or self._by_tool.get(call.tool, [])
         start = bisect_right(known, after, key=attrgetter("number"))
         free = [
-            p
-            for p in known[start : start + WINDOW]
-            if p.step.name == call.tool and p.known_at < now and p not in taken[-WINDOW:]
+            c
+            for c in known[start : start + WINDOW]
+            if c.step.name == call.tool and c.model_calls_before < now and c not in taken[-WINDOW:]
         ]
         if equal := _with_arguments(free, call.arguments):
             return equal
         if same:
-            earlier = [p for p in same[-WINDOW:] if p.known_at < now and p.step.name == call.tool]
+            earlier = [
+                c for c in same[-WINDOW:] if c.model_calls_before < now and c.step.name == call.tool
+            ]
             return free[0] if free else _with_arguments(earlier, call.arguments)
         return next(
-            (p for p in free if not (p.step.arguments.whole and call.arguments.whole)), None
+            (c for c in free if not (c.step.arguments.whole and call.arguments.whole)), None
         )
 
-    def answered_by(self, result: ChatMessage, waiting: list[Pairing]) -> Pairing | None:
+    def match_result(self, result: ChatMessage, waiting: list[TrackedCall]) -> TrackedCall | None:
         """The call that a result answers. It leaves `waiting`, the conversation's open calls."""
         if len(waiting) == 1 and waiting[0].step.call_id == result.call_id:
             return waiting.pop()
         near = waiting[:WINDOW]
         if result.call_id:
-            fitting = [p for p in near if p.step.call_id == result.call_id]
+            fitting = [c for c in near if c.step.call_id == result.call_id]
             if not fitting and (same := self._by_id.get(result.call_id)):
                 return same[-1]
-            near = fitting or [p for p in near if not p.step.call_id]
+            near = fitting or [c for c in near if not c.step.call_id]
         if not near:
             return None
         chosen = near[0]
         if len(near) > 1:
-            chosen = next((p for p in near if p.step.name == result.name), chosen)
+            chosen = next((c for c in near if c.step.name == result.name), chosen)
         waiting.remove(chosen)
         return chosen
 
-    def alias(self, pairing: Pairing, call_id: str) -> None:
+    def alias(self, tracked: TrackedCall, call_id: str) -> None:
         """Notes the id that the messages use for a call whose span gave none, or another."""
-        if call_id and pairing.step.call_id != call_id:
-            pairing.step.call_id = call_id
-            self._by_id[call_id].append(pairing)
+        if call_id and tracked.step.call_id != call_id:
+            tracked.step.call_id = call_id
+            self._by_id[call_id].append(tracked)
 
-    def unanswered(self, known_at: int) -> Pairing | None:
+    def first_unanswered(self, model_calls_before: int) -> TrackedCall | None:
         """The first of the latest calls whose result no model has been shown."""
         latest = self.all[-WINDOW:]
-        return next((p for p in latest if p.known_at >= known_at and not p.answered), None)
+        return next(
+            (c for c in latest if c.model_calls_before >= model_calls_before and not c.answered),
+            None,
+        )
 
 
-def _with_arguments(pairings: list[Pairing], arguments: Content) -> Pairing | None:
-    if not pairings or not arguments.whole:
+def _with_arguments(candidates: list[TrackedCall], arguments: Content) -> TrackedCall | None:
+    if not candidates or not arguments.whole:
         return None
-    if pairings[0].step.arguments == arguments:
-        return pairings[0]
+    if candidates[0].step.arguments == arguments:
+        return candidates[0]
     wanted = parse(arguments.text)
-    return next((p for p in pairings if _agree(parse(p.step.arguments.text), wanted)), None)
+    return next(
+        (c for c in candidates if _same_arguments(parse(c.step.arguments.text), wanted)), None
+    )
 
 
-def _agree(one: object, other: object) -> bool:
+def _same_arguments(one: object, other: object) -> bool:
     """A span may give a tool's only argument without its name, or all of them as `input`."""
     one, other = sole(one, "input"), sole(other, "input")
     if isinstance(one, dict) == isinstance(other, dict):
@@ -135,12 +144,12 @@ def _agree(one: object, other: object) -> bool:
     return isinstance(named, dict) and [str(value) for value in named.values()] == [str(bare)]
 
 
-def better_arguments(asked: Content, ran: Content) -> Content:
+def better_arguments(requested: Content, ran: Content) -> Content:
     """What the tool was really given, unless the model's copy says more."""
     if not ran.whole:
-        return asked if asked.whole or len(asked.text) > len(ran.text) else ran
+        return requested if requested.whole or len(requested.text) > len(ran.text) else ran
     named = ran.text.startswith('{"') and not ran.text.startswith(('{"input"', '{"args"'))
-    return asked if not named and asked.whole and asked.text.startswith("{") else ran
+    return requested if not named and requested.whole and requested.text.startswith("{") else ran
 
 
 def better_result(kept: Content, other: Content) -> Content:

@@ -23,7 +23,7 @@ _SHORTEST_QUOTE = 40
 _LONGEST_QUOTE = 200
 
 
-def own_words(text: str) -> str:
+def strip_harness_blocks(text: str) -> str:
     """The message without the blocks that a harness puts into it."""
     if "</" not in text:
         return text
@@ -33,7 +33,7 @@ def own_words(text: str) -> str:
     return text.replace("<command-args>", "").replace("</command-args>", "").strip()
 
 
-def observation(text: str) -> str | None:
+def text_result(text: str) -> str | None:
     """The tool's result, if that is what this is: agents without tool calling send it as text."""
     if not text.startswith(_RESULT_STARTS):
         return None
@@ -45,7 +45,7 @@ def observation(text: str) -> str | None:
 
 
 @lru_cache(maxsize=4)
-def action(reply: str, name: str) -> Call:
+def text_call(reply: str, name: str) -> Call:
     """The call behind a result that no request explains: a ReAct action, if the reply has one."""
     if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):
         return Call("", found[1].strip(), arguments_of(found[2].strip()))

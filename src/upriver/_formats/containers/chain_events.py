@@ -1,11 +1,11 @@
 """Reads each kind of event that a chain may hold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from upriver._errors import InputError
-from upriver._formats.containers.chain_sdk import assemble
+from upriver._formats.containers.chain_sdk import run_of_sdk_calls
 from upriver._ledger import otlp
 from upriver._ledger.envelope import unwrap
 from upriver._ledger.event import Event, to_json
@@ -13,10 +13,11 @@ from upriver._ledger.runs import LOOSE, events_to_runs
 from upriver._model import ABSENT, EMPTY, Content, Kind, Run, Step
 from upriver._text.lenient_json import dump
 
-Numbered = list[tuple[int, Event]]  # each event with its line
+NumberedEvents = list[tuple[int, Event]]  # each event with its line
+ReadBytes = Callable[[bytes, str], list[Run]]  # from the content and the name of a file
 
 # A hand-written event's type is free text. The first of these that matches says what it is.
-_MEANINGS = (
+_CATEGORIES = (
     ("result", r"(tool|function).?(result|output|response|return)|observation"),
     ("reason", r"llm|model|completion|generation|reason|thought|think|plan"),
     ("tool", r"tool|function|retriev|search|action|api|http|fetch"),
@@ -26,16 +27,16 @@ _MEANINGS = (
 )
 
 
-def recorded(events: Numbered, path: str) -> Iterator[Run]:
+def read_recorded(events: NumberedEvents, path: str) -> Iterator[Run]:
     """Runs that `record --trace`, `why` or the SDK wrote."""
     try:
         for run in events_to_runs(events):
-            yield _keep_last_answer(assemble(run)) if run.container == LOOSE else run
+            yield _keep_last_answer(run_of_sdk_calls(run)) if run.container == LOOSE else run
     except ValueError as error:
         raise InputError(str(error), file=path) from None
 
 
-def traced(events: Numbered, path: str) -> list[Run]:
+def read_telemetry(events: NumberedEvents, path: str, read_otlp: ReadBytes) -> list[Run]:
     """Spans and log records go to the OTLP reader, each on the line that it has in the chain."""
     requests = {
         line: to_json(otlp.to_request(event, otlp.KINDS[kind]))
@@ -44,18 +45,16 @@ def traced(events: Numbered, path: str) -> list[Run]:
     }
     if not requests:
         return []
-    from upriver._formats import read_bytes
-
     lines = [requests.get(line, b"") for line in range(1, max(requests) + 1)]
     try:
-        return read_bytes(b"\n".join(lines), path)
+        return read_otlp(b"\n".join(lines), path)
     except InputError:
         if any(unwrap(event).get("kind") == "span" for _, event in events):
             raise
         return []  # ordinary logs, which say nothing of an agent
 
 
-def handwritten(events: Numbered, path: str) -> list[Run]:
+def read_handwritten(events: NumberedEvents, path: str) -> list[Run]:
     """Events without an envelope, such as ChainWatch's."""
     plain = [(line, event) for line, event in events if not unwrap(event)]
     if not plain:
@@ -65,36 +64,36 @@ def handwritten(events: Numbered, path: str) -> list[Run]:
     ids: set[str] = set()
     waiting: dict[str, list[Step]] = {}  # calls that have no result yet, by tool
     for line, event in plain:
-        meaning = next((m for m, types in _MEANINGS if re.search(types, event.type.lower())), "")
-        if meaning in ("prompt", "system"):
-            texts = run.user_messages if meaning == "prompt" else run.system_prompts
+        category = next((m for m, types in _CATEGORIES if re.search(types, event.type.lower())), "")
+        if category in ("prompt", "system"):
+            texts = run.user_messages if category == "prompt" else run.system_prompts
             texts.append(_text(event.input or event.output))
-        elif meaning == "result" and (call := _answered(event, waiting, run)):
+        elif category == "result" and (call := _call_of_result(event, waiting, run)):
             call.output = _text(event.output if event.output is not None else event.input)
         else:
-            step = _step(event, meaning)
+            step = _step(event, category)
             step.id = f"{event.event_id}#{line}" if event.event_id in ids else event.event_id
             step.turn, step.line = len(run.user_messages), line
             ids.add(step.id)
             run.steps.append(step)
             if step.kind is Kind.TOOL and step.output is ABSENT:
                 waiting.setdefault(step.name, []).append(step)
-            if not meaning and not run.gaps:
+            if not category and not run.gaps:
                 run.gaps.append(f"an event of the unknown type '{event.type}' may be a tool call")
     return [_keep_last_answer(run)]
 
 
-def _step(event: Event, meaning: str) -> Step:
+def _step(event: Event, category: str) -> Step:
     name = event.name or event.type
-    if meaning in ("tool", "result"):
+    if category in ("tool", "result"):
         output = ABSENT if event.output is None else Content(dump(event.output))
         arguments = Content(dump(event.input)) if event.input else EMPTY
         return Step("", Kind.TOOL, name, arguments=arguments, output=output)
-    kind = Kind.ANSWER if meaning == "answer" else Kind.REASON
+    kind = Kind.ANSWER if category == "answer" else Kind.REASON
     return Step("", kind, name, output=_text(event.output))
 
 
-def _answered(result: Event, waiting: dict[str, list[Step]], run: Run) -> Step | None:
+def _call_of_result(result: Event, waiting: dict[str, list[Step]], run: Run) -> Step | None:
     """The call that a result answers: the latest open one of its tool, or of the last tool."""
     last = run.steps[-1].name if run.steps else ""
     calls = waiting.get(result.name or "") or waiting.get(last)

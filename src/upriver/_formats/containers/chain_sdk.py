@@ -9,7 +9,7 @@ from upriver._text.json_values import as_dict
 from upriver._text.lenient_json import parse
 
 
-def assemble(calls: Run) -> Run:
+def run_of_sdk_calls(calls: Run) -> Run:
     """Reads each model call's messages, so that a tool call is tied to the reply that asked."""
     run = Run(calls.id, producer="Upriver SDK", tools=calls.tools)
     run.capture_hint = "call run.prompt() and run.answer(), and decorate each tool"
@@ -48,5 +48,5 @@ def _model_call(builder: RunBuilder, step: Step) -> None:
     builder.run.tools.update((tool.name, tool) for tool in tools_of_request(request))
     if isinstance(model := request.get("model"), str):
         step.name = model
-    step.arguments, step.tokens = EMPTY, total(*(said.tokens for said in reply))
+    step.arguments, step.tokens = EMPTY, total(*(message.tokens for message in reply))
     builder.model_call(step, prompt, reply, None)

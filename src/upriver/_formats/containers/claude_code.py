@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from upriver._formats.assemble.builder import RunBuilder
-from upriver._formats.io.documents import Document
+from upriver._formats.containers.container import FileContainer
+from upriver._formats.io.documents import JsonDocument
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import read_message
 from upriver._messages.usage import total
@@ -11,8 +12,13 @@ from upriver._model import Run
 from upriver._text.json_values import Json, as_dict, as_id, first
 
 
-def read_all(documents: list[Document]) -> Iterator[Run]:
-    sessions: dict[str, list[Document]] = {}
+def matches(record: Json) -> bool:
+    in_session = "sessionId" in record or "session_id" in record or "parentUuid" in record
+    return in_session and "type" in record and "role" in as_dict(record.get("message"))
+
+
+def read(documents: list[JsonDocument]) -> Iterator[Run]:
+    sessions: dict[str, list[JsonDocument]] = {}
     seen: set[str] = set()
     for document in documents:
         uuid = as_id(document.value.get("uuid"))
@@ -25,11 +31,11 @@ def read_all(documents: list[Document]) -> Iterator[Run]:
         builder = RunBuilder(Run(session or "session", producer="Claude Code"))
         builder.transcript(messages)
         run = builder.finish()
-        run.tokens = total(*(said.tokens for said in messages))
+        run.tokens = total(*(parsed.tokens for parsed in messages))
         yield run
 
 
-def _messages(records: list[Document]) -> list[ChatMessage]:
+def _messages(records: list[JsonDocument]) -> list[ChatMessage]:
     """One reply is written as a line for each of its blocks, and each repeats the usage."""
     found: list[ChatMessage] = []
     counted: dict[str, ChatMessage] = {}
@@ -37,10 +43,10 @@ def _messages(records: list[Document]) -> list[ChatMessage]:
     for record in records:
         message = as_dict(record.value["message"])
         more = read_message(message, "user")
-        for said in more:
-            said.line, said.agent = record.line, _sub_agent(record.value)
-            if said.role == "user" and record.value.get("isMeta"):
-                said.role = "system"
+        for parsed in more:
+            parsed.line, parsed.agent = record.line, _sub_agent(record.value)
+            if parsed.role == "user" and record.value.get("isMeta"):
+                parsed.role = "system"
         reply_id = as_id(message.get("id"))
         if reply_id and reply_id == last_id:
             extend(found, more)
@@ -58,3 +64,6 @@ def _sub_agent(record: Json) -> str:
     if call := as_id(record.get("parent_tool_use_id")):
         return call
     return (as_id(record.get("agentId")) or "subagent") if record.get("isSidechain") else ""
+
+
+CONTAINER = FileContainer("Claude Code transcript", matches, read)

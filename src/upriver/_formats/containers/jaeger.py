@@ -3,13 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.io.documents import Document
-from upriver._formats.span import Event, Span, identifier, key_values, status_of
+from upriver._formats.containers.container import (
+    RecordContainer,
+    has_all,
+)
+from upriver._formats.io.documents import JsonDocument
+from upriver._formats.span import Span, SpanEvent, status_of
 from upriver._model import Status
-from upriver._text.json_values import as_count, as_text, first, nanoseconds, objects
+from upriver._otlp.ids import identifier
+from upriver._otlp.values import key_values
+from upriver._text.json_values import Json, as_count, as_text, first, nanoseconds, objects
 
 
-def read(document: Document) -> Iterator[Span]:
+def matches(record: Json) -> bool:
+    return has_all(record, "spanID", "operationName")
+
+
+def read(document: JsonDocument) -> Iterator[Span]:
     record = document.value
     tags = key_values(record.get("tags"))
     references = objects(record.get("references"))
@@ -25,7 +35,7 @@ def read(document: Document) -> Iterator[Span]:
         start,
         start and start + 1000 * (as_count(record.get("duration")) or 0),
         tags,
-        [Event(as_text(fields.get("event")), fields) for fields in logs],
+        [SpanEvent(as_text(fields.get("event")), fields) for fields in logs],
         Status.ERROR if failed else status_of(tags.get("otel.status_code")),
         as_text(tags.get("otel.status_description")),
         sum(
@@ -40,3 +50,6 @@ def _padded(value: Any, size: int) -> str:
     """Jaeger may leave out an id's leading zeros."""
     text = as_text(value)
     return identifier(text.zfill(size * 2) if text.isalnum() else text, size)
+
+
+CONTAINER = RecordContainer("Jaeger JSON", matches, read)

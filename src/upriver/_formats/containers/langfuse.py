@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.io.documents import Document
+from upriver._formats.containers.container import RecordContainer, has_all, has_any
+from upriver._formats.io.documents import JsonDocument
 from upriver._formats.span import Span, attributes_of
 from upriver._model import Status
 from upriver._text.json_values import (
@@ -19,7 +20,13 @@ from upriver._text.json_values import (
 from upriver._text.lenient_json import parse
 
 
-def read(document: Document) -> Iterator[Span]:
+def matches(record: Json) -> bool:
+    return has_all(record, "traceId", "id", "type", "startTime") or has_any(
+        record, "parent_observation_id", "observations"
+    )
+
+
+def read(document: JsonDocument) -> Iterator[Span]:
     record = document.value
     if "observations" not in record:
         yield _span(record, "")
@@ -69,3 +76,6 @@ def _content(record: Json) -> Json:
 def _decoded(value: Any, *, deep: bool = False) -> Any:
     """A download encodes some values once more than the API does."""
     return parse(value) if type(value) is str and (deep or value.startswith('"')) else value
+
+
+CONTAINER = RecordContainer("Langfuse export", matches, read)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.io.documents import Document
+from upriver._formats.containers.container import RecordContainer, has_any
+from upriver._formats.io.documents import JsonDocument
 from upriver._formats.span import Span
 from upriver._messages.wrappers import sole
 from upriver._model import Status
@@ -12,7 +13,11 @@ from upriver._text.json_values import Json, as_dict, as_id, as_text, first, nano
 _UUID_LENGTH = 36
 
 
-def read(document: Document) -> Iterator[Span]:
+def matches(record: Json) -> bool:
+    return has_any(record, "run_type", "dotted_order")
+
+
+def read(document: JsonDocument) -> Iterator[Span]:
     pending: list[tuple[Json, str, str]] = [(document.value, _trace_id(document.value), "")]
     while pending:
         run, trace, parent = pending.pop()
@@ -61,3 +66,6 @@ def _span(run: Json, trace: str, parent: str) -> Span:
 def _unless_hidden(inputs: Any, run: Json) -> Any:
     """Hidden inputs are an empty object. So are a tool's that has no parameters."""
     return None if inputs == {} and not run.get("outputs") else inputs
+
+
+CONTAINER = RecordContainer("LangSmith runs", matches, read)

@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.io.documents import Document
-from upriver._formats.span import Event, Span, attributes_of, identifier
-from upriver._text.json_values import (
-    Json,
-    as_dict,
-    as_text,
-    first,
-    nanoseconds,
-    objects,
-    structured,
-)
+from upriver._formats.containers.container import RecordContainer, has_span_id
+from upriver._formats.io.documents import JsonDocument
+from upriver._formats.span import Span, SpanEvent, attributes_of
+from upriver._otlp.ids import identifier
+from upriver._text.json_values import Json, as_dict, as_text, first, nanoseconds, objects
+from upriver._text.lenient_json import structured
 
 _TIME = ("timeUnixNano", "timestamp", "observedTimeUnixNano", "observed_timestamp")
 
 
-def read(document: Document) -> Iterator[Span]:
+def matches(record: Json) -> bool:
+    return "body" in record and "name" not in record and has_span_id(record)
+
+
+def read(document: JsonDocument) -> Iterator[Span]:
     return spans_of(document.value, document.value.get("body"))
 
 
@@ -35,7 +34,7 @@ def spans_of(record: Json, body: Any) -> Iterator[Span]:
     )
     if name.startswith("gen_ai."):
         content = fields or ({"content": body} if body else {})
-        span.events = [Event(name, attributes | content, time)]
+        span.events = [SpanEvent(name, attributes | content, time)]
         span.id = span.id or ("log" if name.endswith((".message", ".choice")) else f"log-{time}")
         yield span
     elif events := _exchange(fields):
@@ -44,7 +43,7 @@ def spans_of(record: Json, body: Any) -> Iterator[Span]:
         yield span
 
 
-def _exchange(body: Json) -> list[Event]:
+def _exchange(body: Json) -> list[SpanEvent]:
     """AWS's distribution moves all of a span's messages into one record."""
     events = []
     for side in ("input", "output"):
@@ -52,5 +51,8 @@ def _exchange(body: Json) -> list[Event]:
             content = message.get("content")
             key = "content" if side == "input" else "message"
             name = f"gen_ai.{message.get('role')}.message" if side == "input" else "gen_ai.choice"
-            events.append(Event(name, as_dict(content) or {key: content}))
+            events.append(SpanEvent(name, as_dict(content) or {key: content}))
     return events
+
+
+CONTAINER = RecordContainer("OpenTelemetry log records", matches, read)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upriver._formats.io.documents import Document
-from upriver._formats.span import Event, Span, attributes_of, identifier, status_of
+from upriver._formats.containers.container import RecordContainer, has_all, has_span_id
+from upriver._formats.io.documents import JsonDocument
+from upriver._formats.span import Span, SpanEvent, attributes_of, status_of
 from upriver._model import Status
+from upriver._otlp.ids import identifier
 from upriver._text.json_values import Json, as_count, as_dict, as_text, first, nanoseconds, objects
 
 _TRACE = ("trace_id", "traceId", "context.trace_id", "TraceId")
@@ -20,7 +22,11 @@ _DROPPED = (
 _COLUMN = "attributes."
 
 
-def read(document: Document) -> Iterator[Span]:
+def matches(record: Json) -> bool:
+    return has_span_id(record) or has_all(record, "traceId", "id", "name")
+
+
+def read(document: JsonDocument) -> Iterator[Span]:
     pending: list[tuple[Json, Span | None]] = [(document.value, None)]
     while pending:
         record, above = pending.pop()
@@ -76,7 +82,10 @@ def _status(record: Json, attributes: Json) -> tuple[Status, str]:
     return status_of(status), as_text(message)
 
 
-def _event(event: Json) -> Event:
-    return Event(
+def _event(event: Json) -> SpanEvent:
+    return SpanEvent(
         as_text(first(event, "name", "event_name")), attributes_of(event.get("attributes"))
     )
+
+
+CONTAINER = RecordContainer("span list", matches, read)

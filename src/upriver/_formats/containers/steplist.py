@@ -1,11 +1,13 @@
 """The step list: a question, and steps that declare what they consumed. It is read strictly."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from upriver._errors import InputError, suggest
-from upriver._formats.io.documents import Document
+from upriver._formats.containers.container import ENVELOPES, RecordContainer
+from upriver._formats.io.documents import JsonDocument
 from upriver._model import EMPTY, Content, Kind, Run, Status, Step
 from upriver._text.json_values import Json, as_id, first
 from upriver._text.lenient_json import dump
@@ -21,7 +23,13 @@ _FIELDS = frozenset(
 _SHOWN = 8  # steps of a cycle that its message names
 
 
-def read(document: Document) -> Iterator[Run]:
+def matches(record: Json) -> bool:
+    if type(record.get("steps")) is list:
+        return True
+    return ("steps" in record or "question" in record) and record.keys().isdisjoint(ENVELOPES)
+
+
+def read(document: JsonDocument) -> Iterator[Run]:
     record = document.value
     question, listed = record.get("question"), record.get("steps")
     if question is not None and type(question) is not str:
@@ -71,8 +79,6 @@ def _step(entry: Any, number: int, line: int, others: set[str]) -> Step:
 
 def _check_spelling(field: str) -> None:
     """Other fields are welcome, but a misspelt `references` would silently cut the flow."""
-    from difflib import get_close_matches
-
     if get_close_matches(field.lower(), ("references", "status", "output"), cutoff=0.82):
         raise InputError(f"unknown field {field!r}", remedy=suggest(field.lower(), _FIELDS))
 
@@ -142,3 +148,6 @@ def _check_cycles(steps: list[Step]) -> None:
         path = " -> ".join(cycle[:_SHOWN]) + (" -> ..." if len(cycle) > _SHOWN else "")
         cause = f"field 'references' makes a cycle: {path}"
         raise InputError(cause, place=f"step {cycle[0]!r}") from None
+
+
+CONTAINER = RecordContainer("step list", matches, read)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from upriver._formats.containers.container import RecordContainer, has_all
 from upriver._formats.containers.transcript import run_of
-from upriver._formats.io.documents import Document
+from upriver._formats.io.documents import JsonDocument
 from upriver._messages.message import ChatMessage, finish_reason
 from upriver._messages.reading import read_message
 from upriver._messages.usage import tokens_of
@@ -11,16 +12,20 @@ from upriver._model import Run
 from upriver._text.json_values import Json, as_dict, as_id, nanoseconds, objects
 
 
-def read(document: Document) -> Iterator[Run]:
+def matches(record: Json) -> bool:
+    return has_all(record, "stop_reason", "message")
+
+
+def read(document: JsonDocument) -> Iterator[Run]:
     result = document.value
     metrics = as_dict(result.get("metrics"))
     cycles = objects(metrics.get("traces"))
     lines = document.lines_of_ids()
     messages: list[ChatMessage] = []
     for entry in sorted(_entries(cycles), key=lambda e: nanoseconds(e.get("start_time")) or 0):
-        for said in read_message(entry["message"], "assistant"):
-            said.line = lines.get(as_id(entry.get("id")), document.line)
-            messages.append(said)
+        for message in read_message(entry["message"], "assistant"):
+            message.line = lines.get(as_id(entry.get("id")), document.line)
+            messages.append(message)
     if not messages or messages[-1].role != "assistant":
         messages += read_message(as_dict(result["message"]), "assistant")
     messages[-1].finish = finish_reason(result["stop_reason"])
@@ -38,3 +43,6 @@ def _entries(traces: list[Json]) -> Iterator[Json]:
         if type(trace.get("message")) is dict:
             yield trace
         yield from _entries(objects(trace.get("children")))
+
+
+CONTAINER = RecordContainer("Strands AgentResult", matches, read)

@@ -9,8 +9,8 @@ from typing import Any
 
 from upriver._errors import InputError
 from upriver._formats.assemble.builder import RunBuilder
-from upriver._formats.containers import REQUEST_KEYS
-from upriver._formats.io.documents import Document
+from upriver._formats.containers.container import FileContainer, RecordContainer
+from upriver._formats.io.documents import JsonDocument
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import is_item, is_message, read_message, role_of
 from upriver._messages.requests import reply_of, system_of_request, tools_of_request
@@ -18,12 +18,24 @@ from upriver._messages.usage import tokens_of, total
 from upriver._model import Run
 from upriver._text.json_values import Json, as_dict, as_id, as_list, first
 
+_RESPONSE_OBJECTS = ("response", "chat.completion")
+_REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body")
 _HINT = "write each message's content, and each call's arguments and result, into the transcript"
 
 
-def read(document: Document) -> Iterator[Run]:
+def matches(record: Json) -> bool:
+    if type(record.get("messages")) is list or record.get("object") in _RESPONSE_OBJECTS:
+        return True
+    if any(map(is_message, as_list(record.get("input") or record.get("contents"))[:1])):
+        return True
+    if "input" in record and "model" in record:
+        return True
+    return any(matches(record[key]) for key in _REQUEST_KEYS if type(record.get(key)) is dict)
+
+
+def read(document: JsonDocument) -> Iterator[Run]:
     record = as_dict(document.value)
-    request = as_dict(first(record, *REQUEST_KEYS)) or record
+    request = as_dict(first(record, *_REQUEST_KEYS)) or record
     key = next((key for key in ("messages", "input", "contents") if request.get(key)), None)
     listed = request[key] if key else as_list(document.value)
     if type(listed) is not list:
@@ -31,16 +43,16 @@ def read(document: Document) -> Iterator[Run]:
     messages = system_of_request(request)
     messages += _messages(listed, document.lines_of_list(key, len(listed)))
     response = _response(record)
-    for said in reply_of(response or None):
-        said.line = document.line
-        messages.append(said)
+    for parsed in reply_of(response or None):
+        parsed.line = document.line
+        messages.append(parsed)
     run = run_of(messages, as_id(first(record, "id", "trace_id", "run_id", "conversation_id")))
     run.tools = {tool.name: tool for tool in tools_of_request(request)}
     run.tokens = run.tokens or tokens_of(record.get("usage"))
     yield run
 
 
-def read_all(documents: list[Document]) -> Iterator[Run]:
+def read_lines(documents: list[JsonDocument]) -> Iterator[Run]:
     """One message a line."""
     lines = [document.line for document in documents]
     yield run_of(_messages([document.value for document in documents], lines), "")
@@ -52,7 +64,7 @@ def run_of(messages: list[ChatMessage], name: str) -> Run:
     builder = RunBuilder(Run(name or _stable_id(messages), capture_hint=_HINT))
     builder.transcript(messages)
     run = builder.finish()
-    run.tokens = total(*(said.tokens for said in messages))
+    run.tokens = total(*(parsed.tokens for parsed in messages))
     return run
 
 
@@ -69,8 +81,8 @@ def _messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
         if problem := _problem(message):
             raise InputError(problem, place=f"line {line}, message {number}")
         more = read_message(message, "user")
-        for said in more:
-            said.line = line
+        for parsed in more:
+            parsed.line = line
         if is_item(message):
             extend(found, more)
         else:
@@ -93,7 +105,14 @@ def _problem(message: Any) -> str:
 
 def _stable_id(messages: list[ChatMessage]) -> str:
     checksum = 0
-    for said in messages:
-        for text in (said.content.text, *(call.tool + call.arguments.text for call in said.calls)):
+    for parsed in messages:
+        for text in (
+            parsed.content.text,
+            *(call.tool + call.arguments.text for call in parsed.calls),
+        ):
             checksum = zlib.crc32(text.encode(errors="replace"), checksum)
     return f"chat-{checksum:08x}"
+
+
+CONTAINER = RecordContainer("chat transcript", matches, read)
+MESSAGE_LINES = FileContainer("chat transcript", is_message, read_lines)

@@ -5,17 +5,28 @@ A module has `role(span)`, which says what kind of span this is if the dialect c
 dialect that a span speaks is heard, in the order of the table.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from upriver._formats.dialects.draft import Draft, Repeats, Role
+from upriver._formats.dialects import (
+    adk,
+    genai,
+    openinference,
+    openllmetry,
+    plain,
+    pydantic_ai,
+    vercel,
+)
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import ParsedSpan, SpanKind
 from upriver._formats.span import Span
 
 
 class Dialect(NamedTuple):
     name: str
-    module: str
+    kind_of: Callable[[Span], SpanKind | None]
+    fill: Callable[[Span, ParsedSpan, TraceCache], None]
     markers: tuple[str, ...]  # how its attributes' names begin
     capture_hint: str
 
@@ -23,44 +34,51 @@ class Dialect(NamedTuple):
 DIALECTS = (
     Dialect(
         "Vercel AI SDK",
-        "vercel",
+        vercel.kind_of,
+        vercel.fill,
         ("ai.operationId", "ai.toolCall.", "ai.prompt", "ai.model."),
         "set recordInputs and recordOutputs to true in the call's telemetry options",
     ),
     Dialect(
         "Google ADK",
-        "adk",
+        adk.kind_of,
+        adk.fill,
         ("gcp.vertex.agent.llm_", "gcp.vertex.agent.tool_"),
         "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
     ),
     Dialect(
         "OpenInference",
-        "openinference",
+        openinference.kind_of,
+        openinference.fill,
         ("openinference.span.kind", "llm.input_messages", "llm.output_messages", "llm.token_count"),
         "unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS",
     ),
     Dialect(
         "Pydantic AI",
-        "pydantic_ai",
+        pydantic_ai.kind_of,
+        pydantic_ai.fill,
         ("pydantic_ai.", "model_request_parameters", "all_messages_events", "tool_arguments"),
         "instrument the agent with InstrumentationSettings(include_content=True)",
     ),
     Dialect(
         "OpenLLMetry",
-        "openllmetry",
+        openllmetry.kind_of,
+        openllmetry.fill,
         ("traceloop.", "gen_ai.prompt.0", "gen_ai.completion.0", "llm.request.type", "llm.prompts"),
         "set TRACELOOP_TRACE_CONTENT=true",
     ),
     Dialect(
         "OpenTelemetry GenAI",
-        "genai",
+        genai.kind_of,
+        genai.fill,
         ("gen_ai.", "mcp.method.name"),
         "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only",
     ),
     Dialect(
         "plain attributes",
-        "plain",
+        plain.kind_of,
+        plain.fill,
         (
             *("input", "output", "tool", "span.type", "span_type", "type", "kind", "prompt"),
             *("langsmith.", "langfuse.", "mlflow.", "mastra.", "haystack.", "spring.ai."),
@@ -97,29 +115,29 @@ _PRODUCERS = {
 }
 
 
-def draft_of(span: Span, repeats: Repeats, role: Role | None = None) -> Draft:
-    spoken = _spoken(tuple(span.attributes), bool(span.events))
-    draft = Draft(span, role, spoken[0][0] if spoken else "")
-    for _, module in spoken:
-        draft.role = draft.role or module.role(span)
-    for _, module in spoken:
-        module.fill(span, draft, repeats)
-    return draft
+def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> ParsedSpan:
+    dialects = _dialects_of(tuple(span.attributes), bool(span.events))
+    parsed = ParsedSpan(span, kind, dialects[0].name if dialects else "")
+    for dialect in dialects:
+        parsed.kind = parsed.kind or dialect.kind_of(span)
+    for dialect in dialects:
+        dialect.fill(span, parsed, cache)
+    return parsed
 
 
-def producer_of(draft: Draft) -> tuple[str, str]:
+def producer_of(parsed: ParsedSpan) -> tuple[str, str]:
     """Who wrote this span, and how to make it record content."""
     for scope, producer in _PRODUCERS.items():
-        if draft.span.scope.startswith(scope):
+        if parsed.span.scope.startswith(scope):
             return producer
-    dialect = _BY_NAME.get(draft.dialect, DIALECTS[-1])
+    dialect = _BY_NAME.get(parsed.dialect, DIALECTS[-1])
     return dialect.name, dialect.capture_hint
 
 
 @lru_cache(maxsize=128)
-def _spoken(keys: tuple[str, ...], has_events: bool) -> list[tuple[str, Any]]:
+def _dialects_of(keys: tuple[str, ...], has_events: bool) -> list[Dialect]:
     return [
-        (dialect.name, import_module(f"{__name__}.{dialect.module}"))
+        dialect
         for dialect in DIALECTS
         if any(key.startswith(dialect.markers) for key in keys)
         or (has_events and dialect is _GENAI)

@@ -2,35 +2,37 @@
 
 from typing import Any
 
-from upriver._formats.dialects.draft import MODEL, OTHER, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 from upriver._messages.requests import prompt_of, reply_of
 from upriver._messages.wrappers import sole
-from upriver._text.json_values import as_dict, structured
+from upriver._text.json_values import as_dict
+from upriver._text.lenient_json import structured
 
 _PREFIX = "gcp.vertex.agent."
 
 
-def role(span: Span) -> Role | None:
+def kind_of(span: Span) -> SpanKind | None:
     # One more span sums up the calls that were made at once; early releases had one for a result.
     if "(merged" in span.name or span.name.startswith("tool_response"):
         return OTHER
     return TOOL if _PREFIX + "tool_call_args" in span.attributes else MODEL
 
 
-def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    if draft.role is TOOL:
+def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    if parsed.kind is TOOL:
         result = _captured(span, "tool_response")
         arguments = (
             span.get(_PREFIX + "tool_call_args") if result else _captured(span, "tool_call_args")
         )
         unwrapped = sole(structured(result), "result")
-        draft.offer(arguments, unwrapped)
-    elif draft.role is MODEL:
+        parsed.fill_io(arguments, unwrapped)
+    elif parsed.kind is MODEL:
         request = structured(_captured(span, "llm_request"))
-        draft.offer_prompt(prompt_of(request))
-        draft.offer_reply(reply_of(_captured(span, "llm_response")))
-        repeats.define(as_dict(as_dict(request).get("config")).get("tools"))
+        parsed.fill_prompt(prompt_of(request))
+        parsed.fill_reply(reply_of(_captured(span, "llm_response")))
+        cache.add_definitions(as_dict(as_dict(request).get("config")).get("tools"))
 
 
 def _captured(span: Span, name: str) -> Any:

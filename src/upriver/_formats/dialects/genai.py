@@ -1,16 +1,18 @@
 """OpenTelemetry's GenAI and MCP conventions, under their old names and their current ones."""
 
-from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects import genai_events
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 from upriver._messages.message import ChatMessage, finish_reason
 from upriver._messages.requests import reply_of, system_of
 from upriver._messages.usage import total
 from upriver._messages.wrappers import arguments_of
 from upriver._model import Call, Tool
-from upriver._text.json_values import as_count, as_dict, as_id, objects, structured
-from upriver._text.lenient_json import dump
+from upriver._text.json_values import as_count, as_dict, as_id, objects
+from upriver._text.lenient_json import dump, structured
 
-_ROLES = {
+_KINDS = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "call_llm"), MODEL),
     **dict.fromkeys(("chat.completions", "completion", "responses", "generate"), MODEL),
     **dict.fromkeys(("execute_tool", "tools/call", "retrieval"), TOOL),
@@ -28,9 +30,12 @@ _RESULT = (
 )
 _PROMPT = ("gen_ai.input.messages", "gen_ai.prompt", "gen_ai.request.messages", "gen_ai.input")
 _REPLY = ("gen_ai.output.messages", "gen_ai.completion", "gen_ai.response.text", "gen_ai.output")
-_CACHED = ("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read.input_tokens")
-_CACHING = ("gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.cache_creation.input_tokens")
-_CACHE_KEYS = frozenset(_CACHED + _CACHING)
+_CACHE_READ = ("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read.input_tokens")
+_CACHE_WRITE = (
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_creation.input_tokens",
+)
+_CACHE_KEYS = frozenset(_CACHE_READ + _CACHE_WRITE)
 _DETAILS = frozenset(
     {
         "gen_ai.tool.description",
@@ -42,48 +47,46 @@ _DETAILS = frozenset(
 )
 
 
-def role(span: Span) -> Role | None:
-    if found := _ROLES.get(span.text("gen_ai.operation.name", "mcp.method.name")):
+def kind_of(span: Span) -> SpanKind | None:
+    if found := _KINDS.get(span.text("gen_ai.operation.name", "mcp.method.name")):
         return found
     if "gen_ai.tool.name" in span.attributes or span.text("mcp.method.name") == "tools/call":
         return TOOL
     return None
 
 
-def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
+def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     if span.events or "events" in span.attributes:
-        from upriver._formats.dialects import genai_events
-
-        genai_events.fill(span, draft)
+        genai_events.fill(span, parsed)
     if "gen_ai.agent.name" in span.attributes:
-        draft.agent = draft.agent or span.text("gen_ai.agent.name")
-    if draft.role is TOOL:
-        _tool(span, draft, repeats)
+        parsed.agent = parsed.agent or span.text("gen_ai.agent.name")
+    if parsed.kind is TOOL:
+        _tool(span, parsed, cache)
         return
-    if draft.tokens is None and draft.role is not OTHER:
-        draft.tokens = _tokens(span)
-    repeats.define(span.lazy("gen_ai.tool.definitions", "gen_ai.request.available_tools"))
-    if draft.role is MODEL:
-        _model(span, draft, repeats)
+    if parsed.tokens is None and parsed.kind is not OTHER:
+        parsed.tokens = _tokens(span)
+    cache.add_definitions(span.lazy("gen_ai.tool.definitions", "gen_ai.request.available_tools"))
+    if parsed.kind is MODEL:
+        _model(span, parsed, cache)
     else:
-        draft.offer(span.lazy(*_PROMPT), span.lazy(*_REPLY))
+        parsed.fill_io(span.lazy(*_PROMPT), span.lazy(*_REPLY))
 
 
-def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.name = draft.name or span.text("gen_ai.tool.name", "mcp.tool.name")
-    draft.call_id = draft.call_id or as_id(span.get("gen_ai.tool.call.id", "gen_ai.tool.call_id"))
-    draft.offer(span.get(*_ARGUMENTS), span.get(*_RESULT))
-    if draft.given is None or draft.returned is None:
-        draft.offer(_carried(span.get(*_PROMPT)), _carried(span.get(*_REPLY)))
+def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.name = parsed.name or span.text("gen_ai.tool.name", "mcp.tool.name")
+    parsed.call_id = parsed.call_id or as_id(span.get("gen_ai.tool.call.id", "gen_ai.tool.call_id"))
+    parsed.fill_io(span.get(*_ARGUMENTS), span.get(*_RESULT))
+    if parsed.input is None or parsed.output is None:
+        parsed.fill_io(_unwrap_message(span.get(*_PROMPT)), _unwrap_message(span.get(*_REPLY)))
     if _DETAILS.isdisjoint(span.attributes):
         return
     if span.text("error.type") or span.text("gen_ai.tool.status") in ("error", "failed"):
-        draft.failed = True
-    if draft.name:
+        parsed.failed = True
+    if parsed.name:
         schema = span.get("gen_ai.tool.json_schema") or ""
-        repeats.describe(
+        cache.add_tool(
             Tool(
-                draft.name,
+                parsed.name,
                 span.text("gen_ai.tool.description"),
                 schema if type(schema) is str else dump(schema),
                 as_dict(structured(span.get("mcp.tool.annotations"))),
@@ -91,7 +94,7 @@ def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
         )
 
 
-def _carried(value: object) -> object:
+def _unwrap_message(value: object) -> object:
     """The arguments or the result that a tool's span gives in the form of a message."""
     messages = [] if value is None else reply_of(value)
     if len(messages) != 1 or not any("role" in m for m in objects(structured(value))):
@@ -100,20 +103,20 @@ def _carried(value: object) -> object:
     return content.text if content.whole else None
 
 
-def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.name = draft.name or span.text("gen_ai.request.model", "gen_ai.response.model")
-    if draft.lacks_prompt and (prompt := span.lazy(*_PROMPT)) is not None:
-        draft.offer_prompt(repeats.prompt(prompt))
-    if draft.lacks_reply:
+def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.name = parsed.name or span.text("gen_ai.request.model", "gen_ai.response.model")
+    if parsed.lacks_prompt and (prompt := span.lazy(*_PROMPT)) is not None:
+        parsed.fill_prompt(cache.read_prompt(prompt))
+    if parsed.lacks_reply:
         value = span.get(*_REPLY)
-        draft.offer_reply(_bare_calls(value) or reply_of(value))
-    if not draft.system and (system := span.get("gen_ai.system_instructions")) is not None:
-        draft.system = system_of(system)
-    if not draft.finish and draft.reply:
-        draft.finish = draft.reply[-1].finish
-    if not draft.finish or draft.finish == "stop":
+        parsed.fill_reply(_bare_calls(value) or reply_of(value))
+    if not parsed.system and (system := span.get("gen_ai.system_instructions")) is not None:
+        parsed.system = system_of(system)
+    if not parsed.finish and parsed.reply:
+        parsed.finish = parsed.reply[-1].finish
+    if not parsed.finish or parsed.finish == "stop":
         reasons = span.get("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
-        draft.finish = finish_reason(reasons) or draft.finish
+        parsed.finish = finish_reason(reasons) or parsed.finish
 
 
 def _bare_calls(value: object) -> list[ChatMessage]:
@@ -128,12 +131,12 @@ def _bare_calls(value: object) -> list[ChatMessage]:
 
 
 def _tokens(span: Span) -> int | None:
-    read = as_count(span.get("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"))
-    written = span.get("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-    if read is None:
-        return as_count(span.get("gen_ai.usage.total_tokens")) or as_count(written)
+    input_tokens = as_count(span.get("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"))
+    output_tokens = span.get("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+    if input_tokens is None:
+        return as_count(span.get("gen_ai.usage.total_tokens")) or as_count(output_tokens)
     if not _CACHE_KEYS.isdisjoint(span.attributes):
         # The input should include these. One that is smaller than they are plainly does not.
-        cached = total(span.get(*_CACHED), span.get(*_CACHING)) or 0
-        read += cached if cached > read else 0
-    return read + (as_count(written) or 0)
+        cached = total(span.get(*_CACHE_READ), span.get(*_CACHE_WRITE)) or 0
+        input_tokens += cached if cached > input_tokens else 0
+    return input_tokens + (as_count(output_tokens) or 0)

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from upriver._formats.dialects.draft import MODEL, TOOL, Draft
-from upriver._formats.span import Event, Span
-from upriver._messages.message import ChatMessage, extend, finish_reason
-from upriver._messages.message import Role as Speaker
+from upriver._formats.dialects.parsed_span import MODEL, TOOL, ParsedSpan
+from upriver._formats.span import Span, SpanEvent
+from upriver._messages.message import ChatMessage, MessageRole, extend, finish_reason
 from upriver._messages.reading import read_message
 from upriver._messages.requests import is_part
-from upriver._text.json_values import Json, as_dict, as_id, as_text, objects, structured
+from upriver._text.json_values import Json, as_dict, as_id, as_text, objects
+from upriver._text.lenient_json import structured
 
-_SPEAKERS: dict[str, Speaker] = {
+_ROLES: dict[str, MessageRole] = {
     "gen_ai.system.message": "system",
     "gen_ai.user.message": "user",
     "gen_ai.assistant.message": "assistant",
@@ -19,51 +19,51 @@ _SPEAKERS: dict[str, Speaker] = {
 _CHOICE = "gen_ai.choice"
 
 
-def fill(span: Span, draft: Draft) -> None:
-    events = span.events + _listed(span)
+def fill(span: Span, parsed: ParsedSpan) -> None:
+    events = span.events + _events_in_attribute(span)
     for event in events:
-        if event.name not in _SPEAKERS and event.name != _CHOICE:
+        if event.name not in _ROLES and event.name != _CHOICE:
             # Such as the operation's details: attributes, which are then read as the span's own.
-            span.complete({k: v for k, v in event.attributes.items() if k.startswith("gen_ai.")})
-    if draft.role is MODEL:
-        _model(events, draft)
-    elif draft.role is TOOL:
-        _tool(events, draft)
+            span.add_missing({k: v for k, v in event.attributes.items() if k.startswith("gen_ai.")})
+    if parsed.kind is MODEL:
+        _model(events, parsed)
+    elif parsed.kind is TOOL:
+        _tool(events, parsed)
     else:
-        asked = [event for event in events if event.name == "gen_ai.user.message"]
+        user_events = [event for event in events if event.name == "gen_ai.user.message"]
         choices = [event for event in events if event.name == _CHOICE]
-        draft.offer(
-            [_message(_body(event), "user") for event in asked] or None,
+        parsed.fill_io(
+            [_message(_body(event), "user") for event in user_events] or None,
             _body(choices[-1]).get("message") if choices else None,
         )
 
 
-def _listed(span: Span) -> list[Event]:
+def _events_in_attribute(span: Span) -> list[SpanEvent]:
     """Logfire and early Pydantic AI keep the events as JSON in one attribute."""
     listed = objects(structured(span.get("events")))
-    return [Event(as_text(event.get("event.name")), event) for event in listed]
+    return [SpanEvent(as_text(event.get("event.name")), event) for event in listed]
 
 
-def _body(event: Event) -> Json:
+def _body(event: SpanEvent) -> Json:
     """.NET and Azure put an event's whole body, as JSON, into one of its attributes."""
     return as_dict(structured(event.attributes.get("gen_ai.event.content"))) or event.attributes
 
 
-def _model(events: list[Event], draft: Draft) -> None:
+def _model(events: list[SpanEvent], parsed: ParsedSpan) -> None:
     prompt: list[ChatMessage] = []
     reply: list[ChatMessage] = []
     for event in events:
         body = _body(event)
-        if speaker := _SPEAKERS.get(event.name):
-            for said in read_message(_message(body, speaker), speaker):
+        if role := _ROLES.get(event.name):
+            for message in read_message(_message(body, role), role):
                 # Bedrock's instrumentation logs a result twice: as the user's and as the tool's.
-                if not (said.call_id and prompt and prompt[-1] == said):
-                    prompt.append(said)
+                if not (message.call_id and prompt and prompt[-1] == message):
+                    prompt.append(message)
         elif event.name == _CHOICE and body.get("index") in (None, 0, "0"):
-            draft.finish = draft.finish or finish_reason(body.get("finish_reason"))
+            parsed.finish = parsed.finish or finish_reason(body.get("finish_reason"))
             extend(reply, read_message(_choice(body), "assistant"))
-    draft.offer_prompt(prompt)
-    draft.offer_reply(reply)
+    parsed.fill_prompt(prompt)
+    parsed.fill_reply(reply)
 
 
 def _choice(body: Json) -> Json:
@@ -76,8 +76,8 @@ def _choice(body: Json) -> Json:
     return _message({"content": body["message"]}, "assistant")
 
 
-def _message(body: Json, speaker: Speaker) -> Json:
-    message = body | {"role": speaker}
+def _message(body: Json, role: MessageRole) -> Json:
+    message = body | {"role": role}
     if "content" in body:
         message["content"] = _parts(body["content"])
     return message
@@ -90,16 +90,17 @@ def _parts(content: Any) -> Any:
     return parsed if type(parsed) is dict and "parts" in parsed else content
 
 
-def _tool(events: list[Event], draft: Draft) -> None:
+def _tool(events: list[SpanEvent], parsed: ParsedSpan) -> None:
     """On a tool's span, Strands has the arguments in the message and the result in the choice."""
     bodies = {event.name: _body(event) for event in events}
     message, choice = bodies.get("gen_ai.tool.message", {}), bodies.get(_CHOICE)
-    draft.call_id = draft.call_id or as_id(message.get("id"))
+    parsed.call_id = parsed.call_id or as_id(message.get("id"))
     if choice is not None:
-        draft.offer(message.get("content"), choice.get("message"))
+        parsed.fill_io(message.get("content"), choice.get("message"))
     elif (
-        draft.span.scope.startswith("strands") or "gen_ai.event.start_time" in draft.span.attributes
+        parsed.span.scope.startswith("strands")
+        or "gen_ai.event.start_time" in parsed.span.attributes
     ):
-        draft.offer(given=message.get("content"))
+        parsed.fill_io(input=message.get("content"))
     else:
-        draft.offer(returned=message.get("content"))
+        parsed.fill_io(output=message.get("content"))

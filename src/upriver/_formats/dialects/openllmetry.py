@@ -2,36 +2,38 @@
 
 from typing import Any
 
-from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import read_messages
 from upriver._messages.requests import is_part
-from upriver._text.json_values import Json, as_count, as_dict, as_id, objects, structured
+from upriver._text.json_values import Json, as_count, as_dict, as_id, objects
+from upriver._text.lenient_json import structured
 
-_ROLES = {"tool": TOOL, "agent": AGENT, "workflow": AGENT, "task": OTHER}
+_KINDS = {"tool": TOOL, "agent": AGENT, "workflow": AGENT, "task": OTHER}
 _PROPERTY = "traceloop.association.properties."
 
 
-def role(span: Span) -> Role | None:
+def kind_of(span: Span) -> SpanKind | None:
     if span.text("llm.request.type") in ("chat", "completion"):
         return MODEL
-    return _ROLES.get(span.text("traceloop.span.kind"))
+    return _KINDS.get(span.text("traceloop.span.kind"))
 
 
-def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.agent = draft.agent or span.text(_PROPERTY + "lc_agent_name")
-    if draft.role is TOOL:
-        draft.name = draft.name or span.text("gen_ai.tool.name", "traceloop.entity.name")
-        draft.call_id = draft.call_id or as_id(span.get(_PROPERTY + "lc_tool_call_id"))
-        draft.failed |= span.text("gen_ai.task.status") == "failure"
+def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.agent = parsed.agent or span.text(_PROPERTY + "lc_agent_name")
+    if parsed.kind is TOOL:
+        parsed.name = parsed.name or span.text("gen_ai.tool.name", "traceloop.entity.name")
+        parsed.call_id = parsed.call_id or as_id(span.get(_PROPERTY + "lc_tool_call_id"))
+        parsed.failed |= span.text("gen_ai.task.status") == "failure"
         result = span.get("gen_ai.tool.call.result", "traceloop.entity.output")
         arguments = span.get("gen_ai.tool.call.arguments", "traceloop.entity.input")
-        draft.offer(arguments, _output(result))
-    elif draft.role is MODEL:
-        _model(span, draft, repeats)
+        parsed.fill_io(arguments, _output(result))
+    elif parsed.kind is MODEL:
+        _model(span, parsed, cache)
     else:
-        draft.offer(span.lazy("traceloop.entity.input"), span.lazy("traceloop.entity.output"))
+        parsed.fill_io(span.lazy("traceloop.entity.input"), span.lazy("traceloop.entity.output"))
 
 
 def _output(result: Any) -> Any:
@@ -39,16 +41,18 @@ def _output(result: Any) -> Any:
     return envelope["output"] if envelope.keys() == {"output", "kwargs"} else result
 
 
-def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
+def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     rows = span.rows("gen_ai.prompt") or span.rows("llm.prompts")
-    draft.offer_prompt(read_messages(list(map(_message, objects(rows))), "user"))
+    parsed.fill_prompt(read_messages(list(map(_message, objects(rows))), "user"))
     rows = span.rows("gen_ai.completion") or span.rows("llm.completions")
     reply: list[ChatMessage] = []
     extend(reply, read_messages(list(map(_message, objects(rows))), "assistant"))
-    draft.offer_reply(reply)
-    repeats.define(span.rows("llm.request.functions") or None)
-    if draft.tokens is None and not any(key.startswith("gen_ai.usage.") for key in span.attributes):
-        draft.tokens = as_count(span.get("llm.usage.total_tokens"))
+    parsed.fill_reply(reply)
+    cache.add_definitions(span.rows("llm.request.functions") or None)
+    if parsed.tokens is None and not any(
+        key.startswith("gen_ai.usage.") for key in span.attributes
+    ):
+        parsed.tokens = as_count(span.get("llm.usage.total_tokens"))
 
 
 def _message(row: Json) -> Json:

@@ -6,12 +6,14 @@ write by hand. It also completes the other dialects, where a raw request stands 
 
 from typing import Any
 
-from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 from upriver._messages.requests import prompt_of, reply_of
 from upriver._messages.usage import tokens_of
 from upriver._model import Tool
-from upriver._text.json_values import as_dict, as_id, first, structured
+from upriver._text.json_values import as_dict, as_id, first
+from upriver._text.lenient_json import structured
 
 _TYPE = (
     *("span.type", "span_type", "langsmith.span.kind", "langfuse.observation.type"),
@@ -26,7 +28,7 @@ _WORDS = {
     OTHER: "span chain event embedding prompt parser guardrail evaluator task model_step "
     "model_chunk advisor chat_client",
 }
-_ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
+_KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _TOOL_NAME = (
     "tool.name",
     "tool_name",
@@ -55,59 +57,59 @@ _RESULT = (
 )
 
 
-def role(span: Span) -> Role | None:
+def kind_of(span: Span) -> SpanKind | None:
     if span.lazy(*_TOOL_NAME) is not None:
         return TOOL
     word = span.text(*_TYPE).strip('"').lower()
     is_model = word.endswith("generator") or span.lazy(*_MODEL_SIGNS) is not None
-    return MODEL if is_model else _ROLES.get(word)
+    return MODEL if is_model else _KINDS.get(word)
 
 
 def has_content(span: Span) -> bool:
     return span.lazy(*_ARGUMENTS, *_RESULT) is not None
 
 
-def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.agent = draft.agent or span.text("agent.name", "agent")
-    if draft.role is TOOL:
-        _tool(span, draft, repeats)
-    elif draft.role is MODEL:
-        _model(span, draft, repeats)
+def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.agent = parsed.agent or span.text("agent.name", "agent")
+    if parsed.kind is TOOL:
+        _tool(span, parsed, cache)
+    elif parsed.kind is MODEL:
+        _model(span, parsed, cache)
     else:
-        draft.offer(span.lazy(*_INPUT), span.lazy(*_OUTPUT))
-    if draft.tokens is None and draft.role in (MODEL, AGENT):
+        parsed.fill_io(span.lazy(*_INPUT), span.lazy(*_OUTPUT))
+    if parsed.tokens is None and parsed.kind in (MODEL, AGENT):
         usage = span.get("usage", "langfuse.observation.usage_details", "mlflow.chat.tokenUsage")
-        draft.tokens = tokens_of(structured(usage))
+        parsed.tokens = tokens_of(structured(usage))
 
 
-def _tool(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.name = draft.name or span.text(*_TOOL_NAME)
-    draft.call_id = draft.call_id or as_id(
+def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.name = parsed.name or span.text(*_TOOL_NAME)
+    parsed.call_id = parsed.call_id or as_id(
         span.get("tool.call_id", "tool_call_id", "haystack.tool.call.id")
     )
-    draft.failed |= span.get("haystack.tool.error") is True
-    draft.offer(span.get(*_ARGUMENTS), span.get(*_RESULT))
-    draft.offer(_by_suffix(span, ".input"), _by_suffix(span, ".output"))
+    parsed.failed |= span.get("haystack.tool.error") is True
+    parsed.fill_io(span.get(*_ARGUMENTS), span.get(*_RESULT))
+    parsed.fill_io(_by_suffix(span, ".input"), _by_suffix(span, ".output"))
     if "openinference.span.kind" not in span.attributes:  # there it may be the tool's schema
-        draft.offer(given=span.get("tool.parameters"))
+        parsed.fill_io(input=span.get("tool.parameters"))
     if description := span.text("tool.description", "spring.ai.tool.definition.description"):
-        repeats.describe(Tool(draft.name or span.name, description))
+        cache.add_tool(Tool(parsed.name or span.name, description))
 
 
-def _model(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.name = draft.name or span.text("model", "llm.model")
-    if draft.lacks_prompt:
+def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.name = parsed.name or span.text("model", "llm.model")
+    if parsed.lacks_prompt:
         request = structured(span.get(*_INPUT) or _by_suffix(span, ".input"))
-        draft.offer_prompt(prompt_of(request))
-        repeats.define(first(as_dict(request), "tools", "functions"))
-    repeats.define(span.get("tools"))
-    if draft.lacks_reply or not draft.finish or draft.tokens is None:
+        parsed.fill_prompt(prompt_of(request))
+        cache.add_definitions(first(as_dict(request), "tools", "functions"))
+    cache.add_definitions(span.get("tools"))
+    if parsed.lacks_reply or not parsed.finish or parsed.tokens is None:
         reply = reply_of(span.get(*_OUTPUT) or _by_suffix(span, ".output"))
-        draft.offer_reply(reply)
+        parsed.fill_reply(reply)
         if reply:
-            draft.finish = draft.finish or reply[-1].finish
-            if draft.tokens is None and "usage" not in span.attributes:
-                draft.tokens = reply[-1].tokens
+            parsed.finish = parsed.finish or reply[-1].finish
+            if parsed.tokens is None and "usage" not in span.attributes:
+                parsed.tokens = reply[-1].tokens
 
 
 def _by_suffix(span: Span, suffix: str) -> Any:

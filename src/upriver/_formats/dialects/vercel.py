@@ -1,6 +1,7 @@
 """The Vercel AI SDK's own `ai.*` attributes, up to version 6."""
 
-from upriver._formats.dialects.draft import AGENT, MODEL, OTHER, TOOL, Draft, Repeats, Role
+from upriver._formats.dialects.cache import TraceCache
+from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 from upriver._messages.message import finish_reason
 from upriver._messages.reading import read_message
@@ -10,7 +11,7 @@ from upriver._text.json_values import as_id
 _TEXT = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
 
 
-def role(span: Span) -> Role | None:
+def kind_of(span: Span) -> SpanKind | None:
     operation = span.text("ai.operationId") or span.name
     if "ai.toolCall.name" in span.attributes:
         return TOOL
@@ -19,27 +20,30 @@ def role(span: Span) -> Role | None:
     return AGENT if operation.startswith(("ai.generate", "ai.stream")) else OTHER
 
 
-def fill(span: Span, draft: Draft, repeats: Repeats) -> None:
-    draft.agent = span.text("ai.telemetry.functionId")
-    if draft.role is TOOL:
-        draft.name, draft.call_id = span.text("ai.toolCall.name"), as_id(span.get("ai.toolCall.id"))
-        draft.offer(
+def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
+    parsed.agent = span.text("ai.telemetry.functionId")
+    if parsed.kind is TOOL:
+        parsed.name, parsed.call_id = (
+            span.text("ai.toolCall.name"),
+            as_id(span.get("ai.toolCall.id")),
+        )
+        parsed.fill_io(
             span.get("ai.toolCall.args", "ai.toolCall.input"),
             span.get("ai.toolCall.result", "ai.toolCall.output"),
         )
         return
-    draft.tokens = total(
+    parsed.tokens = total(
         span.get("ai.usage.inputTokens", "ai.usage.promptTokens"),
         span.get("ai.usage.outputTokens", "ai.usage.completionTokens"),
     )
-    if draft.role is not MODEL:
-        draft.offer(span.lazy("ai.prompt"), span.lazy(*_TEXT))
+    if parsed.kind is not MODEL:
+        parsed.fill_io(span.lazy("ai.prompt"), span.lazy(*_TEXT))
         return
-    draft.name = span.text("ai.model.id")
-    draft.finish = finish_reason(span.get("ai.response.finishReason", "ai.finishReason"))
-    repeats.define(span.lazy("ai.prompt.tools"))
+    parsed.name = span.text("ai.model.id")
+    parsed.finish = finish_reason(span.get("ai.response.finishReason", "ai.finishReason"))
+    cache.add_definitions(span.lazy("ai.prompt.tools"))
     if (prompt := span.lazy("ai.prompt.messages")) is not None:
-        draft.offer_prompt(repeats.prompt(prompt))
+        parsed.fill_prompt(cache.read_prompt(prompt))
     text, calls = span.get(*_TEXT), span.get("ai.response.toolCalls", "ai.result.toolCalls")
     if text is not None or calls is not None:
-        draft.offer_reply(read_message({"content": text, "tool_calls": calls}, "assistant"))
+        parsed.fill_reply(read_message({"content": text, "tool_calls": calls}, "assistant"))

@@ -1,6 +1,7 @@
 """Finds the JSON documents in a stream: one, one a line, or several indented, among log lines."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -9,11 +10,12 @@ import msgspec
 from msgspec import Raw, Struct
 
 from upriver._errors import InputError
-from upriver._formats.containers import otlp
 from upriver._formats.io import streams
-from upriver._text.json_values import decode, mend_surrogates
+from upriver._otlp.ids import identifier
+from upriver._otlp.request import decode_request
+from upriver._text.lenient_json import decode, mend_surrogates
 
-MAX_DAMAGED = 100  # broken documents in one file
+MAX_UNREADABLE = 100  # broken documents in one file
 
 _OPENING = re.compile(rb'\s*(?>\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
 # The first branch passes over the ids with which a span names others.
@@ -24,7 +26,7 @@ _ID = (
 _TRACE_WORDS = rb'"(?:resourceSpans|spanId|span_id|role|run_type|attributes)"\s*:'
 
 
-class Document(Struct):
+class JsonDocument(Struct):
     value: Any
     line: int
     data: bytes = b""  # its text, if that has several lines
@@ -48,8 +50,6 @@ class Document(Struct):
 
     def lines_of_ids(self) -> dict[str, int]:
         """The line on which each span's id is first given."""
-        from upriver._formats.span import identifier
-
         lines: dict[str, int] = {}
         line, position = self.line, 0
         for found in re.finditer(_ID, self.data):
@@ -62,7 +62,7 @@ class Document(Struct):
         return lines
 
 
-class Damage(Struct):
+class Unreadable(Struct):
     """Something that should have been a document, and cannot be read."""
 
     line: int
@@ -73,7 +73,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 
 
-def documents(stream: IO[bytes]) -> Iterator[Document | Damage]:
+def documents(stream: IO[bytes]) -> Iterator[JsonDocument | Unreadable]:
     """Line by line for as long as each line is whole, so that JSON Lines of any size stream."""
     number, one_a_line = 0, False
     while line := stream.readline(streams.MAX_DOCUMENT + 1):
@@ -84,45 +84,43 @@ def documents(stream: IO[bytes]) -> Iterator[Document | Damage]:
             continue
         if not _OPENING.match(line):
             yield from _in_log_line(line, number)
-        elif (value := _parsed(line)) is not None:
+        elif (value := _try_decode(line)) is not None:
             one_a_line = True
-            yield Document(value, number)
+            yield JsonDocument(value, number)
         elif one_a_line and streams.peek(stream, 2) in (b'{"', b"[{"):
             yield from _in_text(line, number)
         else:
             yield from _in_rest(line + streams.read_rest(stream), number)
 
 
-def _parsed(data: bytes) -> Any:
+def _try_decode(data: bytes) -> Any:
     try:
-        return otlp.quickly(data) or decode(data)
+        return decode_request(data) or decode(data)
     except (msgspec.DecodeError, UnicodeError):
         return None
 
 
-def _in_log_line(line: bytes, number: int) -> Iterator[Document | Damage]:
+def _in_log_line(line: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
     """A logger may have put its prefix before a document."""
     start = line.find(b'{"')
-    if start >= 0 and (value := _parsed(line[start:])) is not None:
-        yield Document(value, number)
+    if start >= 0 and (value := _try_decode(line[start:])) is not None:
+        yield JsonDocument(value, number)
     elif re.search(_TRACE_WORDS, line):
-        yield Damage(number, "not valid JSON")
+        yield Unreadable(number, "not valid JSON")
 
 
-def _in_rest(data: bytes, number: int) -> Iterator[Document | Damage]:
-    if (value := _parsed(data)) is not None:
-        yield Document(value, number, data)
+def _in_rest(data: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
+    if (value := _try_decode(data)) is not None:
+        yield JsonDocument(value, number, data)
     else:
         yield from _in_text(data, number)
 
 
-def _in_text(data: bytes, number: int) -> Iterator[Document | Damage]:
+def _in_text(data: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
     """The slow way, which copes with anything that Python's own JSON module writes."""
-    import json
-
     scan = json.JSONDecoder(strict=False).raw_decode
     text = mend_surrogates(_utf8(data, number))
-    position = damaged = 0
+    position = unreadable = 0
     while found := re.compile(r"[^\s,\ufeff\x1e][^\n]{0,80}").search(text, position):
         start = found.start()
         number += text.count("\n", position, start)
@@ -133,13 +131,15 @@ def _in_text(data: bytes, number: int) -> Iterator[Document | Damage]:
             try:
                 value, position = scan(text, start)
             except ValueError as error:
-                if (damaged := damaged + 1) > MAX_DAMAGED:
-                    raise InputError(f"over {MAX_DAMAGED} documents are not valid JSON") from None
+                if (unreadable := unreadable + 1) > MAX_UNREADABLE:
+                    raise InputError(
+                        f"over {MAX_UNREADABLE} documents are not valid JSON"
+                    ) from None
                 position = _next_opening(text, start)
-                yield _damage(error, text, start, position, number)
+                yield _unreadable(error, text, start, position, number)
             else:
                 several_lines = text.find("\n", start, position) >= 0
-                yield Document(value, number, text[start:position].encode() * several_lines)
+                yield JsonDocument(value, number, text[start:position].encode() * several_lines)
         number += text.count("\n", start, position)
 
 
@@ -159,11 +159,11 @@ def _next_opening(text: str, start: int) -> int:
     return found.start() if found else len(text)
 
 
-def _damage(error: ValueError, text: str, start: int, end: int, number: int) -> Damage:
+def _unreadable(error: ValueError, text: str, start: int, end: int, number: int) -> Unreadable:
     stop = min(getattr(error, "pos", start), end)
     problem = getattr(error, "msg", "a number is too long")
     rest = text[stop:end].strip()
     line = number + text[start:stop].rstrip("" if rest else None).count("\n")
     if not rest or (problem.startswith(("Unterminated", "Invalid \\u")) and "\n" not in rest):
-        return Damage(line, "the JSON is cut off")
-    return Damage(line, f"not valid JSON ({problem.removesuffix(' at').lower()})")
+        return Unreadable(line, "the JSON is cut off")
+    return Unreadable(line, f"not valid JSON ({problem.removesuffix(' at').lower()})")

@@ -1,9 +1,13 @@
 """Opens a file, standard input or a URL as a stream of plain bytes, within the limits."""
 
 import codecs
+import gzip
 import io
 import os
+import shutil
 import sys
+import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, cast
@@ -16,12 +20,6 @@ MAX_RATIO = 200  # past a quarter of MAX_DOCUMENT; real traces pack 5 to 50 time
 STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX": "xz"}
 
 
@@ -68,9 +66,6 @@ def storage_errors() -> Iterator[None]:
 
 
 def _downloaded(url: str, stack: ExitStack) -> IO[bytes]:
-    import shutil
-    import tempfile
-
     system, path = storage_at(url)
     copy = stack.enter_context(tempfile.SpooledTemporaryFile(STREAM_ABOVE))  # noqa: SIM115
     with storage_errors(), system.open(path, "rb") as remote:
@@ -90,17 +85,13 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
         raise InputError(f"this is a {archive} archive", remedy="unpack it, or use gzip")
     if start.startswith(codecs.BOM_UTF8):
         stream.seek(len(codecs.BOM_UTF8))
-    for mark, encoding in _BOMS:
-        if start.startswith(mark):
-            return io.BytesIO(read_rest(stream).decode(encoding).encode())
+    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
+        return io.BytesIO(read_rest(stream).decode("utf-16").encode())
     return stream
 
 
 def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
     """Measures the content before any of it is kept, so that a bomb costs no memory."""
-    import gzip
-    import zlib
-
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=packed))
     size = 0
     try:

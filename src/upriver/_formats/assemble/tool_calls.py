@@ -1,0 +1,157 @@
+"""Makes one step of each tool call, from its request, its span and its result.
+
+Any of the three may be missing, and each may come more than once. `pairing` finds the call that
+one belongs to. This module creates or updates that call's step.
+"""
+
+from itertools import groupby
+
+from upriver._formats.assemble import speakers
+from upriver._formats.assemble.conversation import ConversationState, MessageCounts
+from upriver._formats.assemble.indirect_calls import may_be_indirect, resolve_indirect
+from upriver._formats.assemble.pairing import (
+    CallIndex,
+    TrackedCall,
+    better_arguments,
+    better_result,
+)
+from upriver._formats.assemble.step_log import StepLog
+from upriver._messages.message import ChatMessage
+from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Status, Step
+
+
+class ToolCalls:
+    """`traced`, `tool_spans`, `at` and `history` mean what they do in `RunBuilder`."""
+
+    def __init__(
+        self, log: StepLog, counts: MessageCounts, *, traced: bool, tool_spans: bool
+    ) -> None:
+        self._log = log
+        self._counts = counts
+        self._traced = traced
+        self._tool_spans = tool_spans
+        self._index = CallIndex()
+        self._clocks_disagree = False
+
+    @property
+    def _model_calls(self) -> int:
+        return len(self._log.model_calls)
+
+    def add_span(self, step: Step) -> None:
+        """Adds the step of a tool's span. It replaces the step made from the model's request."""
+        tracked = self._index.match_span(step.call_id, step.name, step.arguments)
+        if tracked is None:
+            slot = self._log.add(step)
+            if step.status is not Status.PAUSED:
+                self._index.add(step, slot, self._model_calls - 1).ran = True
+            return
+        request = tracked.step
+        step.references, step.call_id = request.references, request.call_id or step.call_id
+        step.arguments = better_arguments(request.arguments, step.arguments)
+        step.agent = step.agent or request.agent
+        if tracked.answered:
+            # By the clocks the span began after a model saw its result. That model call already
+            # refers to the request's step, so that step stays and takes the span's details.
+            request.output = better_result(step.output, request.output)
+            if request.status is not Status.ERROR:
+                request.status = step.status
+            request.error, request.line = step.error, step.line
+            request.start, request.end = step.start, step.end
+            tracked.ran = self._clocks_disagree = True
+            return
+        if tracked.slot >= 0:
+            self._log.slots[tracked.slot] = None
+        tracked.slot = -1
+        self._log.add(step)
+        if step.status is not Status.PAUSED:
+            tracked.step, tracked.ran = step, True
+
+    def add_request(self, call: Call, model_call: Step) -> TrackedCall:
+        """Adds a call that the reply of `model_call`, the latest model call, asks for."""
+        tracked = self._index.unrequested_span(call) or self._new_call(call, model_call)
+        tracked.step.references = (model_call.id,)
+        tracked.requested, tracked.reply = True, model_call.reply
+        tracked.model_calls_before = self._model_calls - 1
+        return tracked
+
+    def add_earlier_reply(
+        self, reply: ChatMessage, conversation: ConversationState, at: Step, history: bool
+    ) -> None:
+        """Matches the calls of a reply inside a prompt to known calls, and adds the others."""
+        calls: list[TrackedCall] = []
+        for call in reply.calls:
+            tracked = self._index.match_history(
+                call, conversation.last_call, calls, self._model_calls
+            )
+            if tracked is not None:
+                step = tracked.step
+                if not tracked.requested or not step.arguments.whole:
+                    step.arguments = better_arguments(call.arguments, step.arguments)
+                if call.arguments.whole:
+                    self._index.alias(tracked, call.id)
+            elif call.arguments.whole or not self._tool_spans:
+                tracked = self._new_call(call, at, history=history)
+            else:
+                continue
+            tracked.requested = True
+            calls.append(tracked)
+        for tracked in calls:
+            conversation.last_call = max(conversation.last_call, tracked.number)
+        conversation.add_reply(reply, calls)
+
+    def add_result(
+        self, result: ChatMessage, conversation: ConversationState, at: Step, history: bool
+    ) -> None:
+        """Gives a result to its call. If no call fits, one is added, so that no result is lost."""
+        text = result.content.text
+        tracked = self._index.match_result(result, conversation.open_calls)
+        if tracked is None:
+            if not text or not self._counts.is_new(f"tool {text}", conversation):
+                return
+            tracked = self._index.first_unanswered(self._model_calls - 1)
+        if tracked is None:
+            reply = conversation.last_reply.content.text if conversation.last_reply else ""
+            tracked = self._new_call(speakers.text_call(reply, result.name), at, history=history)
+        elif tracked.answered and not self._traced and result.content != tracked.step.output:
+            # A transcript repeats nothing, so a second result under one id is a second call.
+            step = tracked.step
+            tracked = self._new_call(Call(step.call_id, step.name, step.arguments), at)
+        step = tracked.step
+        step.output = better_result(step.output, result.content)
+        if result.failed:
+            step.status = Status.ERROR
+        if not tracked.answered:
+            tracked.answered = True
+            self._log.new_inputs.append(step.id)
+
+    def requesting_reply(self, result: ChatMessage) -> int | None:
+        """The index in `Run.messages` of the reply that asked for `result`, if it is known."""
+        tracked = self._index.match_result(result, [])
+        return tracked.reply if tracked else None
+
+    def finish(self) -> None:
+        """Marks the calls that never ran, and resolves hand-offs, dispatchers and answer tools."""
+        for tracked in self._index.all:
+            step = tracked.step
+            # Without tool spans, a later model call is the sign that a requested call ran.
+            continued = not self._tool_spans and tracked.model_calls_before < self._model_calls - 1
+            if not (tracked.ran or tracked.answered or continued):
+                step.status, step.output = Status.PAUSED, EMPTY
+            elif step.error and step.output == ABSENT and step.arguments.whole:
+                step.output = Content(step.error)
+            # A `transfer_to_...` span whose arguments are hidden may be a payment, not a hand-off.
+            if may_be_indirect(step.name) and (step.arguments.whole or not tracked.ran):
+                resolve_indirect(step)
+
+    def in_order(self, steps: list[Step]) -> list[Step]:
+        """`steps`, with each reply's calls sorted by start time if a span came after its result."""
+        if not self._clocks_disagree:
+            return steps
+        groups = groupby(steps, lambda step: step.references if step.kind is Kind.TOOL else step.id)
+        return [step for _, group in groups for step in sorted(group, key=lambda s: s.start or 0)]
+
+    def _new_call(self, call: Call, at: Step, *, history: bool = False) -> TrackedCall:
+        name = call.id or f"call-{len(self._index.all) + 1}"
+        step = Step(name, Kind.TOOL, call.tool or "unknown_tool", at.agent, call.arguments, ABSENT)
+        step.call_id, step.history, step.start, step.line = call.id, history, at.end, at.line
+        return self._index.add(step, self._log.add(step), self._model_calls)
