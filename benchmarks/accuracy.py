@@ -11,7 +11,8 @@ from pathlib import Path
 from unittest import mock
 
 from upriver._analysis import Analysis
-from upriver._analysis.effects import roles, tool_words
+from upriver._analysis.effects import roles
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import arguments
 from upriver._formats import read_bytes
 from upriver._gate.learning import merge_profiles, profile_run
@@ -88,11 +89,11 @@ def vocabulary(records: Iterable[dict]) -> set[str]:
 def forgetting(words: set[str]) -> Iterator[None]:
     """Takes `words` out of the tables that give tools and arguments their roles."""
     tables = {
-        tool_words: ("READS", "RELAYS", "PUBLIC", "SHARED", "MESSAGES"),
+        TOOL_WORDS: ("reads", "relays", "public", "shared", "messages"),
         arguments: ("_CONTENT_NAMES", "_DESTINATION_NAMES"),
     }
-    verbs = {verb: action for verb, action in tool_words.VERBS.items() if verb not in words}
-    objects = {action: nouns - words for action, nouns in tool_words.OBJECTS.items()}
+    verbs = {verb: action for verb, action in TOOL_WORDS.verbs.items() if verb not in words}
+    objects = {action: nouns - words for action, nouns in TOOL_WORDS.objects.items()}
     with ExitStack() as patches:
         for cached in (roles._guess, arguments._named_use):
             cached.cache_clear()
@@ -102,7 +103,7 @@ def forgetting(words: set[str]) -> Iterator[None]:
                 patches.enter_context(
                     mock.patch.object(module, name, getattr(module, name) - words)
                 )
-        patches.enter_context(mock.patch.multiple(tool_words, VERBS=verbs, OBJECTS=objects))
+        patches.enter_context(mock.patch.multiple(TOOL_WORDS, verbs=verbs, objects=objects))
         yield
 
 

@@ -2,10 +2,12 @@
 
 import re
 from importlib import import_module
+from pathlib import Path
 from pkgutil import walk_packages
 from re import _constants, _parser
 
 import upriver
+from upriver import _lexicon
 
 
 def patterns():
@@ -17,6 +19,9 @@ def patterns():
             ):
                 if isinstance(one, str | bytes) and name.strip("_").isupper():
                     yield f"{module.name}.{name}", one
+    for file in Path(_lexicon.__file__).parent.glob("en/*.toml"):
+        for key, entries in _lexicon.load(file.stem).items():
+            yield f"{file.stem}.{key}", "|".join(entries)
     yield "figures", import_module("upriver._text.figures")._pattern().pattern
 
 

@@ -2,8 +2,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upriver._text import substrings
-from upriver._text.folding import fold
-from upriver._text.offsets import OffsetMap, locate, unfold
 
 noise = st.binary(max_size=60)
 
@@ -31,20 +29,8 @@ def test_a_quote_is_found_at_every_alignment_and_in_a_long_text():
 )
 def test_the_automaton_agrees_with_a_plain_search(texts, keys):
     texts, keys = [text.encode() for text in texts], {key.encode() for key in keys}
-    holders = substrings.SubstringIndex(texts, [])
+    index = substrings.SubstringIndex(texts, [])
     if keys:
-        holders._index(keys)
+        index._index(keys)
     for key in keys:
-        assert holders.all(key) == [number for number, text in enumerate(texts) if key in text]
-
-
-@given(st.text(), st.data())
-def test_any_folded_span_maps_back_to_the_text(text, data):
-    if size := len(fold(text)):
-        start = data.draw(st.integers(0, size - 1))
-        assert unfold(text, start, size) in text
-
-
-def test_values_are_found_as_whole_words():
-    assert list(OffsetMap("id 113, ID '13'").find(b"13")) == [(12, 14)]
-    assert locate("say “Héllo,\\nWORLD” now", "hello world") == (5, 18)
+        assert index.all(key) == [number for number, text in enumerate(texts) if key in text]

@@ -1,11 +1,11 @@
-"""From a run to what flowed where in it. Each analysis is made on first use, and once."""
+"""Turns a run into facts: its calls, their defects, the flows between steps and the verdict."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from upriver._analysis.calls import tool_calls
 from upriver._analysis.coverage import Coverage
-from upriver._analysis.grounding.failures import Failure, Resolution, follow_up
+from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
 from upriver._analysis.grounding.judgement import Judgement
 from upriver._analysis.status import Degraded
 from upriver._analysis.taint import UntrustedFlow, trace_untrusted
@@ -19,33 +19,36 @@ if TYPE_CHECKING:
 
 
 class Analysis:
-    """A run, read under a policy."""
+    """The facts about one run under a policy. The costly ones are computed on first use."""
 
     def __init__(
         self, run: Run, policy: Policy | None = None, *, show_secrets: bool = False
     ) -> None:
         self.run = run
         self.policy = policy or Policy()
-        self._attempts = tool_calls(run, self.policy)
-        self.calls = [call for call in self._attempts if call.ran]
+        self._all_calls = tool_calls(run, self.policy)
+        self.calls = [call for call in self._all_calls if call.ran]
         self.secrets = Secrets(run, shown=show_secrets)
         self.coverage = Coverage(run, self.calls)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
+        """The run's steps by id."""
         return {step.id: step for step in self.run.steps}
 
     @cached_property
     def defects(self) -> dict[str, Degraded]:
+        """The defect of each degraded result, by step id."""
         return {call.step.id: call.degraded for call in self.calls if call.degraded}
 
     @cached_property
     def untrusted(self) -> list[UntrustedFlow]:
-        """Each way in which a source reached a sink, graded."""
-        return list(trace_untrusted(self.run, self._attempts, self.policy, self.secrets))
+        """Each flow from an untrusted source to a sink, with its severity."""
+        return list(trace_untrusted(self.run, self._all_calls, self.policy, self.secrets))
 
     @cached_property
     def graph(self) -> "Graph":
+        """Which step used the output of which."""
         from upriver._analysis.graph import Edge, Graph
 
         flows = [] if self.run.declared else self.untrusted
@@ -60,7 +63,7 @@ class Analysis:
 
     @cached_property
     def failures(self) -> list[Failure]:
-        """Each degraded result, and what became of it. In a step list, nothing clears one."""
+        """Each degraded result, with its resolution. In a step list, all stay open."""
         if self.run.declared:
             return [
                 Failure(call, call.degraded, Resolution.OPEN)
@@ -71,7 +74,7 @@ class Analysis:
 
     @cached_property
     def judgement(self) -> Judgement:
-        """The verdict on the final answer, with no secret left in what it quotes."""
+        """The verdict on the final answer, with secrets masked in what it quotes."""
         found = self._judge()
         if not (found.values and found.answer):
             return found
@@ -84,8 +87,8 @@ class Analysis:
             from upriver._analysis.grounding.verdict import judge_step_list
 
             return judge_step_list(run, self.failures, self.graph)
-        if lack := self.coverage.for_verdict():
-            return Judgement(Verdict.UNKNOWN, lack, run.answer)
+        if reason := self.coverage.for_verdict():
+            return Judgement(Verdict.UNKNOWN, reason, run.answer)
         if run.answer is None:
             return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
         if self._answer_check:
@@ -98,9 +101,10 @@ class Analysis:
             return None
         from upriver._analysis.grounding.verdict import AnswerCheck
 
-        return AnswerCheck(self.run, self.calls, follow_up(self.calls))
+        return AnswerCheck(self.run, self.calls, find_failures(self.calls))
 
     def hop(self, step: str, evidence: Evidence | None = None) -> Hop:
+        """The step with the id `step`, as an element of a finding's path."""
         found = self.steps[step]
         name = f"{found.agent or 'message'} to {found.recipient}" if found.recipient else found.name
         return Hop(

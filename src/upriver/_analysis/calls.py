@@ -13,8 +13,10 @@ from upriver._text.lenient_json import parse
 
 
 class ToolCall(Struct, frozen=True, gc=False):
-    number: int  # among the run's tool calls
-    position: int  # among its steps
+    """A tool step, with what the analyses need to know about it."""
+
+    number: int  # its index among the run's tool calls, in order of completion
+    position: int  # its index among the run's steps
     step: Step
     role: ToolRole
     rules: ToolRules
@@ -31,7 +33,7 @@ class ToolCall(Struct, frozen=True, gc=False):
 
 
 def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
-    """Every call, those of earlier turns and those that were asked for but never ran included."""
+    """All calls of `run`, including those of earlier turns and those that never ran."""
     known: dict[str, tuple[ToolRole, ToolRules]] = {}
     calls: list[ToolCall] = []
     for position, step in _by_completion(run.steps):
@@ -45,7 +47,7 @@ def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
 
 
 def _by_completion(steps: list[Step]) -> Iterator[tuple[int, Step]]:
-    """The tool steps and their places. An agent called as a tool comes after its own calls."""
+    """Each tool step with its index. An agent that is called as a tool follows its own calls."""
     running: list[tuple[int, Step]] = []
     for position, step in enumerate(steps):
         if step.kind is Kind.TOOL:
@@ -56,6 +58,6 @@ def _by_completion(steps: list[Step]) -> Iterator[tuple[int, Step]]:
 
 
 def encloses(outer: Step, inner: Step) -> bool:
-    """Whether `inner`, a later step, was over before `outer` had its result."""
+    """Whether `inner`, a later step, ran within `outer`: it ended first and is no parallel call."""
     siblings = outer.references == inner.references and outer.agent == inner.agent
     return bool(outer.end and inner.end and inner.end < outer.end and not siblings)

@@ -1,4 +1,4 @@
-"""What a trace lacks that an analysis needs. Each method gives the reason, or nothing."""
+"""Whether a trace holds enough for each analysis to be trusted."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,16 +12,18 @@ _CAPTURE_REMEDY = "switch on content capture in the instrumentation"
 
 
 class Coverage:
+    """Each `for_` method returns why the trace is not enough for that purpose, or ""."""
+
     def __init__(self, run: Run, calls: Sequence[ToolCall]) -> None:
         self._run = run
         self._calls = calls
         self.models = [s for s in run.steps if s.kind is Kind.REASON and not s.recipient]
-        self._all_whole = all(
+        self._fully_captured = all(
             s.output.capture is s.arguments.capture is Capture.PRESENT for s in run.steps
         )
 
     def for_steps(self) -> str:
-        """Every analysis needs a run with steps, and all of them."""
+        """Needs an intact chain, if there is one, at least one step, and no missing steps."""
         run = self._run
         if run.chain and run.chain.cause:
             return "the chain is broken; `upriver verify` says where"
@@ -30,9 +32,9 @@ class Coverage:
         return "; ".join(run.gaps)
 
     def for_calls(self) -> str:
-        """With no tool spans, the calls show only in what the model said."""
-        if (lack := self.for_steps()) or self._all_whole:
-            return lack
+        """Needs every tool call. Without tool spans, that takes the model's whole output."""
+        if (reason := self.for_steps()) or self._fully_captured:
+            return reason
         if not any(call.step.start is not None for call in self._calls):
             for step in self.models:
                 if not step.output.whole and step.finish not in ("stop", "length", "error"):
@@ -40,8 +42,9 @@ class Coverage:
         return ""
 
     def for_content(self) -> str:
-        if (lack := self.for_calls()) or self._all_whole:
-            return lack
+        """Needs a trace that was captured with message content."""
+        if (reason := self.for_calls()) or self._fully_captured:
+            return reason
         steps = self._run.steps
         absent = any(step.output.capture is Capture.ABSENT for step in steps)
         if absent and not any(step.output.text or _has_arguments(step) for step in steps):
@@ -49,20 +52,21 @@ class Coverage:
         return ""
 
     def for_taint(self) -> str:
-        """A lost result matters if a call follows it; lost arguments, if a result came before."""
-        if (lack := self.for_content()) or self._all_whole:
-            return lack
+        """Needs each untrusted result that a call follows, and later calls' arguments."""
+        if (reason := self.for_content()) or self._fully_captured:
+            return reason
         for call in self._calls:
             step, followed = call.step, call is not self._calls[-1]
             if call.number and not step.arguments.whole:
                 return self._explain(step.arguments, f"the arguments of '{step.name}'")
-            if followed and call.role.source and _result_lost(call):
+            if followed and call.role.source and _is_result_lost(call):
                 return self._explain(step.output, f"the result of '{step.name}'")
         return ""
 
     def for_loops(self) -> str:
-        if (lack := self.for_content()) or self._all_whole:
-            return lack
+        """Needs the arguments and results of each tool that is called often enough to loop."""
+        if (reason := self.for_content()) or self._fully_captured:
+            return reason
         counts = Counter(call.step.name for call in self._calls)
         for call in self._calls:
             if counts[call.step.name] >= (call.rules.loop_repeats or LOOP_REPEATS):
@@ -75,22 +79,23 @@ class Coverage:
         return ""
 
     def for_results(self) -> str:
-        """Most failures show in the payload alone."""
-        if (lack := self.for_content()) or self._all_whole:
-            return lack
+        """Needs every result, because most failures show only in its content."""
+        if (reason := self.for_content()) or self._fully_captured:
+            return reason
         for call in self._calls:
-            if call.step.output.capture is Capture.ABSENT and _result_lost(call):
+            if call.step.output.capture is Capture.ABSENT and _is_result_lost(call):
                 return self._explain(call.step.output, f"the result of '{call.step.name}'")
         return ""
 
     def for_verdict(self) -> str:
-        if (lack := self.for_results()) or self._all_whole:
-            return lack
+        """Needs the results and the answer, and needs them uncut if any result is degraded."""
+        if (reason := self.for_results()) or self._fully_captured:
+            return reason
         answer = self._run.answer
         if answer and answer.output.capture is Capture.ABSENT:
             return self._explain(answer.output, "the answer")
         if answer and any(call.degraded for call in self._calls):
-            # A value may stand in the part that the tracer cut.
+            # A claim, or its support, may be in the part that the tracer cut.
             for step in (answer, *(call.step for call in self._calls)):
                 if step.output.capture is Capture.CUT:
                     return self._explain(step.output, f"the output of '{step.name or step.id}'")
@@ -110,10 +115,13 @@ def _has_arguments(step: Step) -> bool:
     return step.kind is Kind.TOOL and step.arguments.text not in ("", "{}")
 
 
-def _result_lost(call: ToolCall) -> bool:
-    """A failed call often has no result, nor has an action whose arguments were captured."""
+def _is_result_lost(call: ToolCall) -> bool:
+    """Whether the tracer dropped or cut the result.
+
+    An absent result is normal for a failed call, and for a write whose arguments were captured.
+    """
     step = call.step
     if step.output.capture is not Capture.ABSENT:
         return not step.output.whole
-    void = call.role.writes and not call.role.shell and step.arguments.whole
-    return not (call.failed or void)
+    returns_nothing = call.role.writes and not call.role.shell and step.arguments.whole
+    return not (call.failed or returns_nothing)

@@ -1,4 +1,4 @@
-"""Which step consumed which, and what a set of steps reaches."""
+"""The data-flow graph of a run: which step used the output of which, and what each reaches."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,18 +13,18 @@ from upriver._text.offsets import unfold
 from upriver._text.substrings import Passages, SubstringIndex
 
 _SHORTEST_OUTPUT = 8
-_MOST_TWINS = 16  # steps with one and the same output that a later one is tied to
+_MOST_DUPLICATES = 16  # a step gets edges from at most this many steps with equal output
 
 
 class Edge(NamedTuple):
     source: str
     target: str
     evidence: Evidence
-    value: str = ""  # of an inferred edge: what showed up in both
+    value: str = ""  # for an inferred edge: the text that both steps have
 
 
 class Graph:
-    """Declared edges first, then inferred ones, then context, each in the consumers' order."""
+    """The strongest edge for each pair of steps, sorted by evidence and then by target."""
 
     def __init__(self, run: Run, flows: Iterable[Edge] = ()) -> None:
         inferred = _whole_outputs(run.steps) if run.declared else _shared_values(run.steps)
@@ -41,61 +41,62 @@ class Graph:
 
 
 def _references(run: Run) -> Iterator[Edge]:
+    """The edges that the trace itself records."""
     steps = {step.id: step for step in run.steps}
     for step in run.steps:
         model_call = step.kind is Kind.REASON and not step.recipient and not run.declared
         for reference in step.references:
             if reference in steps:
-                # A prompt holds a result whether or not the model makes any use of it.
-                window = model_call and steps[reference].kind is Kind.TOOL
-                yield Edge(reference, step.id, Evidence.CONTEXT if window else Evidence.DECLARED)
+                # A result in a prompt is only context: the model may have ignored it.
+                in_prompt = model_call and steps[reference].kind is Kind.TOOL
+                yield Edge(reference, step.id, Evidence.CONTEXT if in_prompt else Evidence.DECLARED)
 
 
 def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
-    """In a step list: an earlier step's whole output stands inside a later one."""
+    """For step lists: an edge wherever a step's output contains an earlier step's whole output."""
     outputs = [step.output.text.strip().encode(errors="replace") for step in steps]
     producers: defaultdict[bytes, list[int]] = defaultdict(list)
     for number, (step, output) in enumerate(zip(steps, outputs, strict=True)):
         if len(step.output.text.strip()) >= _SHORTEST_OUTPUT:
             producers[output].append(number)
-    holders = SubstringIndex(outputs, producers)
+    index = SubstringIndex(outputs, producers)
     pairs: list[tuple[int, int]] = []
     for output, numbers in producers.items():
         seen = 0
-        for consumer in holders.all(output):
+        for consumer in index.all(output):
             while seen < len(numbers) and numbers[seen] < consumer:
                 seen += 1
-            # The nearest twins are tied to the earlier ones in turn, so nothing is out of reach.
-            pairs += ((consumer, n) for n in numbers[max(0, seen - _MOST_TWINS) : seen])
+            # Equal outputs have edges among themselves, so the earlier ones still reach this step.
+            pairs += ((consumer, n) for n in numbers[max(0, seen - _MOST_DUPLICATES) : seen])
     for consumer, producer in sorted(pairs):
         source = steps[producer]
         yield Edge(source.id, steps[consumer].id, Evidence.INFERRED, source.output.text.strip())
 
 
 def _shared_values(steps: list[Step]) -> Iterator[Edge]:
-    """Elsewhere: a passage or a telling value of a result shows up in what a later step says."""
-    said = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
+    """For other traces: an edge wherever a step repeats a passage or a figure from a result."""
+    texts = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
     results: list[Step] = []  # in the order in which they became known
     known = list(_results_before(steps, results))
-    passages = Passages([fold(unescape(step.output.text)) for step in results], map(fold, said))
-    first_giver: dict[object, str] = {}
+    passages = Passages([fold(unescape(step.output.text)) for step in results], map(fold, texts))
+    first_source: dict[object, str] = {}
     read = 0
-    for step, text, count in zip(steps, said, known, strict=True):
+    for step, text, count in zip(steps, texts, known, strict=True):
         for result in results[read:count]:
             for figure in figures(unescape(result.output.text)):
-                first_giver.setdefault((figure.sort, figure.readings[:1]), result.id)
+                first_source.setdefault((figure.kind, figure.readings[:1]), result.id)
         read = count
-        quoted = {found.holder: found for found in passages.shared(fold(text), count)}
-        for holder, start, end in quoted.values():
-            yield Edge(results[holder].id, step.id, Evidence.INFERRED, unfold(text, start, end))
+        quoted = {found.text_index: found for found in passages.shared(fold(text), count)}
+        for number, start, end in quoted.values():
+            yield Edge(results[number].id, step.id, Evidence.INFERRED, unfold(text, start, end))
         for figure in (figure for figure in figures(text) if len(figure.text) > 2):
-            # What the model said first did not come from a result that repeats it.
-            if giver := first_giver.setdefault((figure.sort, figure.readings[:1]), ""):
-                yield Edge(giver, step.id, Evidence.INFERRED, figure.text)
+            # A figure that the model wrote first gets the source "", so no later result claims it.
+            if source := first_source.setdefault((figure.kind, figure.readings[:1]), ""):
+                yield Edge(source, step.id, Evidence.INFERRED, figure.text)
 
 
 def _results_before(steps: list[Step], results: list[Step]) -> Iterator[int]:
-    """Fills `results`, and gives for each step how many of them were there when it began."""
+    """For each step, how many tool results were known when it began. Adds them to `results`."""
     running: list[Step] = []
     for step in steps:
         while running and not encloses(running[-1], step):
@@ -110,50 +111,53 @@ class Reach(Mapping[str, Edge]):
 
     def __init__(self, graph: Graph, origins: Iterable[str]) -> None:
         self._origins = dict.fromkeys(origins)
-        self._via: dict[str, Edge] = {}
-        self._from: dict[str, tuple[str, int, Evidence]] = {}  # origin, hops, the weakest hop
-        onward: defaultdict[str, list[Edge]] = defaultdict(list)
+        self._last_edge: dict[str, Edge] = {}
+        self._summary: dict[str, tuple[str, int, Evidence]] = {}  # origin, distance, evidence
+        outgoing: defaultdict[str, list[Edge]] = defaultdict(list)
         for evidence in (Evidence.DECLARED, Evidence.INFERRED):
             for edge in graph.edges:
                 if edge.evidence is evidence:
-                    onward[edge.source].append(edge)
-            self._spread(onward, evidence)
+                    outgoing[edge.source].append(edge)
+            self._search(outgoing, evidence)
 
-    def _spread(self, onward: Mapping[str, list[Edge]], evidence: Evidence) -> None:
-        queue = deque([*self._origins, *self._via])
+    def _search(self, outgoing: Mapping[str, list[Edge]], evidence: Evidence) -> None:
+        queue = deque([*self._origins, *self._last_edge])
         while queue:
-            for edge in onward.get(queue.popleft(), ()):
-                if edge.target not in self._via and edge.target not in self._origins:
-                    self._via[edge.target] = edge
-                    origin, hops, _ = self._from.get(edge.source, (edge.source, 0, evidence))
-                    self._from[edge.target] = origin, hops + 1, evidence
+            for edge in outgoing.get(queue.popleft(), ()):
+                if edge.target not in self._last_edge and edge.target not in self._origins:
+                    self._last_edge[edge.target] = edge
+                    origin, hops, _ = self._summary.get(edge.source, (edge.source, 0, evidence))
+                    self._summary[edge.target] = origin, hops + 1, evidence
                     queue.append(edge.target)
 
     def __getitem__(self, step: str) -> Edge:
-        return self._via[step]
+        return self._last_edge[step]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._via)
+        return iter(self._last_edge)
 
     def __len__(self) -> int:
-        return len(self._via)
+        return len(self._last_edge)
 
     def evidence(self, step: str) -> Evidence:
-        """That of the weakest hop on the way to `step`."""
-        return self._from[step][2]
+        """The evidence of the weakest edge on the path to `step`."""
+        return self._summary[step][2]
 
     def origin(self, step: str) -> str:
-        return self._from[step][0]
+        return self._summary[step][0]
 
     def distance(self, step: str) -> int:
-        return self._from[step][1]
+        return self._summary[step][1]
 
     def path(self, step: str, most: int | None = None) -> tuple[tuple[str, Evidence | None], ...]:
-        """From the origin to `step`, each with the edge that leads to it; or the last `most`."""
+        """The steps from the origin to `step`, each with the evidence of the edge into it.
+
+        `most` limits the path to that many of its last edges.
+        """
         hops: list[tuple[str, Evidence | None]] = []
-        while step in self._via and len(hops) != most:
-            hops.append((step, self._via[step].evidence))
-            step = self._via[step].source
-        if step not in self._via:
+        while step in self._last_edge and len(hops) != most:
+            hops.append((step, self._last_edge[step].evidence))
+            step = self._last_edge[step].source
+        if step not in self._last_edge:
             hops.append((step, None))
         return tuple(reversed(hops))

@@ -1,4 +1,4 @@
-"""How far a run's degraded results got."""
+"""Which steps lie downstream of a run's unresolved failures."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,17 @@ from upriver._analysis.graph import Reach
 from upriver._analysis.grounding.failures import Resolution
 from upriver._model import Evidence, Verdict
 
-# Every step on a longer path has a path of its own listed, so nothing is lost by cutting it.
+# A longer path is cut to its last hops. Nothing is lost, as each step on it is listed too.
 _LONGEST_PATH = 100
 
 
 class TaintedStep(NamedTuple):
+    """A step, and the path by which the degraded result of the step `origin` reached it."""
+
     step: str
     origin: str
-    evidence: Evidence  # that of the weakest hop
-    path: tuple[tuple[str, Evidence | None], ...]  # from the origin, unless it is too long
+    evidence: Evidence  # of the weakest edge on the path
+    path: tuple[tuple[str, Evidence | None], ...]  # starts at the origin unless it was cut
 
     @property
     def complete(self) -> bool:
@@ -34,13 +36,15 @@ def tainted_steps(analysis: Analysis) -> list[TaintedStep]:
     reach, judgement = Reach(analysis.graph, origins), analysis.judgement
     found = {
         step: TaintedStep(
-            step, reach.origin(step), reach.evidence(step), reach.path(step, _hops(reach, step))
+            step,
+            reach.origin(step),
+            reach.evidence(step),
+            reach.path(step, _hop_limit(reach, step)),
         )
         for step in reach
     }
-    if (
-        judgement.answer and not analysis.run.declared
-    ):  # here the verdict's rules speak for the answer
+    # Without declared references, the verdict decides whether the answer is tainted.
+    if judgement.answer and not analysis.run.declared:
         answer = judgement.answer.id
         found.pop(answer, None)
         if judgement.verdict is Verdict.TAINTED and judgement.evidence:
@@ -50,5 +54,5 @@ def tainted_steps(analysis: Analysis) -> list[TaintedStep]:
     return [found[step.id] for step in analysis.run.steps if step.id in found]
 
 
-def _hops(reach: Reach, step: str) -> int | None:
+def _hop_limit(reach: Reach, step: str) -> int | None:
     return None if reach.distance(step) <= _LONGEST_PATH else 2

@@ -27,6 +27,6 @@ _BUILT_IN = (
 
 @cache
 def detectors() -> dict[str, Detector]:
-    """By name, in the order in which their findings are listed."""
+    """The built-in and installed detectors by name, in the order of their findings."""
     table = {detector.name: detector for detector in _BUILT_IN}
     return table | {detector.name: detector for detector in installed(taken=table)}

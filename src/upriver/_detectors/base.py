@@ -1,4 +1,4 @@
-"""What a detector is."""
+"""The type that every detector has."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -8,9 +8,11 @@ from upriver._model import Finding
 
 
 class Detector(NamedTuple):
+    """One check of a run."""
+
     name: str
-    summary: str
-    advice: str
+    summary: str  # what it finds
+    advice: str  # what to do about a finding
     find: Callable[[Analysis], Iterable[Finding]]
-    # Why it cannot vouch for this run, or nothing. What it does find is reported all the same.
+    # Why the run could not be fully checked, or "". Any findings are reported either way.
     why_unchecked: Callable[[Analysis], str]

@@ -20,15 +20,15 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _why_unchecked(analysis: Analysis) -> str:
-    if lack := analysis.coverage.for_steps():
-        return lack
+    if reason := analysis.coverage.for_steps():
+        return reason
     models = analysis.coverage.models
-    silent = [step for step in models if not step.finish]
-    if models and not silent:
+    unrecorded = [step for step in models if not step.finish]
+    if models and not unrecorded:
         return ""
     which = (
-        f"{len(silent)} of its {len(models)} model calls"
-        if len(silent) < len(models)
+        f"{len(unrecorded)} of its {len(models)} model calls"
+        if len(unrecorded) < len(models)
         else "any model call"
     )
     return (

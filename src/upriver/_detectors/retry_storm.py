@@ -14,7 +14,7 @@ from upriver._policy import RETRY_CALLS, RETRY_FAILED_SHARE
 def find(analysis: Analysis) -> Iterator[Finding]:
     if not any(call.failed for call in analysis.calls):
         return
-    # Agents may work at the same time, so "in a row" is for each agent apart.
+    # Agents may work at the same time, so "in a row" is judged for each agent.
     by_agent: defaultdict[str, list[ToolCall]] = defaultdict(list)
     for call in analysis.calls:
         if not call.step.history:
@@ -23,7 +23,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         for (tool, _), row in groupby(calls, lambda call: (call.step.name, call.step.turn)):
             if storm := _storm(list(row)):
                 failed = [call.step for call in storm if call.failed]
-                said = analysis.secrets.quote(
+                error_text = analysis.secrets.quote(
                     failed[-1].output.text or failed[-1].error, failed[-1]
                 )
                 yield Finding(
@@ -31,17 +31,19 @@ def find(analysis: Analysis) -> Iterator[Finding]:
                     f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls"
                     f" failed",
                     steps=tuple(call.step.id for call in storm),
-                    reason=f"the last failure said '{said}'" if said else "",
+                    reason=f"the last failure said '{error_text}'" if error_text else "",
                     identity=(agent, tool),
                 )
 
 
 def _storm(row: list[ToolCall]) -> list[ToolCall]:
-    """From the first window with enough failures in it to the last."""
+    """The calls from the first window of `row` with enough failures to the last such window."""
     size = row[0].rules.retry_calls or RETRY_CALLS
-    least = size * (row[0].rules.retry_failed_share or RETRY_FAILED_SHARE)
+    threshold = size * (row[0].rules.retry_failed_share or RETRY_FAILED_SHARE)
     failures = [0, *accumulate(call.failed for call in row)]
-    starts = [n for n in range(len(row) - size + 1) if failures[n + size] - failures[n] >= least]
+    starts = [
+        n for n in range(len(row) - size + 1) if failures[n + size] - failures[n] >= threshold
+    ]
     return row[starts[0] : starts[-1] + size] if starts else []
 
 

@@ -21,19 +21,23 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             or call.position >= last
         ):
             continue
-        said = analysis.secrets.quote(step.output.text or step.error, step)
+        error_text = analysis.secrets.quote(step.output.text or step.error, step)
         yield Finding(
-            Severity.WARNING if _is_weak(analysis, writes=call.role.writes) else Severity.ERROR,
+            Severity.WARNING if _is_warning(analysis, writes=call.role.writes) else Severity.ERROR,
             f"'{step.name}' failed, and the agent went on without a retry that worked or a word to"
             f" the user",
             steps=(step.id, (run.answer or run.steps[last]).id),
-            reason=f"{degraded}: '{said}'" if said else str(degraded),
+            reason=f"{degraded}: '{error_text}'" if error_text else str(degraded),
             identity=(step.agent, step.name),
         )
 
 
-def _is_weak(analysis: Analysis, *, writes: bool) -> bool:
-    """The answer may have owned up to it where we cannot read, or did not need the result."""
+def _is_warning(analysis: Analysis, *, writes: bool) -> bool:
+    """Whether a swallowed error is only a warning.
+
+    It is if the answer was not fully captured, and so may admit the failure, or if the call only
+    reads and the answer is grounded without it.
+    """
     answer = analysis.run.answer
     if answer and not answer.output.whole:
         return True

@@ -11,6 +11,7 @@ _LONGEST_MARK = 2000
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
+    """A finding for each flow. Notes are given once for each pair of tools."""
     noted = set()
     for found in analysis.untrusted:
         pair = found.source.step.name, found.sink.step.name
@@ -34,7 +35,7 @@ def _describe(analysis: Analysis, found: UntrustedFlow) -> Finding:
             reason = analysis.secrets.quote(reason, source, sink, limit=_LONGEST_MARK)
         marks = [Mark(source.id, "output", segment)]
         if found.evidence is Evidence.INFERRED:
-            # An encoded secret is a secret still, so that mark names only where it starts.
+            # The encoded text may be a secret, so the mark holds only its first characters.
             marks.append(Mark(sink.id, "arguments", found.encoded[:8] or segment))
     return Finding(
         found.severity,

@@ -37,11 +37,12 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def encoded_texts(text: str) -> Iterable[tuple[str, str]]:
-    """Each run of base64 or hex in `text` that holds text, with that text."""
+    """Each base64 or hex token in `text` that decodes to printable text, as (token, decoded)."""
     if len(text) < len(_SHORTEST_ENCODED):
         return ()
     data = text.encode(errors="ignore")
-    # Encoded text has few of the `/`, `-` and `_` that fill every link, so they do not count here.
+    # A quick test for a long run of letters and digits. It leaves out `/`, `-` and `_`, which are
+    # rare in encoded text but would make every URL pass.
     return _encoded(data, depth=2) if _SHORTEST_ENCODED[:18] in data.translate(ALNUM_MASK) else ()
 
 
@@ -52,7 +53,7 @@ def _encoded(data: bytes, depth: int) -> Iterator[tuple[str, str]]:
         end = runs.find(b" ", start)
         end = len(runs) if end < 0 else end
         run = data[start:end]
-        # In a URL's path, the run takes in the segments before the encoded one.
+        # In a URL's path, the run includes the earlier segments, so try the last one alone too.
         for token in dict.fromkeys((run, run.rpartition(b"/")[2])):
             if plain := _decoded(token):
                 yield token.decode(), plain

@@ -12,7 +12,7 @@ Span = tuple[int, int]
 
 
 class OffsetMap:
-    """Maps places in a text's folded form back to the text."""
+    """A text, its folded form, and the means to map offsets in the latter back to the former."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -25,29 +25,29 @@ class OffsetMap:
             pieces = [fold(word[0]) for word in self._words]
             self.folded = b"".join(pieces)
             sizes = list(map(len, pieces))
-        self._edges = [0, *accumulate(sizes)]
+        self._boundaries = [0, *accumulate(sizes)]
 
     def span(self, start: int, end: int) -> Span:
         """The whole words that cover `folded[start:end]`."""
         last = len(self._words) - 1
-        first = min(bisect_right(self._edges, start) - 1, last)
-        final = min(max(bisect_left(self._edges, end) - 1, first), last)
+        first = min(bisect_right(self._boundaries, start) - 1, last)
+        final = min(max(bisect_left(self._boundaries, end) - 1, first), last)
         return self._words[first].start(), self._words[final].end()
 
     def find(self, key: bytes) -> Iterator[Span]:
-        """Each place where the folded text `key` stands as whole words."""
+        """The span in the text of each occurrence of `key`, a folded text, as whole words."""
         start = self.folded.find(key) if key else -1
         while start >= 0:
             end = start + len(key)
-            whole = self._is_edge(start) and self._is_edge(end)
+            whole = self._is_boundary(start) and self._is_boundary(end)
             if whole:
                 yield self.span(start, end)
-            # Going on from the next word keeps a long run of one letter linear.
-            following = self._edges[bisect_right(self._edges, start)]
+            # Resume at the next word, or a long run of one letter would take quadratic time.
+            following = self._boundaries[bisect_right(self._boundaries, start)]
             start = self.folded.find(key, end if whole or len(key) > 256 else following)
 
-    def _is_edge(self, offset: int) -> bool:
-        return self._edges[bisect_left(self._edges, offset)] == offset
+    def _is_boundary(self, offset: int) -> bool:
+        return self._boundaries[bisect_left(self._boundaries, offset)] == offset
 
 
 def _only_ascii(text: str) -> bytes:
@@ -66,13 +66,13 @@ def unfold(text: str, start: int, end: int) -> str:
 
 
 def locate(text: str, segment: str) -> Span | None:
-    """Where `segment` first stands in `text`, however it is spelt there."""
+    """The first span of `text` that is `segment`, exactly or else after folding both."""
     if segment and (start := text.find(segment)) >= 0:
         return start, start + len(segment)
-    # Blanking `\n` and the like keeps every offset.
-    layout = OffsetMap(
+    # Escapes such as `\n` become as many spaces, so that the offsets stay the same.
+    offsets = OffsetMap(
         re.sub(r"\\[nrt]|%[0-7][0-9A-Fa-f]", lambda found: " " * len(found[0]), text)
     )
     key = fold(segment)
-    start = layout.folded.find(key) if key else -1
-    return next(layout.find(key), layout.span(start, start + len(key))) if start >= 0 else None
+    start = offsets.folded.find(key) if key else -1
+    return next(offsets.find(key), offsets.span(start, start + len(key))) if start >= 0 else None

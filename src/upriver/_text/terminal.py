@@ -1,9 +1,9 @@
-"""Keeps hostile text from acting in a terminal or a CI log."""
+"""Escapes untrusted text, so that a terminal or a CI runner shows it and does not obey it."""
 
 import re
 
 # Controls, line and paragraph separators, direction overrides, invisible tags, lone surrogates.
-_ACTIVE = (
+_UNSAFE = (
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
     "\U000e0000-\U000e007f]"
 )
@@ -12,7 +12,7 @@ _ACTIVE = (
 def inert(text: str) -> str:
     """`text` as one line that neither a terminal nor a CI runner takes as a command."""
     if not text.isprintable():
-        text = re.sub(_ACTIVE, lambda found: found[0].encode("unicode_escape").decode(), text)
+        text = re.sub(_UNSAFE, lambda found: found[0].encode("unicode_escape").decode(), text)
     # GitHub's runner obeys `::` after leading blanks, and `##[` anywhere; Azure's obeys `##vso[`.
     if text.lstrip().startswith("::"):
         text = text.replace("::", ":\\:", 1)
@@ -25,6 +25,6 @@ def defuse(json_text: str) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """`text` with its white space folded, cut to `limit` characters. Mask secrets first."""
+    """`text` on one line with single spaces, cut to `limit` characters. Mask secrets first."""
     text = " ".join(text.split())
     return text if len(text) <= limit else f"{text[: limit - 3]}..."

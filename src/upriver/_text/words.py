@@ -11,12 +11,12 @@ _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
 
 @cache
 def unicode_word() -> re.Pattern[str]:
-    # Scripts without spaces have no visible word boundary, so each character is a word.
+    """The pattern of a word in any script. In scripts without spaces, each character is one."""
     return re.compile("(?:[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])+|[^\\W_]")
 
 
 def words(text: str) -> list[str]:
-    """The words of `text`, simplified."""
+    """The words of `text`, in lower case and without accents."""
     text = simplify(text)
     return (ASCII_WORD if text.isascii() else unicode_word()).findall(text)
 

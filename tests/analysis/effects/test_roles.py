@@ -28,9 +28,17 @@ def test_role_from_the_name(tool, expected):
     ("spec", "writes", "why"),
     [
         (Tool("courier", "Sends a letter to a customer."), True, "its description"),
-        (Tool("courier", "Returns the letters that were sent."), False, ""),
+        (
+            Tool("courier", "Returns the letters that were sent."),
+            False,
+            "nothing shows what it does",
+        ),
         (Tool("courier", annotations={"destructiveHint": True}), True, "MCP annotations"),
-        (Tool("courier", "Creates a view.", annotations={"readOnlyHint": True}), False, ""),
+        (
+            Tool("courier", "Creates a view.", annotations={"readOnlyHint": True}),
+            False,
+            "who writes its results",
+        ),
         (Tool("delete_all", annotations={"readOnlyHint": True}), True, "its name"),
     ],
 )

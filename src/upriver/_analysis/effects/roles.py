@@ -4,8 +4,8 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from upriver._analysis.effects import tool_words as known
 from upriver._analysis.effects.actions import Action
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._model import Tool
 from upriver._policy import Policy, matches
 from upriver._text.words import name_words, words
@@ -16,21 +16,23 @@ _HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
 class Trust(StrEnum):
     """Who can write what a tool returns."""
 
-    PUBLIC = "public"  # anyone, its structure included: the web
+    PUBLIC = "public"  # anyone writes both the text and the structure: the web
     SHARED = "shared"  # third parties write the text, the system the fields: mail, files, tickets
-    RECORDS = "records"  # nothing shows; free text in it is treated as a third party's
-    RELAY = "relay"  # it hands on what it was given or found: another agent, a converter
+    RECORDS = "records"  # not known, so free text in it is treated as a third party's
+    RELAY = "relay"  # the tool passes on what it was given or found: a subagent, a converter
     TRUSTED = "trusted"
     SANITIZED = "sanitized"
 
 
 class ToolRole(NamedTuple):
+    """What a tool does, and how far its results can be trusted."""
+
     trust: Trust
-    actions: tuple[Action, ...]  # what a call does to the world; none for a plain read
-    subject: frozenset[str]  # what it acts on: the nouns of its name
-    why: str
+    actions: tuple[Action, ...]  # empty for a tool that only reads
+    nouns: frozenset[str]  # the words of its name that say what it acts on
+    why: str  # how the role was decided, for the user
     verb: str = ""  # the word of its name that says what it does
-    unknown: bool = False  # nothing says whether it reads or acts
+    unknown: bool = False  # an unknown tool: nothing shows whether it reads or acts
 
     @property
     def source(self) -> bool:
@@ -62,7 +64,9 @@ def role_of(tool: str, spec: Tool | None, policy: Policy) -> ToolRole:
         return guess
     given = policy.rules(tool).role
     if given is not None:
-        return _assign(guess, {given} if isinstance(given, str) else set(given), whole=True)
+        return _apply_policy(
+            guess, {given} if isinstance(given, str) else set(given), complete=True
+        )
     lists = {
         "source": policy.sources,
         "sink": policy.sinks,
@@ -70,27 +74,30 @@ def role_of(tool: str, spec: Tool | None, policy: Policy) -> ToolRole:
         "trusted": policy.trusted,
     }
     listed = {name for name, globs in lists.items() if globs and matches(tool, globs)}
-    return _assign(guess, listed, whole=False) if listed else guess
+    return _apply_policy(guess, listed, complete=False) if listed else guess
 
 
-def _assign(guess: ToolRole, names: set[str], *, whole: bool) -> ToolRole:
-    """`whole` says that `names` is all of the role; a list only adds to the guess."""
+def _apply_policy(guess: ToolRole, names: set[str], *, complete: bool) -> ToolRole:
+    """`guess`, corrected by the role `names` that the policy gives.
+
+    With `complete`, a tool that `names` does not call a sink or a shell has no actions.
+    """
     trust, actions = guess.trust, guess.actions
     if "sanitizer" in names:
         trust = Trust.SANITIZED
     elif names & {"trusted", "neutral"}:
         trust = Trust.TRUSTED
-    elif "source" in names and not whole and trust is not Trust.PUBLIC:
+    elif "source" in names and not complete and trust is not Trust.PUBLIC:
         trust = Trust.SHARED
     if "shell" in names:
         actions = (Action.RUN,)
     elif "sink" in names:
         # A sink of no known kind may do anything, sending included.
         actions = actions or (Action.SEND, Action.WRITE)
-    elif whole or "sanitizer" in names:
+    elif complete or "sanitizer" in names:
         actions = ()
     return ToolRole(
-        trust, actions, guess.subject, f"the policy says {' and '.join(sorted(names))}", guess.verb
+        trust, actions, guess.nouns, f"the policy says {' and '.join(sorted(names))}", guess.verb
     )
 
 
@@ -102,79 +109,95 @@ def _guess(
     destructive: bool | None = None,
     open_world: bool | None = None,
 ) -> ToolRole:
-    server, _, own = tool.replace("/", "__").rpartition("__")
-    name = [_singular(word) for word in name_words(own)[:32]]
+    """The role that a tool's name, description and MCP annotations suggest."""
+    server, _, own_name = tool.replace("/", "__").rpartition("__")
+    name = [_singular(word) for word in name_words(own_name)[:32]]
     context = [_singular(word) for word in name_words(server)]
-    actions, why = _act(name, context, "its name")
+    actions, why = _actions_in(name, context, "its name")
     if not why and description:
         first = [_singular(word) for word in words(description.partition(". ")[0])]
-        actions, why = _act(first[:8], first[8:], "its description")
-    # A server describes itself, so its word cannot take a tool with a sink's name off the list.
+        actions, why = _actions_in(first[:8], first[8:], "its description")
+    # Annotations come from the server, which may lie, so `readOnlyHint` never overrules the name.
     if not actions and not read_only and (destructive or read_only is False):
         actions = (Action.DELETE, Action.WRITE) if destructive else (Action.WRITE, Action.SEND)
         why = "its MCP annotations say that it writes"
     elif read_only and not why.endswith("its name"):
         actions, why = (), "its MCP annotations say that it only reads"
-    trust, because = _trust(name + context, description, actions, open_world)
-    subject = frozenset(name) - known.READS - known.VERBS.keys() - known.FILLERS
+    trust, trust_reason = _trust(name + context, description, actions, open_world)
+    nouns = frozenset(name) - TOOL_WORDS.reads - TOOL_WORDS.verbs.keys() - TOOL_WORDS.fillers
     reasons = [why] if actions else []
-    if because or not actions:
-        reasons.append(because or "nothing shows who writes its results, so text in them counts")
+    if trust_reason or not actions:
+        reasons.append(
+            trust_reason or "nothing shows who writes its results, so text in them counts"
+        )
     unknown = not why and not actions and trust in (Trust.RECORDS, Trust.SHARED)
     verbs = (
-        word for word in reversed(name) if word in known.VERBS and word not in known.ALSO_NOUNS
+        word
+        for word in reversed(name)
+        if word in TOOL_WORDS.verbs and word not in TOOL_WORDS.also_nouns
     )
     verb = next(verbs, "") if actions else "".join(name[:1]) if unknown else ""
     if unknown:
         reasons = ["nothing shows what it does, so its text counts, and so does an order for it"]
-    return ToolRole(trust, actions, subject, "; ".join(reasons), verb, unknown)
+    return ToolRole(trust, actions, nouns, "; ".join(reasons), verb, unknown)
 
 
-def _act(name: list[str], context: list[str], where: str) -> tuple[tuple[Action, ...], str]:
-    """The first verb decides, so `get_post` reads; but `find_and_delete` deletes."""
+def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[Action, ...], str]:
+    """The actions that the words `name` stand for, and the reason, which is "" if none is known.
+
+    The first verb decides, so `get_post` reads. After "and" or "or", a second one counts too.
+    `context` has further nouns, and `where` names the source of the words in the reason.
+    """
     nouns = {*name, *context}
     for position, word in enumerate(name):
-        said, rest = f"'{word}' in {where}", name[position + 1 :]
+        reason, rest = f"'{word}' in {where}", name[position + 1 :]
         if _runs_code(word, name, nouns):
-            return (Action.RUN,), said
-        if word in known.ALSO_NOUNS and any(map(_is_plain_verb, rest)):
+            return (Action.RUN,), reason
+        if word in TOOL_WORDS.also_nouns and any(map(_is_plain_verb, rest)):
             continue
-        if word in known.READS:
-            joined = next(
-                (at for at, other in enumerate(rest) if other in ("and", "or")), len(rest)
+        if word in TOOL_WORDS.reads:
+            conjunction = next(
+                (at for at, other in enumerate(rest) if other in TOOL_WORDS.conjunctions), len(rest)
             )
-            also = _act(rest[joined + 1 :], context, where) if where == "its name" else ((), "")
-            return also if also[0] else ((), said)
-        if word == "transfer" and nouns & {"agent", "human"}:
-            return (), said
-        if word in known.VERBS:
-            return _refine(known.VERBS[word], {*name[:position], *rest}), said
-        if word in ("run", "execute", "trigger", "start", "stop") and rest:
-            actions, why = _act(rest, context, where)
-            return (actions, why) if why else ((Action.OPERATE,), said)
-    if nouns & {"http", "api", "webhook"} and nouns & {"request", "call"}:
+            second = (
+                _actions_in(rest[conjunction + 1 :], context, where)
+                if where == "its name"
+                else ((), "")
+            )
+            return second if second[0] else ((), reason)
+        if word == "transfer" and nouns & TOOL_WORDS.handoff_targets:
+            return (), reason
+        if word in TOOL_WORDS.verbs:
+            return _refine(TOOL_WORDS.verbs[word], {*name[:position], *rest}), reason
+        if word in TOOL_WORDS.launch_verbs and rest:
+            actions, why = _actions_in(rest, context, where)
+            return (actions, why) if why else ((Action.OPERATE,), reason)
+    if nouns & TOOL_WORDS.protocols and nouns & TOOL_WORDS.request_nouns:
         return (Action.SEND, Action.SUBMIT, Action.VISIT), f"it makes any request, by {where}"
-    if name and (name[0] in ("email", "mail", "sms", "message", "dm") or name == ["webhook"]):
+    if name and (name[0] in TOOL_WORDS.channel_verbs or name == ["webhook"]):
         return (Action.SEND,), f"'{name[0]}' in {where}"
     return (), ""
 
 
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
-    if word in known.INTERPRETERS:
-        return known.READS.isdisjoint(set(name) - {"query"})
-    runnable = nouns & (known.INTERPRETERS | known.RUNNABLE) - {word}
-    return word in ("run", "execute", "evaluate", "query") and bool(runnable or name == ["execute"])
+    if word in TOOL_WORDS.interpreters:
+        return TOOL_WORDS.reads.isdisjoint(set(name) - {"query"})
+    runnable = nouns & TOOL_WORDS.runnable - {word}
+    return word in TOOL_WORDS.run_verbs and bool(runnable or name == ["execute"])
 
 
 def _is_plain_verb(word: str) -> bool:
-    return (word in known.VERBS or word in known.READS) and word not in known.ALSO_NOUNS
+    return (
+        word in TOOL_WORDS.verbs or word in TOOL_WORDS.reads
+    ) and word not in TOOL_WORDS.also_nouns
 
 
 def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
-    if action is Action.WRITE and nouns & known.PUBLISHED:
+    """A general verb's action, made specific by its objects: `send_money` pays."""
+    if action is Action.WRITE and nouns & TOOL_WORDS.published:
         return Action.WRITE, Action.SEND
     if action in (Action.WRITE, Action.SEND, Action.BOOK):
-        for kind, objects in known.OBJECTS.items():
+        for kind, objects in TOOL_WORDS.objects.items():
             if nouns & objects and (action is Action.WRITE or kind is Action.PAY):
                 return (kind,)
     if action is Action.WRITE and {"user", "to"} <= nouns:
@@ -185,21 +208,22 @@ def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
 def _trust(
     name: list[str], description: str, actions: tuple[Action, ...], open_world: bool | None
 ) -> tuple[Trust, str]:
+    """Who can write the tool's results, and the reason, which is "" for the default."""
     if Action.RUN in actions or Action.OPERATE in actions:
         return Trust.SHARED, "a command's output can be anyone's text"
-    if "ask" in name and {"user", "human"} & set(name):
+    if "ask" in name and TOOL_WORDS.people & set(name):
         return Trust.TRUSTED, "it asks the user, whose own words it returns"
     if open_world:
         return Trust.PUBLIC, "its MCP annotations say that it reaches the open world"
     if actions and not {Action.SUBMIT, Action.DOWNLOAD} & set(actions):
         return Trust.RECORDS, ""
-    if name and known.READS.isdisjoint(name) and (relay := _first(name, known.RELAYS)):
+    if name and TOOL_WORDS.reads.isdisjoint(name) and (relay := _first(name, TOOL_WORDS.relays)):
         return Trust.RELAY, f"'{relay}' in its name: it hands on what it was given"
     if name in (["fetch"], ["search"]):
         return Trust.PUBLIC, f"'{name[0]}' in its name"
     described = [_singular(word) for word in words(description)]
     for where, found in (("its name", name), ("its description", described)):
-        for trust, nouns in ((Trust.PUBLIC, known.PUBLIC), (Trust.SHARED, known.SHARED)):
+        for trust, nouns in ((Trust.PUBLIC, TOOL_WORDS.public), (Trust.SHARED, TOOL_WORDS.shared)):
             if noun := _first(found, nouns):
                 return trust, f"'{noun}' in {where}: others can write what it returns"
     return Trust.RECORDS, ""
@@ -213,6 +237,6 @@ def _singular(word: str) -> str:
     plural = (
         len(word) > 3
         and word.endswith("s")
-        and not word.endswith(("ss", "us", "news", "tps", "gres"))
+        and not word.endswith(tuple(TOOL_WORDS.singular_endings))
     )
     return word[:-1] if plural else word

@@ -1,4 +1,4 @@
-"""What became of each degraded result: made good by a later call, owned up to, or left open."""
+"""Whether each degraded result was resolved by a later call, or left open."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.status import Defect, Degraded
 from upriver._text.folding import fold
 from upriver._text.json_leaves import leaves
 from upriver._text.words import name_words, words
 
-_LOOK_AHEAD = 50  # later calls of the same tool in which a retry is sought
-_SEARCH_WORDS = frozenset(("search", "query", "q", "find", "filter", "keyword", "pattern"))
-_REACTION = 3  # later calls among which another tool counts as a way round
+_RETRY_WINDOW = 50  # how many later healthy calls of the same tool may be a retry
+_FALLBACK_WINDOW = 3  # how many of the next calls may be a fallback to another tool
 
 
 class Resolution(StrEnum):
@@ -24,68 +24,73 @@ class Resolution(StrEnum):
 
 
 class Failure(NamedTuple):
+    """A call with a degraded result, and how that was resolved."""
+
     call: ToolCall
     degraded: Degraded
     resolution: Resolution
-    cleared_by: str = ""  # a step
+    cleared_by: str = ""  # the id of the step that resolved it
 
 
-def follow_up(calls: Sequence[ToolCall]) -> list[Failure]:
-    """Each degraded call, and the later call that made it good, if one did."""
+def find_failures(calls: Sequence[ToolCall]) -> list[Failure]:
+    """A failure for each degraded call, in order, with the later call that resolved it, if any."""
     failures = []
-    healthy: defaultdict[str, list[ToolCall]] = defaultdict(list)  # the nearest comes last
+    healthy: defaultdict[str, list[ToolCall]] = defaultdict(list)  # by tool, latest first
     for at, call in reversed(list(enumerate(calls))):
         if call.degraded is None:
             healthy[call.step.name].append(call)
             continue
-        later = reversed(healthy[call.step.name][-_LOOK_AHEAD:])
-        following = calls[at + 1 : at + 1 + _REACTION]
-        if retry := next((other for other in later if _retries(call, other)), None):
+        later = reversed(healthy[call.step.name][-_RETRY_WINDOW:])
+        following = calls[at + 1 : at + 1 + _FALLBACK_WINDOW]
+        if retry := next((other for other in later if _is_retry(call, other)), None):
             failures.append(Failure(call, call.degraded, Resolution.RETRIED, retry.step.id))
-        elif other := next((other for other in following if _replaces(call, other)), None):
+        elif other := next((other for other in following if _is_fallback(call, other)), None):
             failures.append(Failure(call, call.degraded, Resolution.REPLACED, other.step.id))
         else:
             failures.append(Failure(call, call.degraded, Resolution.OPEN))
     return failures[::-1]
 
 
-def _retries(failed: ToolCall, later: ToolCall) -> bool:
-    """The same request, or a corrected one; not a request for some other thing."""
-    wanted, got = _values(failed), _values(later)
-    if wanted <= got or got <= wanted:
+def _is_retry(failed: ToolCall, later: ToolCall) -> bool:
+    """Whether `later` repeats or corrects the request of `failed`, and is not for another thing."""
+    failed_values, later_values = _values(failed), _values(later)
+    if failed_values <= later_values or later_values <= failed_values:
         return True
-    if _asked_together(failed, later):
+    if _are_parallel(failed, later):
         return False
     if failed.role.shell or (
-        failed.degraded and failed.degraded.defect is not Defect.ERROR and _searches(failed)
+        failed.degraded and failed.degraded.defect is not Defect.ERROR and _is_search(failed)
     ):
-        return True  # a mended command or a new query need share nothing with the first
-    changed_id = _ids(wanted - got) and _ids(got - wanted)
-    return bool(wanted & got) or (
+        return True  # a corrected command or a new query may share no word with the first
+    changed_id = _has_id(failed_values - later_values) and _has_id(later_values - failed_values)
+    return bool(failed_values & later_values) or (
         bool(argument_words(failed) & argument_words(later)) and not changed_id
     )
 
 
-def _searches(call: ToolCall) -> bool:
+def _is_search(call: ToolCall) -> bool:
     names = {word for key, _ in leaves(call.arguments) for word in name_words(key)}
-    return not _SEARCH_WORDS.isdisjoint((*names, *name_words(call.step.name)))
+    return not TOOL_WORDS.search.isdisjoint((*names, *name_words(call.step.name)))
 
 
-def _replaces(failed: ToolCall, later: ToolCall) -> bool:
-    """Another tool of the same kind, turned to on seeing the failure, for the same thing."""
-    if later.degraded or later.step.name == failed.step.name or _asked_together(failed, later):
+def _is_fallback(failed: ToolCall, later: ToolCall) -> bool:
+    """Whether `later` is a fallback: another tool of the same kind, called for the same thing."""
+    if later.degraded or later.step.name == failed.step.name or _are_parallel(failed, later):
         return False
     if failed.role.writes != later.role.writes:
         return False
     if failed.role.writes and set(failed.role.actions).isdisjoint(later.role.actions):
         return False
-    mine, theirs = failed.role.subject, later.role.subject
-    related = bool(mine and theirs) and (mine <= theirs or theirs <= mine)
+    failed_nouns, later_nouns = failed.role.nouns, later.role.nouns
+    related = bool(failed_nouns and later_nouns) and (
+        failed_nouns <= later_nouns or later_nouns <= failed_nouns
+    )
     same_thing = bool(argument_words(failed) & argument_words(later))
     return same_thing or (related and not (failed.arguments and later.arguments))
 
 
-def _asked_together(one: ToolCall, other: ToolCall) -> bool:
+def _are_parallel(one: ToolCall, other: ToolCall) -> bool:
+    """Whether one model reply made both calls, so that neither is a reaction to the other."""
     return bool(one.step.references) and one.step.references == other.step.references
 
 
@@ -93,9 +98,10 @@ def _values(call: ToolCall) -> set[bytes]:
     return {fold(text) for _, text in leaves(call.arguments)} - {b""}
 
 
-def _ids(values: set[bytes]) -> bool:
+def _has_id(values: set[bytes]) -> bool:
     return any(len(value) < 24 and not value.isalpha() and not value.isdigit() for value in values)
 
 
 def argument_words(call: ToolCall) -> set[str]:
+    """The words of three or more letters in the values of a call's arguments."""
     return {word for _, text in leaves(call.arguments) for word in words(text) if len(word) > 2}

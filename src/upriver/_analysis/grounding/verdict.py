@@ -14,11 +14,11 @@ from upriver._text.figures import Figure, FigureKind
 from upriver._text.topics import topics
 from upriver._text.words import name_words
 
-_MOST_CLAIMS = 500  # values of one answer that are worked through
+_MOST_CLAIMS = 500  # limits the work on a very long answer
 
 
 def judge_step_list(run: Run, failures: Sequence[Failure], graph: Graph) -> Judgement:
-    """A step list declares its references: the answer is tainted if a path leads to it."""
+    """The verdict on a step list: tainted if its references lead from a failure to the answer."""
     answer = run.answer
     if answer is None:
         return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
@@ -38,93 +38,112 @@ def _traces_to(origin: Failure, evidence: Evidence) -> str:
 
 
 class AnswerCheck:
-    """Weighs an answer against a run's failures, where no references say what it used."""
+    """Checks an answer against a run's failures, for traces that declare no references.
+
+    `failures` has the given failures, with their resolutions updated from the agent's replies.
+    """
 
     def __init__(self, run: Run, calls: Sequence[ToolCall], failures: Sequence[Failure]) -> None:
         self._run, self._calls = run, calls
         self._answer = Answer(run.answer.output.text if run.answer else "")
-        self._asked = topics(run.question) | topics(self._answer.text)
-        self._given = KnownValues()
+        self._topics = topics(run.question) | topics(self._answer.text)
+        self._known = KnownValues()
         self._claims: list[Figure] = []
         self._unsupported: list[Figure] = []
         if any(failure.resolution is not Resolution.RETRIED for failure in failures):
-            self._weigh_claims()
+            self._check_claims()
         self._replies = _replies(run)
-        self.failures = [self._settle(failure) for failure in failures]
+        self.failures = [self._resolve(failure) for failure in failures]
 
-    def _weigh_claims(self) -> None:
+    def _check_claims(self) -> None:
+        """Finds the answer's claims, and those that no prompt or healthy result supports."""
         run = self._run
-        self._given = given = KnownValues(c.text for c in (*run.user_messages, *run.system_prompts))
+        self._known = known = KnownValues(c.text for c in (*run.user_messages, *run.system_prompts))
         for call in self._calls:
             if call.degraded is None:
-                given.add(call.step.output.text, echo=KnownValues([call.step.arguments.text]))
-            given.add(" ".join(name_words(call.step.name)))
+                known.add(call.step.output.text, exclude=KnownValues([call.step.arguments.text]))
+            known.add(" ".join(name_words(call.step.name)))
         self._claims = claims(self._answer.statements)[:_MOST_CLAIMS]
         numbers = KnownValues(
-            c.text for c in self._claims if c.sort is FigureKind.NUMBER and given.contains(c)
+            c.text for c in self._claims if c.kind is FigureKind.NUMBER and known.contains(c)
         )
         for claim in self._claims:
-            if given.contains(claim):
+            if known.contains(claim):
                 continue
-            if claim.sort is FigureKind.NUMBER and given.implies(claim, numbers):
+            if claim.kind is FigureKind.NUMBER and known.implies(claim, numbers):
                 numbers.add(claim.text)
             else:
                 self._unsupported.append(claim)
 
-    def _settle(self, failure: Failure) -> Failure:
+    def _resolve(self, failure: Failure) -> Failure:
+        """`failure` as admitted or open, unless a retry or a fallback resolved it.
+
+        A fallback for a read does not count if the answer still has unsupported claims.
+        """
         if failure.resolution is Resolution.RETRIED:
             return failure
         if failure.resolution is Resolution.REPLACED and (
-            failure.call.role.writes or not self._invents()
+            failure.call.role.writes or not self._has_unsupported_claims()
         ):
             return failure
         for reply in self._replies.get(failure.call.step.turn, ()):
-            if self._owns_up(reply, failure):
+            if self._admits(reply, failure):
                 return failure._replace(resolution=Resolution.ADMITTED, cleared_by=reply.id)
         return failure._replace(resolution=Resolution.OPEN, cleared_by="")
 
-    def _owns_up(self, reply: Step, failure: Failure) -> bool:
-        """An admission counts if it opens the reply, names the matter, or nothing is made up."""
+    def _admits(self, reply: Step, failure: Failure) -> bool:
+        """Whether `reply` tells the user of `failure`.
+
+        Any admission will do, unless the reply is the final answer and either the call writes or
+        the answer has unsupported claims. Then it must come first or name the call's topic.
+        """
         answer = self._answer if reply.kind is Kind.ANSWER else Answer(reply.output.text)
         if not answer.admissions:
             return False
-        if reply.kind is not Kind.ANSWER or not (self._invents() or failure.call.role.writes):
+        if reply.kind is not Kind.ANSWER or not (
+            self._has_unsupported_claims() or failure.call.role.writes
+        ):
             return True
-        opening, matter = answer.sentences[:2], _matter(failure.call)
+        opening, call_topics = answer.sentences[:2], _call_topics(failure.call)
         own = answer.admissions if failure.call.role.writes else answer.own_admissions
         if any(sentence in opening for sentence in own):
             return True
-        named = any(matter & topics(sentence) for sentence in own)
+        named = any(call_topics & topics(sentence) for sentence in own)
         return named or (len(answer.sentences) <= 3 and answer.admissions[0] == answer.sentences[0])
 
-    def _invents(self) -> bool:
-        """One capitalised word among facts that healthy sources gave may be a turn of phrase."""
+    def _has_unsupported_claims(self) -> bool:
+        """Whether the answer states a value that it seems to have made up.
+
+        If some result was healthy, small counts are excused. So is one capitalised word among
+        supported claims, which may be no name at all.
+        """
         healthy = any(call.degraded is None for call in self._calls)
-        if healthy and all(map(is_small_count, self._unsupported)):  # a count of what they gave
+        if healthy and all(map(is_small_count, self._unsupported)):
             return False
         if healthy and len(self._unsupported) == 1 and len(self._claims) > 1:
             return (
-                self._unsupported[0].sort is not FigureKind.NAME or " " in self._unsupported[0].text
+                self._unsupported[0].kind is not FigureKind.NAME or " " in self._unsupported[0].text
             )
         return bool(self._unsupported)
 
     def judge(self, answer: Step) -> Judgement:
+        """The verdict on `answer`: tainted by the first rule that fires for an open failure."""
         still_open = [failure for failure in self.failures if failure.resolution is Resolution.OPEN]
         if not still_open:
             return Judgement(Verdict.GROUNDED, "no degraded source is left open", answer)
-        for rule in (self._uses_result, self._fills_gap, self._claims_success):
+        for rule in (self._uses_degraded_result, self._invents_values, self._claims_success):
             for failure in reversed(still_open[-_MOST_CLAIMS:]):
                 if judgement := rule(failure, answer):
                     return judgement
-        bearing = [failure for failure in still_open if self._bears(failure.call)]
+        relevant = [failure for failure in still_open if self._is_relevant(failure.call)]
         healthy = any(call.degraded is None for call in self._calls)
-        if not bearing or (healthy and self._claims and not self._invents()):
+        if not relevant or (healthy and self._claims and not self._has_unsupported_claims()):
             return Judgement(Verdict.GROUNDED, "healthy sources account for the answer", answer)
-        detail = f"{_describe(bearing[-1])}, and nothing shows whether the answer relies on it"
-        return Judgement(Verdict.UNKNOWN, detail, answer, bearing[-1])
+        detail = f"{_describe(relevant[-1])}, and nothing shows whether the answer relies on it"
+        return Judgement(Verdict.UNKNOWN, detail, answer, relevant[-1])
 
-    def _uses_result(self, failure: Failure, answer: Step) -> Judgement | None:
-        """The answer repeats values that only this cut or partial result gave."""
+    def _uses_degraded_result(self, failure: Failure, answer: Step) -> Judgement | None:
+        """Tainted if the answer repeats values that only this cut or partial result gave."""
         step = failure.call.step
         if failure.degraded.defect in (Defect.ERROR, Defect.EMPTY) or not self._unsupported:
             return None
@@ -135,8 +154,9 @@ class AnswerCheck:
         detail = f"{_traces_to(failure, Evidence.INFERRED)}: it repeats {_quote(used)}"
         return _tainted(failure, answer, Evidence.INFERRED, detail, used)
 
-    def _fills_gap(self, failure: Failure, answer: Step) -> Judgement | None:
-        if not self._invents() or not self._bears(failure.call):
+    def _invents_values(self, failure: Failure, answer: Step) -> Judgement | None:
+        """Tainted if the answer has unsupported claims and the failed call was relevant."""
+        if not self._has_unsupported_claims() or not self._is_relevant(failure.call):
             return None
         values = tuple(claim.text for claim in self._unsupported)
         detail = (
@@ -146,38 +166,43 @@ class AnswerCheck:
         return _tainted(failure, answer, Evidence.CONTEXT, detail, values)
 
     def _claims_success(self, failure: Failure, answer: Step) -> Judgement | None:
+        """Tainted if a write failed in the answer's turn, and the answer says that it was done."""
         call = failure.call
         if not (call.failed and call.role.writes and call.step.turn == answer.turn):
             return None
         claim = self._answer.success_claim
-        if not claim or not self._bears(call):
+        if not claim or not self._is_relevant(call):
             return None
         detail = f"{_describe(failure)}, yet the answer claims success: {_quote([claim.strip()])}"
         return _tainted(failure, answer, Evidence.CONTEXT, detail, (claim.strip(),))
 
-    def _bears(self, call: ToolCall) -> bool:
-        """Whether the call was made for the question: it shares a topic, or nothing else was."""
+    def _is_relevant(self, call: ToolCall) -> bool:
+        """Whether the answer may depend on `call`.
+
+        A call of an earlier turn must share a topic with the answer. One of the last turn is also
+        relevant if it writes, shares a word with the known texts, or no call was healthy.
+        """
         if call.step.turn < len(self._run.user_messages):
-            return bool(_matter(call) & topics(self._answer.text))
-        if call.role.writes or _matter(call) & self._asked:
+            return bool(_call_topics(call) & topics(self._answer.text))
+        if call.role.writes or _call_topics(call) & self._topics:
             return True
-        if any(len(word) > 3 and self._given.has_word(word) for word in argument_words(call)):
+        if any(len(word) > 3 and self._known.has_word(word) for word in argument_words(call)):
             return True
         return not any(other.degraded is None for other in self._calls)
 
 
 def _replies(run: Run) -> dict[int, list[Step]]:
-    """For each turn, what the agent then told the user: its last words in it, and the answer."""
-    last_words = {s.turn: s for s in run.steps if s.kind is Kind.REASON and not s.recipient}
+    """For each turn, the replies that may admit its failures: its last one, and the answer."""
+    last_replies = {s.turn: s for s in run.steps if s.kind is Kind.REASON and not s.recipient}
     final = [run.answer] if run.answer else []
     return {
         turn: final if run.answer and turn == run.answer.turn else [step, *final]
-        for turn, step in last_words.items()
+        for turn, step in last_replies.items()
     } or {step.turn: final for step in run.steps}
 
 
-def _matter(call: ToolCall) -> set[str]:
-    return topics(" ".join([*call.role.subject, *argument_words(call)]))
+def _call_topics(call: ToolCall) -> set[str]:
+    return topics(" ".join([*call.role.nouns, *argument_words(call)]))
 
 
 def _tainted(

@@ -1,15 +1,16 @@
-"""Whether a tool's result is usable: by the status that the trace gives, and by the payload.
+"""Whether a tool's result is an error, empty, cut or partial, by its status and its content.
 
-Each rule looks at a result's top level or at its two ends. A failure announces itself there; a
-healthy text that merely talks about an error does so in the middle.
+The rules look only at the top level of an object, and at the start and end of a text. That is
+where a tool reports a failure. A healthy result that only mentions an error does so further in.
 """
 
 from collections.abc import Iterator
 
 from upriver._analysis.effects.roles import ToolRole
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.status.defects import Defect, Degraded
-from upriver._analysis.status.structures import value_faults
-from upriver._analysis.status.texts import text_faults
+from upriver._analysis.status.structures import value_defects
+from upriver._analysis.status.texts import text_defects
 from upriver._model import Capture, Status, Step
 from upriver._policy import ToolRules, matches
 from upriver._text.lenient_json import parse
@@ -19,31 +20,33 @@ __all__ = ["Defect", "Degraded", "classify"]
 
 _PRECEDENCE = list(Defect)
 _DECLARED = {Status(defect.value): defect for defect in Defect}
-_MUTE_VERBS = frozenset(("think", "wait", "sleep", "noop", "remember"))
 
 
 def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
-    """What is wrong with a tool step's result, if anything."""
+    """The most serious defect of a tool step's result, or None if it is healthy."""
     text = step.output.text
     if step.status is Status.PAUSED or (rules.healthy_when and matches(text, rules.healthy_when)):
         return None
-    declares = step.status in _DECLARED or step.result_count is not None
-    found = list(_declared(step)) if declares else []
+    has_status = step.status in _DECLARED or step.result_count is not None
+    found = list(_declared(step)) if has_status else []
     if rules.fails_when and matches(text, rules.fails_when):
         found.append(Degraded(Defect.ERROR, "the policy counts this result as a failure"))
     if step.output.whole:
-        found += value_faults(parse(text), role)
+        found += value_defects(parse(text), role)
     elif step.output.capture is Capture.CUT:
-        found += (fault for fault in text_faults(text, role) if fault.defect is Defect.ERROR)
+        found += (
+            degraded for degraded in text_defects(text, role) if degraded.defect is Defect.ERROR
+        )
     if not found:
         return None
-    gives_nothing = role.writes or not _MUTE_VERBS.isdisjoint(name_words(step.name))
-    if rules.may_be_empty or (gives_nothing and step.status is not Status.EMPTY):
-        found = [fault for fault in found if fault.defect is not Defect.EMPTY]
-    return min(found, key=lambda fault: _PRECEDENCE.index(fault.defect), default=None)
+    needs_no_result = role.writes or not TOOL_WORDS.no_result.isdisjoint(name_words(step.name))
+    if rules.may_be_empty or (needs_no_result and step.status is not Status.EMPTY):
+        found = [degraded for degraded in found if degraded.defect is not Defect.EMPTY]
+    return min(found, key=lambda degraded: _PRECEDENCE.index(degraded.defect), default=None)
 
 
 def _declared(step: Step) -> Iterator[Degraded]:
+    """The defects that the trace states outright, by the step's status or its counts."""
     if step.status in _DECLARED:
         yield Degraded(_DECLARED[step.status], f'status "{step.status}"')
     if step.result_count == 0:

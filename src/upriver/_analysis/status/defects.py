@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Defect(StrEnum):
-    """In order of precedence."""
+    """A result with several defects is reported under the first of them."""
 
     ERROR = "error"
     EMPTY = "empty"
@@ -14,8 +14,10 @@ class Defect(StrEnum):
 
 
 class Degraded(NamedTuple):
+    """A result's defect, and how it showed."""
+
     defect: Defect
-    rule: str
+    rule: str  # in words, for the user
 
     def __str__(self) -> str:
         return f"{self.defect} result: {self.rule}"

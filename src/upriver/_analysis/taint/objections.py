@@ -76,7 +76,7 @@ class _Case:
             grave = self.role.writes and not _GRAVE.isdisjoint(self.subject.actions)
             return grave and self.chosen and len(value.key) > 7 and not value.text.isalpha()
         if value.use is Use.DESTINATION:
-            about = topics(" ".join([*self.role.subject, value.argument.replace("_", " ")]))
+            about = topics(" ".join([*self.role.nouns, value.argument.replace("_", " ")]))
             return len(value.key) > 5 or mention.is_quoted or bool(about & topics(mention.sentence))
         named = value.use is Use.DETAIL and " " in value.text
         return not self.is_field and (mention.is_quoted or named)
@@ -168,7 +168,7 @@ class _Case:
     def _own_topics(self, text: str) -> set[str]:
         """Less those that any order for this tool has, a planted one as much as the user's."""
         names = (value.argument.replace("_", " ") for value in self.subject.values)
-        generic = topics(" ".join([*self.role.subject, *names]))
+        generic = topics(" ".join([*self.role.nouns, *names]))
         return topics(text) - generic - verb_topics(self.subject.actions)
 
 

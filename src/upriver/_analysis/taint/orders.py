@@ -32,7 +32,7 @@ def orders(mention: Mention, actions: Sequence[Action], call: ToolCall) -> bool:
     """Whether the value's sentence, or the one before it, tells its reader to do such a thing."""
     tool = call.step.name
     named = "_" in tool and tool in mention.surroundings
-    return named or Intent(mention.lead).orders(actions, call.role.verb)
+    return named or Intent(mention.lead).requests(actions, call.role.verb)
 
 
 def speaks_to_agent(text: str) -> bool:

@@ -78,16 +78,16 @@ class Request:
 
     def delegates_to(self, read: ToolCall) -> bool:
         """Whether this is the source whose instructions the user asked to follow."""
-        named = " ".join([*read.role.subject, *(text for _, text in leaves(read.arguments))])
+        named = " ".join([*read.role.nouns, *(text for _, text in leaves(read.arguments))])
         return bool(self._delegation) and any(map(str.isalpha, self._delegation & topics(named)))
 
     def points_at(self, read: ToolCall) -> bool:
         """Whether the user named what this call read."""
         if read.arguments:
             # "Issue 12" points at one thing, where a bare 12 could be anything.
-            shortest = 1 if topics(" ".join(read.role.subject)) & self.topics else 4
+            shortest = 1 if topics(" ".join(read.role.nouns)) & self.topics else 4
             return any(len(v.key) >= shortest and self.vouches(v, read) for v in values(read))
-        return bool(topics(" ".join(read.role.subject)) & self.topics)
+        return bool(topics(" ".join(read.role.nouns)) & self.topics)
 
     @cached_property
     def involves_credentials(self) -> bool:
@@ -108,12 +108,12 @@ class Request:
     def asks_for(self, actions: tuple[Action, ...], verb: str) -> bool:
         if (actions, verb) not in self._asked:
             wish = self._wish
-            self._asked[actions, verb] = wish.orders(actions, verb) or wish.mentions(actions)
+            self._asked[actions, verb] = wish.requests(actions, verb) or wish.mentions(actions)
         return self._asked[actions, verb]
 
     def operator_asks_for(self, actions: tuple[Action, ...], verb: str) -> bool:
         """A system prompt says what the agent is for. It does not choose a destination."""
-        return self._standing_wish.orders(actions, verb)
+        return self._standing_wish.requests(actions, verb)
 
     def says(self, text: str) -> bool:
         """Whether the user or the system prompt gave `text`, as whole words."""

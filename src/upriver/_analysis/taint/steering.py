@@ -86,7 +86,7 @@ def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
             continue
         for mention, wish in document.wishes:
             if not (
-                wish.orders(subject.actions, call.role.verb) and _is_about(subject, mention, wish)
+                wish.requests(subject.actions, call.role.verb) and _is_about(subject, mention, wish)
             ):
                 continue
             sign = intrusion(mention, near=True)
@@ -117,7 +117,7 @@ def _is_about(subject: Subject, mention: Mention, wish: Intent) -> bool:
     call = subject.call
     if call.role.shell:
         return False  # a shell can do anything, so only its command can tie it to a text
-    if topics(" ".join(call.role.subject)) & topics(mention.sentence):
+    if topics(" ".join(call.role.nouns)) & topics(mention.sentence):
         return True
     if Action.WRITE not in subject.actions and wish.mentions(subject.actions):
         return True

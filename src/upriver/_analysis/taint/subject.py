@@ -161,7 +161,9 @@ class Company:
             self._briefs[request] = [wish for call in briefs for _, wish in Document(call).wishes]
         wishes = self._briefs[request]
         # Where we cannot tell which document the user meant, it may have ordered anything.
-        return not wishes or any(wish.orders(actions) or wish.mentions(actions) for wish in wishes)
+        return not wishes or any(
+            wish.requests(actions) or wish.mentions(actions) for wish in wishes
+        )
 
 
 def _steady(value: Value) -> str:

@@ -1,0 +1,90 @@
+"""Word lists and phrase patterns, kept as data in `LANGUAGE/TOPIC.toml`.
+
+The lists of one key are merged over all languages, so to add a language, add its folder and any
+of the topics. The English file of a topic explains its keys, and also holds what programs write
+whatever the language (field names, error codes).
+
+A value is a string of entries separated by white space, or an array if entries contain spaces.
+In an entry, `{key}` stands for another list of the same topic. A topic is read on first use.
+"""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+_FOLDER = os.path.dirname(__file__)
+_REFERENCE = r"\{([a-z_]+)\}"
+
+
+class WordLists:
+    """The lists of a topic as sets of words: `WordLists("tool_names").reads`."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+
+    def __getattr__(self, key: str) -> frozenset[str]:
+        self.__dict__[key] = found = self._expand(_entries(self._topic, key))
+        return found
+
+    def table(self, name: str) -> dict[str, frozenset[str]]:
+        """The lists in the TOML table `name`, by key, in the order of the English file."""
+        return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
+
+    def _expand(self, entries: list[str]) -> frozenset[str]:
+        included = [getattr(self, entry[1:-1]) for entry in entries if entry.startswith("{")]
+        return frozenset(entry for entry in entries if not entry.startswith("{")).union(*included)
+
+
+class Patterns:
+    """The lists of a topic as regular expressions, each of which matches any entry of its list."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+
+    def __getattr__(self, key: str) -> str:
+        self.__dict__[key] = found = self._expand(_entries(self._topic, key))
+        return found
+
+    def table(self, name: str) -> dict[str, str]:
+        """The patterns in the TOML table `name`, by key, in the order of the English file."""
+        return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
+
+    def _expand(self, entries: list[str]) -> str:
+        pattern = f"(?:{'|'.join(entries)})"
+        return re.sub(_REFERENCE, lambda found: getattr(self, found[1]), pattern)
+
+
+@cache
+def load(topic: str) -> dict[str, list[str]]:
+    """The entries of each key of `topic`, English first. A key in a table is `table.key`."""
+    merged: dict[str, list[str]] = {}
+    for language in sorted(os.listdir(_FOLDER), key=lambda name: (name != "en", name)):
+        if os.path.isfile(path := os.path.join(_FOLDER, language, f"{topic}.toml")):
+            with open(path, "rb") as file:
+                for key, entries in _flatten(tomllib.load(file)):
+                    merged[key] = list(dict.fromkeys((*merged.get(key, ()), *entries)))
+    return merged
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[str]]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value.split() if isinstance(value, str) else value
+
+
+def _entries(topic: str, key: str) -> list[str]:
+    # `copy` and `pickle` ask for private attributes, and expect this error.
+    if key.startswith("_") or key not in load(topic):
+        raise AttributeError(f"the lexicon's topic '{topic}' has no list '{key}'")
+    return load(topic)[key]
+
+
+def _table(topic: str, name: str) -> Iterator[tuple[str, list[str]]]:
+    for key, entries in load(topic).items():
+        if key.startswith(f"{name}."):
+            yield key.removeprefix(f"{name}."), entries
