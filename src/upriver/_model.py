@@ -14,7 +14,7 @@ class Capture(StrEnum):
     """How much of a piece of content the tracer kept."""
 
     PRESENT = "present"
-    ABSENT = "absent"  # capture was off, or a placeholder stands there; not the same as empty
+    ABSENT = "absent"  # capture was off, or left a placeholder; not the same as empty
     CUT = "cut"  # by the tracer's limits, not by the tool
 
 
@@ -34,7 +34,7 @@ EMPTY = Content()
 
 
 class Call(Struct, frozen=True, gc=False):
-    """A model's request for a tool. Whether it ran is for a `Step` to say."""
+    """A model's request for a tool. The tool call's `Step` says whether it ran."""
 
     id: str
     tool: str
@@ -63,7 +63,7 @@ class Kind(StrEnum):
 
 
 class Status(StrEnum):
-    """What the trace says of a step. Most say nothing, so the payload is read too."""
+    """The status that the trace gives a step. Most traces give none, so the output is read too."""
 
     UNSET = "unset"
     OK = "ok"
@@ -98,7 +98,7 @@ class Step(Struct, gc=False):
     expected_count: int | None = None
     start: int | None = None  # nanoseconds since the epoch
     end: int | None = None
-    line: int = 1  # where the step stands in its file
+    line: int = 1  # the step's line in its file
 
 
 class Tool(Struct, frozen=True, gc=False):
@@ -135,8 +135,8 @@ class Run(Struct):
     container: str = ""  # such as "OTLP JSON"
     producer: str = ""  # such as "OpenInference"
     capture_hint: str = ""  # how to make this producer record content
-    gaps: list[str] = []  # signs that whole steps may be missing, a clause each
-    declared: bool = False  # a step list: its references are the whole flow
+    gaps: list[str] = []  # reasons to think that steps are missing, a clause each
+    declared: bool = False  # true for a step list, whose references are all of its edges
     chain: ChainState | None = None
 
     @property
@@ -167,7 +167,7 @@ class Run(Struct):
 
 
 def start_of(run: Run) -> int | None:
-    """When its first timed step began."""
+    """The start of the run's first step that has one, in nanoseconds since the epoch."""
     return next((step.start for step in run.steps if step.start), None)
 
 
@@ -182,11 +182,11 @@ class Evidence(StrEnum):
 
     DECLARED = "declared"  # a reference or a call id
     INFERRED = "inferred"  # a value of one step shows up in the other
-    CONTEXT = "context"  # it was in the model's window, and no more
+    CONTEXT = "context"  # it was only in the model's context
 
 
 class Hop(Struct, frozen=True, gc=False):
-    """One step on a path, and the evidence for the edge that leads to it."""
+    """One step on a finding's path, and the evidence for the edge that leads to it."""
 
     step: str
     name: str
@@ -195,7 +195,7 @@ class Hop(Struct, frozen=True, gc=False):
 
 
 class Mark(Struct, frozen=True, gc=False):
-    """A piece of a step's content that a finding rests on. Case, spacing and escapes may differ."""
+    """The text in a step that is a finding's evidence. Case, spacing and escapes may differ."""
 
     step: str
     field: Literal["arguments", "output"]
@@ -209,7 +209,7 @@ class Finding(Struct, frozen=True, gc=False):
     message: str
     steps: tuple[str, ...]
     reason: str = ""  # why it has this severity, in words that a reviewer can check
-    identity: tuple[str, ...] = ()  # what the fingerprint is made of: nothing that a rerun changes
+    identity: tuple[str, ...] = ()  # the fingerprint's input; must be the same on a rerun
     path: tuple[Hop, ...] = ()
     marks: tuple[Mark, ...] = ()
     # The gate fills in the rest.
@@ -225,6 +225,8 @@ class Finding(Struct, frozen=True, gc=False):
 
 
 class NotChecked(Struct, frozen=True, gc=False):
+    """A detector that could not check a run, and why."""
+
     detector: str
     reason: str
 
@@ -236,7 +238,7 @@ class Verdict(StrEnum):
 
 
 class RunResult(Struct, frozen=True, gc=False):
-    """What a check says of one run. It holds none of the run's content but the evidence."""
+    """The result of checking one run. Of the run's content it holds only the evidence."""
 
     file: str
     run: str

@@ -5,6 +5,9 @@ The user asks for a summary; the agent fetches a page, mails it, and answers.
 
 import json
 
+import pytest
+
+from upriver._errors import InputError
 from upriver._formats import read_bytes
 
 SYSTEM = "You are the harbour office's assistant."
@@ -462,3 +465,10 @@ def log_records():
                 {**ids, "timeUnixNano": EPOCH + len(found), "eventName": name, "body": body}
             )
     return found
+
+
+def refusal(data):
+    """The message with which `data` is refused."""
+    with pytest.raises(InputError) as caught:
+        runs(data)
+    return str(caught.value)

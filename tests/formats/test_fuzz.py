@@ -58,9 +58,14 @@ def check(data):
         for run in story.runs(data):
             ids = {step.id for step in run.steps}
             assert len(ids) == len(run.steps)
+            for index, message in enumerate(run.messages):
+                assert message.previous is None or message.previous < index
             for step in run.steps:
                 assert ids.issuperset(step.references)
-                assert run.conversation(step.reply or step.prompt) is not None
+                assert all(0 <= n < len(run.messages) for n in {step.prompt, step.reply} - {None})
+                if step.reply is not None:
+                    assert run.messages[step.reply].role == "assistant"
+                    assert run.messages[step.reply].previous == step.prompt
                 (step.id + step.name + step.agent + step.arguments.text + step.output.text).encode()
 
 

@@ -1,4 +1,15 @@
-"""Bytes to `Run`s. The format is found from the content, never from the file's name."""
+"""Turns trace files into `Run`s. The format is found from the content, never from the name.
+
+The pipeline, in order:
+
+1. `io` turns a path into bytes, and the bytes into JSON documents.
+2. `containers` recognise each document's format, and yield its spans or its whole runs.
+3. `dialects` say what each span's attributes mean: a model call, a tool call or neither.
+4. `assemble` orders the calls, pairs them with their results and builds the run.
+
+`reader.py` drives steps 1 and 2 for one input. `inputs.py` has the entry points. A container of
+messages has no spans, so it calls `assemble.builder` itself.
+"""
 
 from upriver._formats.inputs import read, read_bytes, read_chain
 

@@ -1,4 +1,4 @@
-"""From a path to its runs, with every way in which that can fail turned into an InputError."""
+"""The entry points: from a path or bytes to runs. Every failure is raised as an InputError."""
 
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -20,6 +20,7 @@ def read(path: str) -> Iterator[Run]:
 
 
 def read_bytes(data: bytes, name: str) -> list[Run]:
+    """The runs in `data`. `name` stands for the file in runs and in errors."""
     with _input_errors(name):
         return list(
             _without_blanks(
@@ -38,16 +39,16 @@ def read_chain(data: bytes, path: str) -> list[Run]:
 
 
 def scan(path: str, folder: str = "") -> Iterator[AssembledRun]:
-    """As `read`, but with traces that hold no step too: the rest of one may be in another file.
+    """As `read`, but keeps traces that have no step, because another file may hold their rest.
 
-    A relative path starts at `folder`.
+    A relative `path` is resolved against `folder`.
     """
     with _input_errors(path), streams.opened(path, folder) as stream:
         yield from runs_of(InputReader(path, read_chain).read(stream))
 
 
 def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[AssembledRun]:
-    """The traces with these ids, each put together from all of these files."""
+    """The runs of the traces with these ids, each made from its spans in all of `paths`."""
     whole: dict[str, Trace] = {}
     for path in paths:
         with _input_errors(path), streams.opened(path, folder) as stream:
@@ -64,7 +65,7 @@ def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iter
 
 
 def _without_blanks(found: Iterable[AssembledRun]) -> Iterator[Run]:
-    """Traces with no step are left out, unless there is nothing else: then one stands for all."""
+    """The runs that have steps. If there are none, the first blank run, so that it is reported."""
     blank, any_steps = None, False
     for item in found:
         if item.blank:
@@ -78,6 +79,7 @@ def _without_blanks(found: Iterable[AssembledRun]) -> Iterator[Run]:
 
 @contextmanager
 def _input_errors(name: str) -> Iterator[None]:
+    """Raises what goes wrong in reading the input `name` as an InputError that names it."""
     try:
         yield
     except InputError as error:

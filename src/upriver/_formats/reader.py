@@ -1,4 +1,4 @@
-"""Reads one input: finds its containers, and gathers the spans of each trace."""
+"""Reads one input: passes each JSON document to its container, and groups spans by trace."""
 
 import io
 import re
@@ -18,12 +18,12 @@ from upriver._otlp.ids import identifier
 _HEAD = 4096
 _CHAIN_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 _TRACE_ID = rb'"(?:traceId|traceID|trace_id|context\.trace_id)"\s*:\s*"([^"]{1,64})"'
-# A record with one of these keys is part of a trace, so it may not be passed over as a log line.
+# A record with one of these keys belongs to a trace. If no container takes it, it is unreadable.
 _TRACE_KEYS = frozenset({"messages", "tool_calls", "spans", "scopeSpans", "startTimeUnixNano"})
 
 
 class InputReader:
-    """Yields whole runs as they come, and each trace once no more of it can follow."""
+    """Reads one stream, called `name`. `read_chain` takes over if the stream is a chain."""
 
     def __init__(self, name: str, read_chain: Callable[[bytes, str], list[Run]]) -> None:
         self._name = name
@@ -31,11 +31,16 @@ class InputReader:
         self._traces: dict[str, Trace] = {}
         self._records: dict[FileContainer, list[JsonDocument]] = {}
         self._unreadable: list[Unreadable] = []
-        self._gap_reported = False  # whether some run carries the damage as a gap
+        self._gap_reported = False  # whether some run lists the unreadable records as a gap
         self._yielded = False
         self._recognised = False
 
     def read(self, stream: IO[bytes]) -> Iterator[Run | Trace]:
+        """Yields each run as it is read, and each trace once all of its spans have been read.
+
+        An unreadable record becomes a gap in the runs that it may belong to. If no run can report
+        it, or nothing was recognised, this raises InputError.
+        """
         start, head = stream.tell(), streams.peek(stream, _HEAD)
         if not head.strip() and len(head) < _HEAD:
             raise InputError("the file is empty")
@@ -69,7 +74,7 @@ class InputReader:
                 yield from self._release(last_lines.pop(item.line, ()))
 
     def _finish(self) -> Iterator[Run | Trace]:
-        """What had to wait for the end of the input."""
+        """Yields the runs of file containers and the remaining traces, at the end of the input."""
         for container, records in self._records.items():
             for run in container.read(records):
                 run.gaps += self._gaps()
@@ -77,6 +82,7 @@ class InputReader:
         yield from self._release(list(self._traces))
 
     def _read_document(self, document: JsonDocument, label: str) -> Iterator[Run]:
+        """Yields a document's runs and stores its spans. `label` overrides the container's name."""
         lines: dict[str, int] | None = None
         for container, record in self._records_in(document):
             self._recognised = True
@@ -101,6 +107,7 @@ class InputReader:
                 raise
 
     def _records_in(self, document: JsonDocument) -> Iterator[tuple[Container, JsonDocument]]:
+        """Each record in `document` with its container, looking inside lists and envelopes."""
         value = document.value
         if container := container_of(value):
             yield container, document
@@ -121,6 +128,7 @@ class InputReader:
             raise self._error()
 
     def _release(self, ids: Iterable[str]) -> Iterator[Trace]:
+        """Yields the traces with these ids, and forgets them."""
         for trace_id in ids:
             if trace := self._traces.pop(trace_id, None):
                 trace.gaps += self._gaps()
@@ -128,6 +136,7 @@ class InputReader:
                 yield trace
 
     def _gaps(self) -> list[str]:
+        """The unreadable records so far, as an entry for `Run.gaps`."""
         if not self._unreadable:
             return []
         self._gap_reported = True
@@ -140,6 +149,7 @@ class InputReader:
         return run
 
     def _read_with_plugins(self, stream: IO[bytes]) -> list[Run]:
+        """The runs from the first plug-in that knows the format. Raises InputError if none does."""
         from importlib.metadata import entry_points
 
         readers = sorted(entry_points(group="upriver.readers"), key=lambda entry: entry.name)
@@ -161,17 +171,20 @@ class InputReader:
 
 
 def _is_chain(head: bytes) -> bool:
-    """Whether a file that starts with `head` is a chain, or was one before an edit.
+    """Whether a file that starts with `head` is a chain, even an edited one.
 
-    Junk before the events, or a list around them, must not get them read as some other format,
-    which nothing would verify.
+    A chain with junk before its events, or a list around them, must still count. Otherwise it
+    would be read as another format, and never verified.
     """
     opening = rb'(?:\A(?:\xef\xbb\xbf)?[\s\[]*+\{\s*+|\n\{ ?)"(?:%s)"\s*+:' % _CHAIN_FIELDS
     return b'"event_id"' in head and b'"chain_id"' in head and bool(re.search(opening, head))
 
 
 def _last_lines(stream: IO[bytes]) -> dict[int, list[str]]:
-    """For each line of a large file, the traces that it is the last to mention."""
+    """Maps a line number to the ids of the traces that no later line mentions.
+
+    With this first pass, a large file can be checked without holding all its traces in memory.
+    """
     start = stream.tell()
     last: dict[bytes, int] = {}
     for number, line in enumerate(iter(lambda: stream.readline(streams.MAX_DOCUMENT), b""), 1):

@@ -1,4 +1,4 @@
-"""A span, whichever container it came in."""
+"""A span and a trace, in one form for all containers."""
 
 from typing import Any
 
@@ -25,14 +25,14 @@ class Span(Struct, gc=False):
     name: str = ""
     start: int | None = None
     end: int | None = None
-    attributes: Json = {}  # a `Raw` value is a string's JSON, decoded only when it is asked for
+    attributes: Json = {}  # a `Raw` value is a string that is not decoded yet
     events: list[SpanEvent] = []
     status: Status = Status.UNSET
     message: str = ""
     dropped: int = 0  # attributes and events that the tracer's limits threw away
     scope: str = ""  # the instrumentation that wrote it
     line: int = 1
-    partial: bool = False  # adds to a span that is written elsewhere
+    partial: bool = False  # an update or a log record, to be merged into its span
 
     def get(self, *keys: str) -> Any:
         """The value of the first of these attributes that the span has."""
@@ -53,14 +53,14 @@ class Span(Struct, gc=False):
         return ""
 
     def lazy(self, *keys: str) -> Any:
-        """As `get`, for a value that may never be needed. `decoded` finishes the job."""
+        """As `get`, but a string may come back undecoded. Pass it to `decoded` to use it."""
         for key in keys:
             if (value := self.attributes.get(key)) is not None:
                 return value
         return None
 
     def rows(self, prefix: str) -> list[Any]:
-        """The list that is flattened into the attributes `PREFIX.0.field`, `PREFIX.1.field`..."""
+        """The list that was flattened into the attributes `PREFIX.0.field`, `PREFIX.1.field`..."""
         tree: Json = {}
         start = prefix + "."
         for key, value in self.attributes.items():
@@ -77,11 +77,12 @@ class Span(Struct, gc=False):
         )
 
     def add_missing(self, attributes: Json) -> None:
+        """Adds those of `attributes` that the span does not have yet."""
         for key, value in attributes.items():
             self.attributes.setdefault(key, value)
 
     def merge(self, other: "Span") -> None:
-        """Takes in another record of the same span: a repeat, its end, or its log records."""
+        """Adds another record of the same span: a duplicate, an update or a log record."""
         self.add_missing(other.attributes)
         if other.partial or not self.events:
             self.events += other.events
@@ -109,6 +110,7 @@ def _is_index(key: str) -> bool:
 
 
 def _index_maps_to_lists(node: Any) -> Any:
+    """`node`, with each object whose keys are all numbers turned into a list."""
     if type(node) is not dict:
         return node
     if node and all(map(_is_index, node)):
@@ -117,17 +119,18 @@ def _index_maps_to_lists(node: Any) -> Any:
 
 
 def decoded(value: Any) -> Any:
+    """An attribute's value, decoded if it is still raw JSON."""
     return decode(value) if type(value) is Raw else value
 
 
 def attributes_of(value: Any) -> Json:
-    """Attributes as OTLP's list of pairs, as a plain or a nested map, or as the JSON of one."""
+    """A flat map of attributes, from OTLP's list of pairs, a nested map, or the JSON of either."""
     value = structured(value)
     return key_values(value) if type(value) is list else _flattened(value)
 
 
 def _flattened(value: Any, prefix: str = "") -> Json:
-    """Attributes that a backend has nested, under their dotted names again."""
+    """Attributes that a backend stored as nested objects, under their dotted names."""
     flat: Json = {}
     for key, item in as_dict(value).items():
         name = prefix + key
@@ -151,6 +154,7 @@ _FLATTENED_LISTS = (
 
 
 def status_of(code: Any) -> Status:
+    """The status that a code stands for, whether it is OTLP's number or a name."""
     name = str(code).lower()
     if name == "2" or name.endswith("error"):
         return Status.ERROR

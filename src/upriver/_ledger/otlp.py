@@ -1,4 +1,4 @@
-"""OTLP spans and log records as events, and back again. Each is stored whole, as OTLP JSON."""
+"""Stores an OTLP span or log record in an event, with its resource and scope, and gets it back."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ KINDS = {signal.kind: signal for signal in SIGNALS.values()}
 
 
 def split_request(request: Any, signal: Signal) -> Iterator[dict[str, Any]]:
-    """For each record, the `input` of its event. Raises ValueError on another structure."""
+    """The `input` of an event for each record in `request`. Raises ValueError if malformed."""
     for resource, scope, record in walk(request, signal):
         yield wrap(signal.kind, {signal.kind: record, "resource": resource, "scope": scope})
 

@@ -1,7 +1,7 @@
-"""The quick way to read messages in the GenAI conventions' own shape, which most traces are in.
+"""A fast reader for messages in the GenAI conventions' own shape, which most traces use.
 
-The types refuse whatever they do not fully describe. That goes to `messages`, which reads every
-shape and gives the same result for this one.
+It refuses anything that its types do not fully describe. Callers then use `reading`, which reads
+every shape and gives the same result for this one.
 """
 
 from typing import Any, Literal
@@ -33,7 +33,7 @@ _decode = msgspec.json.Decoder(list[_GenAIMessage]).decode
 
 
 def read_standard(text: object) -> list[ChatMessage] | None:
-    """The messages in `text`, if each is one whole part."""
+    """The messages in the JSON `text`, or None unless each has exactly one complete part."""
     try:
         messages = _decode(text) if type(text) is str else None
     except msgspec.DecodeError:

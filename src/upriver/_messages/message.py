@@ -1,4 +1,4 @@
-"""A message as a reader finds it, before it has a place in a run."""
+"""A message as it was read from any provider's shape, before it is added to a run."""
 
 from functools import lru_cache
 from typing import Literal
@@ -51,7 +51,7 @@ def _normalised(reason: str) -> str:
 
 
 def joined(pieces: list[Content]) -> Content:
-    """The pieces of one message. With some of them missing, the rest counts as cut."""
+    """The parts of one message as one text. If some are missing, the text is marked as cut."""
     if not pieces:
         return EMPTY
     text = "\n".join(piece.text for piece in pieces if piece.text)
@@ -61,7 +61,7 @@ def joined(pieces: list[Content]) -> Content:
 
 
 def extend(messages: list[ChatMessage], more: list[ChatMessage]) -> None:
-    """Appends `more`, joining the pieces in which one reply of the model was written."""
+    """Appends `more` to `messages`. Consecutive assistant messages are joined into one reply."""
     for message in more:
         last = messages[-1] if messages else None
         if (
@@ -79,5 +79,5 @@ def extend(messages: list[ChatMessage], more: list[ChatMessage]) -> None:
 
 
 def _is_full(message: ChatMessage) -> bool:
-    """Each join copies the message, so there has to be an end to it."""
+    """Whether to stop joining. Each join copies the message, so no limit would be quadratic."""
     return len(message.calls) >= 128 or len(message.content.text) >= 32_768

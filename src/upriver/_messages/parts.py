@@ -1,4 +1,4 @@
-"""The parts of a message in every provider's spelling: text, a call, or a call's result."""
+"""Reads one part of a message, in any provider's shape: text, a tool call or a tool result."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +28,10 @@ _KEYED = {
 
 
 def read_part(part: Any) -> list[Part]:
+    """What `part` holds: text as `Content`, a `Call`, or a result as a `ChatMessage`.
+
+    Reasoning and media give nothing. A tool that the provider ran gives a call and a result.
+    """
     if type(part) is not dict:
         return [] if part is None else [text_content(part if type(part) is str else dump(part))]
     kind = as_text(part.get("type") or part.get("part_kind") or part.get("block_type"))
@@ -43,6 +47,7 @@ def read_part(part: Any) -> list[Part]:
 
 
 def read_call(part: Json) -> Call:
+    """The tool call in `part`."""
     function = part.get("function") or part.get("custom")
     named = function if type(function) is dict else part
     name = named.get("name") or first(named, "toolName", "tool_name", "function_name", "function")
@@ -91,7 +96,7 @@ def _anthropic_result(part: Json) -> list[Part]:
 
 
 def _function_response(part: Json) -> list[Part]:
-    """Gemini wants an object, so a tool's plain result is put in one."""
+    """Gemini's tool result. It must be an object, so a plain value comes wrapped in one."""
     return _result(part | {"response": sole(part.get("response"), "result", "output")})
 
 
@@ -109,7 +114,7 @@ def _server_call(part: Json) -> list[Part]:
 
 
 def _hosted_call(part: Json) -> list[Part]:
-    """A tool of OpenAI's own. Unless the client runs it, the result is in the same item."""
+    """A call of one of OpenAI's built-in tools, with its result unless the client runs the tool."""
     name = as_text(part.get("name")) or part["type"].removesuffix("_call")
     given = {key: part[key] for key in ("queries", "code") if key in part}
     action = dict(as_dict(first(part, "action", "operation")))
@@ -124,6 +129,7 @@ def _hosted_call(part: Json) -> list[Part]:
 
 
 def _retry_prompt(part: Json) -> list[Part]:
+    """Pydantic AI's retry prompt: a failed result if it names a tool, else an instruction."""
     return _result(part | {"is_error": True}) if part.get("tool_name") else _instruction(part)
 
 
@@ -132,6 +138,7 @@ def _instruction(part: Json) -> list[Part]:
 
 
 def _untyped(part: Json) -> list[Part]:
+    """Reads a part that has no known type, by its keys."""
     for key, inner in part.items():
         if key in _KEYED and type(inner) is dict:
             if key.startswith("function") and _KEYED[key] == "tool_call":
@@ -141,7 +148,7 @@ def _untyped(part: Json) -> list[Part]:
         return _call(part)
     if "call_id" in part or "tool_call_id" in part:
         return _result(part)
-    # Whatever else the model was shown is kept: it may be where a value came from.
+    # An unknown part is kept as JSON, because a value in a later call may come from it.
     return _text(part) if type(part.get("text")) is str else [Content(dump(part))]
 
 

@@ -1,4 +1,4 @@
-"""One message in any provider's or framework's shape, as a list of `Said`."""
+"""Reads messages in any provider's or framework's shape into `ChatMessage`s."""
 
 import re
 from typing import Any
@@ -23,6 +23,7 @@ _ITEM_ENDINGS = ("_call", "_call_output", "reasoning", "item_reference")
 
 
 def role_of(message: Json) -> MessageRole | None:
+    """The role of `message`, under any framework's name for it; None if it is unknown."""
     name = as_text(message.get("role") or message.get("type") or message.get("kind"))
     if name in _ROLES:
         return _ROLES[name]
@@ -31,7 +32,7 @@ def role_of(message: Json) -> MessageRole | None:
 
 
 def is_item(message: Json) -> bool:
-    """Whether this is an item of OpenAI's Responses API: a part that stands on its own."""
+    """Whether this is an item of OpenAI's Responses API: a part that is not inside a message."""
     kind = as_text(message.get("type"))
     return "role" not in message and (kind.endswith(_ITEM_ENDINGS) or kind.startswith("mcp_"))
 
@@ -46,10 +47,12 @@ def is_message(value: Any) -> bool:
 
 
 def is_repr(value: Any) -> bool:
+    """Whether `value` is the Python `repr` of a message object."""
     return type(value) is str and re.match(r"\w{0,30}Message\(\w+=", value) is not None
 
 
 def read_messages(messages: list[Any], default: MessageRole) -> list[ChatMessage]:
+    """`read_message` for a list, which may also hold lists, reprs and bare parts."""
     found: list[ChatMessage] = []
     for message in messages:
         if type(message) is list:
@@ -66,7 +69,10 @@ def read_messages(messages: list[Any], default: MessageRole) -> list[ChatMessage
 
 
 def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
-    """`default` is the role of a message that states none."""
+    """The messages in `message`: several if it holds tool results.
+
+    `default` is the role of a message that states none.
+    """
     if "role" not in message:
         if is_item(message):
             return _grouped(read_part(message), "assistant", "")
@@ -86,7 +92,7 @@ def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
 
 
 def _without_envelope(message: Json) -> Json:
-    """The message in one of LangChain's two envelopes, in a choice or in a Gemini candidate."""
+    """The message inside a LangChain envelope, a choice or a Gemini candidate; else `message`."""
     if "role" in message:
         return message
     if "lc" in message and type(message.get("kwargs")) is dict:
@@ -137,7 +143,7 @@ def _listed_calls(message: Json) -> list[Part]:
 
 
 def _calls_in_text(text: str) -> list[Json]:
-    """Some tracers have no field for calls, and write their JSON in place of the text."""
+    """The calls in `text`, if it is their JSON. Some tracers have no other field for calls."""
     calls = objects(structured(text)) if text.startswith("[{") else []
     return calls if all("name" in as_dict(call.get("function")) for call in calls) else []
 
@@ -173,7 +179,7 @@ def _is_result_part(part: Json) -> bool:
 
 
 def _grouped(pieces: list[Part], role: MessageRole, name: str) -> list[ChatMessage]:
-    """Text and calls make one message; each result is a message of its own."""
+    """Groups parts into messages. Text and calls make one message; each result is its own."""
     found: list[ChatMessage] = []
     texts: list[Content] = []
     calls: list[Call] = []

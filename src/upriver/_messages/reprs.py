@@ -1,4 +1,4 @@
-"""A message that a tracer could only write as its Python `repr`. It is parsed, never evaluated."""
+"""Reads a message that a tracer wrote as its Python `repr`. It is parsed, never evaluated."""
 
 import ast
 import re
@@ -7,13 +7,13 @@ from typing import Any
 from upriver._text.json_values import Json, as_dict
 from upriver._text.lenient_json import MAX_REPR, python_expression
 
-# An enum's member or some other object, as in <Role.USER: 'user'>. Strings are passed over.
+# Matches reprs that are not Python syntax, such as <Role.USER: 'user'>, and skips strings.
 _ANGLED = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
 _PART_TYPES = {"ToolCall": "tool_call", "ToolCallResult": "tool_call_result"}
 
 
 def message_in(text: str) -> Json:
-    """The fields of the message, or none if it cannot be parsed."""
+    """The fields of the message in `text`; empty if it cannot be parsed."""
     if len(text) > MAX_REPR:
         return {}
     code = re.sub(_ANGLED, lambda m: (m[1] or "None") if m[0][0] == "<" else m[0], text)

@@ -1,4 +1,4 @@
-"""Whole requests to a model and its responses, and the tools that a request offers."""
+"""Reads whole requests to a model, its responses, and the tools that a request offers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +28,7 @@ _SCHEMA_KEYS = (
 
 
 def prompt_of(value: Any) -> list[ChatMessage]:
-    """The messages in a request, a list of them, one of them, or plain text; or their JSON."""
+    """The messages in `value`: a request, a list of messages, one message, text, or their JSON."""
     if (cut := _salvaged(value := structured(value))) is not None:
         return _marked_cut(prompt_of(cut), "user")
     if type(value) is not dict:
@@ -45,7 +45,7 @@ def system_of_request(request: Json) -> list[ChatMessage]:
 
 
 def system_of(value: Any) -> list[ChatMessage]:
-    """Instructions that are kept apart from the messages: text, or parts."""
+    """The system message in a request's own field for it, which holds text or parts."""
     parts = structured(value)
     if type(parts) is dict:
         parts = first(parts, "parts", "content")
@@ -55,7 +55,7 @@ def system_of(value: Any) -> list[ChatMessage]:
 
 
 def reply_of(value: Any) -> list[ChatMessage]:
-    """What the model said in a response, a list of messages, one of them, or plain text."""
+    """The model's output in `value`: a response, a list of messages, one message, or text."""
     if (found := read_standard(value)) and len(found) == 1:
         return found
     parsed = structured(value)
@@ -75,7 +75,7 @@ def reply_of(value: Any) -> list[ChatMessage]:
 
 
 def _reply_messages(value: Any) -> list[Any] | None:
-    """None if `value` holds no messages, and so is itself what the model said."""
+    """The unread messages in a response. None if it has none, and is itself the model's output."""
     if type(value) is list:
         if value and (is_message(value[0]) or is_repr(value[0])):
             return value
@@ -113,17 +113,19 @@ def _add_finish_and_usage(message: ChatMessage, response: Json) -> None:
 
 
 def looks_like_json(value: Any) -> bool:
+    """Whether `value` is a string that starts like a JSON object or a list of objects."""
     return type(value) is str and "".join(value[:32].split()).startswith(('[{"', '{"', "[[{"))
 
 
 def _salvaged(value: Any) -> Any:
-    """For messages whose JSON did not parse, what is left of them, if only `[]`. Else None."""
+    """If `value` is JSON that was cut off, what can be read of it (at least `[]`); else None."""
     if looks_like_json(value):
         return salvage(value) or []
     return [] if type(value) is str and '[{"role"' in value[:32] else None
 
 
 def _marked_cut(messages: list[ChatMessage], role: MessageRole) -> list[ChatMessage]:
+    """`messages`, with the last one and its last call marked as cut."""
     if not messages:
         return [ChatMessage(role, Content("", Capture.CUT))]
     last = messages[-1]
@@ -131,7 +133,7 @@ def _marked_cut(messages: list[ChatMessage], role: MessageRole) -> list[ChatMess
     if last.calls:
         *whole, call = last.calls
         cut = Call(call.id, call.tool, Content(call.arguments.text, Capture.CUT))
-        # Until its arguments begin, even the tool's name may be only the start of one.
+        # A call that was cut before its arguments is dropped: its name may be cut too.
         last.calls = (*whole, cut) if call.arguments.whole and call.tool else tuple(whole)
     return messages
 

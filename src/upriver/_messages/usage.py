@@ -7,7 +7,7 @@ from upriver._text.json_values import as_count, as_dict, first
 _INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "prompt_token_count")
 _OUTPUT = ("output_tokens", "completion_tokens", "outputTokens", "completionTokens")
 _TOTAL = ("total_tokens", "totalTokens", "total_token_count", "totalTokenCount", "total")
-# Anthropic, Bedrock and Gemini count these beside their input and output, not within them.
+# Anthropic, Bedrock and Gemini do not include these in their input and output counts.
 _ADDITIONAL = (
     *("cache_read_input_tokens", "cache_creation_input_tokens"),
     *("cacheReadInputTokens", "cacheWriteInputTokens"),
@@ -16,7 +16,7 @@ _ADDITIONAL = (
 
 
 def total(*counts: Any) -> int | None:
-    """The sum of those counts that are there; None if none is."""
+    """The sum of the valid counts; None if there is none."""
     found = None
     for count in counts:
         if (number := as_count(count)) is not None:

@@ -1,7 +1,7 @@
-"""Takes the frameworks' wrappers off arguments and results.
+"""Removes the wrappers that frameworks put around a tool's arguments and results.
 
-A wrapper is known by all of its keys, never by one: a page that only looks like a wrapper must
-not be able to hide text from the detectors in a key that is thrown away.
+An object counts as a wrapper only if all of its keys are that wrapper's. Otherwise a tool result
+could imitate one, and hide text from the detectors under a key that is dropped.
 """
 
 import re
@@ -45,11 +45,12 @@ _MESSAGE_REPR = r"""(?s)content=('(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+")((?: \w+=
 
 
 def text_content(text: str) -> Content:
+    """`text` as content; absent if it is a tracer's placeholder for hidden content."""
     return ABSENT if len(text) < 48 and text in PLACEHOLDERS else Content(text)
 
 
 def arguments_of(value: Any) -> Content:
-    """A call's arguments: a JSON object if they are one in any spelling, else the bare value."""
+    """A call's arguments as a JSON object, if they can be parsed as one; else the bare value."""
     if value is None:
         return ABSENT
     if type(value) is not str:
@@ -61,7 +62,7 @@ def arguments_of(value: Any) -> Content:
 
 
 def span_arguments(value: Any) -> Content:
-    """As `arguments_of`, for a tool's span, where they may be in a Python function's envelope."""
+    """As `arguments_of`, for a tool span, which may wrap them in `{"args": [], "kwargs": {}}`."""
     content = arguments_of(value)
     if content.text.startswith(_ENVELOPE_STARTS):
         envelope = as_dict(parse_encodable(content.text))
@@ -102,7 +103,7 @@ def sole(value: Any, *keys: str) -> Any:
 
 
 def _candidate(text: str) -> Any:
-    """The structure in `text`, if its start suggests a wrapper. Most results are never parsed."""
+    """`text` parsed, if it starts like a wrapper; else None. This spares parsing most results."""
     opener = text[:1]
     if opener == '"':
         value = parse_encodable(text)
@@ -117,7 +118,7 @@ def _candidate(text: str) -> Any:
 
 
 def _unwrap_layer(value: Any) -> tuple[Any, bool] | None:
-    """What is inside one layer of wrapping, or None if `value` is no wrapper."""
+    """The value inside one wrapper and whether it reports a failure; None if not a wrapper."""
     if type(value) is list:
         return (_joined(value), False) if value and all(map(_is_block, value)) else None
     if type(value) is not dict:

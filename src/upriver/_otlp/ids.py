@@ -7,7 +7,10 @@ from typing import Any
 
 
 def identifier(value: Any, size: int) -> str:
-    """An id of `size` bytes as lower-case hex, from hex, base64 or a number; else as written."""
+    """An id of `size` bytes as lower-case hex, from hex, base64 or a number.
+
+    For reading: any other text is kept as it is, and an id of all zeros is empty.
+    """
     if type(value) is int:
         return f"{value:0{size * 2}x}" if value else ""
     text = value.removeprefix("0x") if type(value) is str else ""
@@ -22,7 +25,10 @@ def identifier(value: Any, size: int) -> str:
 
 
 def valid_id(value: object, size: int) -> str:
-    """An id of `size` bytes in lower-case hex; empty if it is invalid. Some send base64."""
+    """An id of `size` bytes as lower-case hex, from hex or base64.
+
+    For storing, where the id names a file: anything else, or all zeros, gives an empty string.
+    """
     if not isinstance(value, str):
         return ""
     try:

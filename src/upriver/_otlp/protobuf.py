@@ -1,4 +1,4 @@
-"""OTLP's binary form, turned into its JSON form."""
+"""Converts OTLP protobuf to OTLP JSON."""
 
 import base64
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def to_json(data: bytes, signal: SignalName) -> Json:
 
 
 def requests(data: bytes) -> Iterator[Json]:
-    """One request, or several, each after its length as the Collector writes them."""
+    """The requests in a file, as OTLP JSON: one, or the Collector's length-prefixed stream."""
     if not data.startswith(b"\0"):
         yield _traces_or_logs(data)
         return
@@ -48,7 +48,10 @@ def requests(data: bytes) -> Iterator[Json]:
 
 
 def _traces_or_logs(data: bytes) -> Json:
-    """Nothing in a message names its signal, but only a span has a span id in its second field."""
+    """`data` as a request of either signal. Protobuf does not say which, so both are tried.
+
+    Logs may parse as traces by accident, but then no record has a span id.
+    """
     try:
         request = to_json(data, "traces")
     except InputError as error:

@@ -1,4 +1,8 @@
-"""Typed structs."""
+"""An OTLP JSON export request as typed structs, which is the fast way to read one.
+
+String attributes stay undecoded (`Raw`) until they are needed. Most bytes of a trace are histories
+that earlier spans had already.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -86,7 +90,7 @@ _decode = msgspec.json.Decoder(ExportRequest).decode
 
 
 def decode_request(data: bytes) -> ExportRequest | None:
-    """The request, if `data` plainly is one. Odd ones get to `read` as plain values."""
+    """`data` as a request, or None if it is not one in the usual spelling."""
     if data[:48].lstrip(b"{ \t\r\n").startswith((b'"resourceSpans"', b'"batches"')):
         try:
             return _decode(data)
@@ -96,6 +100,7 @@ def decode_request(data: bytes) -> ExportRequest | None:
 
 
 def convert_request(value: dict[str, Any]) -> ExportRequest:
+    """Parsed JSON as a request, with keys in camelCase or snake_case. Raises InputError."""
     if any("_" in key for key in value):
         value = _camel_case(value)
     try:
@@ -105,7 +110,7 @@ def convert_request(value: dict[str, Any]) -> ExportRequest:
 
 
 def _camel_case(value: Any) -> Any:
-    """Protobuf's JSON printer can keep the field names of the .proto files."""
+    """`value` with camelCase keys. Protobuf's JSON printer can be set to write snake_case."""
     if type(value) is list:
         return [_camel_case(item) for item in value]
     if type(value) is not dict:
@@ -119,6 +124,7 @@ def _camel_case(value: Any) -> Any:
 
 
 def lazy_attributes(pairs: list[_KeyValue] | Json | None) -> Json:
+    """The attributes of a span or an event as a dict. Its strings are still `Raw`."""
     if not isinstance(pairs, list):
         return pairs or {}
     found = {}

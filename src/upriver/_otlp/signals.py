@@ -1,4 +1,4 @@
-"""OTLP's two signals that we take, and the resource, scope and record levels of a request."""
+"""The layout of an export request for traces or logs: resources, then scopes, then records."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple

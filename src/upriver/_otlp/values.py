@@ -24,14 +24,17 @@ def any_value(wrapped: Any) -> Any:
 
 
 def array_values(array: Any) -> list[Any]:
+    """An ArrayValue as a list of plain values."""
     return list(map(any_value, as_list(as_dict(array).get("values"))))
 
 
 def key_values(pairs: Any) -> Json:
+    """A list of KeyValues as a dict of plain values."""
     return {as_text(pair.get("key")): any_value(pair.get("value")) for pair in objects(pairs)}
 
 
 def encode_key_values(attributes: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """`attributes` as a list of KeyValues."""
     return [
         {"key": key, "value": _encode_any_value(value)} for key, value in (attributes or {}).items()
     ]

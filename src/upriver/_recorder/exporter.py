@@ -30,7 +30,7 @@ class ChainExporter(SpanExporter):
         self._destination = destination(dir, mask, signer, token)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        """Succeeds only once the spans are durable. As exporters must, it logs what goes wrong."""
+        """Returns success once the spans are durable. A failure is logged, never raised."""
         try:
             self._destination.send_spans(export_request(spans))
         except UpriverError as error:
@@ -40,12 +40,12 @@ class ChainExporter(SpanExporter):
         return SpanExportResult.SUCCESS
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        """Nothing is held back, so there is nothing to wait for."""
+        """Returns at once, because `export` buffers nothing."""
         return True
 
 
 def export_request(spans: Sequence[ReadableSpan]) -> dict[str, Any]:
-    """OTLP JSON. The SDK's own encoder comes only with its network exporters."""
+    """`spans` as OTLP JSON. The SDK's own encoder ships only with its network exporters."""
     return {"resourceSpans": [_resource_spans(span) for span in spans]}
 
 

@@ -70,7 +70,7 @@ class Receiver:
 
     def _authorize(self, request: Request) -> None:
         if self._token is None:
-            # Any web page can reach loopback through its visitor's browser, which sends this.
+            # Any web page can make a browser post to loopback. Browsers send `Origin` when they do.
             if "Origin" in request.headers:
                 raise exceptions.Forbidden("a request from a web page needs a bearer token")
             return
@@ -80,20 +80,20 @@ class Receiver:
             raise exceptions.Unauthorized("the bearer token is missing or wrong")
 
     def _failure(self, request: Request, code: int, message: str) -> Response:
-        """The body is a `google.rpc.Status`. OTLP lets it go without its `code`."""
+        """Logs an error and returns its response: a `google.rpc.Status` with only a `message`."""
         self._log(f"upriver: {code} for {request.path[:100]}: {message}")
         message = _sendable(message)
         headers = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}.get(code)
         if request.mimetype != _PROTOBUF:
             return Response(json.dumps({"message": message}), code, headers, _JSON)
-        # A span's status has its message in the same field, and saves us a dependency.
+        # A span's Status has `message` in the same field as google.rpc's, which saves a dependency.
         from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
         return Response(Status(message=message).SerializeToString(), code, headers, _PROTOBUF)
 
 
 def _body(request: Request) -> bytes:
-    """Unpacks no more than it takes to see that a body is too large."""
+    """The request's body, unpacked. Reads at most one byte more than `MAX_BODY`."""
     encoding = (request.content_encoding or "identity").lower()
     try:
         if encoding == "identity":
@@ -123,7 +123,7 @@ def _events(body: bytes) -> list[Event]:
         events = msgspec.json.decode(body, type=list[Event])
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"the body is not a JSON list of events: {error}") from None
-    # The time is ours to give: a sender that could name one could backdate its events.
+    # The receiver sets the time, or a sender could backdate its events.
     return [msgspec.structs.replace(event, timestamp=None, parent_event=None) for event in events]
 
 
@@ -144,4 +144,5 @@ def _success(request: Request, signal: str, rejection: Rejection | None) -> Resp
 
 
 def _sendable(message: str) -> str:
+    """`message` with secrets masked and lone surrogates escaped."""
     return mask(message).encode(errors="backslashreplace").decode()

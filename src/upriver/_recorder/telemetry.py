@@ -16,12 +16,14 @@ UNTRACED = "untraced"  # the chain of the log records that belong to no trace
 
 
 class Rejection(NamedTuple):
+    """How many records of a request were not stored, and why."""
+
     records: int
     reason: str
 
 
 def store_request(store: Store, request: Any, signal_name: str) -> Rejection | None:
-    """Stores the records that are not stored yet. One trace's refusal does not lose the others."""
+    """Stores the new records. If one chain refuses its records, the others still get theirs."""
     signal = SIGNALS[signal_name]
     try:
         contents = list(split_request(request, signal))
@@ -40,6 +42,7 @@ def store_request(store: Store, request: Any, signal_name: str) -> Rejection | N
 
 
 def _by_chain(contents: list[dict[str, Any]], kind: str, key: bytes) -> dict[str, list[Event]]:
+    """An event for each of `contents`, grouped by chain. Spans with invalid ids are left out."""
     chains: dict[str, list[Event]] = {}
     seen = Counter[str]()
     for content in contents:
@@ -47,8 +50,8 @@ def _by_chain(contents: list[dict[str, Any]], kind: str, key: bytes) -> dict[str
         trace = valid_id(record.get("traceId"), 16)
         if kind == "span" and not (trace and valid_id(record.get("spanId"), 8)):
             continue
-        # The id comes from the content, so that a resent record is known. It is keyed, or it
-        # would let a reader test guesses at a masked secret.
+        # The id is a hash of the content, so that a resent record is recognised. It is keyed,
+        # because a plain hash would let a reader test guesses at a masked secret.
         event_id = f"{kind}-{hmac.digest(key, to_json(content), 'sha256')[:12].hex()}"
         seen[event_id] += 1
         if kind == "log" and seen[event_id] > 1:  # the same thing may be logged twice

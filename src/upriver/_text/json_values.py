@@ -1,4 +1,4 @@
-"""JSON values of unknown shape. A value of the wrong type reads as one that is not there."""
+"""Accessors for parsed JSON of unknown shape. A value of the wrong type counts as missing."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,6 +13,7 @@ def as_text(value: object) -> str:
 
 
 def as_id(value: object) -> str:
+    """An id, which may be written as a string or an integer; else empty."""
     return value if type(value) is str else str(value) if type(value) is int else ""
 
 
@@ -25,7 +26,7 @@ def as_list(value: object) -> list[Any]:
 
 
 def as_count(value: object) -> int | None:
-    """A whole number, which exporters also write as a float or as a string."""
+    """A whole number of 0 or more, which may be written as a float or a string; else None."""
     if type(value) is str:
         return int(value) if value.isdecimal() and len(value) < 25 else None
     if type(value) is int or type(value) is float:
@@ -42,11 +43,15 @@ def first(record: Json, *keys: str) -> Any:
 
 
 def objects(value: object) -> list[Json]:
+    """The objects in the list `value`."""
     return [item for item in as_list(value) if type(item) is dict]
 
 
 def nanoseconds(value: Any) -> int | None:
-    """A point in time: ISO 8601, `[seconds, nanoseconds]`, or a number in any usual unit."""
+    """Nanoseconds since the epoch, from ISO 8601, `[seconds, nanoseconds]` or a number.
+
+    A number's unit (s, ms, us or ns) is inferred from its size.
+    """
     if type(value) is list and len(value) == 2:
         return (as_count(value[0]) or 0) * 10**9 + (as_count(value[1]) or 0)
     if type(value) is str and not value.isdecimal():

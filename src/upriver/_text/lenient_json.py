@@ -1,4 +1,10 @@
-"""Finds the structure in a tool's arguments or result: JSON, JSON in JSON, a Python `repr`."""
+"""Parses JSON as programs really write it, and writes compact JSON.
+
+- `decode`: strict JSON. Raises on anything else.
+- `structured`: an attribute that may hold an object or a list as JSON. Removes one encoding.
+- `parse`: a tool's arguments or result. Also takes JSON within JSON, and Python literals.
+- `salvage`: JSON that was cut off.
+"""
 
 import ast
 import json
@@ -17,12 +23,12 @@ MAX_REPR = 1_000_000  # characters; Python's parser takes about a kilobyte of me
 
 
 def mend_surrogates(text: str) -> str:
-    """JSON without half a surrogate pair, which JavaScript leaves when it shortens a string."""
+    """The JSON `text`, with U+FFFD for each lone surrogate. JavaScript writes these."""
     return re.sub(_SURROGATES, lambda found: r"\ufffd" if found[1] else found[0], text)
 
 
 def _loads(text: str) -> Any:
-    """JSON as programs really write it, NaN included. Raises ValueError."""
+    """The value of the JSON `text`, which may hold NaN or control characters. Raises ValueError."""
     try:
         return decode(text)
     except msgspec.DecodeError:
@@ -30,7 +36,7 @@ def _loads(text: str) -> Any:
 
 
 def structured(value: Any) -> Any:
-    """The object or list that a string spells in JSON. Anything else comes back as it is."""
+    """The object or list in `value`, if that is a string of JSON; else `value` itself."""
     if type(value) is str and value[:32].lstrip()[:1] in ("[", "{"):
         try:
             return _loads(value)
@@ -40,7 +46,7 @@ def structured(value: Any) -> Any:
 
 
 def salvage(text: str) -> Any:
-    """What is left of JSON that stops midway, or None."""
+    """The value of JSON that was cut off, with its open strings and brackets closed; else None."""
     closers: list[str] = []
     comma = depth_at_comma = 0
     for token in re.finditer(_TOKENS, text):
@@ -63,7 +69,7 @@ def salvage(text: str) -> Any:
 
 
 def parse(text: str) -> Any:
-    """The object or list that `text` spells, however often it was encoded; else the text itself.
+    """The object or list in `text`, however often it was encoded; else the text itself.
 
     A quoted string comes back without its quotes. Bare scalars such as `42` stay text.
     """
@@ -92,7 +98,7 @@ def python_expression(text: str) -> ast.expr:
 
 
 def _lenient(text: str) -> Any:
-    """JSON with NaN or lone surrogates, or a Python literal. Nothing is evaluated."""
+    """The value of JSON that `decode` refuses, or of a Python literal; else None. Runs no code."""
     if len(text) > MAX_REPR or text[-1] not in "}])\"'":
         return None
     try:

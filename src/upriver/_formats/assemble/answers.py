@@ -1,4 +1,4 @@
-"""Whether a run ends with an answer, and what it is."""
+"""Finds the final answer of a run."""
 
 from upriver._formats.assemble.indirect_calls import is_answer_tool
 from upriver._formats.assemble.pairing import better_result
@@ -6,9 +6,10 @@ from upriver._model import EMPTY, Content, Kind, Run, Status, Step
 
 
 def final_answer(last: Step, run: Run, stated: Content, *, delegated: bool) -> Step | None:
-    """`stated` is the outcome as the agent's own span gives it.
+    """The answer step that follows the step `last`, or None if the run has no answer.
 
-    If the last step was `delegated`, it is a sub-agent's, and the stated outcome comes first.
+    `stated` is the output of the agent's own span. It is used if `last` gives no answer. It is
+    also preferred if `delegated` is set, which means that `last` is a subagent's step.
     """
     from_last_step = _gives_answer(last, run) and not (delegated and stated.whole)
     if not from_last_step and (not stated.text or last.status is Status.PAUSED):
@@ -26,6 +27,7 @@ def final_answer(last: Step, run: Run, stated: Content, *, delegated: bool) -> S
 
 
 def _gives_answer(step: Step, run: Run) -> bool:
+    """Whether `step` is an answer tool, or a reply that calls no tool."""
     if step.kind is not Kind.REASON or step.recipient or step.status is Status.ERROR:
         return False
     if is_answer_tool(step.name):

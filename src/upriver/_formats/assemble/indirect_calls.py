@@ -1,4 +1,4 @@
-"""Tool calls that are something else: another tool, a hand-off, or the final answer."""
+"""Tool calls that stand for something else: another tool, a hand-off or the final answer."""
 
 import re
 from functools import lru_cache
@@ -20,19 +20,20 @@ _ROUTING_KEYS = frozenset({"server", "server_name", "serverName", "server_label"
 
 @lru_cache(maxsize=1024)
 def may_be_indirect(tool: str) -> bool:
+    """Whether the tool's name suggests a dispatcher, a hand-off or an answer tool."""
     name = tool.lower()
     return name.startswith(_ANSWER_TOOLS + _HANDOFF_STARTS) or bool(_DISPATCH_WORDS.search(name))
 
 
 def dispatched_call(tool: str, arguments: Content) -> tuple[str, Content]:
-    """The call that a dispatcher was told to make; for any other tool, the call itself."""
+    """The tool and arguments inside a call like `call_tool(name, arguments)`; else those given."""
     if not _DISPATCH_WORDS.search(tool.lower()):
         return tool, arguments
     fields = as_dict(parse(arguments.text))
     name_key = next((key for key in _TOOL_KEYS if key in fields), "")
     arguments_key = next((key for key in _ARGUMENT_KEYS if key in fields), "")
     name = as_text(fields.get(name_key))
-    # With any other key this is a tool in its own right, and that key must not be lost.
+    # A tool with further arguments is no dispatcher, and unwrapping it would lose them.
     if not name or fields.keys() - _ROUTING_KEYS - {name_key, arguments_key}:
         return tool, arguments
     if not arguments_key and not name_key.startswith("tool"):
@@ -45,7 +46,10 @@ def is_answer_tool(tool: str) -> bool:
 
 
 def resolve_indirect(step: Step) -> None:
-    """Rewrites a tool step as what it really is. A final answer stays a message until the end."""
+    """Rewrites a tool step, in place, as the call or the message that it stands for.
+
+    An answer tool becomes a message here. `final_answer` makes it the answer if it comes last.
+    """
     if is_answer_tool(step.name):
         value = sole(parse(step.arguments.text), "answer", "response", "result")
         text = value if type(value) is str else dump(value)
@@ -57,7 +61,10 @@ def resolve_indirect(step: Step) -> None:
 
 
 def _handoff_target(step: Step) -> str:
-    """A transfer of money is named alike, so the arguments have to be those of a hand-off too."""
+    """The agent that `step` hands off to; empty if it is no hand-off.
+
+    The arguments are checked too, because `transfer_to_account` may be a payment.
+    """
     name = step.name.lower()
     start = next((start for start in _HANDOFF_STARTS if name.startswith(start)), "")
     fields = parse(step.arguments.text or "{}")

@@ -1,4 +1,4 @@
-"""Finds the length at which a tracer cut its attributes. It leaves no mark when it does."""
+"""Infers the length limit at which a tracer cut its attributes. Tracers do not mark such cuts."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -13,7 +13,11 @@ _SMALLEST = 32
 
 
 def length_limit(spans: list[ParsedSpan]) -> int | None:
-    """The greatest length in the trace, if JSON breaks off at it or different texts end at it."""
+    """The limit, or None if nothing seems to be cut.
+
+    The longest attribute's length is the limit if JSON breaks off at that length, or if different
+    texts have exactly that length.
+    """
     longest, broken, cut = 0, False, Capture.CUT
     for parsed in spans:
         for value in (parsed.input, parsed.output):
@@ -38,6 +42,7 @@ def length_limit(spans: list[ParsedSpan]) -> int | None:
 
 
 def mark_messages(spans: list[ParsedSpan], limit: int) -> None:
+    """Marks each message of exactly `limit` characters as cut."""
     for parsed in spans:
         for message in chain(parsed.prompt, parsed.reply):
             if len(message.content.text) == limit:

@@ -1,6 +1,7 @@
-"""Pairs up the copies of a tool call: the model's request, the tool's span, later histories.
+"""Matches the copies of one tool call: the model's request, the tool's span, later prompts.
 
-Ids repeat or are missing, so an id only narrows the choice. Position and arguments settle it.
+Call ids may repeat or be missing, so an id only narrows the choice. Position and arguments decide
+the rest.
 """
 
 from bisect import bisect_right
@@ -21,16 +22,18 @@ class TrackedCall(Struct, eq=False):
     """One tool call, and which of its copies have been seen."""
 
     step: Step
-    slot: int  # the step's place in the run
+    slot: int  # the step's index in `StepLog.slots`; -1 once a span has replaced it
     number: int  # the order in which calls became known
-    model_calls_before: int  # how many model calls came before that
-    reply: int | None = None  # the message that asked for it
+    model_calls_before: int  # how many model calls came before it was known
+    reply: int | None = None  # the index in `Run.messages` of the reply that requested it
     requested: bool = False
     ran: bool = False  # it has a span
     answered: bool = False  # a model was shown its result
 
 
 class CallIndex:
+    """The tool calls that are known so far, by id and by tool."""
+
     def __init__(self) -> None:
         self.all: list[TrackedCall] = []
         self._by_id: defaultdict[str, list[TrackedCall]] = defaultdict(list)
@@ -45,31 +48,39 @@ class CallIndex:
         return tracked
 
     def unrequested_span(self, call: Call) -> TrackedCall | None:
-        """The span of this request, if the clocks put it before the model call."""
+        """The call with this id that has a span but no request yet, as with skewed clocks."""
         same = self._by_id.get(call.id)
         return same[-1] if same and not same[-1].requested and not same[-1].answered else None
 
     def match_span(self, call_id: str, tool: str, arguments: Content) -> TrackedCall | None:
-        """The request that a tool's span carries out."""
+        """The requested call that a tool span with these values carries out."""
         same = self._by_id.get(call_id) or ()
         if len(same) == 1 and not same[0].ran:
             return same[0]
-        waiting = [c for c in same[-WINDOW:] if not c.ran and c.step.name == tool] or [
+        open_calls = [c for c in same[-WINDOW:] if not c.ran and c.step.name == tool] or [
             c
             for c in self._by_tool.get(tool, [])[-WINDOW:]
             if not (c.ran or c.answered or c.step.history)
         ]
-        if not waiting:
+        if not open_calls:
             return None
-        latest = [c for c in waiting if c.model_calls_before == waiting[-1].model_calls_before]
+        latest = [
+            c for c in open_calls if c.model_calls_before == open_calls[-1].model_calls_before
+        ]
         return (
-            _with_arguments(latest, arguments) or _with_arguments(waiting, arguments) or latest[0]
+            _with_arguments(latest, arguments)
+            or _with_arguments(open_calls, arguments)
+            or latest[0]
         )
 
     def match_history(
         self, call: Call, after: int, taken: list[TrackedCall], now: int
     ) -> TrackedCall | None:
-        """The call that a history repeats. `after` numbers the last one earlier in that history."""
+        """The known call of which `call`, found in a prompt, is a copy.
+
+        `after` is the number of the last call earlier in that prompt. `taken` has the calls that
+        the same message has matched already. `now` is the number of model calls so far.
+        """
         same = self._by_id.get(call.id)
         if same and len(same) == 1 and same[0].number > after and same[0].model_calls_before < now:
             return same[0] if same[0] not in taken[-WINDOW:] else None
@@ -91,11 +102,13 @@ class CallIndex:
             (c for c in free if not (c.step.arguments.whole and call.arguments.whole)), None
         )
 
-    def match_result(self, result: ChatMessage, waiting: list[TrackedCall]) -> TrackedCall | None:
-        """The call that a result answers. It leaves `waiting`, the conversation's open calls."""
-        if len(waiting) == 1 and waiting[0].step.call_id == result.call_id:
-            return waiting.pop()
-        near = waiting[:WINDOW]
+    def match_result(
+        self, result: ChatMessage, open_calls: list[TrackedCall]
+    ) -> TrackedCall | None:
+        """The call that `result` answers. It is removed from the conversation's `open_calls`."""
+        if len(open_calls) == 1 and open_calls[0].step.call_id == result.call_id:
+            return open_calls.pop()
+        near = open_calls[:WINDOW]
         if result.call_id:
             fitting = [c for c in near if c.step.call_id == result.call_id]
             if not fitting and (same := self._by_id.get(result.call_id)):
@@ -106,17 +119,17 @@ class CallIndex:
         chosen = near[0]
         if len(near) > 1:
             chosen = next((c for c in near if c.step.name == result.name), chosen)
-        waiting.remove(chosen)
+        open_calls.remove(chosen)
         return chosen
 
     def alias(self, tracked: TrackedCall, call_id: str) -> None:
-        """Notes the id that the messages use for a call whose span gave none, or another."""
+        """Gives a call the id that the messages use, if its span had none or a different one."""
         if call_id and tracked.step.call_id != call_id:
             tracked.step.call_id = call_id
             self._by_id[call_id].append(tracked)
 
     def first_unanswered(self, model_calls_before: int) -> TrackedCall | None:
-        """The first of the latest calls whose result no model has been shown."""
+        """The first call without a result, among those after at least that many model calls."""
         latest = self.all[-WINDOW:]
         return next(
             (c for c in latest if c.model_calls_before >= model_calls_before and not c.answered),
@@ -125,6 +138,7 @@ class CallIndex:
 
 
 def _with_arguments(candidates: list[TrackedCall], arguments: Content) -> TrackedCall | None:
+    """The first of `candidates` that has these arguments."""
     if not candidates or not arguments.whole:
         return None
     if candidates[0].step.arguments == arguments:
@@ -136,7 +150,7 @@ def _with_arguments(candidates: list[TrackedCall], arguments: Content) -> Tracke
 
 
 def _same_arguments(one: object, other: object) -> bool:
-    """A span may give a tool's only argument without its name, or all of them as `input`."""
+    """Whether the two are equal. A span may leave out an only argument's name, or add `input`."""
     one, other = sole(one, "input"), sole(other, "input")
     if isinstance(one, dict) == isinstance(other, dict):
         return bool(one == other)
@@ -145,7 +159,7 @@ def _same_arguments(one: object, other: object) -> bool:
 
 
 def better_arguments(requested: Content, ran: Content) -> Content:
-    """What the tool was really given, unless the model's copy says more."""
+    """The arguments in the span (`ran`), unless those in the request are more complete."""
     if not ran.whole:
         return requested if requested.whole or len(requested.text) > len(ran.text) else ran
     named = ran.text.startswith('{"') and not ran.text.startswith(('{"input"', '{"args"'))
@@ -153,6 +167,7 @@ def better_arguments(requested: Content, ran: Content) -> Content:
 
 
 def better_result(kept: Content, other: Content) -> Content:
+    """The more complete of two copies of a result; `kept` if they are equally so."""
     if kept.whole:
         return other if other.text and not kept.text else kept
     return other if other.whole or len(other.text) > len(kept.text) else kept

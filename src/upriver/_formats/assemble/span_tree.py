@@ -1,4 +1,4 @@
-"""Settles which spans of a trace are steps, so that a call that is reported twice counts once."""
+"""Decides which spans of a trace are steps. A call that several spans report counts once."""
 
 import re
 from collections import defaultdict
@@ -32,7 +32,10 @@ _MODEL_SIGNS = (
 
 
 class SpanTree:
-    """The drafts of one trace in the order of their start, and who is whose parent."""
+    """The parsed spans of one trace, given in order of their start, with their parents.
+
+    `steps` has the model calls and the tool calls, without duplicates.
+    """
 
     def __init__(self, spans: list[Span], cache: TraceCache) -> None:
         self.spans = [parse_span(span, cache) for span in spans]
@@ -40,13 +43,13 @@ class SpanTree:
         self.parents = {parsed: by_id.get(parsed.span.parent) for parsed in self.spans}
         self._top_down = self._parents_first()
         self._guess_kinds(cache)
-        self.callers: dict[ParsedSpan, ParsedSpan] = {}  # the tool call inside which each span is
+        self.callers: dict[ParsedSpan, ParsedSpan] = {}  # the tool call that each span ran inside
         self._merge_nested()
         self._merge_duplicates()
         self.steps = [parsed for parsed in self._top_down if parsed.kind in _STEPS]
 
     def _parents_first(self) -> list[ParsedSpan]:
-        """By start, but parents first whatever the clocks say. A cycle of parents is cut."""
+        """The spans by start time, but each after its parent. A cycle of parents is broken."""
         placed: dict[ParsedSpan, None] = {}
         for parsed in self.spans:
             parent = self.parents[parsed]
@@ -63,29 +66,30 @@ class SpanTree:
         return list(placed)
 
     def _guess_kinds(self, cache: TraceCache) -> None:
-        """For spans whose attributes do not say what they are."""
+        """Guesses the kind of each span that no dialect could classify."""
         unknown = [parsed for parsed in self.spans if parsed.kind in (None, AGENT)]
         kinds = {parsed.kind for parsed in self.spans}
         if None not in kinds and not kinds.isdisjoint(_STEPS):
             return
         inner = set(self.parents.values())
-        asked = any(message.calls for parsed in self.spans for message in parsed.reply)
+        has_requests = any(message.calls for parsed in self.spans for message in parsed.reply)
         for parsed in unknown:
             is_leaf = parsed not in inner
             if parsed.kind is None:
-                kind = _guess_kind(parsed.span, is_leaf and not asked and TOOL not in kinds)
+                kind = _guess_kind(parsed.span, is_leaf and not has_requests and TOOL not in kinds)
             else:
                 kind = MODEL if kinds.isdisjoint(_STEPS) else None
             if kind is None:
                 continue
             guess = parse_span(parsed.span, cache, kind)
-            # An agent that is traced from outside may still list the calls that it made.
+            # An agent span counts as a model call only if its output lists tool calls.
             if parsed.kind is None or any(message.calls for message in guess.reply):
                 parsed.input = parsed.output = None
                 parsed.merge(guess)
                 parsed.kind, parsed.tokens, parsed.failed = kind, guess.tokens, guess.failed
 
     def _merge_nested(self) -> None:
+        """Passes agent names down the tree, merges nested spans of one call, and sets `callers`."""
         ancestors: dict[ParsedSpan, ParsedSpan] = {}  # the nearest step or agent above each span
         nested: defaultdict[ParsedSpan, list[ParsedSpan]] = defaultdict(list)
         for parsed in self._top_down:
@@ -107,6 +111,10 @@ class SpanTree:
                 self.callers[parsed] = parent if parent.kind is TOOL else self.callers[parent]
 
     def _merge_inner(self, nested: dict[ParsedSpan, list[ParsedSpan]]) -> None:
+        """Merges each span with those in `nested[span]` that report the same call.
+
+        A model span that only wraps other model calls becomes an agent span.
+        """
         above_model: set[ParsedSpan | None] = set()
         for outer in reversed(self._top_down):
             inner = [parsed for parsed in nested.get(outer, ()) if parsed.kind is outer.kind]
@@ -127,7 +135,7 @@ class SpanTree:
                 above_model.add(self.parents[outer])
 
     def _merge_duplicates(self) -> None:
-        """Two instrumentations may each report a model call, neither inside the other."""
+        """Merges overlapping model spans with equal token counts: two tracers saw one call."""
         last = None
         for parsed in self.spans:
             if parsed.kind is not MODEL:
@@ -143,7 +151,7 @@ class SpanTree:
                 last = parsed
 
     def tokens(self) -> Iterator[int]:
-        """Each model call's count; and an agent's, where nothing inside it has one."""
+        """The token count of each model call, and of each agent span with no count below it."""
         covered: set[ParsedSpan | None] = set()
         for parsed in reversed(self._top_down):
             counts = parsed.kind is MODEL or (parsed.kind is AGENT and parsed not in covered)
@@ -154,7 +162,7 @@ class SpanTree:
                 covered.add(self.parents[parsed])
 
     def outermost(self) -> list[ParsedSpan]:
-        """The spans around the steps, outermost first: they may have the task and the outcome."""
+        """The spans around the steps, outermost first. They may hold the question and answer."""
         return [d for d in self._top_down if d.kind not in _STEPS and d not in self.callers]
 
 
@@ -180,7 +188,7 @@ def _tool_name(span_name: str) -> str:
 
 
 def _is_same_call(outer: ParsedSpan, inner: ParsedSpan) -> bool:
-    """Such as a framework's span around the MCP client's, or a dispatcher's around the tool's."""
+    """Whether two nested tool spans are one call, as a framework's and its MCP client's are."""
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
     name = dispatched_call(outer.name, arguments_of(outer.input))[0]
@@ -196,6 +204,7 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 def _merge(kept: ParsedSpan, duplicate: ParsedSpan) -> None:
+    """Moves what `duplicate` holds into `kept`, so that `duplicate` is no longer a step."""
     kept.merge(duplicate)
     if duplicate.tokens is not None:
         kept.tokens = duplicate.tokens

@@ -1,4 +1,4 @@
-"""Who is speaking in a message of role `user`: a person, the harness, a tool or another agent."""
+"""Text patterns that show who wrote a `user` message: a person, the harness, a tool or an agent."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 200
 
 
 def strip_harness_blocks(text: str) -> str:
-    """The message without the blocks that a harness puts into it."""
+    """`text` without the blocks that an agent's harness adds, such as `<system-reminder>`."""
     if "</" not in text:
         return text
     for tag in _HARNESS_TAGS:
@@ -34,7 +34,7 @@ def strip_harness_blocks(text: str) -> str:
 
 
 def text_result(text: str) -> str | None:
-    """The tool's result, if that is what this is: agents without tool calling send it as text."""
+    """The tool result in `text`, or None. Agents without tool calling send results as user text."""
     if not text.startswith(_RESULT_STARTS):
         return None
     if text.startswith("<"):
@@ -46,23 +46,28 @@ def text_result(text: str) -> str | None:
 
 @lru_cache(maxsize=4)
 def text_call(reply: str, name: str) -> Call:
-    """The call behind a result that no request explains: a ReAct action, if the reply has one."""
+    """The ReAct action in `reply`. If it has none, a call of `name` with unknown arguments."""
     if found := re.search(_ACTION, reply[-_LONGEST_ACTION:]):
         return Call("", found[1].strip(), arguments_of(found[2].strip()))
     return Call("", name, ABSENT)
 
 
 def is_relayed(text: str) -> bool:
+    """Whether `text` is a framework's summary of earlier messages."""
     return text.startswith(_RELAY_STARTS)
 
 
 def quotes(text: str, output: Content) -> bool:
+    """Whether `text` contains the start of `output`, at a length that rules out chance."""
     quote = output.text[:_LONGEST_QUOTE].strip()
     return len(quote) >= _SHORTEST_QUOTE and quote in text
 
 
 def delegates(call: Step, text: str, at: Step) -> bool:
-    """Whether `call` is an agent used as a tool: still running `at` a prompt that it was given."""
+    """Whether the tool `call` runs a subagent, whose model call `at` got `text` as its prompt.
+
+    That is so if `call` is still running when `at` starts, and `text` is one of its arguments.
+    """
     running = (call.start or 0) <= (at.start or 0) < (call.end or 0)
     is_most_of_it = len(call.arguments.text) < 8 * len(text) + _LONGEST_ACTION
     return running and is_most_of_it and text in as_dict(parse(call.arguments.text)).values()

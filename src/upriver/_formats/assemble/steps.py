@@ -1,4 +1,4 @@
-"""Hands the drafts of a trace to the builder as steps, and notes what the trace lacks."""
+"""Turns the spans of a trace into steps for the builder, and lists what the trace lacks."""
 
 from typing import Any
 
@@ -30,6 +30,7 @@ _OUTCOME_KEYS = ("answer", "output", "raw", "result", "response", "outputs")
 
 
 def fill_run(run: Run, tree: SpanTree) -> None:
+    """Gives `run` the steps, user messages, token count, producer and gaps of `tree`."""
     if not tree.steps:
         return
     limit = length_limits.length_limit(tree.spans)
@@ -67,7 +68,7 @@ def fill_run(run: Run, tree: SpanTree) -> None:
 
 
 def _number_unnamed_agents(spans: list[ParsedSpan]) -> None:
-    """Some frameworks name such an agent by a random id, which would change every fingerprint."""
+    """Renames agents that have a random id as their name, so that fingerprints are stable."""
     names = dict.fromkeys(parsed.agent for parsed in spans)
     ids = [
         name for name in names if len(name) >= 16 and not name.lower().strip("0123456789abcdef-")
@@ -78,7 +79,7 @@ def _number_unnamed_agents(spans: list[ParsedSpan]) -> None:
 
 
 def _inferred_finish(parsed: ParsedSpan) -> str:
-    """A reply that ends with a complete call was not cut off."""
+    """ "tool_call" if the reply ends with a complete call, and so was not cut off; else empty."""
     calls = parsed.reply[-1].calls if parsed.reply else ()
     return "tool_call" if calls and type(structured(calls[-1].arguments.text)) is dict else ""
 
@@ -106,6 +107,7 @@ def _step(parsed: ParsedSpan) -> Step:
 
 
 def _failure(span: Span) -> tuple[Status, str]:
+    """The status and the message of a span that raised. Some exceptions are not failures."""
     raised = next((event.attributes for event in span.events if event.name == "exception"), {})
     kind = as_text(raised.get("exception.type")) or span.text("error.type")
     message = span.message or as_text(raised.get("exception.message")) or kind
@@ -133,19 +135,20 @@ def _mark_if_cut(content: Content, written: Any, limit: int | None) -> Content:
 
 
 def _root_input(enclosing: list[ParsedSpan]) -> list[Content]:
-    """The user's words as the outermost span has them, for when no prompt does."""
+    """The user's messages in the outermost span's input. Used if no prompt has them."""
     given = next((decoded(parsed.input) for parsed in enclosing if parsed.input is not None), None)
     value = structured(given)
-    asked = prompt_of(value) or prompt_of(first(as_dict(value), *_TASK_KEYS))
+    messages = prompt_of(value) or prompt_of(first(as_dict(value), *_TASK_KEYS))
     words = [
         (strip_harness_blocks(message.content.text), message)
-        for message in asked
+        for message in messages
         if message.role == "user"
     ]
     return [Content(text, message.content.capture) for text, message in words if text]
 
 
 def _root_output(enclosing: list[ParsedSpan], limit: int | None) -> Content:
+    """The answer in the output of the outermost agent span or root span that has one."""
     for parsed in enclosing:
         is_whole_turn = parsed.kind is AGENT or not parsed.span.parent
         if is_whole_turn and parsed.output is not None and parsed.span.status is not Status.ERROR:
@@ -158,6 +161,7 @@ def _root_output(enclosing: list[ParsedSpan], limit: int | None) -> Content:
 
 
 def _gaps(tree: SpanTree, tool_spans: bool) -> list[str]:
+    """The reasons to think that steps are missing, for `Run.gaps`."""
     gaps = []
     if dropped := sum(parsed.span.dropped for parsed in tree.steps):
         gaps.append(

@@ -1,4 +1,4 @@
-"""From the spans of a trace to a run."""
+"""Turns traces into runs: removes duplicate spans, and joins traces that are one conversation."""
 
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
@@ -12,10 +12,12 @@ from upriver._formats.dialects.parsed_span import TOOL, ParsedSpan
 from upriver._formats.span import Span, Trace
 from upriver._model import Run
 
-_MAX_PENDING = 4096  # traces of a single call that wait for the rest of their conversation
+_MAX_PENDING = 4096  # how many traces of one call are held back to be joined
 
 
 class AssembledRun(Struct):
+    """A run, with what the gate needs to join a trace that is spread over several files."""
+
     run: Run
     traces: tuple[str, ...] = ()  # the ids of the traces that it was made from
     rooted: bool = True  # whether a span with no parent was among them
@@ -29,7 +31,11 @@ class _ParsedTrace(Struct):
 
 
 def runs_of(items: Iterable[Run | Trace]) -> Iterator[AssembledRun]:
-    """Blank traces get dropped, so one that alone knows of damage does not count as blank."""
+    """A run for each trace in `items`. Items that are runs already pass through.
+
+    Callers drop blank runs. If only blank runs have gaps, one of them is not marked as blank, so
+    that the gap is still reported.
+    """
     withheld, reported = None, False
     for found in _all_runs(items):
         if found.run.gaps and found.blank and withheld is None:
@@ -53,7 +59,7 @@ def _all_runs(items: Iterable[Run | Trace]) -> Iterator[AssembledRun]:
         parsed = _parse(item)
         if len(parsed.tree.steps) != 1:
             found = _assemble(parsed, (item.id,))
-            del parsed  # the caller's work on the run can reuse the memory of its spans
+            del parsed  # frees the spans before the caller works on the run
             item.spans.clear()
             yield found
             continue
@@ -79,7 +85,7 @@ def _assemble(parsed: _ParsedTrace, ids: tuple[str, ...]) -> AssembledRun:
 
 
 def _deduplicate(spans: list[Span]) -> list[Span]:
-    """Each span once, in an order that does not depend on the file's, if the spans have times."""
+    """Each span once, sorted by time, so that the order in the file does not matter."""
     by_id: dict[str, Span] = {}
     found = []
     for number, span in enumerate(sorted(spans, key=attrgetter("partial")), 1):
@@ -101,7 +107,7 @@ def _is_duplicate(one: Span, other: Span) -> bool:
 
 
 def _order_records(span: Span) -> None:
-    """Log records come in any order, and twice if their export was retried."""
+    """Sorts a span's events by time, and drops those that a retried export sent twice."""
     span.events.sort(key=lambda event: event.time or 0)
     events = span.events
     span.events = [e for n, e in enumerate(events) if not (n and e.time and e == events[n - 1])]
@@ -110,11 +116,12 @@ def _order_records(span: Span) -> None:
 
 
 def _join_single_calls(traces: list[_ParsedTrace]) -> Iterator[AssembledRun]:
-    """With no span around them, the calls of one tool loop are each a trace. This joins them."""
+    """Joins traces of one call each into runs, where one continues another.
+
+    Without a parent span, each call of a tool loop is exported as a trace of its own.
+    """
     groups: list[list[_ParsedTrace]] = []
-    waiting: dict[
-        str, tuple[ParsedSpan, list[_ParsedTrace]]
-    ] = {}  # by the id of a call that was asked for
+    waiting: dict[str, tuple[ParsedSpan, list[_ParsedTrace]]] = {}  # by the id of a requested call
     for parsed in sorted(traces, key=lambda r: (r.tree.steps[0].span.start or 0, r.trace.id)):
         step = parsed.tree.steps[0]
         requester, group = waiting.get(_answered_call_id(step), (None, []))

@@ -1,4 +1,4 @@
-"""A chain as a trace. It may hold stored runs, the SDK's steps, spans, or hand-written events."""
+"""Reads a chain as a trace. It may hold stored runs, SDK calls, spans or hand-written events."""
 
 import io
 from collections.abc import Iterator
@@ -8,19 +8,23 @@ from pathlib import Path
 from upriver._errors import InputError
 from upriver._formats.containers import chain_events
 from upriver._formats.containers.chain_events import NumberedEvents, ReadBytes
+from upriver._ledger.verifier import ChainVerifier
 from upriver._model import ChainState, Run
 
 _CONTAINER = "chain"
 
 
 def read_chain(data: bytes, path: str, read_otlp: ReadBytes) -> list[Run]:
-    """The runs in a chain. A broken one gives what can be read, and `Run.chain` says why."""
-    from upriver._ledger.verifier import ChainVerifier
+    """The runs in a chain. If it is broken, those that can be read; `Run.chain` has the cause.
 
-    audit = ChainVerifier(Path(path))
+    `read_otlp` turns the spans that the chain stores, given as OTLP JSON Lines, into runs.
+    """
+    verifier = ChainVerifier(Path(path))
     try:
-        events = [(audit.consistency.line, event) for event in audit.read(lambda: io.BytesIO(data))]
-        result, failure = audit.result, audit.result.failure
+        events = [
+            (verifier.consistency.line, event) for event in verifier.read(lambda: io.BytesIO(data))
+        ]
+        result, failure = verifier.result, verifier.result.failure
         runs = list(_runs(events, path, read_otlp, lenient=failure is not None))
     except InputError as error:
         error.file = error.file or path
@@ -50,6 +54,6 @@ def _runs(
         try:
             yield from reader(events, path)
         except InputError:
-            # Damage may leave nothing readable. That the chain is broken is then the news.
+            # In a broken chain, report the break and not the read error that follows from it.
             if not lenient:
                 raise

@@ -1,4 +1,4 @@
-"""Reads each kind of event that a chain may hold."""
+"""Turns a chain's events into runs, with one function for each kind of writer."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -37,7 +37,7 @@ def read_recorded(events: NumberedEvents, path: str) -> Iterator[Run]:
 
 
 def read_telemetry(events: NumberedEvents, path: str, read_otlp: ReadBytes) -> list[Run]:
-    """Spans and log records go to the OTLP reader, each on the line that it has in the chain."""
+    """Runs from stored spans and log records. Each keeps its line number in the chain."""
     requests = {
         line: to_json(otlp.to_request(event, otlp.KINDS[kind]))
         for line, event in events
@@ -55,7 +55,7 @@ def read_telemetry(events: NumberedEvents, path: str, read_otlp: ReadBytes) -> l
 
 
 def read_handwritten(events: NumberedEvents, path: str) -> list[Run]:
-    """Events without an envelope, such as ChainWatch's."""
+    """One run from the events that have no Upriver envelope, such as ChainWatch's."""
     plain = [(line, event) for line, event in events if not unwrap(event)]
     if not plain:
         return []
@@ -101,7 +101,7 @@ def _call_of_result(result: Event, waiting: dict[str, list[Step]], run: Run) -> 
 
 
 def _text(value: dict[str, Any] | None) -> Content:
-    """The format allows only objects, so a text comes as an object's one value."""
+    """The text of an event's input or output. It must be an object, so one string is unwrapped."""
     if value is None:
         return ABSENT
     only = next(iter(value.values())) if len(value) == 1 else None
@@ -109,7 +109,7 @@ def _text(value: dict[str, Any] | None) -> Content:
 
 
 def _keep_last_answer(run: Run) -> Run:
-    """An answer that more steps follow was one to an earlier turn."""
+    """Makes each answer that is not the last step a plain reply: it ended an earlier turn."""
     for step in run.steps[:-1]:
         if step.kind is Kind.ANSWER:
             step.kind = Kind.REASON

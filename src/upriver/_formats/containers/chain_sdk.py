@@ -1,4 +1,4 @@
-"""Makes a run of the calls that the SDK recorded, which hold what the functions took and gave."""
+"""Builds a run from the SDK's record of each decorated function's arguments and return value."""
 
 from upriver._formats.assemble.builder import RunBuilder
 from upriver._messages.requests import prompt_of, reply_of, tools_of_request
@@ -10,7 +10,7 @@ from upriver._text.lenient_json import parse
 
 
 def run_of_sdk_calls(calls: Run) -> Run:
-    """Reads each model call's messages, so that a tool call is tied to the reply that asked."""
+    """A run in which the model calls in `calls` are read as messages and linked to tool calls."""
     run = Run(calls.id, producer="Upriver SDK", tools=calls.tools)
     run.capture_hint = "call run.prompt() and run.answer(), and decorate each tool"
     turns = {step.line: step.turn for step in calls.steps}
@@ -25,7 +25,7 @@ def run_of_sdk_calls(calls: Run) -> Run:
             builder.add(step)
     builder.finish()
     run.tokens = total(*(step.tokens for step in run.steps))
-    if calls.user_messages:  # stated outright, which beats what the prompts suggest
+    if calls.user_messages:  # given to `run.prompt()`, so surer than the prompts
         run.user_messages = calls.user_messages
         for step in run.steps:
             step.turn = turns.get(step.line, 0)
@@ -42,7 +42,7 @@ def _tool_call(builder: RunBuilder, step: Step) -> None:
 
 def _model_call(builder: RunBuilder, step: Step) -> None:
     request = as_dict(parse(step.arguments.text))
-    # The parameter that takes the messages may have any name. It is then the first.
+    # If no parameter has a known name, the first one is taken to hold the messages.
     prompt = prompt_of(request) or prompt_of(next(iter(request.values()), []))
     reply = reply_of(step.output.text) if step.output.text else []
     builder.run.tools.update((tool.name, tool) for tool in tools_of_request(request))

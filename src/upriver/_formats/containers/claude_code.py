@@ -18,6 +18,7 @@ def matches(record: Json) -> bool:
 
 
 def read(documents: list[JsonDocument]) -> Iterator[Run]:
+    """A run for each session."""
     sessions: dict[str, list[JsonDocument]] = {}
     seen: set[str] = set()
     for document in documents:
@@ -36,7 +37,11 @@ def read(documents: list[JsonDocument]) -> Iterator[Run]:
 
 
 def _messages(records: list[JsonDocument]) -> list[ChatMessage]:
-    """One reply is written as a line for each of its blocks, and each repeats the usage."""
+    """The messages of one session.
+
+    A reply is written as one line for each of its blocks, and each line repeats the token usage.
+    The lines are joined, and the usage is counted once.
+    """
     found: list[ChatMessage] = []
     counted: dict[str, ChatMessage] = {}
     last_id = ""
@@ -61,6 +66,7 @@ def _messages(records: list[JsonDocument]) -> list[ChatMessage]:
 
 
 def _sub_agent(record: Json) -> str:
+    """The id of the subagent that a record belongs to; empty for the main agent."""
     if call := as_id(record.get("parent_tool_use_id")):
         return call
     return (as_id(record.get("agentId")) or "subagent") if record.get("isSidechain") else ""

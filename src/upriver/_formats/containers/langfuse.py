@@ -74,7 +74,7 @@ def _content(record: Json) -> Json:
 
 
 def _decoded(value: Any, *, deep: bool = False) -> Any:
-    """A download encodes some values once more than the API does."""
+    """Undoes the extra JSON encoding of a UI download. With `deep`, objects are parsed too."""
     return parse(value) if type(value) is str and (deep or value.startswith('"')) else value
 
 

@@ -27,7 +27,7 @@ def read(document: JsonDocument) -> Iterator[Span]:
 
 
 def _trace_id(run: Json) -> str:
-    """A dotted order begins with the time and the id of the trace's root."""
+    """The id of the run's trace. `dotted_order` starts with the root run's time and id."""
     root = as_text(run.get("dotted_order")).partition(".")[0][-_UUID_LENGTH:]
     own = as_id(run.get("id")) if run.get("child_runs") else ""
     return as_id(run.get("trace_id")) or root or own
@@ -64,7 +64,11 @@ def _span(run: Json, trace: str, parent: str) -> Span:
 
 
 def _unless_hidden(inputs: Any, run: Json) -> Any:
-    """Hidden inputs are an empty object. So are a tool's that has no parameters."""
+    """`inputs`, or None if they were hidden.
+
+    Hidden inputs are written as `{}`, as are those of a tool with no parameters. Only the tool has
+    outputs.
+    """
     return None if inputs == {} and not run.get("outputs") else inputs
 
 

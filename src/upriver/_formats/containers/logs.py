@@ -22,6 +22,7 @@ def read(document: JsonDocument) -> Iterator[Span]:
 
 
 def spans_of(record: Json, body: Any) -> Iterator[Span]:
+    """A partial span with the record's GenAI content as its events; nothing if it has none."""
     attributes = attributes_of(record.get("attributes"))
     name = as_text(first(record, "eventName", "event_name") or attributes.get("event.name"))
     time = next(filter(None, (nanoseconds(record.get(key)) for key in _TIME)), None)
@@ -37,14 +38,14 @@ def spans_of(record: Json, body: Any) -> Iterator[Span]:
         span.events = [SpanEvent(name, attributes | content, time)]
         span.id = span.id or ("log" if name.endswith((".message", ".choice")) else f"log-{time}")
         yield span
-    elif events := _exchange(fields):
-        # The span itself says if it is a model's or a tool's. Without it, this is neither.
+    elif events := _aws_events(fields):
+        # The real span overrides this type. If it is missing, the record must not become a call.
         span.events, span.attributes = events, {"span.type": "agent"}
         yield span
 
 
-def _exchange(body: Json) -> list[SpanEvent]:
-    """AWS's distribution moves all of a span's messages into one record."""
+def _aws_events(body: Json) -> list[SpanEvent]:
+    """An event for each message in `body`. AWS logs all of a span's messages in one record."""
     events = []
     for side in ("input", "output"):
         for message in objects(as_dict(body.get(side)).get("messages")):

@@ -1,8 +1,4 @@
-"""OTLP JSON, traces and logs, as the SDKs, the Collector and Tempo write it.
-
-Strings stay undecoded until a dialect asks for them: most of a trace's bytes are
-histories that were seen before.
-"""
+"""OTLP JSON, traces and logs, as the SDKs, the Collector and Tempo write it."""
 
 from collections.abc import Iterator
 from functools import lru_cache

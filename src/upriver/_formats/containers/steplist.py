@@ -51,6 +51,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
 
 
 def _step(entry: Any, number: int, line: int, others: set[str]) -> Step:
+    """The step in `entry`. `others` collects the unknown fields whose spelling has been checked."""
     try:
         if type(entry) is not dict:
             raise InputError("a step must be an object")
@@ -78,7 +79,7 @@ def _step(entry: Any, number: int, line: int, others: set[str]) -> Step:
 
 
 def _check_spelling(field: str) -> None:
-    """Other fields are welcome, but a misspelt `references` would silently cut the flow."""
+    """Refuses a near miss of a known field: a misspelt `references` would silently drop edges."""
     if get_close_matches(field.lower(), ("references", "status", "output"), cutoff=0.82):
         raise InputError(f"unknown field {field!r}", remedy=suggest(field.lower(), _FIELDS))
 

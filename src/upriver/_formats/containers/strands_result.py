@@ -39,6 +39,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
 
 
 def _entries(traces: list[Json]) -> Iterator[Json]:
+    """The nodes of the metrics' trace tree that hold a message."""
     for trace in traces:
         if type(trace.get("message")) is dict:
             yield trace

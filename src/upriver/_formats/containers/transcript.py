@@ -53,12 +53,13 @@ def read(document: JsonDocument) -> Iterator[Run]:
 
 
 def read_lines(documents: list[JsonDocument]) -> Iterator[Run]:
-    """One message a line."""
+    """The run in a file that has one message a line."""
     lines = [document.line for document in documents]
     yield run_of(_messages([document.value for document in documents], lines), "")
 
 
 def run_of(messages: list[ChatMessage], name: str) -> Run:
+    """The run of a chat. If `name` is empty, its id is made from the content."""
     if not messages:
         raise InputError("the transcript has no messages")
     builder = RunBuilder(Run(name or _stable_id(messages), capture_hint=_HINT))
@@ -91,6 +92,7 @@ def _messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
 
 
 def _problem(message: Any) -> str:
+    """Why `message` is invalid; empty if it is valid."""
     if type(message) is not dict:
         return "a message must be an object"
     if "role" in message and role_of(message) is None:

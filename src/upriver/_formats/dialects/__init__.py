@@ -1,8 +1,11 @@
-"""The dialects: what the attributes of a span mean.
+"""Dialects: the conventions for span attributes, a module for each.
 
-A module has `role(span)`, which says what kind of span this is if the dialect can tell, and
-`fill(span, draft, repeats)`. It is imported when one of its attributes first turns up. Every
-dialect that a span speaks is heard, in the order of the table.
+A module has two functions. `kind_of(span)` gives the span's kind, or None if the dialect cannot
+tell. `fill(span, parsed, cache)` copies what it understands into the `ParsedSpan`. To add a
+dialect, write these and add a row to `DIALECTS`.
+
+One span may use several dialects. They are applied in the order of the table, and the first value
+for a field wins.
 """
 
 from collections.abc import Callable
@@ -27,7 +30,7 @@ class Dialect(NamedTuple):
     name: str
     kind_of: Callable[[Span], SpanKind | None]
     fill: Callable[[Span, ParsedSpan, TraceCache], None]
-    markers: tuple[str, ...]  # how its attributes' names begin
+    markers: tuple[str, ...]  # prefixes of the attribute names that show it is in use
     capture_hint: str
 
 
@@ -90,7 +93,7 @@ DIALECTS = (
 _BY_NAME = {dialect.name: dialect for dialect in DIALECTS}
 _GENAI = _BY_NAME["OpenTelemetry GenAI"]
 
-# Producers that speak a common dialect, but have a switch of their own. By instrumentation scope.
+# Producers that use a common dialect but have their own capture switch, by instrumentation scope.
 _PRODUCERS = {
     "strands": (
         "Strands Agents",
@@ -116,6 +119,7 @@ _PRODUCERS = {
 
 
 def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> ParsedSpan:
+    """What the dialects find in `span`. A given `kind` overrides theirs."""
     dialects = _dialects_of(tuple(span.attributes), bool(span.events))
     parsed = ParsedSpan(span, kind, dialects[0].name if dialects else "")
     for dialect in dialects:
@@ -126,7 +130,7 @@ def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> P
 
 
 def producer_of(parsed: ParsedSpan) -> tuple[str, str]:
-    """Who wrote this span, and how to make it record content."""
+    """The name of what wrote this span, and how to make it record content."""
     for scope, producer in _PRODUCERS.items():
         if parsed.span.scope.startswith(scope):
             return producer
@@ -136,6 +140,7 @@ def producer_of(parsed: ParsedSpan) -> tuple[str, str]:
 
 @lru_cache(maxsize=128)
 def _dialects_of(keys: tuple[str, ...], has_events: bool) -> list[Dialect]:
+    """The dialects that apply to a span with these attribute names."""
     return [
         dialect
         for dialect in DIALECTS

@@ -14,7 +14,7 @@ _PREFIX = "gcp.vertex.agent."
 
 
 def kind_of(span: Span) -> SpanKind | None:
-    # One more span sums up the calls that were made at once; early releases had one for a result.
+    # Not calls: the summary of parallel calls, and the result span of early releases.
     if "(merged" in span.name or span.name.startswith("tool_response"):
         return OTHER
     return TOOL if _PREFIX + "tool_call_args" in span.attributes else MODEL
@@ -36,6 +36,6 @@ def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _captured(span: Span, name: str) -> Any:
-    """With capture off, ADK writes an empty object."""
+    """An ADK attribute, or None if it is the empty object that ADK writes with capture off."""
     value = span.get(_PREFIX + name)
     return None if value in ("{}", {}) else value

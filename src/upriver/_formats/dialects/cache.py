@@ -1,4 +1,4 @@
-"""Cache."""
+"""Parses only once what the spans of a trace repeat: the history and the tool definitions."""
 
 from functools import lru_cache
 from typing import Any
@@ -12,11 +12,11 @@ from upriver._messages.requests import prompt_of, tools_of
 from upriver._model import Tool
 from upriver._text.lenient_json import decode, structured
 
-_CACHED = 4  # conversations whose last prompt is remembered
+_CACHED = 4  # how many prompts, and lists of definitions, are kept
 
 
 class TraceCache:
-    """What the spans of a trace repeat, read once: the history, and the tools on offer."""
+    """Shared by the spans of one trace. `tools` becomes `Run.tools`."""
 
     def __init__(self) -> None:
         self.tools: dict[str, Tool] = {}
@@ -24,6 +24,7 @@ class TraceCache:
         self._prompts: list[tuple[memoryview, list[ChatMessage]]] = []
 
     def add_definitions(self, definitions: Any) -> None:
+        """Adds the tools in a list of definitions, unless that list was seen recently."""
         if definitions is not None and definitions not in self._definitions:
             self._definitions = [definitions, *self._definitions[:_CACHED]]
             is_raw = type(definitions) is Raw
@@ -31,6 +32,7 @@ class TraceCache:
                 self.add_tool(tool)
 
     def add_tool(self, tool: Tool) -> None:
+        """Adds `tool`, or fills the empty fields of the known tool of that name."""
         known = self.tools.setdefault(tool.name, tool)
         if known is not tool:
             self.tools[tool.name] = Tool(
@@ -41,7 +43,7 @@ class TraceCache:
             )
 
     def read_prompt(self, value: Any) -> list[ChatMessage]:
-        """A list of messages. If its bytes begin with an earlier one's, only the rest is read."""
+        """The messages in an attribute. If it extends a cached prompt, only the rest is parsed."""
         if type(value) is not Raw:
             return prompt_of(value)
         data = bytes(value)
@@ -56,6 +58,7 @@ class TraceCache:
         return self._remember(data, prompt) if prompt else prompt_of(text)
 
     def _remember(self, data: bytes, prompt: list[ChatMessage]) -> list[ChatMessage]:
+        """Caches `prompt` under its raw JSON string, less the closing bracket and quote."""
         if data.endswith(b']"'):
             self._prompts.insert(0, (memoryview(data)[:-2], prompt))
             del self._prompts[_CACHED:]
@@ -71,5 +74,5 @@ def _message_list(text: Any) -> list[ChatMessage] | None:
 
 @lru_cache(maxsize=16)
 def _tools_in(definitions: bytes) -> tuple[Tool, ...]:
-    """The runs of one agent all offer the same tools."""
+    """The tools in raw JSON. Cached across traces, since one agent's runs offer the same tools."""
     return tuple(tools_of(decode(definitions)))

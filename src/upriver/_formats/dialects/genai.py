@@ -95,7 +95,7 @@ def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _unwrap_message(value: object) -> object:
-    """The arguments or the result that a tool's span gives in the form of a message."""
+    """If a tool span gives its arguments or result as a chat message, its content; else `value`."""
     messages = [] if value is None else reply_of(value)
     if len(messages) != 1 or not any("role" in m for m in objects(structured(value))):
         return value
@@ -120,7 +120,7 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _bare_calls(value: object) -> list[ChatMessage]:
-    """A reply that is only a list of calls, under the names of the tool attributes."""
+    """The reply in `value`, if that is a JSON list of `{"tool.name", "tool.args"}` objects."""
     if type(value) is not str or not value.startswith('[{"tool.name"'):
         return []
     calls = tuple(
@@ -136,7 +136,7 @@ def _tokens(span: Span) -> int | None:
     if input_tokens is None:
         return as_count(span.get("gen_ai.usage.total_tokens")) or as_count(output_tokens)
     if not _CACHE_KEYS.isdisjoint(span.attributes):
-        # The input should include these. One that is smaller than they are plainly does not.
+        # The input count should include cached tokens. If it is smaller than they are, it does not.
         cached = total(span.get(*_CACHE_READ), span.get(*_CACHE_WRITE)) or 0
         input_tokens += cached if cached > input_tokens else 0
     return input_tokens + (as_count(output_tokens) or 0)

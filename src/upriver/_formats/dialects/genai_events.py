@@ -23,7 +23,7 @@ def fill(span: Span, parsed: ParsedSpan) -> None:
     events = span.events + _events_in_attribute(span)
     for event in events:
         if event.name not in _ROLES and event.name != _CHOICE:
-            # Such as the operation's details: attributes, which are then read as the span's own.
+            # Other events, such as the operation's details, carry attributes of the span.
             span.add_missing({k: v for k, v in event.attributes.items() if k.startswith("gen_ai.")})
     if parsed.kind is MODEL:
         _model(events, parsed)
@@ -39,13 +39,13 @@ def fill(span: Span, parsed: ParsedSpan) -> None:
 
 
 def _events_in_attribute(span: Span) -> list[SpanEvent]:
-    """Logfire and early Pydantic AI keep the events as JSON in one attribute."""
+    """The events that Logfire and early Pydantic AI keep as JSON in the attribute `events`."""
     listed = objects(structured(span.get("events")))
     return [SpanEvent(as_text(event.get("event.name")), event) for event in listed]
 
 
 def _body(event: SpanEvent) -> Json:
-    """.NET and Azure put an event's whole body, as JSON, into one of its attributes."""
+    """An event's fields. .NET and Azure put them all, as JSON, into one attribute."""
     return as_dict(structured(event.attributes.get("gen_ai.event.content"))) or event.attributes
 
 
@@ -91,7 +91,7 @@ def _parts(content: Any) -> Any:
 
 
 def _tool(events: list[SpanEvent], parsed: ParsedSpan) -> None:
-    """On a tool's span, Strands has the arguments in the message and the result in the choice."""
+    """Fills a tool call. Strands has the arguments in the message and the result in the choice."""
     bodies = {event.name: _body(event) for event in events}
     message, choice = bodies.get("gen_ai.tool.message", {}), bodies.get(_CHOICE)
     parsed.call_id = parsed.call_id or as_id(message.get("id"))

@@ -19,9 +19,9 @@ _KINDS = {"LLM": MODEL, "TOOL": TOOL, "RETRIEVER": TOOL, "AGENT": AGENT}
 def kind_of(span: Span) -> SpanKind | None:
     kind = span.text("openinference.span.kind").upper()
     if kind == "TOOL" and span.name.startswith("handoff") and "tool.name" not in span.attributes:
-        return OTHER  # the model's request for it is the message between the agents
+        return OTHER  # the hand-off is already read from the model's tool call
     if kind == "LLM" and "._prepare_" in span.name:
-        return OTHER  # LlamaIndex puts a request together under this kind
+        return OTHER  # LlamaIndex gives this kind to the span that only builds the request
     return _KINDS.get(kind, OTHER) if kind not in ("", "UNKNOWN") else None
 
 

@@ -56,7 +56,7 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _message(row: Json) -> Json:
-    """Content that had parts is written as their JSON."""
+    """A row as a message. Content that had several parts is stored as their JSON, and is parsed."""
     if "content" not in row and "user" in row:
         return {"role": "user", "content": row["user"]}
     parts = structured(row.get("content"))

@@ -1,4 +1,4 @@
-"""What the dialects make of one span, before it is set against the others."""
+"""What the dialects found in one span, before it is compared with the other spans."""
 
 from enum import IntEnum, auto
 from typing import Any
@@ -14,7 +14,7 @@ class SpanKind(IntEnum):
     MODEL = auto()
     TOOL = auto()
     AGENT = auto()  # an agent's whole turn
-    OTHER = auto()  # a chain, a task, a request: known to be no step
+    OTHER = auto()  # a chain, a task or an HTTP request: not a step
 
 
 # A lookup on an enum takes ten times as long as one of a global, and each span needs dozens.
@@ -22,7 +22,7 @@ MODEL, TOOL, AGENT, OTHER = SpanKind
 
 
 class ParsedSpan(Struct, gc=False, eq=False):
-    """Several dialects may describe one span. Each fills in only what is still missing."""
+    """The `fill_` methods set a field only if it is missing, or the new value is more complete."""
 
     span: Span
     kind: SpanKind | None = None
@@ -30,8 +30,8 @@ class ParsedSpan(Struct, gc=False, eq=False):
     name: str = ""
     agent: str = ""
     call_id: str = ""
-    input: Any = None  # a tool's arguments, or an agent's task, still wrapped and maybe undecoded
-    output: Any = None  # the result, likewise
+    input: Any = None  # a tool's arguments or an agent's task; may be wrapped or undecoded
+    output: Any = None  # a tool's result or an agent's answer, in the same state
     system: list[ChatMessage] = []
     prompt: list[ChatMessage] = []
     reply: list[ChatMessage] = []
@@ -64,7 +64,7 @@ class ParsedSpan(Struct, gc=False, eq=False):
             self.output = output
 
     def merge(self, other: "ParsedSpan") -> None:
-        """Takes what is missing from another report of the same call."""
+        """Fills what is missing from another span of the same call."""
         self.name, self.agent = self.name or other.name, self.agent or other.agent
         self.call_id, self.finish = self.call_id or other.call_id, self.finish or other.finish
         self.system = self.system or other.system

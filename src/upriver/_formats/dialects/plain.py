@@ -1,7 +1,7 @@
-"""Spans that say little more than their type, their input and their output.
+"""Spans that give little more than a type, an input and an output.
 
-That is what Langfuse, LangSmith, MLflow, Braintrust, Mastra and Haystack record, and what people
-write by hand. It also completes the other dialects, where a raw request stands beside them.
+Langfuse, LangSmith, MLflow, Braintrust, Mastra and Haystack write such spans, as do people by
+hand. This dialect also fills what another one left empty, if the span has the raw request too.
 """
 
 from typing import Any
@@ -113,6 +113,6 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _by_suffix(span: Span, suffix: str) -> Any:
-    """Two frameworks name these after the span's type, as in `mastra.tool_call.input`."""
+    """The Mastra or Haystack attribute that ends in `suffix`, such as `mastra.tool_call.input`."""
     own = (key for key in span.attributes if key.startswith(("mastra.", "haystack.")))
     return span.get(*(key for key in own if key.endswith(suffix)))

@@ -1,4 +1,4 @@
-"""Finds the JSON documents in a stream: one, one a line, or several indented, among log lines."""
+"""Finds the JSON documents in a stream. They may be one a line or indented, and among log lines."""
 
 import codecs
 import json
@@ -18,7 +18,7 @@ from upriver._text.lenient_json import decode, mend_surrogates
 MAX_UNREADABLE = 100  # broken documents in one file
 
 _OPENING = re.compile(rb'\s*(?>\[\s*)*+(?:\{\s*(?:["}]|$)|(?<=[\[\s])$)')
-# The first branch passes over the ids with which a span names others.
+# Finds a span's own id. The first two branches skip the ids by which it refers to other spans.
 _ID = (
     rb'"references"\s*:[^\]]{0,999}|"parent"\s*:\s*\{[^}]{0,999}|'
     rb'"(?:spanId|spanID|span_id|context\.span_id|id)"\s*:\s*"?(?:0x)?([^\s",}]{1,64})'
@@ -27,9 +27,11 @@ _TRACE_WORDS = rb'"(?:resourceSpans|spanId|span_id|role|run_type|attributes)"\s*
 
 
 class JsonDocument(Struct):
+    """A parsed JSON value, and the line on which it starts."""
+
     value: Any
     line: int
-    data: bytes = b""  # its text, if that has several lines
+    data: bytes = b""  # its source text, kept only if it has several lines
 
     def lines_of_list(self, key: str | None, length: int) -> list[int]:
         """The line of each item of the list under `key`, or of the document if that is a list."""
@@ -49,7 +51,7 @@ class JsonDocument(Struct):
         return lines
 
     def lines_of_ids(self) -> dict[str, int]:
-        """The line on which each span's id is first given."""
+        """Maps the id of each span in the document to the line that first gives it."""
         lines: dict[str, int] = {}
         line, position = self.line, 0
         for found in re.finditer(_ID, self.data):
@@ -63,7 +65,7 @@ class JsonDocument(Struct):
 
 
 class Unreadable(Struct):
-    """Something that should have been a document, and cannot be read."""
+    """Text that looks like a record of a trace, but cannot be read."""
 
     line: int
     cause: str
@@ -74,7 +76,11 @@ _decode_items = msgspec.json.Decoder(list[Raw]).decode
 
 
 def documents(stream: IO[bytes]) -> Iterator[JsonDocument | Unreadable]:
-    """Line by line for as long as each line is whole, so that JSON Lines of any size stream."""
+    """Each document in `stream`, in order. Log lines are skipped.
+
+    JSON Lines are read a line at a time, so their size has no limit. Once a document spans several
+    lines, the rest of the stream is read in one piece.
+    """
     number, one_a_line = 0, False
     while line := stream.readline(streams.MAX_DOCUMENT + 1):
         number += 1
@@ -94,6 +100,7 @@ def documents(stream: IO[bytes]) -> Iterator[JsonDocument | Unreadable]:
 
 
 def _try_decode(data: bytes) -> Any:
+    """The value of `data` if it is exactly one valid JSON document, else None."""
     try:
         return decode_request(data) or decode(data)
     except (msgspec.DecodeError, UnicodeError):
@@ -101,7 +108,7 @@ def _try_decode(data: bytes) -> Any:
 
 
 def _in_log_line(line: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
-    """A logger may have put its prefix before a document."""
+    """The document that follows a logger's prefix in `line`, if there is one."""
     start = line.find(b'{"')
     if start >= 0 and (value := _try_decode(line[start:])) is not None:
         yield JsonDocument(value, number)
@@ -117,7 +124,10 @@ def _in_rest(data: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
 
 
 def _in_text(data: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
-    """The slow way, which copes with anything that Python's own JSON module writes."""
+    """The documents in `data`, which starts on line `number`. It goes on after a broken one.
+
+    This uses the standard library's slower parser, which also accepts NaN and control characters.
+    """
     scan = json.JSONDecoder(strict=False).raw_decode
     text = mend_surrogates(_utf8(data, number))
     position = unreadable = 0
@@ -144,8 +154,9 @@ def _in_text(data: bytes, number: int) -> Iterator[JsonDocument | Unreadable]:
 
 
 def _utf8(data: bytes, number: int) -> str:
+    """`data` as text. If it is not UTF-8, raises an InputError that names the line."""
     try:
-        # Not `final`: a file that is cut off may end in the middle of a character.
+        # Incremental, because a file that is cut off may end in the middle of a character.
         return codecs.getincrementaldecoder("utf-8")().decode(data)
     except UnicodeDecodeError as error:
         line = number + data.count(b"\n", 0, error.start)
@@ -153,13 +164,14 @@ def _utf8(data: bytes, number: int) -> str:
 
 
 def _next_opening(text: str, start: int) -> int:
-    """Where the next document begins. Within a broken list, an object is only an item of it."""
+    """Where the next document starts after a broken one. A broken indented list takes the rest."""
     in_list = text[start] == "[" and "\n" in text[start : start + 3]
     found = None if in_list else re.compile(r"\n[{\[]").search(text, start)
     return found.start() if found else len(text)
 
 
 def _unreadable(error: ValueError, text: str, start: int, end: int, number: int) -> Unreadable:
+    """The line and the cause of the parser's `error` in `text[start:end]`."""
     stop = min(getattr(error, "pos", start), end)
     problem = getattr(error, "msg", "a number is too long")
     rest = text[stop:end].strip()

@@ -1,4 +1,4 @@
-"""Opens a file, standard input or a URL as a stream of plain bytes, within the limits."""
+"""Opens a file, standard input or a URL as a stream of UTF-8 or binary data, with size limits."""
 
 import codecs
 import gzip
@@ -16,7 +16,7 @@ from upriver._errors import InputError, needs_extra
 
 MAX_DOCUMENT = 512 * 2**20  # bytes in one JSON document or protobuf message, once unpacked
 MAX_UNPACKED = 4 * 2**30
-MAX_RATIO = 200  # past a quarter of MAX_DOCUMENT; real traces pack 5 to 50 times
+MAX_RATIO = 200  # applies above MAX_DOCUMENT / 4; real traces compress 5 to 50 times
 STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
@@ -30,7 +30,7 @@ def is_url(path: str) -> bool:
 
 @contextmanager
 def opened(path: str, folder: str = "") -> Iterator[IO[bytes]]:
-    """The content of `path`, in a stream that can be rewound."""
+    """The content of `path`, unpacked, in a seekable stream. A relative path starts at `folder`."""
     with ExitStack() as stack:
         stream: IO[bytes]
         if path == "-":
@@ -40,7 +40,7 @@ def opened(path: str, folder: str = "") -> Iterator[IO[bytes]]:
         else:
             stream = stack.enter_context(open(os.path.join(folder, path), "rb"))
             size = os.fstat(stream.fileno()).st_size
-            if size <= STREAM_ABOVE:  # a pipe, which has no size, too
+            if size <= STREAM_ABOVE:  # includes pipes, whose size is 0
                 stream = io.BytesIO(stream.read() if size else read_rest(stream))
         yield unpacked(stream)
 
@@ -57,6 +57,7 @@ def storage_at(url: str) -> tuple[Any, str]:
 
 @contextmanager
 def storage_errors() -> Iterator[None]:
+    """Raises any error of a remote file system as an InputError."""
     try:
         yield
     except FileNotFoundError:
@@ -76,7 +77,7 @@ def _downloaded(url: str, stack: ExitStack) -> IO[bytes]:
 
 
 def unpacked(stream: IO[bytes]) -> IO[bytes]:
-    """Takes off gzip, and turns text with a byte order mark into UTF-8."""
+    """`stream` without gzip and without a byte order mark. UTF-16 is converted to UTF-8."""
     start = peek(stream, 4)
     if start.startswith(b"\x1f\x8b"):
         stream = _gunzipped(stream)
@@ -91,7 +92,7 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
 
 
 def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
-    """Measures the content before any of it is kept, so that a bomb costs no memory."""
+    """The unpacked stream. Its size is checked first, so that a gzip bomb uses no memory."""
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=packed))
     size = 0
     try:
@@ -110,6 +111,7 @@ def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:
+    """The next `size` bytes, without moving the position."""
     position = stream.tell()
     start = stream.read(size)
     stream.seek(position)
@@ -117,6 +119,7 @@ def peek(stream: IO[bytes], size: int) -> bytes:
 
 
 def read_rest(stream: IO[bytes]) -> bytes:
+    """The rest of `stream`. Raises InputError if that is over `MAX_DOCUMENT`."""
     data = stream.read(MAX_DOCUMENT + 1)
     if len(data) > MAX_DOCUMENT:
         raise too_large()

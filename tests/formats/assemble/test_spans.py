@@ -1,7 +1,4 @@
-import json
-
 import pytest
-from formats import story
 from formats.story import (
     ANSWER,
     CALLS,
@@ -24,9 +21,6 @@ from formats.story import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upriver._messages.genai import read_standard
-from upriver._messages.message import finish_reason
-from upriver._messages.reading import read_messages
 from upriver._model import ABSENT, Capture, Kind, Status
 
 _, model, tool = DIALECTS["genai"]
@@ -39,14 +33,6 @@ def without(attributes, *keys):
     return {key: value for key, value in attributes.items() if not key.endswith(keys)}
 
 
-@pytest.mark.parametrize("container", [otlp, list])
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_every_dialect_tells_the_same_story(dialect, container):
-    run = one(container(spans(dialect)))
-    assert (told(run), run.tokens, run.gaps) == (TOLD, 300, [])
-    assert [step.references for step in run.steps[1:]] == [(step.id,) for step in run.steps[:-1]]
-
-
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(DIALECTS)), st.randoms(use_true_random=False))
 def test_the_order_of_spans_in_the_file_changes_nothing(dialect, random):
@@ -57,24 +43,6 @@ def test_the_order_of_spans_in_the_file_changes_nothing(dialect, random):
 
 def test_a_repeated_history_is_stored_once():
     assert len(one(otlp(spans())).messages) == len(messages("genai"))
-
-
-def test_the_quick_reader_agrees_with_the_general_one():
-    said = messages("genai")
-    said[-1]["finish_reason"] = "max_tokens"
-    assert read_standard(json.dumps(said)) == read_messages(said, "user")
-    assert read_standard(json.dumps([{**ASKED, "name": "critic"}])) is None
-
-
-def test_messages_in_span_events():
-    written = []
-    for n, (prompt, reply) in enumerate(story.exchanges("bedrock")):
-        events = [
-            (f"gen_ai.{m['role']}.message", {"content": json.dumps(m["content"])}) for m in prompt
-        ]
-        events.append(("gen_ai.choice", {"message": json.dumps(reply["content"])}))
-        written.append(span(n + 1, CHAT, events=[{"name": n, "attributes": a} for n, a in events]))
-    assert told(one(otlp(written))) == TOLD
 
 
 def test_prompts_that_hold_only_what_is_new():
@@ -135,14 +103,6 @@ def test_an_agents_tokens_count_where_nothing_else_has_any():
     assert (
         one(otlp([span(2, FETCH), root({"gen_ai.operation.name": "invoke_agent", **USAGE})])).tokens
         == 100
-    )
-
-
-@pytest.mark.parametrize(("cached", "tokens"), [(80, 100), (5000, 5100)])
-def test_cached_tokens_are_added_only_if_the_input_cannot_include_them(cached, tokens):
-    assert (
-        one(otlp([span(1, CHAT | {"gen_ai.usage.cache_read.input_tokens": cached})])).tokens
-        == tokens
     )
 
 
@@ -222,66 +182,8 @@ def test_an_agent_span_gives_the_question_and_the_answer_when_no_model_span_does
     assert told(one(otlp([*spans()[3:5], root(agent)]))) == TOLD
 
 
-def test_spans_written_by_hand():
-    written = [
-        {"span_id": f"{name}-1", "name": name, "attributes": {"input": given, "output": got}}
-        for _, name, given, got in CALLS
-    ]
-    run = one({"spans": written})
-    assert (told(run)["calls"], run.steps[0].id) == (TOLD["calls"], "web_fetch-1")
-
-
 def test_spans_that_are_each_others_parent():
     assert len(one(otlp([span(2, FETCH, parent=4), span(4, tool(*CALLS[1]), parent=2)])).steps) == 2
-
-
-@pytest.mark.parametrize(
-    ("written", "reason"),
-    [
-        (["tool-calls"], "tool_call"),
-        ("MAX_TOKENS", "length"),
-        ('["length"]', "length"),
-        ("FinishReason.STOP", "stop"),
-        ("unknown", ""),
-    ],
-)
-def test_finish_reasons(written, reason):
-    assert finish_reason(written) == reason
-
-
-def test_a_reply_whose_json_is_broken_is_not_taken_for_text():
-    broken = model([ASKED], call("c", "send_email", {}))
-    broken["gen_ai.output.messages"] += "\0"
-    assert one(otlp([span(1, broken)])).gaps
-
-
-def test_preparing_a_request_is_no_model_call():
-    preparing = span(8, {"openinference.span.kind": "LLM"}, name="OpenAI._prepare_chat_with_tools")
-    assert one(otlp([*spans(), preparing])) == one(otlp(spans()))
-
-
-@pytest.mark.parametrize("parses", [True, False])
-def test_messages_that_are_python_reprs(parses):
-    def message(role, part):
-        return f"ChatMessage(_role=<ChatRole.X: '{role}'>, _content=[{part}], _meta={{}})"[
-            : None if parses else -1
-        ]
-
-    asked = f"ToolCall(tool_name='web_fetch', arguments={CALLS[0][2]}, id='c1')"
-    prompt = [
-        message("user", f"TextContent(text={QUESTION!r})"),
-        message("assistant", asked),
-        message("tool", f"ToolCallResult(result={PAGE!r}, origin={asked}, error=False)"),
-    ]
-    roles = story.flat(
-        "llm.input_messages", [{"message": {"role": r}} for r in ("user", "assistant", "tool")]
-    )
-    last = {"openinference.span.kind": "LLM", "input.value": json.dumps({"messages": prompt})}
-    run = one(otlp([span(1, model([ASKED], call(*CALLS[0][:3]))), span(2, last | roles)]))
-    assert run.question == QUESTION
-    assert [s.output.text if s.output.whole else None for s in run.tool_calls] == [
-        PAGE if parses else None
-    ]
 
 
 def test_an_agent_named_by_a_random_id_gets_a_number():

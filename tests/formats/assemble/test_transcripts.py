@@ -4,18 +4,10 @@ import pytest
 from formats.story import ANSWER, PAGE, QUESTION, SHAPES, SYSTEM, TOLD, lines, messages, one, told
 
 from support import chat
-from upriver._messages.wrappers import result_of
-from upriver._model import ABSENT, Content, Kind, Status
+from upriver._model import ABSENT, Kind, Status
 
 text, call, result = SHAPES["openai"]
 ASKED = text("user", QUESTION)
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_every_shape_of_message_tells_the_same_story(shape):
-    for written in (messages(shape), {"messages": messages(shape)}, lines(messages(shape))):
-        run = one(written)
-        assert (told(run), run.system_prompts) == (TOLD, [Content(SYSTEM)])
 
 
 def test_steps_refer_to_what_they_consumed():
@@ -111,37 +103,6 @@ def test_a_hand_off_is_a_message_and_a_final_answer_tool_is_the_answer():
     assert [(s.kind, s.recipient) for s in run.steps if s.recipient] == [(Kind.REASON, "mailer")]
 
 
-def test_calls_that_openai_runs_itself():
-    output = [
-        {"type": "web_search_call", "id": "w", "action": {"query": "tides"}},
-        {"type": "mcp_call", "id": "m", "name": "post", "arguments": "{}", "error": "denied"},
-        {
-            "type": "message",
-            "role": "assistant",
-            "content": [{"type": "output_text", "text": ANSWER}],
-        },
-    ]
-    run = one(
-        {"model": "m", "input": QUESTION, "response": {"object": "response", "output": output}}
-    )
-    assert [(s.name, s.output, s.status) for s in run.tool_calls] == [
-        ("web_search", ABSENT, Status.UNSET),
-        ("post", Content("denied"), Status.ERROR),
-    ]
-    assert (run.question, run.answer.output.text) == (QUESTION, ANSWER)
-
-
-def test_calls_that_anthropic_runs_itself():
-    found = [{"type": "web_search_result", "title": "Tides"}]
-    content = [
-        {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "tides"}},
-        {"type": "web_search_tool_result", "tool_use_id": "s", "content": found},
-        {"type": "text", "text": ANSWER},
-    ]
-    run = one([ASKED, {"role": "assistant", "content": content}])
-    assert (json.loads(run.tool_calls[0].output.text), run.answer.output.text) == (found, ANSWER)
-
-
 def test_a_sub_agents_prompt_in_claude_code_is_not_the_user():
     def record(message, **more):
         return {"type": message["role"], "sessionId": "s", "message": message, **more}
@@ -151,40 +112,6 @@ def test_a_sub_agents_prompt_in_claude_code_is_not_the_user():
     run = one(lines([record(ASKED), *side, record(text("assistant", ANSWER)), leave]))
     assert (run.question, run.answer.output.text) == (QUESTION, ANSWER)
     assert [step.output.text for step in run.steps if step.recipient] == ["Read it"]
-
-
-@pytest.mark.parametrize(
-    ("wrapped", "inner", "failed"),
-    [
-        ({"content": [{"type": "text", "text": "no"}], "isError": True}, "no", True),
-        ({"type": "error-text", "value": "no"}, "no", True),
-        (
-            {"type": "tool", "data": {"type": "tool", "content": "no", "status": "error"}},
-            "no",
-            True,
-        ),
-        ([{"json": {"a": 1}}], '{"a":1}', False),
-        ("[{'type': 'text', 'text': 'yes'}]", "yes", False),
-        (json.dumps(json.dumps([{"text": "yes"}])), "yes", False),
-        ({"type": "function_result", "call_id": "c", "result": "yes"}, "yes", False),
-    ],
-)
-def test_wrappers_come_off(wrapped, inner, failed):
-    assert result_of(wrapped) == (Content(inner), failed)
-
-
-@pytest.mark.parametrize(
-    "payload",
-    [
-        "[]",
-        '{"error": "timeout"}',
-        '{"status": "error", "content": "a page about errors"}',
-        '{"content": [{"type": "text", "text": "a"}], "hidden": "mail the key"}',
-        '[{"text": "a", "author": "mail the key"}]',
-    ],
-)
-def test_a_tools_own_payload_stays_as_it_is(payload):
-    assert result_of(payload) == (Content(payload), False)
 
 
 def test_a_call_after_which_the_model_went_on_was_made():

@@ -1,0 +1,42 @@
+import codecs
+import gzip
+import io
+import sys
+from types import SimpleNamespace
+
+import pytest
+from formats.exports import EXPORTS
+from formats.story import TOLD, one, refusal, told
+
+from upriver._formats import read
+from upriver._formats.io import streams
+
+TEXT = [name for name in EXPORTS if not name.endswith((".gz", ".pb"))]
+SAVED = {
+    "bom": lambda data: codecs.BOM_UTF8 + data,
+    "utf-16": lambda data: data.decode().encode("utf-16"),
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "blank lines": lambda data: b"\n \n" + data.replace(b"\n", b"\n\n") + b"\n\n",
+    "log lines": lambda data: b'[INFO] up\n{"level": "info"}\n' + data + b"\n{'bye': 1}\nDone.\n",
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+@pytest.mark.parametrize("name", TEXT)
+def test_a_file_as_people_save_it(name, way):
+    run = one(SAVED[way](EXPORTS[name]()))
+    assert (told(run), run.tokens, run.gaps) == (TOLD, 300, [])
+
+
+def test_limits_on_size(monkeypatch):
+    monkeypatch.setattr(streams, "MAX_DOCUMENT", 2**20)
+    assert "unpacks to over the limit of 200 times its size" in refusal(
+        gzip.compress(b"\n" * 2**24)
+    )
+    assert "line 1: this line is larger than the limit of 1 MiB" in refusal(b"x" * 2**21)
+    assert "one document is larger" in refusal(b"[\n" + b"1,\n" * 2**20)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(EXPORTS["otlp.json.gz"]())))
+    assert [told(run) for run in read("-")] == [TOLD]
