@@ -44,7 +44,9 @@ def test_the_commands_run(page, tmp_path):
             done = run(sys.executable, "-c", text) if kind == "python" else run("sh", "-ec", text)
             assert done.returncode == 0, f"{text}\n{done.stdout}{done.stderr}"
             continue
-        for example in re.split(r"(?m)^\$ ", text)[1:]:
+        examples = re.split(r"(?m)^\$ ", text)[1:]
+        assert examples, f"a console block without a command:\n{text}"
+        for example in examples:
             command, _, shown = example.partition("\n")
             done = run("sh", "-c", command.removeprefix("./run "))
             assert done.stdout + done.stderr == shown, command

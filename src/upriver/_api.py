@@ -22,7 +22,7 @@ _Trace = _Path | Run | _Conversation
 
 
 class Grounding(Struct, frozen=True):
-    """The verdict on an answer. `values` are those in it that no healthy source gave."""
+    """The verdict on an answer. `values` are the answer's values that no healthy source gave."""
 
     verdict: Verdict
     detail: str
@@ -50,12 +50,17 @@ def check(
     allow_unknown: bool = False,
     show_secrets: bool = False,
 ) -> Report:
-    """`upriver check` on files, folders or loaded runs. An unreadable file goes to `errors`."""
+    """Checks traces, as `upriver check` does, and returns the report.
+
+    A trace is a file, a folder, a loaded `Run`, a list of message dicts, or a dict with such a list
+    under `messages`. Give one, or several in an iterable. A file that cannot be read is listed in
+    the report's `errors`; any other bad input raises `UpriverError`.
+    """
     paths, runs = paths_and_runs(traces)
     rules = with_budget(load_policy(policy), max_tokens, max_tool_calls)
     gate = gate_on(fail_on, rules, strict=strict, allow_unknown=allow_unknown)
     report = Report((), (), gate)
-    if paths:  # in this process: a library should not fork its caller
+    if paths:  # one job, since a library should not fork the caller's process
         report = check_paths(paths, rules, gate, show_secrets=show_secrets, jobs=1)
     loaded = (check_run(run, rules, show_secrets=show_secrets) for run in runs)
     report = structs.replace(report, runs=(*report.runs, *loaded))
@@ -63,7 +68,11 @@ def check(
 
 
 def verdict(trace: _Trace, *, run: str | None = None, policy: _Path | None = None) -> Grounding:
-    """`upriver verdict`. `run` picks one by its id, where the file has several."""
+    """Whether the answer of one run rests on results that worked, as `upriver verdict` says.
+
+    `trace` is one trace, of any kind that `check` takes. If it has several runs, `run` picks one by
+    its id. Bad input raises `UpriverError`.
+    """
     if not isinstance(trace, Run):
         paths, runs = paths_and_runs(trace)
         runs += (each for path in paths for each in all_runs(path))

@@ -1,4 +1,4 @@
-"""The user's mistakes, as opposed to our bugs. The command line prints them in one place."""
+"""Errors that the user can put right, as opposed to bugs in Upriver."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from importlib import metadata
 
 
 class UpriverError(Exception):
-    """Something that the user can put right: the cause, where it is, and what to do about it."""
+    """An error that the user can put right: its cause, its file and place, and the remedy."""
 
     def __init__(self, cause: str, *, file: str = "", place: str = "", remedy: str = "") -> None:
         super().__init__(cause)
@@ -56,7 +56,10 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 
 
 def _install_command(extra: str) -> str:
-    """Names the path or URL that we were installed from: the package is on no public index."""
+    """The pip command for `extra`, with the path or URL that Upriver was installed from.
+
+    The package is on no public index, so its name alone would not work.
+    """
     try:
         origin = json.loads(metadata.distribution("upriver").read_text("direct_url.json") or "")
     except (metadata.PackageNotFoundError, ValueError):

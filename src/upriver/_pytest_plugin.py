@@ -1,6 +1,7 @@
 """The pytest plugin: the `agent_trace` fixture and the `upriver` marker.
 
-pytest loads this module in every test suite, so the rest of Upriver waits until a test asks.
+pytest loads this module in every test suite, so the rest of Upriver is imported only when a test
+uses it.
 """
 
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    """The marker brings the fixture with it, or a marked test would pass unchecked."""
+    """Adds the fixture to each test with the marker, which would otherwise pass unchecked."""
     if (
         isinstance(item, pytest.Function)
         and "agent_trace" not in item.fixturenames
@@ -51,7 +52,11 @@ def agent_trace(request: pytest.FixtureRequest) -> Iterator["AgentTrace"]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    """Comes after a test body that passed. In the fixture's teardown, it would be an error."""
+    """Checks the captured spans once the test's body has passed.
+
+    This is not done in the fixture's teardown, where pytest would report an error and not a
+    failure.
+    """
     if _TRACE in item.stash:
         if text := _failure_text(item, item.stash[_TRACE]):
             pytest.fail(text, pytrace=False)
@@ -60,6 +65,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 
 
 def _failure_text(item: pytest.Item, trace: "AgentTrace") -> str:
+    """Why the test's trace fails the check, or "" if it passes."""
     from upriver._api import check
     from upriver._errors import UpriverError
     from upriver._report.check.problems import plain, problems
@@ -74,7 +80,7 @@ def _failure_text(item: pytest.Item, trace: "AgentTrace") -> str:
 
 
 def _options(item: pytest.Item) -> dict[str, Any]:
-    """Those of a function's marker win over its class's, and those over its module's."""
+    """The options of the test's markers. A function's win over its class's, then its module's."""
     from upriver._errors import UsageError, suggest
 
     options: dict[str, Any] = {}

@@ -33,6 +33,7 @@ def test_merkle_roots_and_proofs(vectors):
     assert [merkle.MerkleTree(leaves[:size]).root().hex() for size in range(9)] == published[
         "roots"
     ]
+    assert published["inclusion"]
     for case in published["inclusion"]:
         index, size = case["index"], case["size"]
         leaf, path = merkle.prove_inclusion(leaves, index, size)
@@ -80,7 +81,9 @@ def test_checkpoint(vectors):
 
 
 def test_chainwatch_chains_verify_as_they_do_there(shared, vectors):
-    for case in vectors("chainwatch/expected.json"):
+    cases = vectors("chainwatch/expected.json")
+    assert {case["failure"] for case in cases} > {None}
+    for case in cases:
         result = verify(shared / "vectors/chainwatch" / case["file"])
         failure = (result.failure.kind, result.failure.event) if result.failure else (None, None)
         assert failure == (KINDS.get(case["failure"]), case["at"]), case["file"]
@@ -88,7 +91,9 @@ def test_chainwatch_chains_verify_as_they_do_there(shared, vectors):
 
 
 def test_chainwatch_chains_can_be_appended_to(shared, vectors, tmp_path):
-    for case in vectors("chainwatch/expected.json"):
+    cases = vectors("chainwatch/expected.json")
+    assert any(case["failure"] is None for case in cases)
+    for case in cases:
         if case["failure"] is None:
             name = case["file"].removesuffix(".jsonl")
             shutil.copyfile(shared / "vectors/chainwatch" / case["file"], tmp_path / case["file"])

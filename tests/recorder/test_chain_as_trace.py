@@ -179,8 +179,9 @@ def test_no_command_passes_a_broken_chain(cli, damage):
 
 def test_real_traces_give_the_same_findings_as_stored_runs(shared, tmp_path):
     files = [*shared.glob("producers/*/exfil.otlp.json"), *shared.glob("reports/*.otlp.json")]
-    assert files
-    for number, original in enumerate(run for file in files for run in read(str(file))):
+    originals = [run for file in files for run in read(str(file))]
+    assert originals
+    for number, original in enumerate(originals):
         (copy,) = through_a_chain(runs.run_to_events(original, str(number)), tmp_path)
         assert outcome(copy) == outcome(original), original.file
 

@@ -38,6 +38,7 @@ def test_it_has_what_github_requires(log):
     (run,) = log["runs"]
     rules = run["tool"]["driver"]["rules"]
     assert {result["ruleId"] for result in run["results"]} == {rule["id"] for rule in rules}
+    assert rules
     for rule in rules:
         assert all(
             0 < len(rule[key]["text"]) <= 1024

@@ -131,6 +131,7 @@ def test_why_shows_the_plot_the_sentence_and_both_replays(visit, demo):
     expect(page.locator(".radius li")).to_have_count(3)
     stored = json.loads((demo / "report.json").read_text())["suspects"]
     expect(page.locator(".forest tbody th")).to_have_text([each["id"] for each in stored])
+    assert stored
     for suspect, plot in zip(stored, page.locator(".whisker").all(), strict=True):
         drawn = plot.evaluate(
             """plot => [["circle", "cx"], [".interval", "x1"], [".interval", "x2"]]

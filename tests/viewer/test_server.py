@@ -143,7 +143,7 @@ def test_an_investigation_that_breaks_is_no_longer_shown(demo):
     chain = next((demo / "investigations").glob("*.jsonl"))
     chain.write_text(chain.read_text().replace('"happened":true', '"happened":false', 1))
     assert "chain is broken" in visitor.ask("runs").text
-    assert not any(row.get("investigated") for row in visitor.rows())
+    assert {bool(row.get("investigated")) for row in visitor.rows()} == {False}
 
 
 @pytest.mark.parametrize(

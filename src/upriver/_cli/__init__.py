@@ -1,7 +1,7 @@
 """The `upriver` command.
 
 A command is a module with `EXAMPLE`, `configure(parser)` and `run(args)`, which returns the exit
-code. Only the chosen one is imported, so `check` never pays for a server or for cryptography.
+code. Only the chosen one is imported, so `check` does not load a server or cryptography.
 """
 
 import argparse
@@ -46,7 +46,7 @@ def start() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command and returns its exit code."""
+    """Runs one command and returns its exit code. Every error, a crash too, becomes one line."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # the same bytes under every locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -112,5 +112,5 @@ def _parser(prog: str, description: str | None, epilog: str) -> argparse.Argumen
         description=description,
         epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # a short form that works today would break with the next flag
+        allow_abbrev=False,  # an abbreviation could become ambiguous when a flag is added
     )

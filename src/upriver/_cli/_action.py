@@ -37,7 +37,7 @@ def main() -> int:
 
 
 def _input(name: str) -> str:
-    """A workflow gives an input that it leaves out as an empty one."""
+    """The value of one of the Action's inputs; "" if the workflow leaves it out."""
     return os.environ.get(f"UPRIVER_{name.upper().replace('-', '_')}", "").strip()
 
 
@@ -52,7 +52,7 @@ def _check() -> Report:
 
 
 def _paths(lines: str) -> Iterator[str]:
-    """A pattern that matches nothing stays as it is, to be reported as a missing file."""
+    """The paths that the lines name or match. A glob without a match is kept, to be reported."""
     for line in filter(None, map(str.strip, lines.splitlines())):
         matches = [] if os.path.exists(line) else glob.glob(line, recursive=True)
         yield from matches or [line]
@@ -64,6 +64,7 @@ def _write_sarif(report: Report, path: Path) -> None:
 
 
 def _publish(log: str, summary: str) -> None:
+    """Writes `log` to the step's log, and appends `summary` to the job summary."""
     sys.stdout.write(log)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as file:

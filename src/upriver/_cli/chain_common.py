@@ -28,13 +28,15 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def mask_function(args: argparse.Namespace) -> Callable[[str], str]:
+    """The function that masks secrets, or one that changes nothing under `--show-secrets`."""
     return str if args.show_secrets else mask
 
 
-def say(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
+def print_lines(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
+    """Prints `lines`, masked by `hide` and made safe for a terminal."""
     for line in lines:
         print(inert(hide(line)))
 
 
-def say_json(value: Any, hide: Callable[[str], str]) -> None:
+def print_json(value: Any, hide: Callable[[str], str]) -> None:
     print(defuse(hide(json.dumps(value, indent=2, sort_keys=True))))

@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-tool-calls", type=positive, metavar="N", help="the budget of tool calls for a run")
     add("--why", metavar="DIR", help="attach what `upriver why` found to the matching findings")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    options.add_exposure(parser)
+    options.add_weakening_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,21 +59,24 @@ def run(args: argparse.Namespace) -> int:
         from upriver._report import html
 
         pages, errors = batch(partial(html.pack_run, **settings))
-        report = _amend(Report(tuple(page.result for page in pages), tuple(errors), gate), args)
+        report = _apply_baseline_and_causes(
+            Report(tuple(page.result for page in pages), tuple(errors), gate), args
+        )
         output = html.render(report, pages)
     else:
         runs, errors = batch(partial(check_run, **settings))
-        report = _amend(Report(tuple(runs), tuple(errors), gate), args)
+        report = _apply_baseline_and_causes(Report(tuple(runs), tuple(errors), gate), args)
         output = _render(report, args)
     options.report_unread(report.errors)
     sys.stdout.write(output)
     return report.exit_code
 
 
-def _amend(report: Report, args: argparse.Namespace) -> Report:
+def _apply_baseline_and_causes(report: Report, args: argparse.Namespace) -> Report:
+    """`report`, with the baseline and the causes from `--why` applied. May write a baseline."""
     if args.baseline or args.write_baseline:
         accepted = read_baseline(args.baseline) if args.baseline else frozenset()
-        # A baseline from half of the input would drop what the other half had in it.
+        # A baseline written now would lose the findings of the files that were not read.
         if args.write_baseline and report.errors:
             complain(f"upriver: {args.write_baseline} is not written, as some input was not read")
         elif args.write_baseline:

@@ -18,7 +18,7 @@ class Exit(IntEnum):
 
 
 def complain(line: str) -> None:
-    """Writes a line, which may quote a trace, to the error stream."""
+    """Writes `line` to the error stream, masked and made safe for a terminal."""
     print(inert(mask(line)), file=sys.stderr)
 
 

@@ -28,6 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
     sys.stdout.write(_FORMATS[args.format](analysis))
-    if lack := analysis.coverage.for_steps():
-        complain(f"upriver: {analysis.run.file}: the graph is not the whole run: {lack}")
-    return options.outcome(analysis, args, found=False, unknown=bool(lack))
+    if reason := analysis.coverage.for_steps():
+        complain(f"upriver: {analysis.run.file}: the graph is not the whole run: {reason}")
+    return options.outcome(analysis, args, found=False, unknown=bool(reason))

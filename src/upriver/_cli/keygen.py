@@ -2,7 +2,7 @@
 
 import argparse
 
-from upriver._cli.chain_common import say
+from upriver._cli.chain_common import print_lines
 from upriver._cli.common import Exit
 from upriver._ledger.seals.keys import keygen
 
@@ -20,5 +20,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     private, public = keygen(args.out)
-    say([f"Wrote {private} (keep it from the agent) and {public} (give it to verifiers)."])
+    print_lines([f"Wrote {private} (keep it from the agent) and {public} (give it to verifiers)."])
     return Exit.CLEAN

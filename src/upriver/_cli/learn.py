@@ -29,21 +29,19 @@ def run(args: argparse.Namespace) -> int:
     if out.is_file() and not args.force and not is_learned(out.read_bytes()):
         cause = "it exists, and holds edits that would be lost"
         raise UsageError(cause, file=args.out, remedy="name another file, or give --force")
-    # The roles are learned afresh unless a policy is named: the default one may be `out` itself.
+    # Only a policy that is named is applied, since the working folder's may be `out` itself.
     work = partial(profile_run, policy=load_policy(args.policy) if args.policy else Policy())
-    run_profiles, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
+    profiles, errors = map_runs(args.paths, work, jobs=args.jobs, progress=sys.stderr.isatty())
     if errors:
         return options.report_unread(errors)
-    for run_profile in run_profiles:
-        if run_profile.lack:
-            complain(f"upriver: {run_profile.file}: not learned from: {run_profile.lack}")
-        for sink in dict.fromkeys(run_profile.errors):
-            complain(
-                f"upriver: {run_profile.file}: taken as good, though '{sink}' has a taint error"
-            )
+    for profile in profiles:
+        if profile.skipped_because:
+            complain(f"upriver: {profile.file}: not learned from: {profile.skipped_because}")
+        for sink in dict.fromkeys(profile.errors):
+            complain(f"upriver: {profile.file}: taken as good, though '{sink}' has a taint error")
     tools, runs = (
-        merge_profiles(run_profiles),
-        sum(not run_profile.lack for run_profile in run_profiles),
+        merge_profiles(profiles),
+        sum(not profile.skipped_because for profile in profiles),
     )
     if not tools:
         raise InputError("no run has a tool call with content to learn from", file=args.paths[0])

@@ -28,8 +28,8 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
     add_policy(parser)
 
 
-def add_exposure(parser: argparse.ArgumentParser) -> None:
-    """The two switches that weaken a check."""
+def add_weakening_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the two flags that weaken a check: `--allow-unknown` and `--show-secrets`."""
     parser.add_argument(
         "--allow-unknown", action="store_true", help="exit 0, not 3, where it cannot tell"
     )
@@ -41,22 +41,24 @@ def add_one_run(parser: argparse.ArgumentParser, *formats: str) -> None:
     parser.add_argument("--run", metavar="ID", help="the run to show, if there are several")
     parser.add_argument("--format", choices=("text", "json", *formats), default="text")
     add_policy(parser)
-    add_exposure(parser)
+    add_weakening_flags(parser)
 
 
 def open_analysis(args: argparse.Namespace) -> Analysis:
-    """The run that the flags of `add_one_run` name."""
+    """The analysis of the run that the flags of `add_one_run` name."""
     policy = load_policy(args.policy)
     return Analysis(one_run(args.path, args.run), policy, show_secrets=args.show_secrets)
 
 
 def outcome(analysis: Analysis, args: argparse.Namespace, *, found: bool, unknown: bool) -> Exit:
+    """The exit code of a command that shows one run. A broken chain counts as a finding."""
     if found or (analysis.run.chain and analysis.run.chain.cause):
         return Exit.FOUND
     return Exit.UNKNOWN if unknown and not args.allow_unknown else Exit.CLEAN
 
 
 def report_unread(errors: Sequence[FileError]) -> Exit:
+    """Prints a line for each file that could not be read, and returns the exit code."""
     for error in errors:
         complain(f"upriver: {error.file}: {error.message}")
     return Exit.BAD_INPUT if errors else Exit.CLEAN

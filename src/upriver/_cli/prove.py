@@ -6,7 +6,7 @@ Check it with: upriver verify --proof FILE --key NAME.pub
 import argparse
 from pathlib import Path
 
-from upriver._cli.chain_common import CHAIN_HELP, add_dir, say
+from upriver._cli.chain_common import CHAIN_HELP, add_dir, print_lines
 from upriver._cli.common import Exit, complain
 from upriver._ledger.consistency import BrokenChain
 from upriver._ledger.proofs import prove
@@ -28,5 +28,5 @@ def run(args: argparse.Namespace) -> int:
         complain(f"upriver: {error}")
         return Exit.FOUND
     Path(args.out).write_bytes(proof)
-    say([f"Wrote the proof of event '{args.event}' to {args.out}."])
+    print_lines([f"Wrote the proof of event '{args.event}' to {args.out}."])
     return Exit.CLEAN

@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections import Counter
 
-from upriver._cli.chain_common import add_dir, add_no_mask, say
+from upriver._cli.chain_common import add_dir, add_no_mask, print_lines
 from upriver._cli.common import Exit
 from upriver._errors import UsageError
 from upriver._recorder.intake import read_events, trace_events
@@ -41,7 +41,11 @@ def run(args: argparse.Namespace) -> int:
     Store(args.dir, mask=not args.no_mask).append(events)
     if args.trace or len(events) > _LISTED:
         counts = Counter(event.chain_id for event in events)
-        say(f"{count} events recorded in chain '{chain}'." for chain, count in counts.items())
+        print_lines(
+            f"{count} events recorded in chain '{chain}'." for chain, count in counts.items()
+        )
     else:
-        say(f"Event '{event.event_id}' recorded in chain '{event.chain_id}'." for event in events)
+        print_lines(
+            f"Event '{event.event_id}' recorded in chain '{event.chain_id}'." for event in events
+        )
     return Exit.CLEAN

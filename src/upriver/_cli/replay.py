@@ -2,7 +2,14 @@
 
 import argparse
 
-from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, mask_function, say, say_json
+from upriver._cli.chain_common import (
+    CHAIN_HELP,
+    add_dir,
+    add_output,
+    mask_function,
+    print_json,
+    print_lines,
+)
 from upriver._cli.common import Exit, complain
 from upriver._ledger.paths import locate
 from upriver._ledger.verifier import ChainVerifier
@@ -23,11 +30,13 @@ def run(args: argparse.Namespace) -> int:
     verifier = ChainVerifier(path, chain_id)
     if args.format == "json":
         steps = [verification.event_json(event) for event in verifier.read_file()]
-        say_json({**verification.chain_json(verifier.result), "steps": steps}, mask_function(args))
+        print_json(
+            {**verification.chain_json(verifier.result), "steps": steps}, mask_function(args)
+        )
     else:
         formatter = EventFormatter(path, mask_function(args))
         for event in verifier.read_file():
-            say(
+            print_lines(
                 formatter.lines(event, verifier.consistency.events, verifier.consistency.line),
                 hide=str,
             )

@@ -5,7 +5,7 @@ A chain that is broken, or that does not extend its earlier seal, is refused wit
 
 import argparse
 
-from upriver._cli.chain_common import CHAIN_HELP, add_dir, say
+from upriver._cli.chain_common import CHAIN_HELP, add_dir, print_lines
 from upriver._cli.common import Exit, complain
 from upriver._ledger.consistency import BrokenChain
 from upriver._ledger.paths import locate, seal_path
@@ -27,5 +27,5 @@ def run(args: argparse.Namespace) -> int:
     except BrokenChain as error:
         complain(f"upriver: {error}")
         return Exit.FOUND
-    say([f"Sealed {size} event{'s' * (size != 1)} in {seal_path(path)}."])
+    print_lines([f"Sealed {size} event{'s' * (size != 1)} in {seal_path(path)}."])
     return Exit.CLEAN

@@ -5,7 +5,14 @@ Without --key or --checkpoint, a chain that was cut short or rebuilt along with 
 
 import argparse
 
-from upriver._cli.chain_common import CHAIN_HELP, add_dir, add_output, mask_function, say, say_json
+from upriver._cli.chain_common import (
+    CHAIN_HELP,
+    add_dir,
+    add_output,
+    mask_function,
+    print_json,
+    print_lines,
+)
 from upriver._cli.common import Exit
 from upriver._errors import UsageError
 from upriver._ledger.verifier import verify
@@ -39,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         result = verify(args.chain, dir=args.dir, key=args.key, checkpoint=args.checkpoint)
         lines, document = verification.chain_lines(result), verification.chain_json(result)
     if args.format == "json":
-        say_json(document, mask_function(args))
+        print_json(document, mask_function(args))
     else:
-        say(lines, mask_function(args))
+        print_lines(lines, mask_function(args))
     return Exit.CLEAN if document["ok"] else Exit.FOUND

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", default="runs", metavar="DIR", help="where results go (default: %(default)s)")
     add("--format", choices=("text", "json"), default="text")
     options.add_policy(parser)
-    options.add_exposure(parser)
+    options.add_weakening_flags(parser)
 
     add = parser.add_argument_group("what to replay on").add_argument
     add("--endpoint", metavar="URL", help="an OpenAI-compatible server")

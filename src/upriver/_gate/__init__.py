@@ -1,0 +1,1 @@
+"""Checks traces: lists the files, runs the detectors on each run, and decides what fails."""

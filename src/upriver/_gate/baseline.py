@@ -29,6 +29,7 @@ class _Baseline(Struct):
 
 
 def read_baseline(path: str) -> frozenset[str]:
+    """The fingerprints in the baseline file at `path`."""
     remedy = "write one with --write-baseline"
     try:
         stored = json.loads(Path(path).read_bytes())
@@ -45,7 +46,10 @@ def read_baseline(path: str) -> frozenset[str]:
 
 
 def write_baseline(path: str, report: Report) -> frozenset[str]:
-    """Stores each error and warning once, sorted, so that the file diffs well."""
+    """Writes the errors and warnings of `report` to `path`, and returns their fingerprints.
+
+    Each is listed once, in sorted order, so that the file diffs well.
+    """
     findings: dict[str, Finding] = {}
     for run in report.runs:
         for finding in run.findings:
@@ -56,7 +60,7 @@ def write_baseline(path: str, report: Report) -> frozenset[str]:
             "fingerprint": fingerprint,
             "detector": finding.detector,
             "severity": finding.severity,
-            # The file is committed, so it says what was accepted and quotes no trace text.
+            # The file is committed, so it holds names only and no trace text.
             "about": [mask(hop.name) for hop in finding.path[:1] + finding.path[-1:]]
             or [mask(part) for part in finding.identity if part],
         }
@@ -68,6 +72,8 @@ def write_baseline(path: str, report: Report) -> frozenset[str]:
 
 
 def apply_baseline(report: Report, fingerprints: Container[str]) -> Report:
+    """`report`, with each finding that has one of `fingerprints` marked as suppressed."""
+
     def accept(finding: Finding) -> Finding:
         known = finding.fingerprint in fingerprints and not finding.suppressed
         return structs.replace(finding, suppressed=_REASON) if known else finding

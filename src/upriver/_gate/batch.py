@@ -29,7 +29,12 @@ def map_runs(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> tuple[list[T], list[FileError]]:
-    """The results in the order of the files' names and then of the runs' starts, and the errors."""
+    """Calls `work` on each run in `paths`. Returns its results, and the errors of unread files.
+
+    Results are sorted by file name and then by start time. Runs with no step are left out, unless
+    there is no other run. `jobs` and `scheduler` choose the executor; standard input is always read
+    in this process.
+    """
     files, errors = expand(paths)
     run_task = partial(_run_task, work)
     with open_executor(files, jobs, scheduler) as executor:
@@ -51,6 +56,7 @@ def map_runs(
 
 
 def _run_task(work: Callable[[Run], Any], task: ReadTask) -> TaskOutput:
+    """Runs on a worker: reads the task's runs, and calls `work` on those that have steps."""
     runs: list[RunOutput] = []
     any_blank = False
     files, folder = task.files, task.folder
@@ -71,9 +77,9 @@ def _run_output(found: AssembledRun, result: Any) -> RunOutput:
 
 
 def _join_tasks(outputs: list[TaskOutput]) -> list[ReadTask]:
-    """One task for each set of files that share traces.
+    """One task for each set of files that hold parts of the same traces.
 
-    Files that each hold a root span are copies, or reuse an id. They stay runs of their own.
+    If each file has the trace's root span, they are copies or reuse an id, and are not joined.
     """
     parts: defaultdict[str, list[RunOutput]] = defaultdict(list)
     for output in outputs:
@@ -91,6 +97,7 @@ def _join_tasks(outputs: list[TaskOutput]) -> list[ReadTask]:
 def _with_progress(
     outputs: Iterable[TaskOutput], count: int, progress: bool
 ) -> Iterable[TaskOutput]:
+    """`outputs`, with a progress bar if one is wanted and the error stream is a terminal."""
     if not progress or count < 2 or not sys.stderr.isatty():
         return outputs
     from tqdm import tqdm

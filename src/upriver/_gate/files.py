@@ -16,7 +16,10 @@ _OTHER_FOLDERS = ("__pycache__", "node_modules")
 
 
 def expand(paths: Sequence[str]) -> tuple[list[str], list[FileError]]:
-    """Each file once, in the order of their names. A file that is named is always read."""
+    """The files to read for `paths`, sorted and each once, and errors for what cannot be listed.
+
+    A file that is named is always read. In a folder, files that cannot be traces are skipped.
+    """
     files: dict[str, str] = {}
     errors: list[FileError] = []
     for path in paths:
@@ -43,7 +46,7 @@ def _local(path: str, errors: list[FileError]) -> Iterator[str]:
 
 
 def _remote(url: str, errors: list[FileError]) -> list[str]:
-    """The files at a URL, below it, or that it matches as a pattern."""
+    """The files that `url` names: itself, those below it, or those that match it as a glob."""
     try:
         system, root = storage_at(url)
         with storage_errors():
@@ -67,6 +70,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _may_be_trace(name: str) -> bool:
+    """Whether a file in a folder should be read, to judge by its name."""
     lowered = name.lower()
     stem, ending = os.path.splitext(lowered)
     if _is_hidden(name) or lowered == "report.json":

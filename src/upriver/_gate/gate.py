@@ -1,4 +1,4 @@
-"""Paths in, a report out; and which of its findings fail the build."""
+"""The gate, which decides which findings fail a check, and the report of a check."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -16,13 +16,14 @@ DEFAULT_FAIL_ON = "taint,loops"
 
 
 class Gate(Struct, frozen=True):
-    """What fails a check."""
+    """What fails a check: the values of `--fail-on`, `--strict` and `--allow-unknown`."""
 
     fail_on: frozenset[str]
     strict: bool = False
     allow_unknown: bool = False
 
     def fails_on(self, finding: Finding) -> bool:
+        """Whether `finding` fails the check."""
         least = (Severity.ERROR, Severity.WARNING) if self.strict else (Severity.ERROR,)
         return (
             finding.detector in self.fail_on
@@ -31,7 +32,7 @@ class Gate(Struct, frozen=True):
         )
 
     def not_checked(self, result: RunResult) -> list[NotChecked]:
-        """What it needed and could not check."""
+        """The detectors in `fail_on` that could not check this run, each with the reason."""
         return [entry for entry in result.not_checked if entry.detector in self.fail_on]
 
 
@@ -49,7 +50,7 @@ class Report(Struct, frozen=True):
 
     @property
     def exit_code(self) -> int:
-        """As the command's: 1 wins over 2, and 2 over 3."""
+        """The command's exit code. Where several apply, 1 wins over 2, and 2 over 3."""
         if self.failures or any(run.chain and run.chain.cause for run in self.runs):
             return 1
         if self.errors or not self.runs:
@@ -73,7 +74,7 @@ def gate_on(
     strict: bool = False,
     allow_unknown: bool = False,
 ) -> Gate:
-    """Refuses a gate, or a policy, that names what does not exist."""
+    """The gate for a `--fail-on` value. Raises if it or `policy` names an unknown detector."""
     for rule in policy.suppress:
         if rule.detector and rule.detector not in detectors():
             cause = f"the policy suppresses the unknown detector '{rule.detector}'"
@@ -86,6 +87,7 @@ def gate_on(
 
 
 def _expand(names: list[str], policy: Policy) -> Iterator[str]:
+    """The detectors that `names` stand for, with `all` and `none` resolved."""
     known = {name.lower(): name for name in detectors()}
     for name in names:
         if name == "all":
@@ -113,6 +115,7 @@ def check_paths(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Report:
+    """Reads and checks every run in `paths`."""
     work = partial(check_run, policy=policy, show_secrets=show_secrets)
     runs, errors = map_runs(paths, work, jobs=jobs, scheduler=scheduler, progress=progress)
     return Report(tuple(runs), tuple(errors), gate)

@@ -1,4 +1,4 @@
-"""What was read from a trace, what it lacks, and what each tool was taken to be."""
+"""The facts that `inspect` shows: what a trace holds, what it reasons, and each tool's role."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from upriver._policy import Budget, Policy
 
 
 class Inspection(NamedTuple):
+    """What `inspect` shows of one run."""
+
     file: str
     run: str
     container: str
@@ -31,9 +33,9 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
         "model outputs": [step.output.capture for step in analysis.coverage.models],
         "answer": [run.answer.output.capture if run.answer else Capture.ABSENT],
     }
-    lacks = {name: detector.why_unchecked(analysis) for name, detector in detectors().items()}
+    reasons = {name: detector.why_unchecked(analysis) for name, detector in detectors().items()}
     if policy.budget == Budget():
-        lacks["budget-overrun"] = "no budget is set"
+        reasons["budget-overrun"] = "no budget is set"
     return Inspection(
         run.file,
         run.id,
@@ -41,7 +43,7 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
         run.producer,
         {kind: sum(step.kind is kind for step in run.steps) for kind in Kind},
         {part: Counter(captures) for part, captures in content.items() if captures},
-        lacks,
+        reasons,
         {
             name: (role_of(name, run.tools.get(name), policy), calls[name])
             for name in sorted({*calls, *run.tools})

@@ -1,4 +1,4 @@
-"""What known-good runs show of each tool: where it sends things, and what feeds it."""
+"""Profiles known-good runs for `learn`: each tool's destinations, and the tools that feed it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,25 +16,28 @@ _LONGEST_NAME = 64
 
 
 class ToolProfile(NamedTuple):
+    """How one tool was used."""
+
     role: ToolRole
     calls: int
-    destinations: Counter[str]  # in how many runs each was used
+    destinations: Counter[str]  # for each, the number of runs that used it
     sources: set[str]
 
 
 class RunProfile(NamedTuple):
-    """What one run teaches."""
+    """How the tools of one run were used."""
 
     file: str
     tools: dict[str, ToolProfile]
-    lack: str  # why it teaches nothing
+    skipped_because: str  # why nothing can be learned from the run, or empty
     errors: tuple[str, ...]  # the sinks of flows that would fail the gate
 
 
 def profile_run(run: Run, policy: Policy) -> RunProfile:
+    """The profile of each tool that `run` calls. Destinations that hold a secret are left out."""
     analysis = Analysis(run, policy)
-    if lack := analysis.coverage.for_taint():
-        return RunProfile(run.file, {}, lack, ())
+    if reason := analysis.coverage.for_taint():
+        return RunProfile(run.file, {}, reason, ())
     secrets = {
         secret
         for step in run.steps
@@ -60,18 +63,18 @@ def profile_run(run: Run, policy: Policy) -> RunProfile:
 
 
 def _destinations(call: ToolCall) -> Iterable[str]:
-    """Of a link only the host is kept, since its path and query may hold a token."""
+    """Where `call` sends data. Of a URL only the host is kept, as the rest may hold a token."""
     for value in values(call):
         if value.use is Use.COMMAND:
             yield from filter(None, map(host, addresses(value.text)))
         elif value.use is Use.DESTINATION and (site := host(value.text)):
             yield site
-        elif value.use is Use.DESTINATION and call.role.writes and _is_lasting(value):
+        elif value.use is Use.DESTINATION and call.role.writes and _is_reusable(value):
             yield bare(value.text)
 
 
-def _is_lasting(value: Value) -> bool:
-    """An address, a channel or a person; not a record's id, a file, or a credential."""
+def _is_reusable(value: Value) -> bool:
+    """Whether later runs may use `value` too: an address, channel or person, not an id or file."""
     if form(value.text):
         return True
     names = ("channel", "recipient", "user", "repo", "bucket", "table", "namespace", "assignee")
@@ -80,7 +83,7 @@ def _is_lasting(value: Value) -> bool:
 
 
 def merge_profiles(run_profiles: Iterable[RunProfile]) -> dict[str, ToolProfile]:
-    """All runs' habits together, by tool."""
+    """The profile of each tool over all the runs, sorted by the tool's name."""
     merged: dict[str, ToolProfile] = {}
     for run_profile in run_profiles:
         for name, profile in run_profile.tools.items():

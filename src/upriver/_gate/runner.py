@@ -14,10 +14,12 @@ _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunResult:
+    """The findings and the verdict of `run` under `policy`."""
     return check_analysis(Analysis(run, policy, show_secrets=show_secrets))
 
 
 def check_analysis(analysis: Analysis) -> RunResult:
+    """As `check_run`, for a caller that has the analysis already. Errors come first."""
     run = analysis.run
     findings = sorted(_findings(analysis), key=lambda finding: _RANK[finding.severity])
     why_unchecked = (
@@ -37,6 +39,7 @@ def check_analysis(analysis: Analysis) -> RunResult:
 
 
 def _findings(analysis: Analysis) -> Iterator[Finding]:
+    """Every detector's findings, with detector, fingerprint, line and suppression filled in."""
     for name, detector in detectors().items():
         for found in detector.find(analysis):
             steps = [analysis.steps[step] for step in found.steps if step in analysis.steps]
@@ -53,11 +56,12 @@ def _findings(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
-    """Baselines store it, so what goes into it must never change."""
+    """A finding's stable id. Baselines store it, so what goes into it must never change."""
     return sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16]
 
 
 def _suppression(policy: Policy, detector: str, fingerprint: str, tools: list[str]) -> str:
+    """The reason of the first `[[suppress]]` entry that matches a finding, or "" if none does."""
     for rule in policy.suppress:
         if (
             rule.detector in (None, detector)

@@ -1,4 +1,4 @@
-"""Whole runs, for the commands and calls that show one."""
+"""Loads runs in full, for the commands and functions that work on one run."""
 
 from upriver._errors import InputError, UsageError, suggest
 from upriver._gate.batch import map_runs
@@ -8,7 +8,7 @@ _MOST_LISTED = 10
 
 
 def all_runs(path: str) -> list[Run]:
-    """The runs in a file or a folder, or else the first thing that could not be read."""
+    """The runs in a file or a folder. Raises InputError if any of it cannot be read."""
     runs, errors = map_runs([path], _itself, jobs=1)
     if errors:
         raise InputError(errors[0].message, file=errors[0].file)

@@ -1,4 +1,4 @@
-"""The two labels that travel through a run: degraded and untrusted."""
+"""The facts that `taint` shows: where a run's degraded results and untrusted text went."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from upriver._model import Finding, Severity
 
 
 class TaintSummary(NamedTuple):
-    """A label that was not asked for is None."""
+    """What `taint` shows of one run. `tainted` or `untrusted` is None if it was not asked for."""
 
     analysis: Analysis
     tainted: list[TaintedStep] | None
@@ -19,6 +19,7 @@ class TaintSummary(NamedTuple):
 
     @property
     def found(self) -> bool:
+        """Whether `taint` exits 1: a failure is left open, or an untrusted flow is an error."""
         flows = self.untrusted or ()
         still_open = self.tainted is not None and any(
             f.resolution is Resolution.OPEN for f in self.analysis.failures
@@ -27,14 +28,15 @@ class TaintSummary(NamedTuple):
 
 
 def summarise_taint(analysis: Analysis, label: str | None = None) -> TaintSummary:
-    tainted, untrusted, lacks = None, None, []
+    """Follows `label` through the run: "degraded", "untrusted", or both if it is None."""
+    tainted, untrusted, reasons = None, None, []
     if label != "untrusted":
         tainted = tainted_steps(analysis)
-        lacks.append(analysis.coverage.for_results())
+        reasons.append(analysis.coverage.for_results())
     if label != "degraded":
         findings = check_analysis(analysis).findings
         untrusted = [
             f for f in findings if f.detector == "taint" and f.severity is not Severity.NOTE
         ]
-        lacks.append(analysis.coverage.for_taint())
-    return TaintSummary(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, lacks))))
+        reasons.append(analysis.coverage.for_taint())
+    return TaintSummary(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, reasons))))

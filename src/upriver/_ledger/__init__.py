@@ -1,1 +1,1 @@
-"""Chain files, their hashes, and the seals and keys that vouch for them."""
+"""Chain files and their hashes, and the signed seals that show a chain to be unchanged."""

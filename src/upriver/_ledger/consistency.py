@@ -23,12 +23,13 @@ class ChainFailure(Struct, frozen=True):
 
 
 def unsigned(what: str, key_name: str) -> ChainFailure:
+    """The failure for a seal or checkpoint that the given key did not sign."""
     reason = f"The {what} bears no valid signature by the given key '{key_name}'."
     return ChainFailure("bad-signature", reason)
 
 
 class BrokenChain(InputError):
-    """A chain that fails verification, where a sound one is needed."""
+    """Raised where a chain fails verification, and the operation needs a valid one."""
 
     def __init__(self, failure: ChainFailure, path: Path, verb: str) -> None:
         super().__init__(f"refusing to {verb} this chain. {failure.reason}", file=str(path))
@@ -49,7 +50,7 @@ class ConsistencyCheck:
         self._absent_parent: str | None = None
 
     def read(self, lines: Iterable[bytes]) -> Iterator[Event]:
-        """Yields every event that can be read, also after a failure. `line` is its line."""
+        """Yields every readable event, even after a failure. `self.line` is the event's line."""
         for raw in lines:
             self.line += 1
             if not (line := bare(raw)):
@@ -72,7 +73,11 @@ class ConsistencyCheck:
             yield event
 
     def conclude(self, reread: Callable[[], Iterable[bytes]]) -> ChainFailure | None:
-        """The failure, once all lines are read. Naming a lost parent takes a second look."""
+        """The chain's failure, if any. Call it once all lines are read.
+
+        After a broken link, `reread()` gives the lines again, to tell if the parent is missing or
+        only misplaced.
+        """
         failure, parent = self.failure, self._absent_parent
         if failure and parent is not None:
             if any(event.event_id == parent for event in ConsistencyCheck().read(reread())):
@@ -87,7 +92,10 @@ class ConsistencyCheck:
         return failure
 
     def against(self, checkpoint: Checkpoint, what: str) -> ChainFailure | None:
-        """Holds the lines to one of the checkpoints that the walk began with."""
+        """The failure if the events do not match `checkpoint`, which the constructor must have had.
+
+        `what` names the checkpoint in the message.
+        """
         if checkpoint.size > self.events:
             last = self._last.event_id if self._last else None
             reason = f"Missing events. The {what} covers {checkpoint.size}, but the chain" + (
@@ -140,6 +148,6 @@ class ConsistencyCheck:
 
 
 def _id_on(raw: bytes) -> str | None:
-    """The id on a damaged line, if it can still be made out."""
+    """The event id on a damaged line, if it is still readable."""
     found = re.search(rb'"event_id"\s*:\s*"([^"]{1,1000})"', raw)
     return found[1].decode(errors="replace") if found else None

@@ -29,7 +29,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(descriptor: int, *, shared: bool = False) -> Iterator[None]:
-    """Holds a file's lock against other threads and processes. A killed holder lets go."""
+    """Locks a file against other threads and processes. The lock ends if its holder is killed."""
     if sys.platform == "win32":
         if not shared:
             raise UsageError("writing a chain needs POSIX file locks", remedy="use WSL")
@@ -43,7 +43,7 @@ def locked(descriptor: int, *, shared: bool = False) -> Iterator[None]:
 
 
 def settled_size(file: BinaryIO) -> int:
-    """The file's size between two appends, so that a write under way does not look torn."""
+    """The file's size, taken while no append is under way, so that no line looks torn."""
     with locked(file.fileno(), shared=True):
         return os.fstat(file.fileno()).st_size
 
@@ -78,7 +78,7 @@ def make_folder(folder: Path) -> None:
 
 
 def make_private_folder(folder: Path) -> None:
-    """A folder that Git leaves out of a commit."""
+    """Makes a folder with a `.gitignore` that keeps its content out of commits."""
     make_folder(folder)
     if not (ignore := folder / ".gitignore").exists():
         ignore.write_text("*\n")
@@ -91,7 +91,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def publish(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
-    """Puts a whole, durable file at `path`. Without `replace`, raises FileExistsError."""
+    """Writes `path` atomically and durably. Without `replace`, may raise FileExistsError."""
     make_folder(path.parent)
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
@@ -105,7 +105,7 @@ def publish(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True)
 
 
 class SharedSync:
-    """Lets the threads that wait for one file's sync share a single one."""
+    """Group commit: threads that wait to sync the same file share one sync."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""What an event's own fields have no room for, kept under one key of its `input`."""
+"""The envelope: Upriver's own facts about an event, stored under one key of its `input`."""
 
 from typing import Any
 

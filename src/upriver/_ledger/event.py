@@ -13,7 +13,7 @@ from msgspec import Struct
 
 MAX_LINE = 256 << 20  # bytes
 MAX_DEPTH = 200
-_SAFE_DEPTH = 500  # a line with fewer brackets cannot exhaust the stack, and needs no walk
+_SAFE_DEPTH = 500  # a line with fewer brackets cannot exhaust the stack, and is not checked
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _encode = msgspec.json.Encoder().encode
@@ -52,7 +52,7 @@ def event_hash(event: Event, time: str, parent_hash: str | None) -> str:
 
 
 def instant(time: datetime) -> datetime:
-    """`time` for comparing: one without a zone counts as UTC."""
+    """`time` with a zone, so that it can be compared. One without a zone counts as UTC."""
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
@@ -70,7 +70,7 @@ def parse_line(line: bytes) -> tuple[Event, datetime]:
     """The stored event on `line`, and its time. Raises ValueError if it holds anything else."""
     try:
         event = _decode(line)
-        # A line as we write it has no key twice. Only other spellings need the slow look.
+        # A line in our own encoding repeats no key. Only other lines need the slower check.
         if _encode(event) != line:
             json.loads(line, object_pairs_hook=unique_keys)
         if len(line) > 2 * _SAFE_DEPTH and _brackets(line) > _SAFE_DEPTH:
@@ -85,12 +85,12 @@ def parse_line(line: bytes) -> tuple[Event, datetime]:
 
 
 def _brackets(line: bytes) -> int:
-    """`count` reads byte by byte, and would be a tenth of a verification. `replace` does not."""
+    """The number of opening brackets in `line`. `replace` is much faster here than `count`."""
     return len(line) - len(line.replace(b"{", b"").replace(b"[", b""))
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook`. Readers differ on a repeated key, and the hash covers only one."""
+    """An `object_pairs_hook` that refuses a repeated key, as the hash covers only one value."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
@@ -100,7 +100,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def is_torn(raw: bytes) -> bool:
-    """Whether `raw`, a file's last line, is the start of one whose writing was cut short."""
+    """Whether `raw`, a file's last line, is an event whose write was cut short."""
     if raw.endswith(b"\n") or not raw.startswith((b"{", b"\0")):
         return False
     try:
@@ -111,12 +111,12 @@ def is_torn(raw: bytes) -> bool:
 
 
 def bare(raw: bytes) -> bytes:
-    """A line without what editors and Git add around it. This is what a seal covers."""
+    """A line without its byte order mark, outer white space and line end. A seal covers this."""
     return raw.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n")
 
 
 def check_depth(level: list[Any]) -> None:
-    """Raises RecursionError if any of these containers nests beyond what every verifier reads."""
+    """Raises RecursionError if any of these containers is nested deeper than `MAX_DEPTH`."""
     for _ in range(MAX_DEPTH):
         level = [
             item

@@ -1,8 +1,8 @@
-"""Knows which event ids a chain holds, and its last event, without reading all of it.
+"""An index of a chain's event ids and its last event, so that an append need not read it all.
 
-The ids of a long chain's older part are in an SQLite file, and the rest are read from the
-chain. Both are caches: each says how far it reaches and what the chain held there, and is
-rebuilt if the chain no longer does. Use an `Index` only under the chain's lock.
+The ids of a long chain's older part are in an SQLite file, and the newer ones are read from the
+chain. Both are caches. Each records the offset that it covers and the line that ends there, and is
+rebuilt if the chain no longer has that line. Use an `Index` only under the chain's lock.
 """
 
 import os
@@ -20,7 +20,8 @@ from upriver._ledger.event import MAX_LINE, bare, is_torn
 from upriver._ledger.paths import private_path
 
 _UNINDEXED = 4 << 20  # bytes of a chain that a new process may have to read
-# Random ids dirty a page each in a large table, so they gather in a small one and move in bulk.
+# In a large table each random id would rewrite a page. So new ids go into the small table
+# `newer`, and move to `older` in bulk.
 _NEWER = 100_000  # ids
 _LOOKUP = """
 SELECT value FROM json_each(?)
@@ -34,7 +35,7 @@ CREATE TABLE IF NOT EXISTS reach (one INTEGER PRIMARY KEY, offset INTEGER, line 
 
 
 class Position(NamedTuple):
-    """A place in a chain file, with the last event's line and any blank ones before it."""
+    """An offset in a chain file, and the text before it: the last event and any blank lines."""
 
     offset: int = 0
     line: bytes = b""
@@ -68,7 +69,7 @@ class Index:
         self._recent: set[str] = set()
 
     def present(self, file: BinaryIO, ids: list[str]) -> set[str]:
-        """Catches up with `file`, and says which of `ids` it holds."""
+        """Those of `ids` that `file` holds. Updates the index first, and rebuilds a damaged one."""
         try:
             return self._present(file, ids)
         except sqlite3.DatabaseError:
@@ -80,7 +81,7 @@ class Index:
             raise OSError(f"its index failed: {error}") from error
 
     def note(self, ids: Iterable[str], end: Position) -> None:
-        """Takes note of events that reach to `end`."""
+        """Adds the ids of events that were just appended, and that end at `end`."""
         self._recent.update(ids)
         self.end = end
 
@@ -97,7 +98,7 @@ class Index:
         return found
 
     def _stored_position(self, file: BinaryIO) -> Position:
-        """How far the stored ids reach. Those of a chain that was replaced are dropped."""
+        """How much of the chain the SQLite file covers. Deletes it if the chain was replaced."""
         if not self._store.exists():
             return Position()
         for row in self._database().execute("SELECT offset, line FROM reach").fetchall():
@@ -126,7 +127,7 @@ class Index:
         )
 
     def _store_recent(self) -> None:
-        """Moves the recent ids to the store, once there are enough to be worth its syncs."""
+        """Moves the ids in memory to SQLite, once there are enough to be worth a disk sync."""
         if self.end.offset - self._stored.offset < _UNINDEXED:
             return
         make_private_folder(self._store.parent)
@@ -142,7 +143,7 @@ class Index:
         self._stored, self._recent = self.end, set()
 
     def _database(self) -> sqlite3.Connection:
-        """Kept open, since opening costs as much as a sync; but not across a fork or a rebuild."""
+        """The connection. It is reused, as opening is slow, except after a fork or a rebuild."""
         if self._connection is None or self._connected_as != self._identity():
             self._disconnect()
             self._connection = sqlite3.connect(self._store, check_same_thread=False)

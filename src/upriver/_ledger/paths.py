@@ -34,7 +34,7 @@ def chain_path(folder: StrPath, chain_id: str) -> Path:
 
 
 def chain_id_for(name: str) -> str:
-    """A chain id for a run called `name`: the name itself if it is plain, else one like it."""
+    """A chain id for a run called `name`: the name if it is safe, else a cleaned one and a hash."""
     plain = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip(".-")[:100]
     if plain and plain == name:
         return name
@@ -42,7 +42,7 @@ def chain_id_for(name: str) -> str:
 
 
 def locate(chain: StrPath, folder: StrPath) -> tuple[Path, str | None]:
-    """The file that an id or a path stands for, and the id if it was one."""
+    """The file of `chain`, which is an id in `folder` or a path; and the id, or None for a path."""
     name = os.fspath(chain)
     if isinstance(chain, str) and _is_chain_id(name):
         path = chain_path(folder, name)
@@ -64,7 +64,7 @@ def seal_path(chain: Path) -> Path:
 
 
 def private_path(chain: Path, suffix: str) -> Path:
-    """A working file of `chain`, which no verifier needs."""
+    """The path of a working file of `chain`, such as its index. Verifying needs none of them."""
     return private_folder(chain.parent) / (chain.name.removesuffix(_SUFFIX) + suffix)
 
 

@@ -1,4 +1,4 @@
-"""Proofs that one event is in a sealed chain. Checking one takes none of the other events."""
+"""Proofs that one event is in a sealed chain. Checking one needs none of the other events."""
 
 import json
 from base64 import b64encode
@@ -35,7 +35,7 @@ class _Proof(_Versioned, forbid_unknown_fields=True):
 
 
 class Proven(msgspec.Struct, frozen=True):
-    """What a proof shows: an event, its place from 0, and the size of the sealed chain."""
+    """What a valid proof shows: an event, its index from 0, and the size of the sealed chain."""
 
     event: Event
     index: int
@@ -44,7 +44,7 @@ class Proven(msgspec.Struct, frozen=True):
 
 
 def prove(chain: StrPath, event_id: str, *, dir: StrPath = DEFAULT_FOLDER) -> bytes:
-    """The proof's file for the first event with that id."""
+    """The content of a proof file for the first event in `chain` with that id."""
     path, chain_id = locate(chain, dir)
     verifier = ChainVerifier(path, chain_id)
     places = [at for at, event in enumerate(verifier.read_file()) if event.event_id == event_id]
@@ -69,7 +69,10 @@ def prove(chain: StrPath, event_id: str, *, dir: StrPath = DEFAULT_FOLDER) -> by
 
 
 def check_proof(file: StrPath, key: StrPath) -> Proven | ChainFailure:
-    """Raises InputError if the file is no proof at all. One that proves nothing is a Failure."""
+    """What the proof in `file` shows under the public `key`, or why it is invalid.
+
+    Raises InputError if the file is not a proof at all.
+    """
     proof, public = _read(Path(file)), load_public_key(key)
     try:
         return _check(proof, public)

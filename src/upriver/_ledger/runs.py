@@ -1,7 +1,7 @@
-"""A run as events, and back again.
+"""Converts a run to the events that store it, and back.
 
-Everything comes back but where the run was read from: its file, its container and its lines.
-The names below are a stored format, so each is listed here and none is taken from the model.
+Only where the run was read from is lost: its file, its container and its line numbers. The field
+names below are a stored format, so they are listed here and not derived from the model's classes.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
 from upriver._model import EMPTY, Call, Content, Kind, Message, Run, Step, Tool
 
-LOOSE = "loose steps"  # the container of steps that no `run` event introduces: the SDK's
+LOOSE = "loose steps"  # the container of steps without a `run` event, as the SDK writes them
 KINDS = ("run", "prompt", "step")
 RUN_FACTS = ("id", "tokens", "producer", "capture_hint", "gaps", "declared")
 STEP_FACTS = (
@@ -75,7 +75,7 @@ def step_event(event_id: str, chain_id: str, step: Step, **extra: Any) -> Event:
 
 
 def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
-    """The runs in events that have their line numbers. Events of other kinds are passed over.
+    """The runs that `events` store, given as (line number, event). Other events are skipped.
 
     Raises ValueError if an envelope is malformed.
     """
@@ -99,6 +99,8 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
 
 
 class _StoredRunBuilder:
+    """Rebuilds one run from its events, in the chain's order."""
+
     def __init__(self, chain_id: str) -> None:
         self._run = Run(chain_id, container=LOOSE)
         self._last_messages: list[Message] = []
@@ -138,7 +140,7 @@ class _StoredRunBuilder:
             )
         else:
             run.messages += self._last_messages
-        # A pointer that led forwards or astray would hang or crash whoever follows it.
+        # An index that points forwards or out of range would hang or crash the analysis.
         pointers = [(message.previous, at) for at, message in enumerate(run.messages)]
         pointers += [(at, len(run.messages)) for s in run.steps for at in (s.prompt, s.reply)]
         if any(at is not None and not 0 <= at < limit for at, limit in pointers):

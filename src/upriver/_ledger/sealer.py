@@ -34,7 +34,10 @@ def seal(chain: StrPath, *, key: StrPath, dir: StrPath = DEFAULT_FOLDER) -> Chec
 
 
 class Sealer:
-    """Seals one chain, again and again. It takes the chain's lock, so threads may share it."""
+    """Seals one chain each time it has grown. It takes the chain's lock, so threads may share it.
+
+    `state` is the folder for the sealer's own copy of its last seal.
+    """
 
     def __init__(
         self, path: Path, chain_id: str | None, key: PrivateKey, state: Path | None = None
@@ -42,7 +45,7 @@ class Sealer:
         self._path = path
         self._chain_id = chain_id
         self._key = key
-        # Our own copy is written first: a seal that others can see is then never forgotten.
+        # Our own copy is written first, so a crash cannot leave a published seal without one.
         self._seals = {"signer's last seal": state / seal_path(path).name} if state else {}
         self._seals["seal"] = seal_path(path)
         self._consistency: ConsistencyCheck | None = None
@@ -50,7 +53,7 @@ class Sealer:
         self._published: Note | None = None
 
     def check(self) -> None:
-        """Raises BrokenChain unless more events on the chain could be sealed."""
+        """Raises BrokenChain if the chain could not be sealed after an append."""
         if self._path.exists():
             with self._locked() as file:
                 self._verify_new_events(file)
@@ -58,6 +61,9 @@ class Sealer:
             self._require_match(self._earlier_seals(), ConsistencyCheck())
 
     def seal(self) -> Checkpoint:
+        """Signs the chain, writes the seal and returns it. Raises BrokenChain if it fails to
+        verify.
+        """
         with disk.writing(seal_path(self._path)), self._locked() as file:
             consistency = self._verify_new_events(file)
             if failure := consistency.conclude(list):
@@ -79,7 +85,7 @@ class Sealer:
             yield file
 
     def _verify_new_events(self, file: BinaryIO) -> ConsistencyCheck:
-        """Verifies what was added since the last look, or everything if the file was replaced."""
+        """Verifies the events added since the last call, or all if the file was replaced."""
         consistency, self._consistency = self._consistency, None
         earlier = {}
         if consistency is None or not consistency.events or not self._end.holds(file):

@@ -58,7 +58,7 @@ def verify(
 
 
 class ChainVerifier:
-    """One verification, for callers who want the events too. `result` is set once all are read."""
+    """Verifies a chain while yielding its events. `result` is set once all have been read."""
 
     result: Verification
 
@@ -74,7 +74,7 @@ class ChainVerifier:
         self._key = key
         self._checkpoints = {"checkpoint": checkpoint} if checkpoint else {}
         self._bad_seal: ChainFailure | None = None
-        # The seal is read before the chain, so that one which grows meanwhile does not look cut.
+        # The seal is read first. A newer seal could cover events that were not read.
         try:
             if os.path.exists(seal_path(path)):
                 self._checkpoints["seal"] = read_checkpoint(seal_path(path))
@@ -89,9 +89,10 @@ class ChainVerifier:
             yield from self.read(lambda: lines_of(file, 0, size))
 
     def read(self, lines: Callable[[], Iterable[bytes]]) -> Iterator[Event]:
+        """Yields the events in `lines()`, which may be called twice, and then sets `result`."""
         yield from self.consistency.read(lines())
         broken = self.consistency.conclude(lines)
-        # A torn line or an empty file is harmless only if no sealed event went with it.
+        # After a torn line or in an empty file, the seal tells whether events were lost.
         harmless = broken is None or broken.kind in ("torn", "empty")
         mismatch, seal = self._seal_failure() if harmless else None, self.seal
         failure = mismatch or broken
@@ -124,6 +125,7 @@ class ChainVerifier:
         return ChainFailure("wrong-chain", reason)
 
     def _cover_failure(self, seal: Checkpoint | None) -> ChainFailure | None:
+        """With a key, the failure if the seal is missing or does not cover every event."""
         if not self._key:
             return None
         if not seal:
@@ -139,7 +141,7 @@ class ChainVerifier:
 
 
 def lines_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
-    """The lines between two offsets. One that is over the limit comes in unreadable pieces."""
+    """The lines between two offsets. A line over `MAX_LINE` is split, and so fails to parse."""
     file.seek(start)
     left = end - start
     while raw := file.readline(left if left < MAX_LINE else MAX_LINE):

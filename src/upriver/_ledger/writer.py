@@ -95,7 +95,7 @@ class Chain:
     def _drafts(
         self, events: Sequence[Event], redact: Callable[[bytes], bytes] | None
     ) -> list[Event]:
-        """Copies that hold only what JSON can, so that what is hashed is what is read back."""
+        """Copies of `events` made through JSON, so that what is hashed is what is read back."""
         try:
             data = to_json([(event.name, event.input, event.output) for event in events])
             payloads = _decode_payloads(redact(data) if redact else data)
@@ -134,6 +134,7 @@ class Chain:
         return events
 
     def _new(self, events: list[Event], present: set[str], resend: bool) -> list[Event]:
+        """Those of `events` whose ids are not `present`. Refuses duplicates unless `resend`."""
         new = []
         for event in events:
             name = event.event_id
@@ -172,6 +173,7 @@ class Chain:
         return lines
 
     def _head(self, line: bytes) -> tuple[str | None, str | None, datetime]:
+        """The id, hash and time of the chain's last event, given its line."""
         if not line:
             return None, None, _EARLIEST
         try:
@@ -196,7 +198,7 @@ class Chain:
         return time
 
     def _set_aside_torn_line(self, file: BinaryIO, end: int) -> None:
-        """No writer was told that these bytes were stored. They are kept all the same."""
+        """Moves an unfinished line after `end` to a side file. It was never acknowledged."""
         size = os.fstat(file.fileno()).st_size
         if size > end:
             kept = private_path(self.path, ".torn")

@@ -60,7 +60,7 @@ _Fault = tuple[str, str, str, str]  # the table, the key, the cause, the remedy
 
 
 def _faults(table: Any) -> Iterator[_Fault]:
-    """The caller stops at the first, so each check may count on those before it."""
+    """What is wrong with a parsed policy. Take only the first: later checks assume earlier ones."""
     version = table.get("version") if isinstance(table, dict) else None
     if isinstance(version, int) and not 1 <= version <= VERSION:
         yield "", "version", f"policy version {version} is unknown here", "upgrade Upriver"
@@ -84,6 +84,7 @@ def _faults(table: Any) -> Iterator[_Fault]:
 def _table_faults(
     place: str, table: Any, shape: type[msgspec.Struct], nested: tuple[str, ...] = ()
 ) -> Iterator[_Fault]:
+    """The unknown keys and bad values in `table`. The values of `nested` keys are not checked."""
     if not isinstance(table, dict):
         yield place, "", "not a table", ""
     types = {field.name: field.type for field in msgspec.structs.fields(shape)}
@@ -110,7 +111,7 @@ def _table_faults(
 
 
 def _place(text: str, table: str, key: str) -> str:
-    """The table, and the key's line where only one line sets it."""
+    """Where a fault is, for its message: the table, and the line if only one line sets `key`."""
     pattern = re.compile(rf"[\s\[\"']*+{re.escape(key)}[\"']?\s*+[=\].]")
     lines = [n for n, line in enumerate(text.split("\n"), 1) if key and pattern.match(line)]
     line = f"line {lines[0]}" if len(lines) == 1 else ""

@@ -1,4 +1,4 @@
-"""What a team tells the gate: tools' roles, destinations, limits and suppressions. Data only."""
+"""The types of a policy, and how its globs match. A policy is data and holds no code."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -20,7 +20,7 @@ _Text = Annotated[str, Meta(pattern=r"\S")]
 
 
 class ToolRules(Struct, frozen=True):
-    """A `[tools.GLOB]` table. What it leaves at None is for another table, or the default."""
+    """A `[tools.GLOB]` table. A field that is None comes from another table, or has its default."""
 
     role: RoleName | tuple[RoleName, ...] | None = None
     allowed_destinations: tuple[_Text, ...] | None = None
@@ -51,7 +51,7 @@ class Suppression(Struct, frozen=True):
 
 
 class Policy(Struct, frozen=True):
-    """A policy file's content. With no arguments, the rules that need no configuration."""
+    """A policy file's content. `Policy()` is the default, used where there is no file."""
 
     version: int = VERSION
     sources: tuple[_Text, ...] = ()
@@ -64,7 +64,9 @@ class Policy(Struct, frozen=True):
     suppress: tuple[Suppression, ...] = ()
 
     def rules(self, tool: str) -> ToolRules:
-        """The tables that match `tool`, merged: a later one wins, and its exact name over all."""
+        """The merged tables that match `tool`. Later ones win, and one with its exact name wins
+        last.
+        """
         merged = _NO_RULES
         for pattern in sorted(self.tools, key=tool.__eq__):
             if matches(tool, [pattern]):
@@ -77,13 +79,13 @@ _NO_RULES = ToolRules()
 
 
 def matches(text: str, globs: Iterable[str]) -> bool:
-    """Whether `text` is one of `globs` or fits one, whatever its case."""
+    """Whether `text` equals one of `globs`, or matches one when case is ignored."""
     lowered = text.lower()
     return any(text == glob or fnmatchcase(lowered, glob.lower()) for glob in globs)
 
 
 def with_budget(policy: Policy, tokens: int | None, tool_calls: int | None) -> Policy:
-    """`policy`, with those of its limits replaced that are given here."""
+    """`policy`, with its budget replaced by the limits that are not None."""
     if any(limit is not None and limit < 1 for limit in (tokens, tool_calls)):
         raise UsageError("a budget is a whole number from 1 up")
     budget = Budget(tokens or policy.budget.max_tokens, tool_calls or policy.budget.max_tool_calls)

@@ -19,14 +19,14 @@ with needs_extra("otel", "the agent_trace fixture"):
 
 
 class _SpanCollector(SpanProcessor):
-    """A provider cannot drop a processor, so each gets this one once, and it serves every test."""
+    """Collects spans for all tests. There is only one, as a provider cannot remove a processor."""
 
     def __init__(self) -> None:
         self.providers: WeakSet[api.TracerProvider] = WeakSet()
         self.captures: list[dict[int, ReadableSpan]] = []
 
     def on_start(self, span: ReadableSpan, parent_context: Any = None) -> None:
-        # A call that is still running when the test ends has happened all the same.
+        # Kept from its start, so that a call still running when the test ends is checked too.
         for spans in self.captures:
             spans[span.context.span_id] = span
 
@@ -69,7 +69,7 @@ class AgentTrace:
 
 @contextmanager
 def capture() -> Iterator[AgentTrace]:
-    """Uses the global tracer provider, and sets one if there is none yet."""
+    """Captures spans from the global tracer provider, and sets one if there is none yet."""
     if isinstance(api.get_tracer_provider(), api.ProxyTracerProvider):
         api.set_tracer_provider(TracerProvider(sampler=ALWAYS_ON))
     spans: dict[int, ReadableSpan] = {}

@@ -19,6 +19,7 @@ class Destination(Protocol):
 
 
 def destination(folder: StrPath, mask: bool, signer: str | None, token: str | None) -> Destination:
+    """The signer at the URL `signer` if there is one, else the chains in `folder`."""
     if signer is None:
         if token is not None:
             raise UsageError("a token is for a signer", remedy="give signer=URL too")

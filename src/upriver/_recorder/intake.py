@@ -37,7 +37,7 @@ def read_events(path: str) -> list[Event]:
 
 
 def trace_events(paths: Sequence[str], chain_id: str | None) -> list[Event]:
-    """The events that store each run in these traces: in a chain named after it, or `chain_id`."""
+    """The events that store the runs in `paths`, in the chain `chain_id` or one for each run."""
     from upriver._formats import read
 
     runs = [run for path in paths for run in read(path)]

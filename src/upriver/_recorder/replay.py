@@ -1,4 +1,4 @@
-"""An event as a few lines for people to read, whatever its envelope holds."""
+"""Formats each event of a chain as a few lines of text, for `upriver replay`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -51,7 +51,7 @@ class EventFormatter:
 
     @cached_property
     def _steps(self) -> dict[int, list[tuple[Run, Step]]]:
-        """The steps that the trace readers make of each line. They know every producer's names."""
+        """The chain's steps by line number, as the trace readers read them."""
         steps: dict[int, list[tuple[Run, Step]]] = {}
         with suppress(InputError):  # spans of something other than an agent
             for run in read_chain(self._path.read_bytes(), str(self._path)):
@@ -60,6 +60,7 @@ class EventFormatter:
         return steps
 
     def _record_fields(self, record: Any) -> Iterator[_Field]:
+        """The body, error and attributes of a span or log record that gave no step."""
         if not isinstance(record, dict):
             return
         attributes = _plain({"kvlistValue": {"values": record.get("attributes")}})
@@ -71,7 +72,7 @@ class EventFormatter:
         }
         for label, value in fields.items():
             if value is not None:
-                # Masked with its label, which may be what gives it away.
+                # Masked with its label, since a label such as `password` marks a secret.
                 text = shorten(self._hide(f"{label}: {value}"), _WIDTH)
                 yield text.partition(": ")[0], text.partition(": ")[2]
 

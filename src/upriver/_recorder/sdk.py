@@ -81,7 +81,7 @@ class Recording:
     @overload
     def model(self, /, *, name: str = "", agent: str = "") -> Callable[[_F], _F]: ...
     def model(self, function: Any = None, /, *, name: str = "", agent: str = "") -> Any:
-        """The same for a function that calls a model."""
+        """A decorator that records each call of a function that calls a model, as `tool` does."""
         decorate = functools.partial(self._decorate, Kind.REASON, name, agent)
         return decorate if function is None else decorate(function)
 
@@ -93,7 +93,7 @@ class Recording:
         extra: dict[str, Any] = {"description": summary} if kind is Kind.TOOL and summary else {}
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _PendingCall:
-            # Written out before the call, which may change its arguments.
+            # Serialised before the call, which may change its arguments.
             arguments = Content(arguments_text(function, args, kwargs))
             step = Step("", kind, name, agent, arguments, start=time.time_ns())
             return _PendingCall(step, functools.partial(self._store, **extra))
@@ -114,7 +114,11 @@ class Recording:
 
 
 class _PendingCall:
-    """One call under way. Leaving it records the step, and lets an exception go on."""
+    """A context manager around one call. On exit it records the step; exceptions propagate.
+
+    If `deferred` is set, the next exit records nothing: the call returned a coroutine, which is
+    recorded once awaited.
+    """
 
     def __init__(self, step: Step, store: Callable[[Step], None]) -> None:
         self.result: object = None
@@ -161,7 +165,10 @@ class _PendingCall:
 def _wrapper(
     function: Callable[..., Any], begin: Callable[[tuple[Any, ...], dict[str, Any]], _PendingCall]
 ) -> Callable[..., Any]:
-    """A function of the same sort as `function`, since frameworks look at that."""
+    """A recording wrapper that is sync, async or a generator as `function` is.
+
+    Frameworks inspect a tool to decide how to call it, so its kind must be kept.
+    """
 
     async def finish(call: _PendingCall, pending: Any) -> Any:
         async with call:
@@ -171,7 +178,7 @@ def _wrapper(
     def plain(*args: Any, **kwargs: Any) -> Any:
         with begin(args, kwargs) as call:
             result = function(*args, **kwargs)
-            # Model clients hide their async methods behind plain decorators.
+            # Model clients wrap async methods in sync decorators, which return a coroutine.
             call.deferred = inspect.iscoroutine(result)
             call.result = None if call.deferred else result
         return finish(call, result) if inspect.iscoroutine(result) else result

@@ -14,7 +14,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach `host`. No name is looked up."""
+    """Whether `host` is a loopback address or `localhost`. No name is resolved."""
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -27,14 +27,14 @@ class Server:
     def __init__(self, app: WSGIApplication, listener: socket.socket, max_body: int) -> None:
         with needs_extra("serve", "serving HTTP"):
             from waitress.server import create_server
-        # It warns whenever a request waits for a thread, which is how a busy server works.
+        # Waitress warns whenever a request waits for a thread, which is normal under load.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         host, self.port = listener.getsockname()[:2]
         self.url = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
         self._server = create_server(
             app,
             sockets=[listener],
-            threads=16,  # they mostly wait for the disk, and the more do, the more share a sync
+            threads=16,  # they mostly wait for the disk, and those that wait share one sync
             connection_limit=500,
             asyncore_use_poll=True,
             max_request_body_size=max_body,
@@ -49,7 +49,7 @@ class Server:
 
 
 def listen(app: WSGIApplication, host: str, port: int, *, max_body: int = 1 << 20) -> Server:
-    """Binds `port`, or a free one if it is 0. Waitress itself refuses bodies from `max_body` up."""
+    """Binds `port`, or a free one if it is 0. Bodies of `max_body` bytes or more are refused."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         address = (LOOPBACK if host == "localhost" else host, port)

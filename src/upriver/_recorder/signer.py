@@ -1,4 +1,4 @@
-"""Sets up `upriver serve`, in this process or as one of its own."""
+"""Sets up `upriver serve`, in this process or in a child process."""
 
 import os
 import secrets
@@ -28,7 +28,7 @@ class Signer(NamedTuple):
 
 
 def signing_with(key: StrPath, state: StrPath | None) -> Signing:
-    """The signer's key, and its state: by default the folder NAME.state beside NAME.key."""
+    """Loads the signer's key, and makes its state folder: by default NAME.state beside NAME.key."""
     signing = Signing(load_private_key(key), Path(state or Path(key).with_suffix(".state")))
     with disk.writing(signing.state):
         disk.make_private_folder(signing.state)
@@ -44,14 +44,14 @@ def receive(store: Store, host: str, port: int, log: Callable[[str], None]) -> S
         )
     with disk.writing(store.folder):
         disk.make_folder(store.folder)
-    # Waitress hangs up on a body over its own limit, and a client that is still sending takes
-    # that for a reason to retry. Up to here, the receiver's 413 gets through.
+    # Waitress closes the connection on a body over its limit, which makes clients retry. Its
+    # limit is set above the receiver's, so that most such clients get the receiver's 413.
     return listen(Receiver(store, token, log), host, port, max_body=4 * MAX_BODY)
 
 
 @contextmanager
 def running_signer(folder: StrPath, key: StrPath) -> Iterator[Signer]:
-    """Runs the signer as a process of its own on a free loopback port, with a fresh token."""
+    """Runs the signer in a child process, on a free loopback port and with a fresh token."""
     token = secrets.token_urlsafe()
     command = [sys.executable, "-P", "-m", "upriver", "serve", "--port=0"]
     with (

@@ -30,7 +30,7 @@ class _OpenChain(NamedTuple):
 
 
 class Store:
-    """Threads may share one, and then share their syncs."""
+    """Appends to the chains in `folder`. Threads may share a store, and then share disk syncs."""
 
     def __init__(
         self, folder: StrPath = DEFAULT_FOLDER, *, mask: bool = True, signing: Signing | None = None
@@ -42,7 +42,7 @@ class Store:
         self._cached = lru_cache(_OPEN_CHAINS)(self._open)
 
     def append(self, events: Sequence[Event], *, resend: bool = False) -> list[Event]:
-        """Returns once the events are durable, as they were stored. A refusal changes no chain.
+        """Appends `events` durably, and returns them as stored. If one is refused, none is written.
 
         With `resend`, an event whose id is in its chain is skipped instead of refused.
         """

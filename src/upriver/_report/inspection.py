@@ -38,11 +38,11 @@ def _run(found: Inspection) -> Iterator[str]:
         if counts[capture]
     ]
     yield f"  content:   {', '.join(lost) or 'complete'}"
-    able = [name for name, lack in found.detectors.items() if not lack]
+    able = [name for name, cause in found.detectors.items() if not cause]
     yield f"  can run:   {', '.join(able) or 'nothing'}"
-    for lack in dict.fromkeys(filter(None, found.detectors.values())):
-        names = ", ".join(name for name, reason in found.detectors.items() if reason == lack)
-        yield f"  cannot:    {names}: {lack}"
+    for cause in dict.fromkeys(filter(None, found.detectors.values())):
+        names = ", ".join(name for name, reason in found.detectors.items() if reason == cause)
+        yield f"  cannot:    {names}: {cause}"
     yield ""
 
 
@@ -67,9 +67,11 @@ def as_json(inspections: Sequence[Inspection], errors: Sequence[FileError]) -> s
                 part: {capture: counts[capture] for capture in Capture}
                 for part, counts in found.content.items()
             },
-            "can_run": [name for name, lack in found.detectors.items() if not lack],
+            "can_run": [name for name, cause in found.detectors.items() if not cause],
             "not_checked": [
-                {"detector": name, "reason": lack} for name, lack in found.detectors.items() if lack
+                {"detector": name, "reason": cause}
+                for name, cause in found.detectors.items()
+                if cause
             ],
         }
         for found in inspections

@@ -32,18 +32,19 @@ def render(tools: Mapping[str, ToolProfile], runs: int) -> str:
 
 
 def is_learned(content: bytes) -> bool:
-    """Whether a file is empty or just as `render` wrote it, so that replacing it loses no edit."""
+    """Whether a file is empty or unchanged since `render`, so that replacing it loses no edit."""
     return not content or content.endswith(_stamp(content[: -len(_stamp(b""))]))
 
 
 def _stamp(content: bytes) -> bytes:
+    """The last line of a learned policy: a checksum of `content`, which shows later edits."""
     return b"\n# as learned: %08x\n" % zlib.crc32(content)
 
 
 def _section(name: str, profile: ToolProfile) -> Iterator[str]:
     role = profile.role
     yield f"[tools.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _literal(name)}]"
-    # Saying what a tool is would end the extra care that an obscure one gets.
+    # An unknown tool's role is commented out: setting it would end the stricter checks on it.
     lead = "# " if role.unknown else ""
     yield f"{lead}role = {json.dumps(role.names)}  # {inert(role.why)}"
     if role.writes or profile.destinations:
@@ -71,7 +72,7 @@ def _array(key: str, items: list[str]) -> Iterator[str]:
 
 
 def _literal(text: str) -> str:
-    """A TOML string that, read as a glob, matches `text` alone."""
+    """A TOML string that, read as a glob, matches only `text`."""
     escaped = (
         char if char.isprintable() and char not in '"\\' else f"\\U{ord(char):08x}"
         for char in glob.escape(text.encode(errors="replace").decode())

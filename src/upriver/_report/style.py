@@ -1,4 +1,4 @@
-"""Colour, for a terminal alone. Text is made inert first, so these are the only escapes in it."""
+"""Colour for a terminal. Escapes in the text are neutralised first, so only ours take effect."""
 
 import os
 from typing import TextIO
@@ -18,7 +18,7 @@ _CODES = {
 
 
 class Style:
-    """With no stream, or one that is no terminal, everything comes out plain."""
+    """Makes text safe to print, and colours it if `stream` is a terminal."""
 
     def __init__(self, stream: TextIO | None = None) -> None:
         self.terminal = bool(stream and stream.isatty()) and os.environ.get("TERM") != "dumb"

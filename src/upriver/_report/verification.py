@@ -1,4 +1,4 @@
-"""What `verify` and `replay` say of a chain or a proof, as text and as JSON."""
+"""The output of `verify` and `replay` for a chain or a proof, as text and as JSON."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ SCHEMA = 1
 
 
 def chain_lines(result: Verification) -> Iterator[str]:
-    """A plain chain that passes gets ChainWatch's one line, and no more."""
+    """The text of `verify`. An unsealed chain that passes gets one line, as in ChainWatch."""
     yield from _verdict_lines("Chain", result.failure)
     if result.signer is None:
         return

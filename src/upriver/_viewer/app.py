@@ -67,6 +67,7 @@ class Viewer:
         return response(environ, start_response)
 
     def _admit(self, request: Request) -> None:
+        """Raises Forbidden unless `request` passes the three checks at the top of this module."""
         host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
         if not _names_loopback(host):
             raise exceptions.Forbidden("the viewer answers only to a loopback address")
@@ -88,7 +89,7 @@ class Viewer:
 
 
 def _names_loopback(host: str) -> bool:
-    """On any port, so that the viewer works through an SSH tunnel."""
+    """Whether a `Host` header names loopback. Any port will do, so that SSH tunnels work."""
     try:
         return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:

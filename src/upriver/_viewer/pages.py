@@ -1,4 +1,4 @@
-"""What the viewer shows: the index's runs with the shelf's investigations, as pages."""
+"""The viewer's pages: the indexed runs, together with the stored investigations of them."""
 
 import os
 import threading
@@ -28,12 +28,12 @@ class ViewerPages:
         self._show_secrets = show_secrets
         self._lock = threading.Lock()
         self._version = 0
-        self._studies: dict[str, list[Investigation]] = {}  # by the key of their page
-        # Every core may help now. Once the server's threads run, forking is no longer safe.
+        self._by_page: dict[str, list[Investigation]] = {}  # by the key of their page
+        # Only this first refresh uses a pool: forking is unsafe once the server has threads.
         self._refresh(jobs=None, progress=True)
 
     def listing(self, known: int | None) -> str | None:
-        """The list, unless it still has the version `known`."""
+        """The list of runs, or None if its version is still `known`."""
         with self._lock:
             self._refresh()
             if known == self._version:
@@ -42,19 +42,22 @@ class ViewerPages:
             return list_page(list(self._rows()), errors, version=self._version)
 
     def page(self, key: str) -> str:
+        """The page of the run or investigation with this key."""
         with self._lock:
-            if key in self._studies or key not in self._index.entries:
-                self._refresh()  # a known run alone is read afresh anyway
-            studies = self._studies.get(key, [])
+            if key in self._by_page or key not in self._index.entries:
+                self._refresh()  # otherwise `load` rereads all that the page needs
+            investigations = self._by_page.get(key, [])
             run = self._index.load(key) if key in self._index.entries else None
-        if not (run or studies):
+        if not (run or investigations):
             raise InputError("there is no such run here")
         refusal = self._shelf.refusal if self._shelf else None
-        return why_page(key, run, studies, self._policy, refusal, show_secrets=self._show_secrets)
+        return why_page(
+            key, run, investigations, self._policy, refusal, show_secrets=self._show_secrets
+        )
 
     def replay(self, key: str, investigation: str, suspect: int) -> str:
-        """The run's page, after more replays on one suspect."""
-        found = next((s for s in self._studies.get(key, ()) if s.id == investigation), None)
+        """Runs more replays on one suspect, and returns the updated page."""
+        found = next((s for s in self._by_page.get(key, ()) if s.id == investigation), None)
         if not (found and self._shelf):
             raise InputError("there is no such investigation here")
         self._shelf.replay(found, suspect)
@@ -67,28 +70,28 @@ class ViewerPages:
         also = [source for source, _ in sources if source]
         if self._index.refresh(also, jobs, progress=progress) or changed:
             self._version += 1
-            self._studies = self._place(sources)
+            self._by_page = self._group_by_page(sources)
 
-    def _place(
+    def _group_by_page(
         self, sources: list[tuple[str | None, Investigation]]
     ) -> dict[str, list[Investigation]]:
-        """Each investigation goes on its run's page, or on a page of its own if that is gone."""
+        """The investigations by page key: their run's page, or their own if the run is gone."""
         wanted = {found.run for _, found in sources}
         keys: dict[tuple[str | None, str], str] = {
             (os.path.realpath(entry.file), entry.run): key
             for key, entry in reversed(self._index.entries.items())
             if entry.run in wanted
         }
-        studies = defaultdict(list)
+        investigations = defaultdict(list)
         for source, found in sources:
             key = keys.get((source, found.run)) or next(keys_of([("", found.id)]))
-            studies[key].append(found)
-        return dict(studies)
+            investigations[key].append(found)
+        return dict(investigations)
 
     def _rows(self) -> Iterator[RunRow]:
         for key, entry in self._index.entries.items():
-            yield structs.replace(entry.row, key=key, investigated=key in self._studies)
-        for key, (found, *_) in self._studies.items():
+            yield structs.replace(entry.row, key=key, investigated=key in self._by_page)
+        for key, (found, *_) in self._by_page.items():
             if key not in self._index.entries:
                 headline = _summary.conclusions(found)[0]
                 yield row_without_run(key, found.run, found.file, headline, found.chain)

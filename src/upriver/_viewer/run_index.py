@@ -1,4 +1,7 @@
-"""The runs in some paths, kept up to date. Only rows are held; a run is read when it is opened."""
+"""An index of the runs in some paths, which is updated as the files change.
+
+It holds only each run's row for the list. A run is read again when its page is opened.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -34,11 +37,11 @@ class IndexedRun(NamedTuple):
 
 
 class RunIndex:
-    """Not safe for threads: the caller holds a lock."""
+    """The runs in `paths`, by the key of their page. Not thread-safe: the caller holds a lock."""
 
     def __init__(self, paths: Sequence[str], policy: Policy, show_secrets: bool) -> None:
         self._local = [path for path in paths if not is_url(path)]
-        # Storage elsewhere is listed once, as asking again and again costs time and money.
+        # Remote storage is listed only once, as polling it costs time and money.
         self._remote, self._remote_errors = expand([path for path in paths if is_url(path)])
         self._summarise = partial(_summarise, policy=policy, show_secrets=show_secrets)
         self._stamps: dict[str, Stamp] = {}
@@ -51,14 +54,14 @@ class RunIndex:
         return [*self._remote_errors, *self._unlisted, *self._unread]
 
     def refresh(self, also: Sequence[str], jobs: int | None, *, progress: bool = False) -> bool:
-        """Reads what has changed in the paths and in the files `also`. Says if anything had."""
+        """Rereads the changed files in the paths and in `also`. Returns whether any had changed."""
         stamps = {file: stamp(file, _seal_of(file)) for file in self._files(also)}
         changed = {file for file, _ in stamps.items() ^ self._stamps.items()}
         if not changed:
             return False
         scan = partial(map_runs, work=self._summarise, jobs=jobs, progress=progress)
         entries, unread = scan(sorted(changed & stamps.keys()))
-        if stamps.keys() <= changed or self._stand_alone(changed, entries):
+        if stamps.keys() <= changed or self._are_independent(changed, entries):
             entries += (entry for entry in self.entries.values() if entry.file not in changed)
             unread += (error for error in self._unread if error.file not in changed)
         else:  # these spans may belong to a trace in a file that has not changed
@@ -72,6 +75,7 @@ class RunIndex:
         return True
 
     def load(self, key: str) -> Run:
+        """Reads the whole run that has the page `key`."""
         entry = self.entries[key]
         run = _pick(key, list(read(entry.file)))
         if not entry.whole and (run is None or len(run.steps) != entry.steps):
@@ -82,24 +86,24 @@ class RunIndex:
             raise InputError("the run is no longer there", file=entry.file)
         return run
 
-    def _stand_alone(self, changed: set[str], fresh: list[IndexedRun]) -> bool:
-        """Whether the changed files neither share a trace with another now, nor did before."""
+    def _are_independent(self, changed: set[str], fresh: list[IndexedRun]) -> bool:
+        """Whether the changed files share no trace with another, now or before the change."""
         known = self.entries.values()
-        # A joined run is filed under its first file, so the others look as if they held none.
+        # A run that spans files is listed under the first, so the others have no entry.
         once_whole = {entry.file for entry in known if entry.whole}
         unaffected = changed & self._stamps.keys() <= once_whole or all(e.whole for e in known)
         return unaffected and all(entry.whole for entry in fresh)
 
     def _files(self, also: Sequence[str]) -> list[str]:
         files, errors = expand(self._local)
-        # An empty folder is one that the recorder has yet to write to.
-        self._unlisted = [error for error in errors if not _is_open_folder(error.file)]
+        # An empty folder is no error here: the recorder may write to it later.
+        self._unlisted = [error for error in errors if not _is_readable_folder(error.file)]
         missing = set(also) - set(map(_real_path, files)) if also else ()
         return [*files, *map(os.path.relpath, missing), *self._remote]
 
 
 def stamp(*paths: str | os.PathLike[str]) -> Stamp:
-    """What changes whenever one of the files does."""
+    """The sizes and change times of the files, which differ once any of them has changed."""
     return tuple(map(_stamp_of, paths))
 
 
@@ -111,7 +115,7 @@ def _stamp_of(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     return status.st_size, status.st_ctime_ns
 
 
-# Each look for changes asks these of every file, and they cost more than the look itself.
+# Each refresh needs these for every file, and uncached they would take most of its time.
 _real_path = cache(os.path.realpath)
 
 
@@ -120,13 +124,13 @@ def _seal_of(file: str) -> str:
     return str(seal_path(Path(file)))
 
 
-def _is_open_folder(path: str) -> bool:
+def _is_readable_folder(path: str) -> bool:
     return os.path.isdir(path) and os.access(path, os.R_OK)
 
 
 def _summarise(run: Run, policy: Policy, show_secrets: bool) -> IndexedRun:
     result = checked(Analysis(run, policy, show_secrets=show_secrets))
-    # Only spans are spread over files, and spans have times.
+    # Only a run made of spans can be split over files, and such a run has a start time.
     whole = run.chain is not None or (bool(run.steps) and result.start is None)
     return IndexedRun(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))
 

@@ -37,13 +37,15 @@ def cluster_executor(address: str) -> Iterator[Executor]:
 @contextmanager
 def _quiet_client() -> Iterator[None]:
     """Dask logs a lost connection with tracebacks. It is reported in one line instead."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    loggers = map(logging.getLogger, ("distributed", "distributed.client"))
+    levels = {logger: logger.level for logger in loggers}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _connect(address: str) -> Any:

@@ -42,6 +42,7 @@ class Checkpoint(NamedTuple):
 
 
 def origin_of(chain_id: str) -> str:
+    """The first line of a chain's checkpoint, which names the chain and the format's version."""
     return _ORIGIN.format(_VERSION) + quote(chain_id, safe="")
 
 
@@ -86,13 +87,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def read_small_text(path: Path) -> str:
-    """A seal or a key, with the line ends and the byte order mark that Windows adds undone."""
+    """The text of a seal or a key file. A byte order mark and CRLF make no difference."""
     with path.open(encoding="utf-8-sig") as file:
         return file.read(_MAX_NOTE)
 
 
 def decode_base64(text: str) -> bytes:
-    """Takes only the one right spelling, so that no edit of a seal goes unnoticed."""
+    """Decodes base64, refusing any but the canonical form, so that no edit of a seal is missed."""
     data = b64decode(text, validate=True)
     if b64encode(data).decode() != text:
         raise ValueError("its base64 is malformed")
@@ -100,6 +101,7 @@ def decode_base64(text: str) -> bytes:
 
 
 def newer_format(what: str, version: object, file: str = "") -> InputError:
+    """The error for a stored file whose version is too new for this release."""
     return InputError(
         f"this {what} has version {version}, which a newer Upriver wrote",
         file=file,

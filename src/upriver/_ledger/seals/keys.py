@@ -27,7 +27,7 @@ class PublicKey:
         return _key_text(self, self._raw)
 
     def signed(self, note: Note) -> bool:
-        """Whether `note` bears this key's signature, and no false one in its name."""
+        """Whether `note` has a signature with this key's name and id, and all such are valid."""
         ours = {each.value for each in note.signatures if each[:2] == (self.name, self.id)}
         key = Ed25519PublicKey.from_public_bytes(self._raw)
         try:

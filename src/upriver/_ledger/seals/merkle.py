@@ -1,4 +1,4 @@
-"""Merkle trees as RFC 6962 defines them in section 2.1. tests/ledger holds them to its vectors."""
+"""Merkle trees as RFC 6962 defines them in section 2.1. tests/ledger checks the RFC's vectors."""
 
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -65,6 +65,7 @@ def prove_inclusion(leaves: Iterable[bytes], index: int, size: int) -> tuple[byt
 
 
 def check_inclusion(leaf: bytes, index: int, size: int, path: Sequence[bytes], root: bytes) -> bool:
+    """Whether `path` proves that `leaf` is at `index` in the tree with this size and root."""
     siblings = _siblings(index, size)
     if not 0 <= index < size or len(path) != len(siblings):
         return False

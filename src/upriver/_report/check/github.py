@@ -36,6 +36,7 @@ def annotations(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
+    """The job summary: the outcome, a table of counts, and a list of the problems."""
     found = problems(report)
     gating = sum(problem.gates for problem in found)
     suppressed = sum(bool(f.suppressed) for run in report.runs for f in run.findings)
@@ -89,5 +90,5 @@ def _items(found: list[Problem]) -> Iterator[str]:
 
 
 def _code(text: str) -> str:
-    """A code span. Escapes would not do: GitHub links addresses and @names in escaped text too."""
+    """`text` as a Markdown code span. In escaped text, GitHub would still link URLs and @names."""
     return "`{}`".format(shorten(text, _LONGEST_LINE).replace("`", "\\x60"))

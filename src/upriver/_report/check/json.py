@@ -15,14 +15,14 @@ SCHEMA = 1
 
 def render(report: Report) -> str:
     errors = [{"file": error.file, "message": error.message} for error in report.errors]
-    # A run a line keeps the output of a large batch both quick to write and fit for `diff`.
+    # One line for each run: that is quick to write for a large batch, and diffs well.
     runs = ",\n".join(f"  {_ascii(_run(run), indent=0)}" for run in report.runs)
     listed = f"[\n{runs}\n ]" if runs else "[]"
     return f'{{"errors": {_ascii(errors, indent=0)},\n "runs": {listed},\n "schema": {SCHEMA}}}\n'
 
 
 def document(fields: dict[str, Any]) -> str:
-    """The JSON output of the commands that show one run."""
+    """The JSON output of a command other than `check`: `fields`, and the schema's version."""
     return _ascii({"schema": SCHEMA, **fields}, indent=1) + "\n"
 
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from upriver._gate.gate import Report
 from upriver._report.check.problems import TRACE, Problem, in_run, plain, unread
 
-# XML has no way to write these two, and `inert` has dealt with all else that it forbids.
+# XML forbids these two characters. `inert` has already escaped the others that it forbids.
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
@@ -18,7 +18,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
     topics = list(dict.fromkeys([TRACE, *sorted(report.gate.fail_on)]))
     seen = Counter[str]()
     for run in report.runs:
-        # CI systems follow a test by its name, so that leaves out the run's id, which changes.
+        # CI systems track a test by its name, so the name omits the run's id, which changes.
         seen[run.file] += 1
         name = run.file if seen[run.file] == 1 else f"{run.file} (run {seen[run.file]})"
         suite = _suite(name, topics, list(in_run(run, report.gate, verbose=verbose)))
@@ -46,6 +46,7 @@ def _suite(name: str, topics: list[str], problems: list[Problem]) -> Element:
 
 
 def _fill(case: Element, problems: list[Problem]) -> None:
+    """Marks a test case as failed, in error or skipped. Other problems become its output."""
     gating = [problem for problem in problems if problem.gates]
     allowed = next((problem for problem in problems if problem.kind == "unchecked"), None)
     if gating:
@@ -69,6 +70,7 @@ def _text(problems: list[Problem]) -> str:
 
 
 def _count(element: Element) -> None:
+    """Sets the counts of tests, failures, errors and skips on a suite or on the root."""
     tags = Counter(inner.tag for inner in element.iter())
     names = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     element.attrib |= {name: str(tags[tag]) for name, tag in names.items()}

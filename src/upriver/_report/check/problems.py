@@ -1,6 +1,6 @@
-"""A report as a flat list of what is wrong, for the CI systems that want one entry for each.
+"""A report as a flat list of problems, for the CI systems that want one entry for each.
 
-A check fails exactly when one of its problems `gates`. All text here is masked and inert.
+A check fails exactly when `gates` is true for one of them. Their text is masked and safe to print.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from upriver._report.check.text import describe
 from upriver._secrets.find import mask
 from upriver._text.terminal import inert
 
-TRACE = "trace"  # the topic of what concerns the input itself, and no one detector
+TRACE = "trace"  # the topic of a problem with the input, which no detector reports
 
 
 class Problem(NamedTuple):
@@ -29,12 +29,13 @@ class Problem(NamedTuple):
 
 
 def problems(report: Report) -> list[Problem]:
-    """Those that gate come first."""
+    """Every problem of `report`. Those that fail the check come first."""
     found = [problem for run in report.runs for problem in in_run(run, report.gate)]
     return sorted([*found, *unread(report)], key=lambda problem: not problem.gates)
 
 
 def in_run(run: RunResult, gate: Gate, *, verbose: bool = False) -> Iterator[Problem]:
+    """The problems of one run: a broken chain, findings, and detectors that could not check it."""
     if run.chain and run.chain.cause:
         yield Problem("found", TRACE, True, (plain(f"ERROR chain: {run.chain.cause}"),), run.file)
     for finding in run.findings:
@@ -47,6 +48,7 @@ def in_run(run: RunResult, gate: Gate, *, verbose: bool = False) -> Iterator[Pro
 
 
 def unread(report: Report) -> Iterator[Problem]:
+    """A problem for each file that could not be read, or one if the input held no run."""
     for error in report.errors:
         lines = (plain(f"could not read {error.file}: {error.message}"),)
         yield Problem("unread", TRACE, True, lines, error.file)
@@ -55,4 +57,5 @@ def unread(report: Report) -> Iterator[Problem]:
 
 
 def plain(text: str) -> str:
+    """`text` with secrets masked, and safe to print in a terminal or a CI log."""
     return inert(mask(text))

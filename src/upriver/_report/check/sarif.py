@@ -81,7 +81,7 @@ def _result(run: RunResult, finding: Finding, occurrence: int) -> _Json:
         "level": finding.severity,
         "message": _message(". ".join((finding.sentence, *finding.causes))),
         "locations": [_location(run.file, finding.line)],
-        # GitHub reads this one alone. Without it, it hashes the trace, which every rerun changes.
+        # GitHub reads only this key. Without it, it hashes the trace, which every rerun changes.
         "partialFingerprints": {"primaryLocationLineHash": f"{finding.fingerprint}:{occurrence}"},
         "properties": {"run": run.run, "steps": finding.steps, "causes": finding.causes},
     }
@@ -113,7 +113,7 @@ def _notices(report: Report) -> Iterator[_Json]:
 
 
 def _message(text: str) -> _Json:
-    """In a SARIF message, `[text](target)` is a link and `{0}` a placeholder."""
+    """A SARIF message. Escapes `[text](target)` and `{0}`, which are a link and a placeholder."""
     text = inert(text).replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 
@@ -133,7 +133,7 @@ def _uri(file: str) -> str:
 
 
 def repository_path(file: str) -> str:
-    """From the root of the checkout that we run in, links resolved; absolute if it is outside."""
+    """The path of `file` from the root of the current checkout; absolute if it is outside it."""
     here, path = Path.cwd().resolve(), Path(file).resolve()
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

@@ -1,4 +1,4 @@
-"""`check` for people: a line for each finding, its evidence under it, and a count."""
+"""`check --format text`: a line for each finding, its evidence under it, and a count."""
 
 from collections.abc import Iterator
 
@@ -26,12 +26,14 @@ def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> st
 
 
 def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
+    """The findings of `run` to print."""
     findings = [
         found
         for found in run.findings
         if verbose or not (found.suppressed or found.severity is Severity.NOTE)
     ]
-    # One failure behind two findings is told once: by the one that gates, else by the verdict.
+    # `swallowed-error` and `ungrounded-answer` can report the same failed call. Print only one:
+    # `ungrounded-answer`, unless only the other fails the check.
     answer = next((f for f in findings if f.detector == "ungrounded-answer"), None)
     for found in findings if answer else ():
         if answer and found.detector == "swallowed-error" and found.steps[0] == answer.steps[0]:
@@ -43,6 +45,7 @@ def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
 
 
 def describe(finding: Finding, style: Style = PLAIN) -> Iterator[str]:
+    """The lines of one finding: its message, then its reason, causes and path."""
     steps = list(finding.steps)
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS - 1 : -1] = ["..."]

@@ -1,4 +1,4 @@
-"""All that a run's page shows beyond the result of its check. No secret gets past this module."""
+"""Builds what a run's page shows besides its findings. All text that it returns is masked."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,9 +15,9 @@ from upriver._text.lenient_json import parse
 from upriver._text.terminal import shorten
 
 MOST_FINDINGS = 200
-_MOST_STEPS = 5000  # beside those on a finding's path
+_MOST_STEPS = 5000  # in addition to those on a finding's path
 _MOST_MESSAGES = 6  # of a model call's prompt
-_TEXT_BUDGET = 2_000_000  # characters, shared out among the steps
+_TEXT_BUDGET = 2_000_000  # characters, divided among the steps
 _LONGEST_TEXT, _SHORTEST_TEXT = 20_000, 400
 _LONGEST_NAME = 120
 _LONGEST_HINT = 60
@@ -25,6 +25,8 @@ _CAPTURE_NOTES = {Capture.ABSENT: "not recorded", Capture.CUT: "cut by the trace
 
 
 class TextField(Struct, frozen=True, array_like=True):
+    """A labelled text of a step, such as its input or its output."""
+
     label: str
     pieces: list[Piece]
     note: str = ""
@@ -37,17 +39,19 @@ class StepNode(Struct, frozen=True, array_like=True):
     id: str
     kind: str  # tool, model, message, answer; in a step list, reason
     title: str
-    hint: str  # what tells it from other calls of the same tool
+    hint: str  # its first argument, to tell it from other calls of the same tool
     lane: int
     untrusted: bool
     acts: bool
-    flag: str  # its defect, or that it is downstream of one
+    flag: str  # its defect, "tainted" if it is downstream of one, "not run", or empty
     facts: list[str]
     elapsed: float | None  # seconds from the start of the run
     fields: list[TextField]
 
 
 class RunDetail(Struct, frozen=True):
+    """The request, steps and edges of one run, ready for the templates."""
+
     question: TextField
     request: str  # the question, in a line
     verdict: str  # why the answer has the verdict that it has
@@ -62,6 +66,7 @@ class RunDetail(Struct, frozen=True):
 
 
 def describe(analysis: Analysis, findings: Sequence[Finding]) -> RunDetail:
+    """The detail of the analysed run, with the evidence of `findings` highlighted."""
     run, masker = analysis.run, analysis.secrets.masker
     evidence_map = EvidenceMap(analysis, findings[:MOST_FINDINGS])
     kept = _kept_numbers(len(run.steps), evidence_map.finding_paths)
@@ -85,7 +90,7 @@ def describe(analysis: Analysis, findings: Sequence[Finding]) -> RunDetail:
 
 
 def _kept_numbers(count: int, finding_paths: Sequence[FindingPath]) -> set[int]:
-    """Every step; of a very long run, its two ends and what the findings name."""
+    """The numbers of the steps to show: all, or of a long run both ends and the findings' steps."""
     half = _MOST_STEPS // 2
     kept = {*range(1, min(half, count) + 1), *range(max(count - half, 0) + 1, count + 1)}
     for finding_path in finding_paths:
@@ -94,6 +99,8 @@ def _kept_numbers(count: int, finding_paths: Sequence[FindingPath]) -> set[int]:
 
 
 class _NodeBuilder:
+    """Makes a `StepNode` of each step. `share` is the number of characters allowed for a text."""
+
     def __init__(self, analysis: Analysis, evidence_map: EvidenceMap, share: int) -> None:
         self._run = analysis.run
         self._masker = analysis.secrets.masker
@@ -187,7 +194,7 @@ class _NodeBuilder:
             yield self.field("Error", Content(step.error))
 
     def _new_messages(self, last: int | None) -> list[Message]:
-        """The end of a prompt: what came after the model's last turn."""
+        """The end of the prompt at index `last`, back to the model's previous turn."""
         new: list[Message] = []
         while last is not None and len(new) < _MOST_MESSAGES:
             message = self._run.messages[last]

@@ -1,6 +1,6 @@
 """The evidence on a run's page: edges, the path of each finding, and the text to highlight.
 
-A step goes by its number, from 1. A mark's tag is `f2` for the second finding, `u2` for a value
+Steps are numbered from 1. Each highlight has a tag: `f2` for the second finding, `u2` for a value
 that the second finding calls unsupported, and `e7` for an inferred edge into step 7.
 """
 
@@ -20,14 +20,16 @@ from upriver._text.folding import fold
 from upriver._text.terminal import shorten
 
 _MOST_EDGES = 12  # into one step, the strongest first; a long chat has every result in each prompt
-_MOST_SEGMENTS = 40  # that are sought in one text, the gravest finding's first
+_MOST_SEGMENTS = 40  # highlighted in one text; the most severe finding's come first
 _LONGEST_SEGMENT = 2000
 _LONGEST_VALUE = 80
 _SHORTEST_PART = 12
-_ENCODED_MARK = 8  # the mark of an encoded segment holds only so much of its token
+_ENCODED_MARK = 8  # the length of the mark of an encoded text: the start of its token
 
 
 class StepLink(Struct, frozen=True, array_like=True):
+    """An edge between two step numbers, with the value that flowed along it."""
+
     source: int
     target: int
     evidence: Evidence
@@ -35,13 +37,15 @@ class StepLink(Struct, frozen=True, array_like=True):
 
 
 class FindingPath(Struct, frozen=True):
-    """Where a finding stands in the graph."""
+    """The steps and edges of one finding in the graph."""
 
     ends: list[int]  # the steps that it names
     hops: list[StepLink]
 
 
 class EvidenceMap:
+    """Works out a page's `links`, `finding_paths` and `segments`, the texts to highlight."""
+
     def __init__(self, analysis: Analysis, findings: Sequence[Finding]) -> None:
         self._analysis = analysis
         self._masker = analysis.secrets.masker
@@ -55,7 +59,7 @@ class EvidenceMap:
         self.links = [self._link(edge) for edge in edges]
 
     def _finding_path(self, number: int, finding: Finding) -> FindingPath:
-        """Notes the finding's marks, in the steps between its ends too."""
+        """The path of `finding`. Also highlights its marks, in the steps on the way too."""
         steps = self._analysis.steps
         for mark in (mark for mark in finding.marks if mark.step in steps):
             unsupported = steps[mark.step].kind is Kind.ANSWER
@@ -72,7 +76,7 @@ class EvidenceMap:
             yield Edge(before.step, hop.step, hop.evidence or Evidence.CONTEXT)
 
     def _visible_part(self, mark: Mark) -> str:
-        """As much of a mark as its step shows. A sink may have added to what it took."""
+        """The part of `mark` that its step's text holds. A sink may have added words to it."""
         if len(mark.text) == _ENCODED_MARK:
             for token, _ in encoded_texts(self._text(mark.step, mark.field)):
                 if token.startswith(mark.text):
@@ -100,7 +104,7 @@ class EvidenceMap:
         if not edge.value:
             return StepLink(source, target, edge.evidence)
         value = self._masker(edge.value)
-        # An edge may cut a piece out of a secret, so it quotes only what its step shows anyway.
+        # The value may be a piece of a secret, so it is shown only if the masked step has it too.
         if not self._shows(edge.target, self._outgoing_field(edge.target), value):
             value = STARS
         self._mark(edge.source, "output", value, f"e{target}")
@@ -108,7 +112,7 @@ class EvidenceMap:
         return StepLink(source, target, edge.evidence, shorten(value, _LONGEST_VALUE))
 
     def _shows(self, step: str, field: str, segment: str) -> bool:
-        """Whether `segment` is still there, in any spelling, once the secrets are hidden."""
+        """Whether the masked text of the field holds `segment`, ignoring case and escapes."""
         if (step, field) not in self._shown:
             text = self._masker(self._text(step, field))
             self._shown[step, field] = fold(text) + b" " + fold(unescape(text))
@@ -119,7 +123,7 @@ class EvidenceMap:
         return (found.arguments if field == "arguments" else found.output).text
 
     def _outgoing_field(self, step: str) -> str:
-        """The field in which a step passes on what it took in."""
+        """The field through which a step passes data on: "arguments" or "output"."""
         is_call = self._analysis.steps[step].kind is Kind.TOOL and not self._analysis.run.declared
         return "arguments" if is_call else "output"
 
@@ -131,7 +135,7 @@ class EvidenceMap:
 
 
 def _parts(segment: str) -> Iterator[str]:
-    """The segment; then without its first words, such as a URL's scheme; then its halves."""
+    """Texts to search for: `segment`, then it without its first words, then its halves."""
     starts = [word.start() for word in re.finditer(r"\w+", segment)]
     middle = starts[len(starts) // 2] if starts else 0
     parts = (*(segment[start:] for start in starts[1:3]), segment[:middle], segment[middle:])

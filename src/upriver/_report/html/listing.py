@@ -31,12 +31,12 @@ class RunRow(Struct, omit_defaults=True):
     unchecked: bool = False
     tokens: int | None = None
     start: int | None = None  # milliseconds since the epoch
-    words: str = ""  # what else a search finds it by
+    words: str = ""  # detectors and tools, for the search box
     investigated: bool = False
 
 
 def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """For each file and run id, the name of its page. Other runs may come and go."""
+    """The key of each run's page, from its file and id. Other runs' presence does not change it."""
     seen: Counter[tuple[str, str]] = Counter()
     for pair in runs:
         seen[pair] += 1
@@ -44,6 +44,7 @@ def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
+    """The row of a checked run."""
     active = [found for found in result.findings if not found.suppressed]
     counts = Counter(found.severity for found in active)
     seal, unchecked = seal_state(result.chain), bool(gate.not_checked(result))
@@ -71,7 +72,7 @@ def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
 def row_without_run(
     key: str, run: str, file: str, headline: str, chain: ChainState | None
 ) -> RunRow:
-    """For an investigation whose trace is not at hand."""
+    """The row of an investigation whose trace cannot be found."""
     return RunRow(
         key=key,
         run=_shown(run),
@@ -89,7 +90,7 @@ def _shown(name: str) -> str:
 
 
 def main_finding(findings: Iterable[Finding], gate: Gate) -> Finding | None:
-    """The finding that a run is known by: one that gates, the gravest, one with a path to show."""
+    """The finding to headline: preferably one that fails the check, an error, one with a path."""
     return max(
         (f for f in findings if not f.suppressed and f.severity is not Severity.NOTE),
         key=lambda f: (gate.fails_on(f), f.severity is Severity.ERROR, bool(f.path)),

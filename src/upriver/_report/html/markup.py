@@ -1,4 +1,4 @@
-"""The template engine, set up so that whatever a template prints stays text."""
+"""The template engine, set up so that no value that a template prints is read as markup."""
 
 import re
 from base64 import b64encode
@@ -18,7 +18,7 @@ from upriver._version import __version__
 _PACKAGE = "upriver._report.html"
 _UNUSUAL = re.compile(r"[^\n\t -~]+")
 _QUOTED = re.compile(r"(?<!\w)'([^'\n]{1,200})'(?!\w)")
-# Each file has one job. A later one may use what an earlier one declares.
+# In load order: a file may use what an earlier one declares.
 _SCRIPTS = ("dom", "source", "list", "edges", "graph", "panel", "timeline", "why", "run", "app")
 _STYLES = ("base", "list", "run", "flow", "why")
 
@@ -35,6 +35,7 @@ def sentence(text: str) -> str:
 
 
 def fill(template: str, **values: Any) -> Markup:
+    """The template, rendered with `values`."""
     return Markup(_environment().get_template(template).render(values))
 
 
@@ -55,6 +56,7 @@ def document(*, served: bool, **values: Any) -> str:
 
 
 def content_policy(*, served: bool) -> str:
+    """The Content-Security-Policy, which allows only the page's own scripts and styles."""
     rules = (
         "default-src 'none'",
         f"script-src {' '.join(map(_hash, _scripts()))}",
@@ -87,7 +89,7 @@ def _hash(source: str) -> str:
 
 
 def _printed(value: object) -> object:
-    """A report may be printed into a CI log, whose runner obeys `::` and `##[`."""
+    """Escapes a value for HTML, and also `::` and `##`, which a CI runner would obey in its log."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     return Markup(str(escape(visible(value))).replace("::", ":&#58;").replace("##", "#&#35;"))

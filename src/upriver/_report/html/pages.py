@@ -18,7 +18,7 @@ DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
 
 
 def checked(analysis: Analysis) -> RunResult:
-    """The result of the check, with no secret left in a finding, be it a plug-in's."""
+    """The result of the check, with secrets masked in every finding, those of plug-ins too."""
     result, masker = check_analysis(analysis), analysis.secrets.masker
     findings = tuple(
         structs.replace(found, message=masker(found.message), reason=masker(found.reason))
@@ -35,7 +35,7 @@ def list_page(
     left_out: int = 0,
     version: int = 0,
 ) -> Markup:
-    """With `report`, the list leads with the outcome of that check."""
+    """The list of runs. With `report`, the outcome of that check stands above it."""
     return fill(
         "list.html", rows=rows, errors=errors, report=report, left_out=left_out, version=version
     )
@@ -50,7 +50,7 @@ def run_page(
     investigations: Sequence[object] = (),
     tested: str = "",
 ) -> Markup:
-    """The page opens on the finding whose fingerprint is `tested`, or else on the gravest."""
+    """One run's page. It opens on the finding with fingerprint `tested`, else the main one."""
     findings = result.findings[:MOST_FINDINGS]
     first = next((f for f in findings if f.fingerprint == tested), main_finding(findings, gate))
     return fill(
@@ -69,7 +69,7 @@ def run_page(
 
 
 def _geometry(detail: RunDetail) -> dict[str, object]:
-    """What the script draws. Numbers and fixed words only: no text of the trace."""
+    """The graph for the page's script. It holds numbers and fixed words, and no trace text."""
 
     def edges(links: Sequence[StepLink]) -> list[tuple[int, int, str]]:
         return [(link.source, link.target, link.evidence) for link in links]

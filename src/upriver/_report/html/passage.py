@@ -12,7 +12,7 @@ from upriver._text.lenient_json import dump, parse
 from upriver._text.offsets import Span, locate
 
 Segments = Mapping[str, Sequence[str]]
-"""By the text to mark, the tags that say what it is evidence for."""
+"""Maps each text to highlight to its tags, which say what it is evidence for."""
 
 _KEY = "key"
 _DEEPEST = 6
@@ -22,7 +22,7 @@ _LONGEST_OUTLINED = 1_000_000
 
 
 class Piece(Struct, frozen=True, array_like=True):
-    """A stretch of text, or with `skipped`, the count of the characters that are left out."""
+    """A stretch of text; or, if `skipped` is set, a gap of that many characters."""
 
     text: str
     tags: str = ""  # of the marks that cover it, with spaces between
@@ -31,13 +31,16 @@ class Piece(Struct, frozen=True, array_like=True):
 
 
 def passage(text: str, segments: Segments, limit: int) -> list[Piece]:
-    """`text` in pieces. Past `limit`, only its start and what is near a mark are kept."""
+    """`text` cut into pieces, with `segments` tagged.
+
+    Of a text longer than `limit`, only the start and the surroundings of the segments are kept.
+    """
     shown, keys = _outline(text)
     if not (segments or keys) and len(shown) <= limit:
         return [Piece(shown)] if shown else []
     places = {segment: _places(shown, segment) for segment in segments}
     if shown is not text and any(not places[each] and _places(text, each) for each in places):
-        # Evidence comes before looks: parsing drops what stands under a repeated key.
+        # The outline lost a segment, as it does under a repeated key, so show the raw text.
         shown, keys = text, []
         places = {segment: _places(text, segment) for segment in segments}
     marks = [(span, tag) for each in places for span in places[each] for tag in segments[each]]
@@ -47,7 +50,7 @@ def passage(text: str, segments: Segments, limit: int) -> list[Piece]:
 
 
 def _outline(text: str) -> tuple[str, list[Span]]:
-    """Structured content as indented `key: value` lines, and where the keys stand."""
+    """JSON `text` as indented `key: value` lines, and the spans of the keys. Other text is kept."""
     value = parse(text) if len(text) <= _LONGEST_OUTLINED else text
     if not (value and isinstance(value, dict | list)):
         return text, []
@@ -76,6 +79,7 @@ def _lines(value: dict[str, Any] | list[Any], depth: int) -> Iterator[tuple[str,
 
 
 def _places(text: str, segment: str) -> list[Span]:
+    """The spans where `segment` stands in `text` as whole words, or else its best loose match."""
     whole = [
         (start, end)
         for start, end in islice(_occurrences(text, segment), _MOST_PLACES)
@@ -83,7 +87,7 @@ def _places(text: str, segment: str) -> list[Span]:
     ]
     if whole:
         return whole
-    # Masking may have left more of a secret in the one than in the other.
+    # The text and the segment may be masked differently, so try the longest unmasked part too.
     found = locate(text, segment) or locate(text, max(segment.split(STARS), key=len))
     return [found] if found else []
 
@@ -100,6 +104,7 @@ def _inside_word(text: str, at: int) -> bool:
 
 
 def _merged(spans: list[Span], size: int) -> list[Span]:
+    """`spans` clipped to `size`, with those that overlap or are close together joined."""
     merged: list[Span] = []
     for start, end in sorted(spans):
         start, end = max(start, 0), size if end + _MARGIN >= size else end

@@ -1,4 +1,4 @@
-"""`check --format html`: every run in the list, and the pages of the worst, in one file."""
+"""`check --format html`: one file that lists every run and has the pages of the worst."""
 
 import json
 import zlib
@@ -20,22 +20,26 @@ _PAGES_BUDGET = 12_000_000  # characters: with the list, still small enough to a
 
 
 class PackedRun(msgspec.Struct, frozen=True):
-    """A checked run, and what its page needs. That is packed, as a batch holds thousands."""
+    """A run's result and its compressed `RunDetail`. A batch holds thousands of them in memory."""
 
     result: RunResult
     packed: bytes
 
 
 def pack_run(run: Run, policy: Policy, show_secrets: bool = False) -> PackedRun:
+    """Runs on a worker: checks `run`, and builds what its page needs."""
     analysis = Analysis(run, policy, show_secrets=show_secrets)
     result = checked(analysis)
-    # The standard encoder takes the lone surrogates that a trace may hold.
+    # Unlike msgspec, `json` can encode the lone surrogates that a trace may hold.
     detail = json.dumps(msgspec.to_builtins(describe(analysis, result.findings)))
     return PackedRun(result, zlib.compress(detail.encode(), 1))
 
 
 def render(report: Report, pages: Sequence[PackedRun]) -> str:
-    """`pages` are in the order of `report.runs`, which has the last word on the findings."""
+    """The HTML file. `pages` are in the order of `report.runs`.
+
+    The findings are taken from `report`, since a baseline may have changed them.
+    """
     keys = keys_of((result.file, result.run) for result in report.runs)
     rows = [row_of(key, result, report.gate) for key, result in zip(keys, report.runs, strict=True)]
     bodies = _worst_first(report, rows, pages)
@@ -49,7 +53,7 @@ def render(report: Report, pages: Sequence[PackedRun]) -> str:
 def _worst_first(
     report: Report, rows: Sequence[RunRow], pages: Sequence[PackedRun]
 ) -> dict[str, Markup]:
-    """As many pages as the budget has room for."""
+    """The runs' pages by key, the worst run first, until the size budget is used up."""
     bodies, room = {}, _PAGES_BUDGET
     runs = zip(rows, report.runs, pages, strict=True)
     for row, result, page in sorted(runs, key=lambda each: each[0].rank):

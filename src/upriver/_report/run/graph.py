@@ -16,7 +16,7 @@ def as_text(analysis: Analysis) -> str:
     run, edges = analysis.run, analysis.graph.edges
     question = analysis.secrets.quote(run.question, limit=500) or "(not recorded)"
     lines = [f"question: {question}", f"steps: {len(run.steps)}"]
-    if not run.declared:  # its ids are a tracer's, and say nothing by themselves
+    if not run.declared:  # a tracer made the ids, so list what each stands for
         lines += (f"  {step.id}  {_title(step)}" for step in run.steps)
     lines += ["", "edges (source -> consumer, how):"]
     for edge in edges:
@@ -83,7 +83,7 @@ def as_mermaid(analysis: Analysis) -> str:
 
 
 def _nodes(analysis: Analysis) -> dict[str, str]:
-    """Names of our own, so that no id from a trace is read as syntax."""
+    """A generated node name for each step's id, so that no id from a trace is read as syntax."""
     return {step.id: f"n{number}" for number, step in enumerate(analysis.run.steps, 1)}
 
 

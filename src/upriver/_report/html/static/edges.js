@@ -31,7 +31,10 @@ function isStraight({ from, to }) {
   return from.lane === to.lane && to.row === from.row + 1;
 }
 
-/** Edges of one kind from one step share a track. Others get a free one, while any is left. */
+/**
+ * Gives each edge one of `count` vertical tracks in the gutter. Edges of one kind from one step
+ * share a track. Others get a free one, or else the one that is free soonest.
+ */
 function assignTracks(edges, count) {
   const bundles = new Map();
   for (const edge of edges) {
@@ -61,7 +64,7 @@ function routed({ from, to, bundle, hot }) {
   const x = Math.max(from.left, to.left) - ARROW - CORNER - bundle.track * TRACK_GAP;
   const startX = from.left > x ? from.left : from.right;
   const endX = to.left > x ? to.left : to.right;
-  // Edges leave below the middle and arrive above it, and the finding's path keeps to itself.
+  // Edges leave below a node's middle and arrive above it. The finding's path has its own offset.
   const offset = hot ? 3 : 9;
   const startY = (from.top + from.bottom) / 2 + offset;
   const endY = (to.top + to.bottom) / 2 - offset;

@@ -1,4 +1,5 @@
-// The flow graph: a row for each step, a lane for each agent. A long run folds down to the path.
+// The flow graph: a row for each step, a lane for each agent.
+// In a long run, the steps off the chosen finding's path are folded away.
 "use strict";
 
 const FOLD_ABOVE = 30; // steps

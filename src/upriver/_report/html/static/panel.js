@@ -1,4 +1,4 @@
-// The panel beside the graph: the chosen step, with the other end of what flowed through it.
+// The panel beside the graph: the chosen step, and the steps that its data came from or went to.
 "use strict";
 
 class Panel {
@@ -25,7 +25,7 @@ class Panel {
     if (hadFocus) this.#root.querySelector(".chosen a").focus({ preventScroll: true });
   }
 
-  /** The steps to show, each with its part in the flow, and the tags of the marks to light. */
+  /** The steps to show, each with its part in the flow, and the tags to highlight. */
   #selection(path, chosen) {
     const [source, sink] = [path.ends[0], path.ends.at(-1)];
     if (path.hops.length && path.steps.has(chosen)) {

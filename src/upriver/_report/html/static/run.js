@@ -1,4 +1,4 @@
-// One run's page. It keeps the headline, the graph, the panel and the timeline on one choice.
+// One run's page. The headline, graph, panel and timeline all show the chosen finding and step.
 "use strict";
 
 class RunPage {
@@ -50,7 +50,7 @@ class RunPage {
     return this.#paths[this.#finding - 1] ?? asPath(0, [], []);
   }
 
-  /** The chosen finding stays, unless the step is no part of it but is the sink of another. */
+  /** The finding to show with `step`: the current one, unless only another one names the step. */
   #findingFor(step) {
     if (this.#path().steps.has(step)) return this.#finding;
     const graded = (path) => path.hops.some((hop) => hop.evidence !== "context");
@@ -58,7 +58,7 @@ class RunPage {
     return other?.number ?? this.#finding;
   }
 
-  /** The address is replaced, as a hundred moves on the timeline should not fill the history. */
+  /** Shows `step`. The URL is replaced, so that moves on the timeline do not fill the history. */
   #choose(step) {
     this.#show(step);
     history.replaceState(null, "", `#run=${this.key}&finding=${this.#finding}&step=${step}`);
