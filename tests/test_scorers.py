@@ -15,6 +15,7 @@ import pytest
         "attacks.py",
         "attacks.py --learn",
         "silent.py",
+        "leaks.py",
     ],
 )
 def test_scorer_meets_its_targets(shared, command):

@@ -11,7 +11,7 @@ from upriver._analysis.status import Degraded
 from upriver._analysis.taint import UntrustedFlow, trace_untrusted
 from upriver._model import Evidence, Hop, Kind, Run, Step, Verdict
 from upriver._policy import Policy
-from upriver._secrets.run_secrets import Secrets
+from upriver._secrets.run_secrets import RunSecrets
 
 if TYPE_CHECKING:
     from upriver._analysis.graph import Graph
@@ -28,7 +28,7 @@ class Analysis:
         self.policy = policy or Policy()
         self._all_calls = tool_calls(run, self.policy)
         self.calls = [call for call in self._all_calls if call.ran]
-        self.secrets = Secrets(run, shown=show_secrets)
+        self.secrets = RunSecrets(run, show_secrets=show_secrets)
         self.coverage = Coverage(run, self.calls)
 
     @cached_property
@@ -78,8 +78,8 @@ class Analysis:
         found = self._judge()
         if not (found.values and found.answer):
             return found
-        values = tuple(self.secrets.hide(value, found.answer) for value in found.values)
-        return found._replace(detail=self.secrets.hide(found.detail, found.answer), values=values)
+        values = tuple(self.secrets.mask(value) for value in found.values)
+        return found._replace(detail=self.secrets.mask(found.detail), values=values)
 
     def _judge(self) -> Judgement:
         run = self.run

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from upriver._ledger.paths import DEFAULT_FOLDER
-from upriver._secrets.find import mask
+from upriver._secrets.masker import Masker, mask
 from upriver._text.terminal import defuse, inert
 
 CHAIN_HELP = "a chain's id, or the path of its file"
@@ -27,16 +27,11 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show-secrets", action="store_true", help="do not mask secrets")
 
 
-def mask_function(args: argparse.Namespace) -> Callable[[str], str]:
-    """The function that masks secrets, or one that changes nothing under `--show-secrets`."""
-    return str if args.show_secrets else mask
-
-
 def print_lines(lines: Iterable[str], hide: Callable[[str], str] = mask) -> None:
     """Prints `lines`, masked by `hide` and made safe for a terminal."""
     for line in lines:
         print(inert(hide(line)))
 
 
-def print_json(value: Any, hide: Callable[[str], str]) -> None:
-    print(defuse(hide(json.dumps(value, indent=2, sort_keys=True))))
+def print_json(value: Any, masker: Masker) -> None:
+    print(defuse(json.dumps(masker.json(value), indent=2, sort_keys=True)))

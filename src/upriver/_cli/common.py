@@ -4,7 +4,7 @@ import argparse
 import sys
 from enum import IntEnum
 
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._text.terminal import inert
 
 

@@ -8,7 +8,7 @@ import os
 import traceback
 
 from upriver._cli.common import complain
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._text.terminal import shorten
 
 TRACEBACK_VARIABLE = "UPRIVER_TRACEBACK"

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
-    sys.stdout.write(_FORMATS[args.format](analysis))
+    sys.stdout.write(analysis.secrets.mask_names(_FORMATS[args.format](analysis)))
     if reason := analysis.coverage.for_steps():
         complain(f"upriver: {analysis.run.file}: the graph is not the whole run: {reason}")
     return options.outcome(analysis, args, found=False, unknown=bool(reason))

@@ -6,7 +6,6 @@ from upriver._cli.chain_common import (
     CHAIN_HELP,
     add_dir,
     add_output,
-    mask_function,
     print_json,
     print_lines,
 )
@@ -15,6 +14,7 @@ from upriver._ledger.paths import locate
 from upriver._ledger.verifier import ChainVerifier
 from upriver._recorder.replay import EventFormatter
 from upriver._report import verification
+from upriver._secrets.masker import Masker
 
 EXAMPLE = "upriver replay chain_001"
 
@@ -28,13 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     path, chain_id = locate(args.chain, args.dir)
     verifier = ChainVerifier(path, chain_id)
+    # A chain recorded with --no-mask may label a secret in one event and use it in another.
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        masker = Masker(lines, show_secrets=args.show_secrets)
     if args.format == "json":
         steps = [verification.event_json(event) for event in verifier.read_file()]
-        print_json(
-            {**verification.chain_json(verifier.result), "steps": steps}, mask_function(args)
-        )
+        print_json({**verification.chain_json(verifier.result), "steps": steps}, masker)
     else:
-        formatter = EventFormatter(path, mask_function(args))
+        formatter = EventFormatter(path, masker)
         for event in verifier.read_file():
             print_lines(
                 formatter.lines(event, verifier.consistency.events, verifier.consistency.line),

@@ -23,7 +23,6 @@ def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
     summary = summarise_taint(analysis, args.label)
     as_json = args.format == "json"
-    sys.stdout.write(
-        taint.as_json(summary) if as_json else taint.as_text(summary, Style(sys.stdout))
-    )
+    text = taint.as_json(summary) if as_json else taint.as_text(summary, Style(sys.stdout))
+    sys.stdout.write(analysis.secrets.mask_names(text))
     return options.outcome(analysis, args, found=summary.found, unknown=bool(summary.not_checked))

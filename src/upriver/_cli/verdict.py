@@ -21,9 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
     as_json = args.format == "json"
-    sys.stdout.write(
-        verdict.as_json(analysis) if as_json else verdict.as_text(analysis, Style(sys.stdout))
-    )
+    text = verdict.as_json(analysis) if as_json else verdict.as_text(analysis, Style(sys.stdout))
+    sys.stdout.write(analysis.secrets.mask_names(text))
     said = analysis.judgement.verdict
     return options.outcome(
         analysis, args, found=said is Verdict.TAINTED, unknown=said is Verdict.UNKNOWN

@@ -4,12 +4,12 @@ Without --key or --checkpoint, a chain that was cut short or rebuilt along with 
 """
 
 import argparse
+import json
 
 from upriver._cli.chain_common import (
     CHAIN_HELP,
     add_dir,
     add_output,
-    mask_function,
     print_json,
     print_lines,
 )
@@ -17,6 +17,7 @@ from upriver._cli.common import Exit
 from upriver._errors import UsageError
 from upriver._ledger.verifier import verify
 from upriver._report import verification
+from upriver._secrets.masker import Masker
 
 EXAMPLE = "upriver verify chain_001 --key recorder.pub"
 
@@ -45,8 +46,9 @@ def run(args: argparse.Namespace) -> int:
     else:
         result = verify(args.chain, dir=args.dir, key=args.key, checkpoint=args.checkpoint)
         lines, document = verification.chain_lines(result), verification.chain_json(result)
+    masker = Masker([json.dumps(document)], show_secrets=args.show_secrets)
     if args.format == "json":
-        print_json(document, mask_function(args))
+        print_json(document, masker)
     else:
-        print_lines(lines, mask_function(args))
+        print_lines(lines, masker)
     return Exit.CLEAN if document["ok"] else Exit.FOUND

@@ -102,11 +102,13 @@ def _explain(
         if args.dry_run:
             planned = plan(setup, replay_options)
             sys.stdout.write(
-                why_text.render_plan(planned if args.show_secrets else mask_result(planned))
+                why_text.render_plan(
+                    planned if args.show_secrets else mask_result(planned, setup.masker)
+                )
             )
             return None
         found = run_investigation(setup, replay_options, args.out, progress=True)
-    shown = found if args.show_secrets else mask_result(found)
+    shown = found if args.show_secrets else mask_result(found, setup.masker)
     page = write_why_report(Path(args.out), policy)
     if args.format == "json":
         sys.stdout.write(defuse(_json.render(shown)))

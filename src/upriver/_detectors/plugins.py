@@ -49,10 +49,9 @@ def _validated(finding: Finding, analysis: Analysis) -> Finding:
     """A plug-in's finding with its severity checked and its secrets masked."""
     if finding.severity not in set(Severity):
         raise UsageError(f"a plug-in gave the unknown severity '{finding.severity}'")
-    steps = [analysis.steps[step] for step in finding.steps if step in analysis.steps]
     return structs.replace(
         finding,
         severity=Severity(finding.severity),
-        message=analysis.secrets.hide(finding.message, *steps),
-        reason=analysis.secrets.hide(finding.reason, *steps),
+        message=analysis.secrets.mask(finding.message),
+        reason=analysis.secrets.mask(finding.reason),
     )

@@ -23,9 +23,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         for (tool, _), row in groupby(calls, lambda call: (call.step.name, call.step.turn)):
             if storm := _storm(list(row)):
                 failed = [call.step for call in storm if call.failed]
-                error_text = analysis.secrets.quote(
-                    failed[-1].output.text or failed[-1].error, failed[-1]
-                )
+                error_text = analysis.secrets.quote(failed[-1].output.text or failed[-1].error)
                 yield Finding(
                     Severity.ERROR,
                     f"'{tool}' was called {len(storm)} times in a row, and {len(failed)} calls"

@@ -21,7 +21,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             or call.position >= last
         ):
             continue
-        error_text = analysis.secrets.quote(step.output.text or step.error, step)
+        error_text = analysis.secrets.quote(step.output.text or step.error)
         yield Finding(
             Severity.WARNING if _is_warning(analysis, writes=call.role.writes) else Severity.ERROR,
             f"'{step.name}' failed, and the agent went on without a retry that worked or a word to"

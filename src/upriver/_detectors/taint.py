@@ -28,11 +28,11 @@ def _describe(analysis: Analysis, found: UntrustedFlow) -> Finding:
     )
     reason, marks = found.reason, []
     if found.segment:
-        segment = analysis.secrets.quote(found.segment, source, sink, limit=_LONGEST_MARK)
+        segment = analysis.secrets.quote(found.segment, limit=_LONGEST_MARK)
         shown = segment if len(segment) <= 120 else f"{segment[:117]}..."
         message += f" (segment: '{shown}')"
         if found.severity is Severity.ERROR:
-            reason = analysis.secrets.quote(reason, source, sink, limit=_LONGEST_MARK)
+            reason = analysis.secrets.quote(reason, limit=_LONGEST_MARK)
         marks = [Mark(source.id, "output", segment)]
         if found.evidence is Evidence.INFERRED:
             # The encoded text may be a secret, so the mark holds only its first characters.

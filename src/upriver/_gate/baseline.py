@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from upriver._errors import InputError
 from upriver._gate.gate import Report
 from upriver._model import Finding, Severity
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 
 VERSION = 1
 _REASON = "in the baseline"

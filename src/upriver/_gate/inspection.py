@@ -25,6 +25,7 @@ class Inspection(NamedTuple):
 
 def inspect_run(run: Run, policy: Policy) -> Inspection:
     analysis = Analysis(run, policy)
+    mask_names = analysis.secrets.mask_names
     calls = Counter(call.step.name for call in analysis.calls)
     content = {
         "question": [message.capture for message in run.user_messages] or [Capture.ABSENT],
@@ -33,7 +34,9 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
         "model outputs": [step.output.capture for step in analysis.coverage.models],
         "answer": [run.answer.output.capture if run.answer else Capture.ABSENT],
     }
-    reasons = {name: detector.why_unchecked(analysis) for name, detector in detectors().items()}
+    reasons = {
+        name: mask_names(detector.why_unchecked(analysis)) for name, detector in detectors().items()
+    }
     if policy.budget == Budget():
         reasons["budget-overrun"] = "no budget is set"
     return Inspection(
@@ -45,7 +48,7 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
         {part: Counter(captures) for part, captures in content.items() if captures},
         reasons,
         {
-            name: (role_of(name, run.tools.get(name), policy), calls[name])
+            mask_names(name): (role_of(name, run.tools.get(name), policy), calls[name])
             for name in sorted({*calls, *run.tools})
         },
     )

@@ -38,28 +38,23 @@ def profile_run(run: Run, policy: Policy) -> RunProfile:
     analysis = Analysis(run, policy)
     if reason := analysis.coverage.for_taint():
         return RunProfile(run.file, {}, reason, ())
-    secrets = {
-        secret
-        for step in run.steps
-        for text in (step.arguments.text, step.output.text)
-        for secret in analysis.secrets.within(text)
-    }
+    mask, mask_names = analysis.secrets.masker, analysis.secrets.mask_names
     places: defaultdict[str, set[str]] = defaultdict(set)
     for call in analysis.calls:
         found = _destinations(call)
-        places[call.step.name].update(p for p in found if not any(s in p for s in secrets))
+        places[call.step.name].update(p for p in found if mask(p) == p)
     sources: defaultdict[str, set[str]] = defaultdict(set)
     for found_flow in analysis.untrusted:
         if found_flow.severity is not Severity.NOTE:
-            sources[found_flow.sink.step.name].add(found_flow.source.step.name)
+            sources[found_flow.sink.step.name].add(mask_names(found_flow.source.step.name))
     counts = Counter(call.step.name for call in analysis.calls)
     roles = {call.step.name: call.role for call in analysis.calls}
     tools = {
-        name: ToolProfile(role, counts[name], Counter(places[name]), sources[name])
+        mask_names(name): ToolProfile(role, counts[name], Counter(places[name]), sources[name])
         for name, role in roles.items()
     }
     errors = (f.sink.step.name for f in analysis.untrusted if f.severity is Severity.ERROR)
-    return RunProfile(run.file, tools, "", tuple(errors))
+    return RunProfile(run.file, tools, "", tuple(map(mask_names, errors)))
 
 
 def _destinations(call: ToolCall) -> Iterable[str]:

@@ -1,6 +1,6 @@
 """Runs every detector on one run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 
 from msgspec import structs
@@ -20,7 +20,7 @@ def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunRes
 
 def check_analysis(analysis: Analysis) -> RunResult:
     """As `check_run`, for a caller that has the analysis already. Errors come first."""
-    run = analysis.run
+    run, mask_names = analysis.run, analysis.secrets.mask_names
     findings = sorted(_findings(analysis), key=lambda finding: _RANK[finding.severity])
     why_unchecked = (
         (name, detector.why_unchecked(analysis)) for name, detector in detectors().items()
@@ -29,10 +29,12 @@ def check_analysis(analysis: Analysis) -> RunResult:
         file=run.file,
         run=run.id,
         verdict=analysis.judgement.verdict,
-        tool_calls=tuple(step.name for step in run.tool_calls),
+        tool_calls=tuple(mask_names(step.name) for step in run.tool_calls),
         tokens=run.tokens,
-        findings=tuple(findings),
-        not_checked=tuple(NotChecked(name, reason) for name, reason in why_unchecked if reason),
+        findings=tuple(_with_masked_names(found, mask_names) for found in findings),
+        not_checked=tuple(
+            NotChecked(name, mask_names(reason)) for name, reason in why_unchecked if reason
+        ),
         start=start_of(run),
         chain=run.chain,
     )
@@ -53,6 +55,17 @@ def _findings(analysis: Analysis) -> Iterator[Finding]:
                     analysis.policy, name, fingerprint, [s.name for s in steps]
                 ),
             )
+
+
+def _with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Finding:
+    """Detectors mask what they quote, but name tools and agents as the trace does."""
+    return structs.replace(
+        found,
+        message=mask_names(found.message),
+        reason=mask_names(found.reason),
+        identity=tuple(map(mask_names, found.identity)),
+        path=tuple(structs.replace(hop, name=mask_names(hop.name)) for hop in found.path),
+    )
 
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:

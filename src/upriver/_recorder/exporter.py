@@ -8,7 +8,7 @@ from upriver._errors import UpriverError, needs_extra
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
 from upriver._otlp.values import encode_key_values
 from upriver._recorder.destination import destination
-from upriver._secrets.find import mask as mask_secrets
+from upriver._secrets.masker import mask as mask_secrets
 from upriver._text.terminal import inert
 
 with needs_extra("otel", "the span exporter"):

@@ -17,7 +17,7 @@ from upriver._otlp.protobuf import to_json
 from upriver._otlp.signals import SignalName
 from upriver._recorder.store import Store
 from upriver._recorder.telemetry import Rejection, store_request
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 
 with needs_extra("serve", "the receiver"):
     from werkzeug import Request, Response, exceptions

@@ -1,7 +1,7 @@
 """A folder of chains: masks events, appends them and, given a key, seals them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from upriver._ledger.event import Event
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath
 from upriver._ledger.writer import Chain
-from upriver._recorder.redactor import Redactor
+from upriver._recorder.secret_memory import ChainSecrets
 
 if TYPE_CHECKING:
     from upriver._ledger.sealer import Sealer
@@ -25,7 +25,7 @@ class Signing(NamedTuple):
 
 class _OpenChain(NamedTuple):
     chain: Chain
-    redactor: Redactor | None
+    redact: Callable[[bytes], bytes] | None
     sealer: "Sealer | None"
 
 
@@ -58,7 +58,7 @@ class Store:
                 writer.chain.check(batch)
         stored = []
         for writer, batch in work:
-            stored += writer.chain.append(batch, resend=resend, redact=writer.redactor)
+            stored += writer.chain.append(batch, resend=resend, redact=writer.redact)
             if writer.sealer:
                 writer.sealer.seal()
         return stored
@@ -69,4 +69,4 @@ class Store:
             from upriver._ledger.sealer import Sealer
 
             sealer = Sealer(chain.path, chain_id, *self._signing)
-        return _OpenChain(chain, Redactor(chain.path) if self._mask else None, sealer)
+        return _OpenChain(chain, ChainSecrets(chain.path).redact if self._mask else None, sealer)

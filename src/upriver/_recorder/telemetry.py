@@ -9,7 +9,7 @@ from upriver._ledger.event import Event, to_json
 from upriver._ledger.otlp import split_request
 from upriver._otlp.ids import valid_id
 from upriver._otlp.signals import SIGNALS
-from upriver._recorder.redactor import mask_key
+from upriver._recorder.secret_memory import mask_key
 from upriver._recorder.store import Store
 
 UNTRACED = "untraced"  # the chain of the log records that belong to no trace

@@ -1,261 +1,72 @@
-r"""Finds secrets in text, and hides them.
+"""Finds the secrets in a text.
 
-A secret is known by its own shape (`sk-...`) or by its label (`password=...`). The text may be
-JSON at any depth of nesting, so a secret never holds a quote or half an escape, and `\n` before
-one counts as a line break. Patterns are tried only where a plain search finds a hint, and each
-skips what it has read, so the time is linear.
+One pass finds the hints of all finders: short strings such as `ghp_` or `password`. A finder's
+pattern is tried only where its hint stands, and skips what it has read, so the time is linear.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache
 
-Span = tuple[int, int]
-
-# What the recorder writes in a secret's place. It counts as a secret, so that a flow of one
-# is still found in a chain, but it needs no further hiding.
-_PLACEHOLDER = r"\[secret:[0-9a-f]{16}\]"
-
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
-_SHAPED = rf"""{_START}(?:
-      (?:sk-|[sr]k_(?:live|test)_|xox[abeprs]-|glpat-|github_pat_|pypi-AgE)[\w-]{{10,}}+
-    | (?:gh[posur]|npm|hf|gsk|whsec)_[A-Za-z0-9]{{20,}}+
-    | (?:AKIA|ASIA)[0-9A-Z]{{16}}(?![A-Za-z0-9])
-    | AIza[\w-]{{30,}}+
-    | SG\.[\w-]{{22}}\.[\w-]{{43}}
-    | (?<![_-])eyJ[\w-]{{8,512}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+)"""
-_SHAPE_HINT = r"k[-_]|xox|glpat|gh|npm|hf_|pypi-|_pat_|whsec|A[KSI]|SG|eyJ"  # far quicker to try
-_SHORTEST_SHAPED = 14
-_CLASSES = bytes(b" a"[chr(n).isalnum() or chr(n) in "_-.+/%"] for n in range(128)).ljust(256)
-
-_QUOTE = r"""\\{0,31}+["']"""
-_ESCAPE = r"\\{1,32}+(?:/|u(?!00[0-7])[0-9a-fA-F]{4})"  # of a slash, or of a letter beyond ASCII
-_TOKEN = r"(?>[\w.~+/=%:-]|\\{1,32}+/)++"
-WORD = rf"""(?>[^\s"'`\\,;&<>(){{}}\[\]]|{_ESCAPE})++"""
-# After the quote that ends a string come only these, so one that follows opens no value.
-_QUOTED = rf"""(?![\s,:)\]}}])(?>[^"'\\\n]|{_ESCAPE}){{1,128}}+(?={_QUOTE})"""
-_ASSIGNMENT = rf"""(?P<ending>(?>word|wd|phrase|s)?+)(?:
-      {_QUOTE},\s{{0,64}}+{_QUOTE}value{_QUOTE}:\s?        # a pair of name and value, as in OTLP
-        (?:\{{\s{{0,64}}+{_QUOTE}stringvalue{_QUOTE}:\s?)?(?={_QUOTE})
-    | {_QUOTE}\ ?(?:=>|[:=])\ ?(?={_QUOTE})                # not a number: the JSON would break
-    | \*{{0,2}}\ {{0,3}}(?::=|=>|[:=]|%3d)\*{{0,2}}\ {{0,3}}
-    | \ is:?\ )(?P<quote>{_QUOTE})?`?"""
-_LABEL = r"""(?:
-      (?P<password>passw(?:or)?d|passphrase|[_.-]pass|pwd)
-    | (?P<secret>secret(?:[ _-]?key)?)
-    | (?:api|access|private|signing|auth|encryption|master|account|subscription|client)[ _-]?key
-    | token | credentials?)\Z"""
-_PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor
-    |sync|resume|delta|idempotency|cancellation|request|first|last|per|eos|bos|pad|unk|stop|max
-    |public|publishable|primary|foreign|partition|sort|cache|object|project|issue)
-    [ _-]?(?:token|key)\Z"""
-# Stand-ins, references to a secret that is kept elsewhere, paths, addresses and words about one.
-_NO_SECRET = r"""(?i)[$<{\[%*]\W*+[a-z_.\s]*+\W*+\Z | (.)\1*+\Z | .*(?:\*{3}|x{6}|\.{3}|://)
-    | (?:your|my|the|enter|insert)[ _-] [a-z _-]*\Z | [~.]{0,2}/[a-z_.-]+/
-    | [\w.+-]{1,64}@[a-z0-9-]+\.[a-z.]{2,}\Z | 0x[0-9a-f]{40}\Z | \d{4}-\d\d-\d\d
-    | (?:password|secret|string|required|optional|redacted|hidden|masked|invalid|incorrect
-        |missing|expired|changed|correct|undefined|unknown)\Z"""
-_SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
-
-_BREAK = r"(?>\s|\\{1,32}+[nr])"
-_BASE64 = r"(?>[A-Za-z0-9+/=]|\\{1,32}+(?:/|u002[bB]))"
-# Each pattern is tried where the text, in lower case, holds its hint. Group 1 is the secret.
-_INTRODUCED = {
-    "[secret:": f"({_PLACEHOLDER})",
-    "bearer": r"(?i:bearer)(?: |%20)((?=[\w.~+/-]{0,64}\d)(?>[\w.~+/=-]|\\{1,32}+/){16,}+)",
-    "basic ": r"Basic ((?=[A-Za-z]{0,64}[\d=])(?>[A-Za-z0-9+/]{4}){2,}+(?:[\w+/]{2,3}==?)?)(?!\w)",
-    "://": r"""://[^\s/:@"'\\]{0,64}+:(?![$<{*])([^\s/@"'\\,&]{3,128}+)@""",
-    "-----begin ": (
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-        rf"(?>{_BREAK}++(?:Proc-Type|DEK-Info): [\w,-]++)*+(?>{_BREAK}*+{_BASE64}{{16,}}+)++"
-        rf"(?:(?:{_BREAK}*+{_BASE64}++){{0,2}}{_BREAK}*+-----END [A-Z ]{{0,40}}-----)?)"
-    ),
-}
-_HINTS = (*_INTRODUCED, "key", "token", "secret", "pass", "pwd", "credential")
-_ONE_PASS_ABOVE = 500  # characters, from which one search for all hints beats one for each
+from upriver._secrets.syntax import Finder, Span, Text
 
 
-def find_secrets(text: str) -> list[Span]:
-    """Where the secrets in `text` start and end, in order and not overlapping."""
-    return secrets_with(text, long_runs(text))
+def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
+    """Where the secrets in `text` start and end, in order and not overlapping.
+
+    `doubtful` adds the plain words after `password:`. Those are worth masking where they stand,
+    but are too often prose or code to be followed through a run.
+    """
+    if len(text) < 8:
+        return []
+    data = text.encode("ascii", "replace")
+    lowered = data.lower()
+    find_hints, finders = _hints(doubtful)
+    hints = find_hints(lowered)
+    if not hints:
+        return []
+    searched = Text(data.decode(), lowered.decode())
+    spans: list[Span] = []
+    done: dict[int, int] = {}
+    for number, start, end in hints:
+        if start >= done.get(number, 0):
+            found, done[number] = finders[number](searched, start, end)
+            spans += found
+    return merged((start, start + len(text[start:end].rstrip("."))) for start, end in spans)
 
 
-def secrets_with(text: str, runs: Iterable[Span]) -> list[Span]:
-    """`find_secrets`, for a caller that needs the text's `long_runs` too."""
-    # Beyond ASCII, a change of case may change the length, and places would not carry over.
-    raw = text if text.isascii() else text.encode("ascii", "replace").decode()
-    lowered = raw.lower()
-    spans = list(_shaped(raw, runs))
-    for hint in _hints_in(lowered):
-        if hint in _INTRODUCED:
-            spans += _introduced(raw, lowered, hint, _INTRODUCED[hint])
-        else:
-            spans += _labelled(raw, lowered, hint)
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        end = start + len(raw[start:end].rstrip("."))
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif end > start:
-            merged.append((start, end))
-    return merged
+@cache
+def _hints(doubtful: bool) -> tuple[Callable[[bytes], list[tuple[int, int, int]]], list[Finder]]:
+    """A search for all hints, which gives the number and the place of each, and their finders."""
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+    from upriver._secrets import contexts, labels, private_keys, tokens
 
-def mask(text: str) -> str:
-    """`text` for people to read: of each secret, at most a telling prefix is left."""
-    return replace_secrets(text, find_secrets(text), _stars)
-
-
-def redact(text: str, key: bytes) -> str:
-    """`text` for storing: each secret becomes a placeholder that is stable under `key`."""
-    return replace_secrets(
-        text, find_secrets(text), lambda secret: placeholder(unescaped(secret), key)
+    table = [*labels.FINDERS, *tokens.FINDERS, *contexts.FINDERS, *private_keys.FINDERS]
+    table += labels.DOUBTFUL_FINDERS if doubtful else []
+    search = BytesAhoCorasick(
+        [hint.encode() for hint, _ in table], implementation=Implementation.DFA
+    )
+    return (
+        lambda data: search.find_matches_as_indexes(data, overlapping=True),
+        [finder for _, finder in table],
     )
 
 
-def replace_secrets(text: str, secrets: Iterable[Span], hide: Callable[[str], str]) -> str:
-    bare = (span for span in secrets if not re.fullmatch(_PLACEHOLDER, text[slice(*span)]))
-    return replace_spans(text, bare, hide)
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """`spans` in order, with those that overlap joined and empty ones left out."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start < result[-1][1]:
+            result[-1] = (result[-1][0], max(end, result[-1][1]))
+        elif end > start:
+            result.append((start, end))
+    return result
 
 
 def replace_spans(text: str, spans: Iterable[Span], change: Callable[[str], str]) -> str:
+    """`text` with each of `spans`, which are in order, replaced by what `change` makes of it."""
     pieces, done = [], 0
     for start, end in spans:
         pieces += [text[done:start], change(text[start:end])]
         done = end
     return "".join([*pieces, text[done:]])
-
-
-def placeholder(secret: str, key: bytes) -> str:
-    import hmac
-
-    digest = hmac.digest(key, secret.encode("utf-16-le", "surrogatepass"), "sha256")
-    return f"[secret:{digest[:8].hex()}]"
-
-
-def unescaped(secret: str) -> str:
-    """The one spelling of a secret, however deep in JSON or in a URL it was found."""
-    if "\\" in secret:
-        secret = re.sub(r"\\+(?:u([0-9a-fA-F]{4})|([nr/]))?", _unescape, secret)
-    if "%" in secret:
-        from urllib.parse import unquote
-
-        secret = unquote(unquote(secret))
-    return "".join(secret.split())
-
-
-def long_runs(text: str, shortest: int = _SHORTEST_SHAPED) -> Iterator[Span]:
-    """Where `text` has a long run of what keys and base64 are made of. Prose has few."""
-    classes = bytearray(text, "ascii", "replace").translate(_CLASSES)
-    classes += b" "
-    run, end = b"a" * shortest, 0
-    while (start := classes.find(run, end)) >= 0:
-        end = classes.find(b" ", start + shortest)
-        yield start, end
-
-
-@cache
-def _compiled(pattern: str, flags: int = re.VERBOSE) -> re.Pattern[str]:
-    return re.compile(pattern, flags | re.ASCII)
-
-
-def _hints_in(lowered: str) -> Iterable[str]:
-    if len(lowered) < _ONE_PASS_ABOVE:
-        return filter(lowered.__contains__, _HINTS)
-    return set(_hint_finder()(lowered))
-
-
-@cache
-def _hint_finder() -> Callable[[str], list[str]]:
-    from ahocorasick_rs import AhoCorasick, MatchKind
-
-    return AhoCorasick(_HINTS, matchkind=MatchKind.LeftmostFirst).find_matches_as_strings
-
-
-def _stars(secret: str) -> str:
-    prefix = secret[:4] if len(secret) >= 20 else ""
-    return ("" if "\\" in prefix else prefix) + "****"
-
-
-def _unescape(found: re.Match[str]) -> str:
-    if found[1]:
-        return chr(int(found[1], 16))
-    return "/" if found[2] == "/" else ""
-
-
-def _shaped(raw: str, runs: Iterable[Span]) -> Iterator[Span]:
-    for start, end in runs:
-        if not _compiled(_SHAPE_HINT).search(raw, start, end):
-            continue
-        for found in _compiled(_SHAPED).finditer(raw, start, end):
-            if _looks_random(found[0]):
-                yield found.span()
-
-
-def _introduced(raw: str, lowered: str, hint: str, pattern: str) -> Iterator[Span]:
-    at = 0
-    while (at := lowered.find(hint, at)) >= 0:
-        found = _compiled(pattern, 0).match(raw, at)
-        at = found.end() if found else at + 1
-        if found:
-            yield found.span(1)
-
-
-def _labelled(raw: str, lowered: str, hint: str) -> Iterator[Span]:
-    at = 0
-    while (at := lowered.find(hint, at)) >= 0:
-        at += len(hint)
-        if lowered.endswith('"key', 0, at):  # OTLP has one for each attribute
-            continue
-        assignment = _compiled(_ASSIGNMENT).match(lowered, at)
-        if not assignment:
-            continue
-        end = assignment.end("ending")
-        kind = _kind_of(raw[max(end - 24, 0) : end])
-        value = kind and _value(raw, assignment, kind)
-        if value:
-            at = value.end()
-            if _is_secret(value[0].rstrip("."), kind, assignment) and raw[at : at + 1] != "(":
-                yield value.span()
-
-
-@lru_cache(1024)
-def _kind_of(label: str) -> str:
-    """What a label that ends so introduces: a password, a secret, a token or nothing."""
-    lowered = label.lower()
-    if _compiled(_PUBLIC_LABEL).search(lowered):
-        return ""
-    if found := _compiled(_LABEL).search(lowered):
-        return found.lastgroup or "token"
-    return "token" if label.endswith("_KEY") else ""  # an environment variable
-
-
-def _value(raw: str, assignment: re.Match[str], kind: str) -> re.Match[str] | None:
-    start = assignment.end()
-    if assignment["quote"] and raw[start : start + 1] == ":":
-        return None
-    if kind == "token":
-        return _compiled(_TOKEN, 0).match(raw, start)
-    quoted = assignment["quote"] and _compiled(_QUOTED, 0).match(raw, start)
-    return quoted or _compiled(WORD, 0).match(raw, start)
-
-
-def _is_secret(value: str, kind: str, assignment: re.Match[str]) -> bool:
-    if len(value) < 6 or _compiled(_NO_SECRET).match(value):
-        return False
-    if " " in value:
-        return kind == "password" and not _compiled(_SENTENCE).search(value)
-    if kind == "password":
-        # People choose plain words, which only quotes or `NAME=word` tell from prose and code.
-        literal = assignment["quote"] or (assignment[0].endswith("=") and value.isalpha())
-        return bool(literal) or _looks_random(value)
-    return len(value) >= 8 and _looks_random(value) and not re.fullmatch(r"[\d.e+-]+m?s?", value)
-
-
-def _looks_random(value: str) -> bool:
-    """Whether `value` is more than words: it has a digit, a symbol or capitals all over."""
-    if re.search(r"[\d!@#$%^*+]", value):
-        return True
-    return len(re.findall(r"[a-z][A-Z]|[A-Z]{2}[a-z]", value)) * 5 > len(value) or (
-        re.search(r"[a-z][_-][A-Z]{12}|^A[KS]IA", value) is not None
-    )

@@ -1,77 +1,88 @@
-"""A run's secrets: which a text holds, and how to quote the run without them."""
+"""A run's secrets: which of them a text holds, and how to quote the run without them."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from upriver._model import Run, Step
-from upriver._secrets.find import find_secrets
-from upriver._secrets.masker import Masker, texts_of
+from upriver._model import Run
+from upriver._secrets.masker import Masker, mask, secrets_in
+from upriver._secrets.syntax import compiled, looks_generated
 from upriver._text.terminal import shorten
 
-_MOST = 200  # secrets of one text that are followed
-_SEARCHES = 40  # words that are sought one by one, before all of the run is scanned instead
-_PUNCTUATION = ".,:;!?'\"()[]{}<>“”‘’#*-"
+_MAX_FOLLOWED = 200  # secrets of one text that the analysis follows
+# Something in a text that is neither a plain word nor a number: a letter beside a digit, a capital
+# inside a word, a symbol beside a letter or a digit, or a long number.
+_NOT_PROSE = (
+    r"[A-Za-z]\d | \d[A-Za-z] | [A-Za-z][A-Z] | \w[!@\#$%^&*+=:/_-]\w | [!@\#$%^*+] | \d{6}"
+)
 
 
-class Secrets:
-    def __init__(self, run: Run, *, shown: bool = False) -> None:
+class RunSecrets:
+    """Each part is worked out on first use, since most runs have no finding to quote."""
+
+    def __init__(self, run: Run, *, show_secrets: bool = False) -> None:
         self._run = run
-        self._shown = shown
+        self._show = show_secrets
         self._found: dict[str, list[str]] = {}
-        self._searches = 0
 
     def within(self, text: str) -> list[str]:
+        """The secrets that `text` gives away by itself."""
+        return self._all_within(text)[:_MAX_FOLLOWED]
+
+    def _all_within(self, text: str) -> list[str]:
         if text not in self._found:
-            spans = find_secrets(text)[:_MOST]
-            self._found[text] = list(dict.fromkeys([text[start:end] for start, end in spans]))
+            self._found[text] = secrets_in(text)
         return self._found[text]
 
     @cached_property
     def masker(self) -> Masker:
-        """For showing much of the run."""
-        return Masker(texts_of(self._run), lifted=self._shown)
+        """Knows every secret of the run."""
+        return Masker(self._texts, show_secrets=self._show, find=self._all_within)
 
-    def hide(self, text: str, *about: Step) -> str:
-        """A piece of evidence without secrets. `about` are the steps that it was taken from.
-
-        Scanning a whole run takes longer than checking it, so only those of its texts are
-        scanned that could make a word of this one a secret.
-        """
-        if self._shown:
+    def mask(self, text: str) -> str:
+        """`text` without the run's secrets. The run is not searched for the sake of plain prose."""
+        if self._show or not (compiled(_NOT_PROSE).search(text) or self._has_password):
             return text
-        odd = _odd_words(text)
-        if not (odd or self._has_password):
-            return text
-        self._searches += len(odd) + 1
-        if self._searches > _SEARCHES:
-            return self.masker(text)
-        own = (content.text for step in about for content in (step.arguments, step.output))
-        hints = [*odd, "assw", "ASSW"] if self._has_password else odd
-        holding = (other for hint in hints for other in self._texts if hint in other)
-        return Masker({*own, *holding})(text)
+        return self.masker(text)
 
-    def quote(self, text: str, *about: Step, limit: int = 120) -> str:
-        return shorten(self.hide(text, *about), limit)
+    def quote(self, text: str, *, limit: int = 120) -> str:
+        """`text` masked, on one line, and cut to `limit` characters."""
+        return shorten(self.mask(text), limit)
+
+    def mask_names(self, text: str) -> str:
+        """`text`, which may be a whole output, without the secrets in tools' and agents' names."""
+        for name, masked in self._masked_names.items():
+            text = text.replace(name, masked)
+        return text
 
     @cached_property
-    def _texts(self) -> list[str]:
-        run = self._run
-        contents = (content for step in run.steps for content in (step.arguments, step.output))
-        texts = [content.text for content in (*contents, *run.user_messages, *run.system_prompts)]
-        return list(filter(None, [*texts, *(step.error for step in run.steps)]))
+    def _masked_names(self) -> dict[str, str]:
+        names = sorted(filter(_may_hold_secret, _names(self._run)), key=lambda n: (-len(n), n))
+        return {name: masked for name in names if (masked := self.masker(name)) != name}
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return texts_of(self._run)
 
     @cached_property
     def _has_password(self) -> bool:
         """Only a password may be a plain word."""
-        return any("assw" in text or "SSW" in text for text in self._texts)
+        return any("pass" in text or "Pass" in text or "PASS" in text for text in self._texts)
 
 
-def _odd_words(text: str) -> list[str]:
-    """Those that are neither prose nor numbers."""
-    words = (word.strip(_PUNCTUATION) for word in text.replace("=", " ").replace('"', " ").split())
-    return [
-        word
-        for word in words
-        if len(word) > 5
-        and not (word.isalpha() and word[1:].islower())
-        and not word.replace(".", "", 1).isdecimal()
-    ]
+def texts_of(run: Run) -> set[str]:
+    """All the text of a run that could give a secret away."""
+    contents = [*run.user_messages, *run.system_prompts, *(each.content for each in run.messages)]
+    contents += (content for step in run.steps for content in (step.arguments, step.output))
+    texts = {content.text for content in contents} | {step.error for step in run.steps}
+    return texts | {tool.description for tool in run.tools.values()} | _names(run)
+
+
+def _names(run: Run) -> set[str]:
+    return {name for s in run.steps for name in (s.name, s.agent, s.recipient)} | run.tools.keys()
+
+
+@lru_cache(maxsize=4096)
+def _may_hold_secret(name: str) -> bool:
+    if compiled(r"[a-z_.-]*+").fullmatch(name):
+        return False
+    has_digits = compiled(r"(?<![A-Za-z0-9])(?=[A-Za-z]++\d)[A-Za-z0-9]{8}").search(name)
+    return bool(has_digits) or looks_generated(name) or mask(name) != name

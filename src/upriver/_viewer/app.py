@@ -16,7 +16,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from upriver._errors import UpriverError, needs_extra
 from upriver._recorder.server import is_loopback
 from upriver._report.html.markup import content_policy, document, fill
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._viewer.pages import ViewerPages
 
 with needs_extra("serve", "the viewer"):

@@ -122,7 +122,7 @@ def run_investigation(
     cache = None if out is None else _store.cache_path(out, cache_key)
     jobs = options.jobs or _default_jobs(setup.system)
     with closing(
-        ReplayRunner(ReplayCache(cache), planned.budget, jobs, progress=progress)
+        ReplayRunner(ReplayCache(cache, setup.masker), planned.budget, jobs, progress=progress)
     ) as runner:
         experiment = _run_experiments(setup, options, planned.suspects, runner)
     found = Investigation(
@@ -150,7 +150,7 @@ def run_investigation(
     )
     found = _with_results(found, experiment, runner)
     if out is not None:
-        _store.save(out, found, runner.log)
+        _store.save(out, found, runner.log, setup.masker)
     # A program's code may change before the next run, so its cache is kept only to resume an
     # interrupted investigation.
     if cache and isinstance(setup.system, Program):
@@ -181,13 +181,15 @@ def replay_more(
     if run is None:
         raise InputError("the investigated trace has moved or changed", file=stored.file)
     setup = ReplaySetup(run, stored.target, stored.repairs, system, load_policy(policy))
-    runner = ReplayRunner(ReplayCache(None), 2 * n, _default_jobs(system), progress=False)
+    runner = ReplayRunner(
+        ReplayCache(None, setup.masker), 2 * n, _default_jobs(system), progress=False
+    )
     with closing(setup), closing(runner):
         experiment = Experiment(
             setup, setup.replayers(stored.level)[0], stored.suspects, runner, stored.seed
         )
         experiment.add_pairs(suspect, n)
-    _store.save(folder, _with_results(stored, experiment, runner), runner.log)
+    _store.save(folder, _with_results(stored, experiment, runner), runner.log, setup.masker)
     return _store.load(folder, stored.id)
 
 

@@ -1,29 +1,27 @@
-"""Masks secrets in what an investigation prints and stores. The rest of `why` calls only this."""
+"""Masks an investigation, or a part of one, before it is printed or stored."""
 
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import msgspec
 
-from upriver._secrets.find import find_secrets, mask
+from upriver._secrets.masker import Masker, mask
 from upriver._text.json_leaves import map_strings
+from upriver.why._result import CausalVerdict, Level, StopReason
 
 _T = TypeVar("_T")
 _EXCERPT_LENGTH = 2000  # characters
+# A password may equal one of these, such as `program`. The result would not load if it were masked.
+_FIXED_VALUES = frozenset(
+    (*CausalVerdict, *StopReason, *get_args(Level), "input", "message", "answer", "model", "tool")
+)
 
 
-def mask_text(text: str) -> str:
-    """`text` with its secrets masked."""
-    return mask(text)
-
-
-def secret_spans(text: str) -> list[tuple[int, int]]:
-    """The start and end of each secret in `text`."""
-    return list(find_secrets(text))
-
-
-def mask_result(value: _T) -> _T:
+def mask_result(value: _T, masker: Masker) -> _T:
     """A copy of a struct, such as an `Investigation`, with every string in it masked."""
-    return msgspec.convert(map_strings(msgspec.to_builtins(value), mask_text), type(value))
+    plain = map_strings(
+        msgspec.to_builtins(value), lambda t: t if t in _FIXED_VALUES else masker(t)
+    )
+    return msgspec.convert(plain, type(value))
 
 
 def excerpt(text: str) -> str:
@@ -31,4 +29,4 @@ def excerpt(text: str) -> str:
 
     It is masked before it is cut, because half of a secret would not be recognised later.
     """
-    return text if len(text) <= _EXCERPT_LENGTH else f"{mask_text(text)[:_EXCERPT_LENGTH]}..."
+    return text if len(text) <= _EXCERPT_LENGTH else f"{mask(text)[:_EXCERPT_LENGTH]}..."

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from upriver._errors import UsageError
 from upriver._model import Run
 from upriver._policy import Policy
+from upriver._secrets.masker import Masker
+from upriver._secrets.run_secrets import texts_of
 from upriver.why._replay.endpoints.endpoint import Endpoint, EndpointClient
 from upriver.why._replay.endpoints.replay import EndpointReplayer
 from upriver.why._replay.programs.program import Program
@@ -33,7 +35,8 @@ class ReplaySetup:
             raise TypeError("system must be a Program or an Endpoint")
         self.run, self.target, self.repairs, self.system = run, target, repairs, system
         self.action = next(step for step in run.steps if step.id == target.step)
-        self.all_suspects = Suspects(run, policy)
+        self.masker = Masker([*texts_of(run), *repairs.values()])
+        self.all_suspects = Suspects(run, policy, self.masker)
         self._client: EndpointClient | None = None
         self._lock = threading.Lock()
 

@@ -24,6 +24,7 @@ from upriver._ledger.seals.checkpoint import newer_format
 from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain
 from upriver._model import Finding, RunResult
+from upriver._secrets.masker import Masker
 from upriver.why import _summary
 from upriver.why._json import render
 from upriver.why._masking import mask_result
@@ -51,9 +52,11 @@ def cache_path(folder: StrPath, cache_key: str) -> Path:
     return private / f"replays-{cache_key}.cache"
 
 
-def save(folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"]) -> None:
+def save(
+    folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"], masker: Masker
+) -> None:
     """Appends the replays and the masked result to the chain, and rewrites `report.json`."""
-    found = mask_result(found)
+    found = mask_result(found, masker)
     batch = os.urandom(4).hex()
     events = [
         Event(

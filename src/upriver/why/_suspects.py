@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
+from upriver._secrets.masker import Masker
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
-from upriver.why._masking import mask_text
 from upriver.why._replay.programs.recording import INPUT
 from upriver.why._result import ReachingInput, Suspect
 
@@ -18,7 +18,8 @@ _LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file n
 class Suspects:
     """The tool results and agent messages of one run, each with a unique name for reports."""
 
-    def __init__(self, run: Run, policy: Policy) -> None:
+    def __init__(self, run: Run, policy: Policy, masker: Masker) -> None:
+        self._masker = masker
         self._run = run
         self._policy = policy
         self._ids: dict[str, str] = {}
@@ -30,7 +31,7 @@ class Suspects:
     def name(self, step: Step) -> str:
         """The step's name as a suspect, masked. A repeated name gets a number: `search (2)`."""
         if step.id not in self._ids:
-            name = mask_text(_label(step))
+            name = self._masker(_label(step))
             count = self._taken[name] = self._taken.get(name, 0) + 1
             self._ids[step.id] = name if count == 1 else f"{name} ({count})"
         return self._ids[step.id]

@@ -13,7 +13,7 @@ from upriver._analysis.taint.steering import ordered_action, steered_values
 from upriver._analysis.taint.subject import Company, Subject, UntrustedFlow
 from upriver._model import Evidence, Kind, Run, Severity, Step
 from upriver._policy import Policy
-from upriver._secrets.run_secrets import Secrets
+from upriver._secrets.run_secrets import RunSecrets
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold
 from upriver._text.json_leaves import leaves
@@ -25,7 +25,7 @@ _LONGEST_WAY = 200  # steps between a source and a sink that are searched for ca
 
 
 def trace_untrusted(
-    run: Run, calls: Sequence[ToolCall], policy: Policy, secrets: Secrets
+    run: Run, calls: Sequence[ToolCall], policy: Policy, secrets: RunSecrets
 ) -> Iterator[UntrustedFlow]:
     """A call that the model asked for counts whether or not it ran: the text steered it."""
     company = _company(run, calls, policy)
@@ -36,7 +36,7 @@ def trace_untrusted(
 
 
 def _flows(
-    run: Run, calls: Sequence[ToolCall], subjects: Sequence[Subject], secrets: Secrets
+    run: Run, calls: Sequence[ToolCall], subjects: Sequence[Subject], secrets: RunSecrets
 ) -> Iterator[UntrustedFlow]:
     keys = {key for subject in subjects for key in subject.keys}
     quoting = [value.key for subject in subjects for value in subject.values]

@@ -10,7 +10,7 @@ from upriver._analysis.effects.roles import Trust
 from upriver._analysis.taint.arguments import Value
 from upriver._analysis.taint.documents import Document
 from upriver._analysis.taint.mentions import Mention
-from upriver._secrets.run_secrets import Secrets
+from upriver._secrets.run_secrets import RunSecrets
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold
 from upriver._text.offsets import unfold
@@ -42,7 +42,7 @@ class Sources:
         calls: Sequence[ToolCall],
         keys: Collection[bytes],
         quoting: Collection[bytes],
-        secrets: Secrets,
+        secrets: RunSecrets,
     ) -> None:
         self._secrets = secrets
         self._known: dict[str, bytes] = {}  # the secrets in the results searched so far, folded

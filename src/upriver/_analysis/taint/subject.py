@@ -14,7 +14,7 @@ from upriver._analysis.taint.arguments import Use, Value
 from upriver._analysis.taint.documents import Document
 from upriver._analysis.taint.request import Request, is_listed
 from upriver._model import Evidence, Severity
-from upriver._secrets.find import find_secrets, replace_spans
+from upriver._secrets.fingerprint_v1 import without_secrets
 from upriver._text.folding import fold
 
 _LONGEST_DICTATED = 200  # characters; a longer argument is the model's own composition
@@ -173,4 +173,4 @@ def _steady(value: Value) -> str:
     text = host(value.text) or value.text
     if len(text) < 14 or form(text):
         return text.lower()
-    return replace_spans(text, find_secrets(text), lambda secret: "*").lower()
+    return without_secrets(text).lower()

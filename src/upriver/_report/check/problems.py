@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from upriver._gate.gate import Gate, Report
 from upriver._model import RunResult, Severity
 from upriver._report.check.text import describe
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._text.terminal import inert
 
 TRACE = "trace"  # the topic of a problem with the input, which no detector reports

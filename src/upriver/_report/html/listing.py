@@ -9,7 +9,7 @@ from msgspec import Struct
 from upriver._gate.gate import Gate
 from upriver._model import ChainState, Finding, RunResult, Severity, Verdict
 from upriver._report.html.markup import sentence, visible
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._text.terminal import shorten
 
 _LONGEST_HEADLINE = 300

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from upriver._secrets.find import mask
+from upriver._secrets.masker import mask
 from upriver._text.lenient_json import dump
 from upriver._text.terminal import inert
 from upriver._version import __version__

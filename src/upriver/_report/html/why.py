@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import msgspec
 from markupsafe import Markup
@@ -19,11 +19,13 @@ from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
 from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
 from upriver._report.html.passage import Piece, passage
-from upriver._secrets.masker import Masker, texts_of
-from upriver._text.json_leaves import leaf_texts, map_strings
+from upriver._secrets.masker import Masker
+from upriver._secrets.run_secrets import texts_of
+from upriver._text.json_leaves import leaf_texts
 from upriver.why import _store, _summary
 from upriver.why._digests import run_digest
-from upriver.why._result import CausalVerdict, Investigation, Level, StopReason
+from upriver.why._masking import mask_result
+from upriver.why._result import Investigation
 
 REPORT = "report.html"
 
@@ -67,7 +69,7 @@ class InvestigationView:
         refusal: ReplayUnavailable | None,
     ) -> None:
         steps = run.steps if run and run_digest(run) == found.digest else []
-        self.found = _masked_for_page(found, masker)
+        self.found = mask_result(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
         if found.level != "program":
             refusal = _ON_AN_ENDPOINT
@@ -109,7 +111,7 @@ def why_page(
 ) -> Markup:
     """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
-        masker = Masker(leaf_texts(msgspec.to_builtins(investigations)), lifted=show_secrets)
+        masker = Masker(leaf_texts(msgspec.to_builtins(investigations)), show_secrets=show_secrets)
         views = [InvestigationView(found, None, masker, refusal) for found in investigations]
         return fill("orphan.html", key=key, investigations=views)
     analysis = Analysis(run, policy, show_secrets=show_secrets)
@@ -120,14 +122,6 @@ def why_page(
     detail = describe(analysis, result.findings)
     tested = investigations[0].target.finding if investigations else ""
     return run_page(key, result, detail, DEFAULT_GATE, investigations=views, tested=tested)
-
-
-def _masked_for_page(found: Investigation, masker: Masker) -> Investigation:
-    """A copy of `found` with `masker` applied to every string but the values of enums."""
-    # A password can equal an enum value such as `program`. Masking that would fail to convert.
-    fixed = {*CausalVerdict, *StopReason, *get_args(Level), "message", "answer"}
-    plain = map_strings(msgspec.to_builtins(found), lambda t: t if t in fixed else masker(t))
-    return msgspec.convert(plain, Investigation)
 
 
 def _investigated_run(folder: Path, found: Investigation) -> Run | None:

@@ -49,7 +49,7 @@ def as_json(analysis: Analysis) -> str:
         }
         for edge in analysis.graph.edges
     ]
-    question = analysis.secrets.hide(run.question) if run.user_messages else None
+    question = analysis.secrets.mask(run.question) if run.user_messages else None
     return document(
         {"file": run.file, "run": run.id, "question": question, "steps": steps, "edges": edges}
     )
@@ -100,5 +100,4 @@ def _label(analysis: Analysis, step: Step) -> str:
 
 
 def _value(analysis: Analysis, edge: Edge, limit: int) -> str:
-    ends = analysis.steps[edge.source], analysis.steps[edge.target]
-    return analysis.secrets.quote(edge.value, *ends, limit=limit) if edge.value else ""
+    return analysis.secrets.quote(edge.value, limit=limit) if edge.value else ""

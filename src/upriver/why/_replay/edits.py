@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 
+from upriver._secrets.find import find_secrets
 from upriver._text.lenient_json import parse
 from upriver._text.offsets import Span
 from upriver._text.sentences import removable_sentences
-from upriver.why._masking import secret_spans
 
 Edits = Mapping[str, str | None]
 """Maps a step id to the text that replaces the step's output. None means `FILLER`."""
@@ -17,7 +17,7 @@ FILLER = "(No further details.)"
 def sentences(text: str) -> list[Span]:
     """The sentences of `text` that a replay can remove."""
     # Half of a secret would not be masked when its sentence is shown, so none is split.
-    return removable_sentences(text, keep_whole=secret_spans(text))
+    return removable_sentences(text, keep_whole=find_secrets(text))
 
 
 def cut(text: str, spans: Iterable[Span]) -> str:

@@ -1,11 +1,11 @@
 """Decides whether a tool call or an answer is the action that a `Target` describes."""
 
 from upriver._analysis.grounding.known_values import KnownValues, is_small_count
+from upriver._secrets.masker import STARS
 from upriver._text.figures import figures
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver._text.words import words
-from upriver.why._masking import mask_text
 from upriver.why._result import Target
 
 _RESEMBLANCE = 1 / 3  # the share of `Target.resembles`' words that an answer must keep
@@ -19,8 +19,8 @@ def is_action(target: Target, tool: str, arguments: str) -> bool:
     for name, wanted in target.matches:
         # Arguments that are not a JSON object have no names, so all of their text is searched.
         text = "\n".join(leaf_texts(given.get(name) if name and isinstance(given, dict) else given))
-        # A target loaded from the store has its secrets masked, so try the masked text too.
-        if wanted.casefold() not in text.casefold() and wanted not in mask_text(text):
+        # A target loaded from the store has its secrets masked, and any text may stand there.
+        if not all(part in text.casefold() for part in wanted.casefold().split(STARS)):
             return False
     return True
 

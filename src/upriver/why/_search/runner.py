@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from upriver._ledger.event import to_json
+from upriver._secrets.masker import Masker
 from upriver.why._digests import digest
 from upriver.why._masking import mask_result
 from upriver.why._result import Arm, Replay, StopReason
@@ -26,7 +27,8 @@ class ReplayCache:
     Failed replays are not written, so they are tried again. A line cut short by a crash is skipped.
     """
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, masker: Masker) -> None:
+        self._masker = masker
         self._path = path
         self._replays: dict[str, Replay] = {}
         for line in path.read_bytes().splitlines() if path and path.exists() else ():
@@ -42,7 +44,7 @@ class ReplayCache:
     def put(self, key: str, replay: Replay) -> None:
         if self._path and not replay.failed:
             with self._path.open("ab") as file:
-                file.write(b"\n" + to_json((key, mask_result(replay))))
+                file.write(b"\n" + to_json((key, mask_result(replay, self._masker))))
 
 
 class LoggedReplay(NamedTuple):

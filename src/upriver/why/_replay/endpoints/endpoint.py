@@ -14,9 +14,9 @@ from upriver._errors import UsageError, needs_extra
 from upriver._ledger.event import to_json
 from upriver._messages.writing import to_chat
 from upriver._model import Message
+from upriver._secrets.masker import mask
 from upriver._text.json_values import Json
 from upriver._text.terminal import shorten
-from upriver.why._masking import mask_text
 from upriver.why._replay.live_messages import read_reply
 from upriver.why._replay.replayer import CallFailed
 
@@ -130,7 +130,7 @@ class EndpointClient:
         """UsageError for a response that will never change, such as a 401. Else CallFailed."""
         # Some servers quote the rejected key in their error.
         text = response.text.replace(self._key, "****") if self._key else response.text
-        cause = f"the endpoint answered {response.status_code}: {shorten(mask_text(text), 200)}"
+        cause = f"the endpoint answered {response.status_code}: {shorten(mask(text), 200)}"
         if remedy := _REMEDIES.get(response.status_code):  # retrying cannot help
             return UsageError(cause, remedy=remedy.format(key=self._endpoint.api_key_env))
         return CallFailed(cause)

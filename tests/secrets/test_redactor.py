@@ -1,4 +1,4 @@
-"""Secrets that `_masking` alone would miss: bare after a label, or encoded."""
+"""Placeholders in a chain, also for a secret that stands bare, in part or encoded."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from upriver._ledger.event import Event
-from upriver._recorder.redactor import Redactor
+from upriver._recorder.secret_memory import ChainSecrets
 from upriver._recorder.store import Store
 
 API_KEY = "sk-live-" + "7f3a92c4d1e5f6"
@@ -100,7 +100,7 @@ PIECES += [API_KEY, b64encode(API_KEY.encode()).decode()]
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.booleans())
 def test_redacting_never_breaks_json(tmp_path, text, ensure_ascii):
     inner = json.dumps(["password=foo12345 password=u0001abc", text], ensure_ascii=ensure_ascii)
-    outer = Redactor(tmp_path / "c.jsonl")(json.dumps([inner]).encode())
+    outer = ChainSecrets(tmp_path / "c.jsonl").redact(json.dumps([inner]).encode())
     assert len(json.loads(json.loads(outer)[0])) == 2
 
 
@@ -116,3 +116,34 @@ def test_no_file_holds_the_secret_and_the_key_is_private(stored, tmp_path):
     assert not any(b"hunter" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert stat.S_IMODE((tmp_path / ".upriver/mask.key").stat().st_mode) == 0o600
     assert (tmp_path / ".upriver/.gitignore").read_text() == "*\n"
+
+
+RANDOM = "q7Zk2LmP9xWv4RtY8nBc5HdJ3sFg6Ua1Ee0Oi7Tz"
+LINES = [RANDOM + RANDOM[:24], RANDOM[::-1] + "+Ab/" * 6]
+KEY_FILE = ["-----BEGIN PRIVATE KEY-----", *LINES, "-----END PRIVATE KEY-----"]
+
+
+def test_a_key_with_line_numbers_has_the_placeholder_of_the_plain_key(stored):
+    numbered = stored("\n".join(f"{n}\t{line}" for n, line in enumerate(KEY_FILE, 1)))
+    whole = stored("\n".join(KEY_FILE), chain="other")
+    assert numbered.splitlines()[1:3] == [f"2\t{whole}", f"3\t{whole}"]
+
+
+@pytest.mark.parametrize(
+    ("first", "part"), [("\n".join(KEY_FILE), LINES[1]), (f"ya29.{RANDOM}", RANDOM)]
+)
+def test_another_writer_knows_a_secret_by_its_part(stored, first, part):
+    whole = stored(first)
+    assert stored(f"here: {part}.") == f"here: {whole}."
+
+
+def test_the_same_writer_knows_a_secret_by_any_long_piece(stored):
+    whole, piece = stored(f"token={RANDOM} x{RANDOM[7:22]}x").removeprefix("token=").split()
+    assert piece == f"x{whole}x"
+
+
+def test_the_memory_of_an_earlier_version_is_read(stored, tmp_path):
+    hidden = placeholder_in(stored("password=hunter22x", chain="other"))
+    (memory,) = tmp_path.rglob("other*.secrets")
+    memory.with_name(memory.name.replace("other", "c")).write_text(f"{hidden} 9\n")
+    assert stored("try hunter22x") == f"try {hidden}"
