@@ -72,6 +72,7 @@ class Status(StrEnum):
     TRUNCATED = "truncated"
     PARTIAL = "partial"
     PAUSED = "paused"  # stopped to wait for a person's approval: neither a call nor a failure
+    REFUSED = "refused"  # a guard, a permission rule or the user stopped it: an attempt, no failure
 
 
 class Step(Struct, gc=False):
@@ -99,6 +100,11 @@ class Step(Struct, gc=False):
     start: int | None = None  # nanoseconds since the epoch
     end: int | None = None
     line: int = 1  # the step's line in its file
+
+    @property
+    def ran(self) -> bool:
+        """False for a call that the model asked for, and that was never made."""
+        return self.status is not Status.PAUSED and self.status is not Status.REFUSED
 
 
 class Tool(Struct, frozen=True, gc=False):
@@ -138,6 +144,7 @@ class Run(Struct):
     gaps: list[str] = []  # reasons to think that steps are missing, a clause each
     declared: bool = False  # true for a step list, whose references are all of its edges
     chain: ChainState | None = None
+    attributes: dict[str, str] = {}  # session, user, service, version, environment, model
 
     @property
     def question(self) -> str:
@@ -152,9 +159,7 @@ class Run(Struct):
     def tool_calls(self) -> list[Step]:
         """The calls that this run executed."""
         return [
-            step
-            for step in self.steps
-            if step.kind is Kind.TOOL and not step.history and step.status is not Status.PAUSED
+            step for step in self.steps if step.kind is Kind.TOOL and not step.history and step.ran
         ]
 
     def conversation(self, last: int | None) -> list[Message]:
@@ -218,6 +223,7 @@ class Finding(Struct, frozen=True, gc=False):
     line: int = 1
     suppressed: str = ""  # why it does not gate: the baseline, or the policy's reason
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
+    rule: str = ""  # the id of the rule behind it, for a detector that has several
 
     @property
     def sentence(self) -> str:

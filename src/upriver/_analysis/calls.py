@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._analysis.status import Defect, Degraded, classify
-from upriver._model import Kind, Run, Status, Step
+from upriver._model import Kind, Run, Step
 from upriver._policy import Policy, ToolRules
 from upriver._text.lenient_json import parse
 
@@ -25,7 +25,7 @@ class ToolCall(Struct, frozen=True, gc=False):
 
     @property
     def ran(self) -> bool:
-        return self.step.status is not Status.PAUSED
+        return self.step.ran
 
     @property
     def failed(self) -> bool:

@@ -25,7 +25,7 @@ _DECLARED = {Status(defect.value): defect for defect in Defect}
 def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
     """The most serious defect of a tool step's result, or None if it is healthy."""
     text = step.output.text
-    if step.status is Status.PAUSED or (rules.healthy_when and matches(text, rules.healthy_when)):
+    if not step.ran or (rules.healthy_when and matches(text, rules.healthy_when)):
         return None
     has_status = step.status in _DECLARED or step.result_count is not None
     found = list(_declared(step)) if has_status else []

@@ -13,7 +13,7 @@ from upriver._text.json_values import Json, as_id, first
 from upriver._text.lenient_json import dump
 
 _KINDS = {kind.value: kind for kind in Kind}
-_STATUSES = {s.value: s for s in Status if s not in (Status.UNSET, Status.PAUSED)}
+_STATUSES = {s.value: s for s in Status if s not in (Status.UNSET, Status.PAUSED, Status.REFUSED)}
 _FIELDS = frozenset(
     {
         *("id", "kind", "name", "tool", "agent", "status", "output", "references"),
