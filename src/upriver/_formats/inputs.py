@@ -9,6 +9,7 @@ from msgspec import DecodeError
 from upriver._errors import InputError
 from upriver._formats.assemble.traces import AssembledRun, runs_of
 from upriver._formats.io import streams
+from upriver._formats.io.side_files import SideFiles
 from upriver._formats.reader import InputReader
 from upriver._formats.span import Trace
 from upriver._model import Run
@@ -44,7 +45,9 @@ def scan(path: str, folder: str = "") -> Iterator[AssembledRun]:
     A relative `path` is resolved against `folder`.
     """
     with _input_errors(path), streams.opened(path, folder) as stream:
-        yield from runs_of(InputReader(path, read_chain).read(stream))
+        yield from runs_of(
+            InputReader(path, read_chain, SideFiles.beside(path, folder)).read(stream)
+        )
 
 
 def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[AssembledRun]:

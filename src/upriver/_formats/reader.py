@@ -3,19 +3,22 @@
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import IO
 
 from upriver._errors import InputError
-from upriver._formats.containers import container_of, otlp
+from upriver._formats.containers import BINARY_CONTAINERS, GENERAL, container_of, otlp, transcript
 from upriver._formats.containers.container import ENVELOPES, Container, FileContainer
 from upriver._formats.io import streams
 from upriver._formats.io.documents import MAX_UNREADABLE, JsonDocument, Unreadable, documents
+from upriver._formats.io.side_files import SideFiles
 from upriver._formats.span import Trace
 from upriver._model import Run
 from upriver._otlp import protobuf
 from upriver._otlp.ids import identifier
 
 _HEAD = 4096
+_MAX_UNCLAIMED = 1000  # records that are kept in case a later one shows the file to be a session
 _CHAIN_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 _TRACE_ID = rb'"(?:traceId|traceID|trace_id|context\.trace_id)"\s*:\s*"([^"]{1,64})"'
 # A record with one of these keys belongs to a trace. If no container takes it, it is unreadable.
@@ -25,8 +28,16 @@ _TRACE_KEYS = frozenset({"messages", "tool_calls", "spans", "scopeSpans", "start
 class InputReader:
     """Reads one stream, called `name`. `read_chain` takes over if the stream is a chain."""
 
-    def __init__(self, name: str, read_chain: Callable[[bytes, str], list[Run]]) -> None:
+    def __init__(
+        self,
+        name: str,
+        read_chain: Callable[[bytes, str], list[Run]],
+        files: SideFiles | None = None,
+    ) -> None:
         self._name = name
+        self._files = files or SideFiles()
+        self._session: FileContainer | None = None  # the format that has claimed the file
+        self._unclaimed: list[JsonDocument] = []  # the records so far that no container matched
         self._read_chain = read_chain
         self._traces: dict[str, Trace] = {}
         self._records: dict[FileContainer, list[JsonDocument]] = {}
@@ -47,6 +58,13 @@ class InputReader:
         if _is_chain(head) and (runs := self._read_chain(stream.read(), self._name)):
             yield from runs
             return
+        for binary in BINARY_CONTAINERS:
+            if head.startswith(binary.magic):
+                yield from (self._labelled(run, binary.name) for run in binary.read(stream))
+                if self._yielded:
+                    return
+                stream.seek(start)
+        streams.refuse_archive(head)
         yield from self._json_or_protobuf(stream, head)
         yield from self._finish()
         if not self._yielded:
@@ -75,8 +93,11 @@ class InputReader:
 
     def _finish(self) -> Iterator[Run | Trace]:
         """Yields the runs of file containers and the remaining traces, at the end of the input."""
+        if not self._session:
+            for record in self._unclaimed:
+                self._account_for(record)
         for container, records in self._records.items():
-            for run in container.read(records):
+            for run in container.read(records, self._files):
                 run.gaps += self._gaps()
                 yield self._labelled(run, container.name)
         yield from self._release(list(self._traces))
@@ -87,7 +108,7 @@ class InputReader:
         for container, record in self._records_in(document):
             self._recognised = True
             if isinstance(container, FileContainer):
-                self._records.setdefault(container, []).append(record)
+                self._keep(container, record)
                 continue
             name = label or container.name
             try:
@@ -109,7 +130,10 @@ class InputReader:
     def _records_in(self, document: JsonDocument) -> Iterator[tuple[Container, JsonDocument]]:
         """Each record in `document` with its container, looking inside lists and envelopes."""
         value = document.value
-        if container := container_of(value):
+        container = container_of(value)
+        if self._session and type(value) is dict and (container is None or container in GENERAL):
+            yield self._session, document
+        elif container:
             yield container, document
         elif type(value) is list:
             for item, line in zip(value, document.lines_of_list(None, len(value)), strict=True):
@@ -118,9 +142,26 @@ class InputReader:
             inner = [value[key] for key in ENVELOPES if type(value.get(key)) in (list, dict)]
             for item in inner:
                 yield from self._records_in(JsonDocument(item, document.line))
-            is_span = "name" in value and "attributes" in value
-            if not inner and (is_span or not _TRACE_KEYS.isdisjoint(value)):
-                self._add_unreadable(Unreadable(document.line, "this record is in no known format"))
+            if not inner and len(self._unclaimed) < _MAX_UNCLAIMED:
+                self._unclaimed.append(document)
+            elif not inner:
+                self._account_for(document)
+
+    def _keep(self, container: FileContainer, record: JsonDocument) -> None:
+        """Stores a record. A session's first also claims the file's earlier, unclaimed records."""
+        records = self._records.setdefault(container, [])
+        if container is not transcript.MESSAGE_LINES:
+            if self._session is None:
+                earlier = self._unclaimed + self._records.pop(transcript.MESSAGE_LINES, [])
+                records += sorted(earlier, key=attrgetter("line"))
+            self._session = container
+        records.append(record)
+
+    def _account_for(self, record: JsonDocument) -> None:
+        """Counts a record that no container took as unreadable, if it belongs to a trace."""
+        value = record.value
+        if ("name" in value and "attributes" in value) or not _TRACE_KEYS.isdisjoint(value):
+            self._add_unreadable(Unreadable(record.line, "this record is in no known format"))
 
     def _add_unreadable(self, unreadable: Unreadable) -> None:
         self._unreadable.append(unreadable)

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 
 from upriver._errors import InputError
+from upriver._formats.containers import is_side_file
 from upriver._formats.io.streams import is_url, storage_at, storage_errors
 from upriver._model import FileError
 
 _TRACE_ENDINGS = (
     *(".json", ".jsonl", ".ndjson", ".gz", ".pb", ".binpb", ".bin", ".protobuf", ".otlp"),
-    *(".txt", ".log", ".out", ".trace"),
+    *(".txt", ".log", ".out", ".trace", ".traj", ".eval"),
 )
 _OTHER_NAMES = ("readme", "license", "licence", "notice", "changelog", "requirements", "makefile")
 _OTHER_FOLDERS = ("__pycache__", "node_modules")
@@ -42,7 +43,8 @@ def _local(path: str, errors: list[FileError]) -> Iterator[str]:
 
     for folder, folders, names in os.walk(path, onerror=note):
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        yield from (os.path.join(folder, name) for name in names if _may_be_trace(name))
+        files = (os.path.join(folder, name) for name in names if _may_be_trace(name))
+        yield from (file for file in files if not is_side_file(file))
 
 
 def _remote(url: str, errors: list[FileError]) -> list[str]:

@@ -1,5 +1,6 @@
 """A message as it was read from any provider's shape, before it is added to a run."""
 
+from enum import StrEnum
 from functools import lru_cache
 from typing import Literal
 
@@ -10,17 +11,32 @@ from upriver._model import EMPTY, Call, Capture, Content
 MessageRole = Literal["system", "user", "assistant", "tool"]
 
 
+class Origin(StrEnum):
+    """Where a message in the user's role came from. Only the user's own words authorise a call."""
+
+    USER = "user"  # as far as the format says; the builder still looks at the text
+    HARNESS = "harness"  # the agent's program wrote it, as it writes a system prompt
+    RECAP = "recap"  # a summary of the conversation so far
+    AGENT = "agent"  # another agent's prompt or report, or a task's notification; see `call_id`
+    PASTED = "pasted"  # a file, a document or an output that no call asked for; see `name`
+
+
 class ChatMessage(Struct, gc=False):
     role: MessageRole
     content: Content = EMPTY
     calls: tuple[Call, ...] = ()
-    call_id: str = ""
-    name: str = ""  # the speaker, or the tool that gave this result
+    call_id: str = ""  # the call that this answers, or that started the agent or task it is from
+    name: str = ""  # the speaker, or the tool that gave this result or pasted text
     failed: bool = False
     finish: str = ""
     tokens: int | None = None
     line: int = 0
-    agent: str = ""  # in a transcript, the sub-agent whose conversation this belongs to
+    agent: str = ""  # in a transcript, the subagent whose conversation this belongs to
+    origin: Origin = Origin.USER
+    refused: bool = False  # of a result: a permission rule, a hook or the user stopped the call
+    time: int | None = None  # nanoseconds since the epoch
+    model: str = ""  # of a reply
+    unread: tuple[str, ...] = ()  # the types of its parts that were not understood
 
 
 _FINISH_REASONS = {
@@ -74,6 +90,7 @@ def extend(messages: list[ChatMessage], more: list[ChatMessage]) -> None:
             continue
         last.content = joined([last.content, message.content])
         last.calls += message.calls
+        last.unread += message.unread
         last.finish = message.finish or last.finish
         last.tokens = message.tokens or last.tokens
 

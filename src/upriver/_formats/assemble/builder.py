@@ -19,8 +19,9 @@ from upriver._formats.assemble.answers import final_answer
 from upriver._formats.assemble.conversation import ConversationState, MessageCounts
 from upriver._formats.assemble.step_log import StepLog
 from upriver._formats.assemble.tool_calls import ToolCalls
+from upriver._formats.assemble.unread import UnreadLog
 from upriver._formats.assemble.user_messages import UserMessages
-from upriver._messages.message import ChatMessage
+from upriver._messages.message import ChatMessage, Origin
 from upriver._messages.pool import MessagePool
 from upriver._model import ABSENT, EMPTY, Content, Kind, Message, Run, Status, Step
 
@@ -44,12 +45,13 @@ class RunBuilder:
         self._calls = ToolCalls(self._log, self._counts, traced=traced, tool_spans=tool_spans)
         self._user_messages = UserMessages(self._log, traced=traced)
         self._conversations: list[ConversationState] = []
+        self._chats: dict[str, ConversationState] = {}  # a transcript's conversations, by agent
+        self.unread = UnreadLog()
 
     def transcript(self, messages: list[ChatMessage]) -> None:
-        """Adds a whole chat. Each assistant message becomes a model call."""
-        conversations: dict[str, ConversationState] = {}
+        """Adds a chat, or its next messages. Each assistant message becomes a model call."""
         for agent, part in groupby(messages, attrgetter("agent")):
-            conversation = conversations.setdefault(agent, ConversationState())
+            conversation = self._chats.setdefault(agent, ConversationState())
             self._add_chat(part, conversation, Step("", Kind.REASON, agent=agent), agent or None)
 
     def model_call(
@@ -90,6 +92,7 @@ class RunBuilder:
     def finish(self, stated_answer: Content = ABSENT, *, delegated: bool = False) -> Run:
         """The finished run, with its answer. See `final_answer` for the arguments."""
         self._calls.finish()
+        self.run.gaps += self.unread.gaps()
         last = self._log.last
         if last and (answer := final_answer(last, self.run, stated_answer, delegated=delegated)):
             self._log.add(answer)
@@ -126,7 +129,8 @@ class RunBuilder:
         for message in messages:
             name = f"{at.id or 'model'}-{len(self._log.model_calls) + 1}"
             line = message.line or at.line
-            step = Step(name, Kind.REASON, at.name, at.agent, start=at.end, line=line)
+            step = Step(name, Kind.REASON, message.model or at.name, at.agent, line=line)
+            step.start, step.end = message.time or at.end, message.time
             if message.role == "assistant":
                 step.tokens = None if self._traced else message.tokens
                 self._add_reply(message, conversation, step)
@@ -139,7 +143,7 @@ class RunBuilder:
         step.finish = step.finish or reply.finish
         step.agent = step.agent or reply.name
         self._log.add_model_call(step, conversation.last_message)
-        step.reply = self._store(reply, conversation)
+        step.reply = self._store(reply, conversation, step)
         self._user_messages.note_reply(step)
         conversation.add_reply(reply, [self._calls.add_request(call, step) for call in reply.calls])
 
@@ -153,7 +157,7 @@ class RunBuilder:
         history: bool,
     ) -> None:
         """Adds one message of a prompt."""
-        self._store(message, conversation)
+        self._store(message, conversation, at)
         if message.role == "assistant":
             self._calls.add_earlier_reply(message, conversation, at, history)
             return
@@ -163,7 +167,9 @@ class RunBuilder:
             self._calls.add_result(message, conversation, at, history)
         elif not text:
             return
-        elif message.role == "system":
+        elif message.origin not in (Origin.USER, Origin.HARNESS):
+            self._user_messages.add_foreign(message, at, caller)
+        elif message.role == "system" or message.origin is Origin.HARNESS:
             if self._counts.is_new(f"system {text}", ConversationState()):
                 self.run.system_prompts.append(message.content)
         elif conversation.last_reply and (output := speakers.text_result(text)) is not None:
@@ -172,8 +178,10 @@ class RunBuilder:
         elif self._counts.is_new(text, conversation):
             self._user_messages.add(message, conversation, at, caller)
 
-    def _store(self, message: ChatMessage, conversation: ConversationState) -> int:
+    def _store(self, message: ChatMessage, conversation: ConversationState, at: Step) -> int:
         """Appends `message` to the conversation in `Run.messages`, and returns its index."""
+        for kind in message.unread:
+            self.unread.add("part", kind, message.line or at.line)
         previous = conversation.last_message
         stored = Message(message.role, message.content, message.calls, message.call_id, previous)
         conversation.last_message = self._pool.add(stored)

@@ -118,7 +118,10 @@ class ToolCalls:
             tracked = self._new_call(Call(step.call_id, step.name, step.arguments), at)
         step = tracked.step
         step.output = better_result(step.output, result.content)
-        if result.failed:
+        step.end = step.end or result.time
+        if result.refused:
+            step.status = Status.REFUSED
+        elif result.failed:
             step.status = Status.ERROR
         if not tracked.answered:
             tracked.answered = True

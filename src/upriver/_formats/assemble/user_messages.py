@@ -4,7 +4,7 @@ from upriver._formats.assemble import speakers
 from upriver._formats.assemble.conversation import ConversationState
 from upriver._formats.assemble.pairing import WINDOW
 from upriver._formats.assemble.step_log import StepLog
-from upriver._messages.message import ChatMessage
+from upriver._messages.message import ChatMessage, Origin
 from upriver._model import Content, Kind, Step
 
 _RECENT = 16  # how many of the latest steps a message is compared with
@@ -47,6 +47,21 @@ class UserMessages:
         step.recipient = at.agent or "agent"
         step.references = (origin,) if origin and log.has(origin) else ()
         step.start, step.line = at.start, at.line
+        log.add(step)
+        log.new_inputs.append(step.id)
+
+    def add_foreign(self, message: ChatMessage, at: Step, caller: str | None) -> None:
+        """Adds a message that its format marks as not the user's, as a step."""
+        log = self._log
+        step = Step(f"message-{len(log.slots) + 1}", Kind.REASON, output=message.content)
+        step.start, step.line = at.start, at.line
+        if message.origin is Origin.PASTED:
+            step.kind, step.name, step.agent = Kind.TOOL, message.name or "attachment", at.agent
+            step.arguments, step.history = Content("{}"), True
+        else:
+            step.agent, step.recipient = message.name, at.agent or "agent"
+            origin = message.call_id or caller
+            step.references = (origin,) if origin and log.has(origin) else ()
         log.add(step)
         log.new_inputs.append(step.id)
 

@@ -2,11 +2,25 @@
 
 To add one:
 
-1. Write a module with `matches(record)`, `read(...)` and `CONTAINER`. `jaeger.py` is a short
-   `RecordContainer` that yields spans. `claude_code.py` is a `FileContainer` that turns a session
-   log into `ChatMessage`s and has `RunBuilder` make the run.
-2. Add it to `CONTAINERS`. The first match wins, so put it before the general formats, and have
-   `matches` ask for keys that only this format has.
+1. Write a module with `matches(record)`, `read(...)` and `CONTAINER`, which is of one of the kinds
+   in `container.py`. `jaeger.py` is a short `RecordContainer` that yields spans. A format of
+   messages gives them to a `Session` (`assemble/session.py`), which makes the run:
+
+       def read(records, files):
+           session = Session(run_id, "Some Agent")
+           for record in records:
+               kind = record.value.get("type")
+               if kind == "message":
+                   session.add(read_message(record.value, "user"), record.line, time=...)
+               elif kind not in _BOOKKEEPING:
+                   session.unknown(kind, record.line, record.value)
+           yield session.finish()
+
+   Every record must be taken, known to be irrelevant, or passed to `unknown`. Set
+   `ChatMessage.origin` on what arrives in the user's role and is not the user's, and
+   `ChatMessage.refused` on the result of a call that was stopped.
+2. Add it to `CONTAINERS` or `BINARY_CONTAINERS`. The first match wins, so put it before the general
+   formats, and have `matches` ask for keys that only this format has.
 3. Add an export to `tests/formats/exports.py` and a row to `docs/formats.md`.
 
 Opening the file, gzip, JSON Lines and envelopes such as `{"data": [...]}` are handled before
@@ -15,6 +29,7 @@ Opening the file, gzip, JSON Lines and envelopes such as `{"data": [...]}` are h
 Chains are not in the table: they are verified as bytes, before any JSON is parsed (`chain.py`).
 """
 
+from pathlib import Path
 from typing import Any
 
 from upriver._formats.containers import (
@@ -29,7 +44,7 @@ from upriver._formats.containers import (
     strands_result,
     transcript,
 )
-from upriver._formats.containers.container import Container
+from upriver._formats.containers.container import BinaryContainer, Container, FileContainer
 from upriver._messages.reading import is_message
 from upriver._otlp.request import ExportRequest
 
@@ -46,6 +61,20 @@ CONTAINERS: tuple[Container, ...] = (
     steplist.CONTAINER,
     transcript.MESSAGE_LINES,
 )
+BINARY_CONTAINERS: tuple[BinaryContainer, ...] = ()
+# These take any record of the right shape. In a session's file, such a record is the session's.
+GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
+
+
+def is_side_file(path: str) -> bool:
+    """Whether a file that was found in a folder belongs to a session, and is no trace by itself."""
+    file = Path(path).absolute()
+    return any(
+        isinstance(container, FileContainer)
+        and container.is_side_file is not None
+        and container.is_side_file(file)
+        for container in CONTAINERS
+    )
 
 
 def container_of(value: Any) -> Container | None:

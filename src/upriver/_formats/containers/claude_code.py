@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.containers.container import FileContainer
 from upriver._formats.io.documents import JsonDocument
+from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import read_message
 from upriver._messages.usage import total
@@ -17,11 +18,13 @@ def matches(record: Json) -> bool:
     return in_session and "type" in record and "role" in as_dict(record.get("message"))
 
 
-def read(documents: list[JsonDocument]) -> Iterator[Run]:
+def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
     """A run for each session."""
     sessions: dict[str, list[JsonDocument]] = {}
     seen: set[str] = set()
     for document in documents:
+        if not matches(document.value):
+            continue
         uuid = as_id(document.value.get("uuid"))
         if not uuid or uuid not in seen:  # a resumed session repeats its earlier lines
             seen.add(uuid)

@@ -1,9 +1,11 @@
 """What a container module declares: its name, how to recognise a record, and how to read it."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from pathlib import Path
+from typing import IO, NamedTuple
 
 from upriver._formats.io.documents import JsonDocument
+from upriver._formats.io.side_files import SideFiles
 from upriver._formats.span import Span
 from upriver._model import Run
 from upriver._text.json_values import Json, as_dict
@@ -21,14 +23,32 @@ class RecordContainer(NamedTuple):
 
 
 class FileContainer(NamedTuple):
-    """A format that spreads a run over many records, such as a session log with a message a line.
+    """A format in which the whole file is a session: a record a line, a list, or one object.
 
-    `read` is called once, at the end of the file, with all the records that matched.
+    One record that `matches` claims the file. `read` is then called once, at the end, with all of
+    the file's records, also those that did not match, and has to account for each (see `Session`).
+    Each record is an object: a list is passed item by item.
+
+    `read` also gets the files beside this one. In a folder, a file for which `is_side_file` holds
+    is not read by itself, so that must hold only if a session is there that reads it, or if the
+    file never holds a step.
     """
 
     name: str
     matches: Callable[[Json], bool]
-    read: Callable[[list[JsonDocument]], Iterable[Run]]
+    read: Callable[[list[JsonDocument], SideFiles], Iterable[Run]]
+    is_side_file: Callable[[Path], bool] | None = None
+
+
+class BinaryContainer(NamedTuple):
+    """A format that is not JSON, such as a zip archive, known by its first bytes.
+
+    `read` gets a seekable stream. It yields nothing if the content turns out to be something else.
+    """
+
+    name: str
+    magic: bytes
+    read: Callable[[IO[bytes]], Iterable[Run]]
 
 
 Container = RecordContainer | FileContainer

@@ -11,6 +11,7 @@ from upriver._errors import InputError
 from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.containers.container import FileContainer, RecordContainer
 from upriver._formats.io.documents import JsonDocument
+from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import is_item, is_message, read_message, role_of
 from upriver._messages.requests import reply_of, system_of_request, tools_of_request
@@ -52,7 +53,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
     yield run
 
 
-def read_lines(documents: list[JsonDocument]) -> Iterator[Run]:
+def read_lines(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
     """The run in a file that has one message a line."""
     lines = [document.line for document in documents]
     yield run_of(_messages([document.value for document in documents], lines), "")

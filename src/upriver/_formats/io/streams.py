@@ -82,13 +82,17 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
     if start.startswith(b"\x1f\x8b"):
         stream = _gunzipped(stream)
         start = peek(stream, 4)
-    if archive := _OTHER_ARCHIVES.get(start):
-        raise InputError(f"this is a {archive} archive", remedy="unpack it, or use gzip")
     if start.startswith(codecs.BOM_UTF8):
         stream.seek(len(codecs.BOM_UTF8))
     elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
         return io.BytesIO(read_rest(stream).decode("utf-16").encode())
     return stream
+
+
+def refuse_archive(head: bytes) -> None:
+    """Raises InputError if `head` is the start of an archive other than gzip."""
+    if archive := _OTHER_ARCHIVES.get(head[:4]):
+        raise InputError(f"this is a {archive} archive", remedy="unpack it, or use gzip")
 
 
 def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
