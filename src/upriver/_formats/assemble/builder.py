@@ -14,10 +14,10 @@ from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 
-from upriver._formats.assemble import speakers
 from upriver._formats.assemble.answers import final_answer
 from upriver._formats.assemble.conversation import ConversationState, MessageCounts
 from upriver._formats.assemble.step_log import StepLog
+from upriver._formats.assemble.text_protocol import TextProtocol
 from upriver._formats.assemble.tool_calls import ToolCalls
 from upriver._formats.assemble.unread import UnreadLog
 from upriver._formats.assemble.user_messages import UserMessages
@@ -46,6 +46,7 @@ class RunBuilder:
         self._user_messages = UserMessages(self._log, traced=traced)
         self._conversations: list[ConversationState] = []
         self._chats: dict[str, ConversationState] = {}  # a transcript's conversations, by agent
+        self._text = TextProtocol(run)
         self.unread = UnreadLog()
 
     def transcript(self, messages: list[ChatMessage]) -> None:
@@ -91,8 +92,12 @@ class RunBuilder:
 
     def finish(self, stated_answer: Content = ABSENT, *, delegated: bool = False) -> Run:
         """The finished run, with its answer. See `final_answer` for the arguments."""
+        chat = self._chats.get("")
+        if chat and chat.last_reply and chat.ends_with_reply:
+            for call in self._text.pending(chat.last_reply):
+                self._calls.add_request(call, self._log.model_calls[-1])
         self._calls.finish()
-        self.run.gaps += self.unread.gaps()
+        self.run.gaps += self.unread.gaps() + self._text.gaps()
         last = self._log.last
         if last and (answer := final_answer(last, self.run, stated_answer, delegated=delegated)):
             self._log.add(answer)
@@ -161,10 +166,13 @@ class RunBuilder:
         if message.role == "assistant":
             self._calls.add_earlier_reply(message, conversation, at, history)
             return
+        results = [message] if message.role == "tool" else []
+        if message.role == "user" and message.origin is Origin.USER:
+            results = self._text.results(message, conversation)
         conversation.ends_with_reply = False
         text = message.content.text
-        if message.role == "tool":
-            self._calls.add_result(message, conversation, at, history)
+        if results:
+            self._calls.add_results(results, conversation, at, history)
         elif not text:
             return
         elif message.origin not in (Origin.USER, Origin.HARNESS):
@@ -172,9 +180,6 @@ class RunBuilder:
         elif message.role == "system" or message.origin is Origin.HARNESS:
             if self._counts.is_new(f"system {text}", ConversationState()):
                 self.run.system_prompts.append(message.content)
-        elif conversation.last_reply and (output := speakers.text_result(text)) is not None:
-            result = ChatMessage("tool", Content(output, message.content.capture))
-            self._calls.add_result(result, conversation, at, history)
         elif self._counts.is_new(text, conversation):
             self._user_messages.add(message, conversation, at, caller)
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from upriver._formats.assemble.pairing import TrackedCall
 from upriver._messages.message import ChatMessage
+from upriver._model import Call
 
 
 class ConversationState(Struct):
@@ -13,6 +14,7 @@ class ConversationState(Struct):
     open_calls: list[TrackedCall] = []  # requested, and with no result yet
     counts: dict[str, int] = {}  # how often each message that has no id occurred
     last_reply: ChatMessage | None = None
+    text_calls: list[Call] | None = None  # in its text and unanswered; None until they are needed
     ends_with_reply: bool = False
     after_reply: "ConversationState | None" = None  # if the next prompt repeats the reply unchanged
 
@@ -22,7 +24,7 @@ class ConversationState(Struct):
             self.open_calls += calls
         else:
             self.open_calls = calls
-        self.last_reply, self.ends_with_reply = reply, True
+        self.last_reply, self.ends_with_reply, self.text_calls = reply, True, None
 
     def skip_reply(self, message: ChatMessage) -> bool:
         """Moves past `message` if it repeats the last reply, which has been processed already."""
@@ -36,7 +38,7 @@ class ConversationState(Struct):
         ):
             return False
         self.last_message, self.open_calls = after.last_message, after.open_calls
-        self.last_reply, self.ends_with_reply = message, True
+        self.last_reply, self.ends_with_reply, self.text_calls = message, True, None
         if after.open_calls:
             self.last_call = max(self.last_call, after.open_calls[-1].number)
         return True

@@ -6,7 +6,6 @@ one belongs to. This module creates or updates that call's step.
 
 from itertools import groupby
 
-from upriver._formats.assemble import speakers
 from upriver._formats.assemble.conversation import ConversationState, MessageCounts
 from upriver._formats.assemble.indirect_calls import may_be_indirect, resolve_indirect
 from upriver._formats.assemble.pairing import (
@@ -17,6 +16,7 @@ from upriver._formats.assemble.pairing import (
 )
 from upriver._formats.assemble.step_log import StepLog
 from upriver._messages.message import ChatMessage
+from upriver._messages.text_calls import calls_in
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Status, Step
 
 
@@ -99,23 +99,58 @@ class ToolCalls:
             conversation.last_call = max(conversation.last_call, tracked.number)
         conversation.add_reply(reply, calls)
 
-    def add_result(
-        self, result: ChatMessage, conversation: ConversationState, at: Step, history: bool
+    def add_results(
+        self, results: list[ChatMessage], conversation: ConversationState, at: Step, history: bool
     ) -> None:
-        """Gives a result to its call. If no call fits, one is added, so that no result is lost."""
-        text = result.content.text
-        tracked = self._index.match_result(result, conversation.open_calls)
-        if tracked is None:
-            if not text or not self._counts.is_new(f"tool {text}", conversation):
-                return
-            tracked = self._index.first_unanswered(self._model_calls - 1)
-        if tracked is None:
-            reply = conversation.last_reply.content.text if conversation.last_reply else ""
-            tracked = self._new_call(speakers.text_call(reply, result.name), at, history=history)
-        elif tracked.answered and not self._traced and result.content != tracked.step.output:
-            # A transcript repeats nothing, so a second result under one id is a second call.
-            step = tracked.step
-            tracked = self._new_call(Call(step.call_id, step.name, step.arguments), at)
+        """Gives each result to its call. If no call fits, one is added, so that none is lost."""
+        for number, result in enumerate(results, 1):
+            tracked = self._index.match_result(result, conversation.open_calls)
+            if tracked is None:
+                is_last = number == len(results)
+                for call in self._calls_without_request(result, conversation, at, history, is_last):
+                    self._answer(call, result)
+                continue
+            if tracked.answered and not self._traced and result.content != tracked.step.output:
+                # A transcript repeats nothing, so a second result under one id is a second call.
+                step = tracked.step
+                tracked = self._new_call(Call(step.call_id, step.name, step.arguments), at)
+            self._answer(tracked, result)
+
+    def _calls_without_request(
+        self,
+        result: ChatMessage,
+        conversation: ConversationState,
+        at: Step,
+        history: bool,
+        is_last: bool,
+    ) -> list[TrackedCall]:
+        """The calls that `result` answers, if no structured call asked for it.
+
+        They are in the text of the last reply, or unknown. The last result of a message answers
+        all that are left, because several calls may share one.
+        """
+        if conversation.text_calls is None:
+            reply = conversation.last_reply
+            has_text = reply is not None and not reply.calls
+            conversation.text_calls = calls_in(reply.content.text) if reply and has_text else []
+        waiting, text = conversation.text_calls, result.content.text
+        calls = waiting[:] if is_last else waiting[:1]
+        del waiting[: len(calls)]
+        if not (text or calls) or not self._counts.is_new(f"tool {text}", conversation):
+            return []
+        if tracked := self._index.first_unanswered(self._model_calls - 1):
+            return [tracked]
+        found = [
+            self._new_call(call, at, history=history)
+            for call in calls or [Call("", result.name, ABSENT)]
+        ]
+        if calls and not history and self._log.model_calls:
+            for tracked in found:
+                tracked.step.references = (self._log.model_calls[-1].id,)
+                tracked.step.line = self._log.model_calls[-1].line
+        return found
+
+    def _answer(self, tracked: TrackedCall, result: ChatMessage) -> None:
         step = tracked.step
         step.output = better_result(step.output, result.content)
         step.end = step.end or result.time
