@@ -9,6 +9,7 @@ from msgspec import DecodeError
 from upriver._errors import InputError
 from upriver._formats.assemble.traces import AssembledRun, runs_of
 from upriver._formats.io import streams
+from upriver._formats.io.paging import MISSING_PAGE
 from upriver._formats.io.side_files import SideFiles
 from upriver._formats.reader import InputReader
 from upriver._formats.span import Trace
@@ -63,6 +64,10 @@ def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iter
                             span.line = 1  # the run is reported under its first file
                         trace.spans += part.spans
                         trace.gaps += [f"in {path}, {gap}" for gap in part.gaps]
+                        trace.on_last_page |= part.on_last_page
+    for trace in whole.values():
+        if trace.on_last_page:
+            trace.gaps = [gap for gap in trace.gaps if not gap.endswith(MISSING_PAGE)]
     with _input_errors(paths[0]):
         yield from runs_of(whole.values())
 

@@ -4,20 +4,23 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import IO
+from typing import IO, Any
 
 from upriver._errors import InputError
 from upriver._formats.containers import BINARY_CONTAINERS, GENERAL, container_of, otlp, transcript
 from upriver._formats.containers.container import ENVELOPES, Container, FileContainer
 from upriver._formats.io import streams
 from upriver._formats.io.documents import MAX_UNREADABLE, JsonDocument, Unreadable, documents
+from upriver._formats.io.paging import MISSING_PAGE, Paging
 from upriver._formats.io.side_files import SideFiles
 from upriver._formats.span import Trace
 from upriver._model import Run
 from upriver._otlp import protobuf
 from upriver._otlp.ids import identifier
+from upriver._text.json_values import Json
 
 _HEAD = 4096
+_PAGED = (*ENVELOPES, "content", "events", "observations", "messages", "value")
 _MAX_UNCLAIMED = 1000  # records that are kept in case a later one shows the file to be a session
 _CHAIN_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 _TRACE_ID = rb'"(?:traceId|traceID|trace_id|context\.trace_id)"\s*:\s*"([^"]{1,64})"'
@@ -41,6 +44,8 @@ class InputReader:
         self._read_chain = read_chain
         self._traces: dict[str, Trace] = {}
         self._records: dict[FileContainer, list[JsonDocument]] = {}
+        self._paging = Paging()
+        self._held: list[Run] = []  # read while a further page was due
         self._unreadable: list[Unreadable] = []
         self._gap_reported = False  # whether some run lists the unreadable records as a gap
         self._yielded = False
@@ -88,7 +93,7 @@ class InputReader:
                 self._add_unreadable(item)
                 continue
             yield from self._read_document(item, "OTLP protobuf" if binary else "")
-            if not item.data:
+            if not item.data and not self._paging.is_incomplete:
                 yield from self._release(last_lines.pop(item.line, ()))
 
     def _finish(self) -> Iterator[Run | Trace]:
@@ -96,6 +101,9 @@ class InputReader:
         if not self._session:
             for record in self._unclaimed:
                 self._account_for(record)
+        for run in self._held:
+            run.gaps += self._gaps()
+            yield run
         for container, records in self._records.items():
             for run in container.read(records, self._files):
                 run.gaps += self._gaps()
@@ -105,6 +113,8 @@ class InputReader:
     def _read_document(self, document: JsonDocument, label: str) -> Iterator[Run]:
         """Yields a document's runs and stores its spans. `label` overrides the container's name."""
         lines: dict[str, int] | None = None
+        if type(document.value) is dict and (listed := _listed(document.value)) is not None:
+            self._paging.add(document.value, len(listed))
         for container, record in self._records_in(document):
             self._recognised = True
             if isinstance(container, FileContainer):
@@ -114,7 +124,11 @@ class InputReader:
             try:
                 for item in container.read(record):
                     if isinstance(item, Run):
-                        yield self._labelled(item, name)
+                        self._labelled(item, name)
+                        if self._paging.is_incomplete:
+                            self._held.append(item)
+                        else:
+                            yield item
                         continue
                     if lines is None:
                         lines = document.lines_of_ids() if document.data else {}
@@ -173,17 +187,19 @@ class InputReader:
         for trace_id in ids:
             if trace := self._traces.pop(trace_id, None):
                 trace.gaps += self._gaps()
+                trace.on_last_page = self._paging.has_last_page
                 self._yielded = True
                 yield trace
 
     def _gaps(self) -> list[str]:
-        """The unreadable records so far, as an entry for `Run.gaps`."""
+        """The unreadable records so far, and any missing page, as entries for `Run.gaps`."""
+        pages = [MISSING_PAGE] if self._paging.is_incomplete else []
         if not self._unreadable:
-            return []
+            return pages
         self._gap_reported = True
         first, more = self._unreadable[0], len(self._unreadable) - 1
         others = f", nor could {more} more" if more else ""
-        return [f"line {first.line} could not be read ({first.cause}){others}"]
+        return [f"line {first.line} could not be read ({first.cause}){others}", *pages]
 
     def _labelled(self, run: Run, container: str) -> Run:
         run.file, run.container, self._yielded = self._name, container, True
@@ -209,6 +225,13 @@ class InputReader:
             "not a trace in any known format",
             remedy="give OTLP, a backend's JSON export, a chat transcript or a step list",
         )
+
+
+def _listed(reply: Json) -> list[Any] | None:
+    """The records in what may be an API's reply; None if it has no list of them."""
+    if "type" in reply or "name" in reply:
+        return None  # a record, whose fields are not paging marks
+    return next((reply[key] for key in _PAGED if type(reply.get(key)) is list), None)
 
 
 def _is_chain(head: bytes) -> bool:

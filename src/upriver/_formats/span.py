@@ -33,6 +33,7 @@ class Span(Struct, gc=False):
     scope: str = ""  # the instrumentation that wrote it
     line: int = 1
     partial: bool = False  # an update or a log record, to be merged into its span
+    resource: Json | None = None  # what is said of its process, or of its whole trace
 
     def get(self, *keys: str) -> Any:
         """The value of the first of these attributes that the span has."""
@@ -87,6 +88,7 @@ class Span(Struct, gc=False):
         if other.partial or not self.events:
             self.events += other.events
         self.parent, self.name = self.parent or other.parent, self.name or other.name
+        self.resource = self.resource or other.resource
         self.start, self.end = self.start or other.start, self.end or other.end
         if other.status is Status.ERROR or self.status is Status.UNSET:
             self.status, self.message = other.status, other.message
@@ -100,6 +102,7 @@ class Trace(Struct):
     container: str
     spans: list[Span] = []
     gaps: list[str] = []
+    on_last_page: bool = False  # its file has the last page of a paged reply
 
 
 _MAX_PATH = 16

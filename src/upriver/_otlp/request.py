@@ -67,7 +67,12 @@ class _ScopeRecords(Struct, rename="camel", gc=False):
     log_records: list[dict[str, Any]] | None = None
 
 
+class _Resource(Struct, gc=False):
+    attributes: list[_KeyValue] | dict[str, Any] | None = None
+
+
 class _ResourceRecords(Struct, rename="camel", gc=False):
+    resource: _Resource | None = None
     scope_spans: list[_ScopeRecords] = []
     instrumentation_library_spans: list[_ScopeRecords] = []
     scope_logs: list[_ScopeRecords] = []
@@ -78,12 +83,12 @@ class ExportRequest(Struct, rename="camel", gc=False):
     batches: list[_ResourceRecords] = []
     resource_logs: list[_ResourceRecords] = []
 
-    def scopes(self) -> Iterator[_ScopeRecords]:
-        """The scopes of every resource, with their spans or log records."""
-        for resource in self.resource_spans + self.batches + self.resource_logs:
-            yield from resource.scope_spans
-            yield from resource.instrumentation_library_spans
-            yield from resource.scope_logs
+    def scopes(self) -> Iterator[tuple[Json, _ScopeRecords]]:
+        """Each scope with its spans or log records, after the attributes of its resource."""
+        for each in self.resource_spans + self.batches + self.resource_logs:
+            attributes = lazy_attributes(each.resource.attributes if each.resource else None)
+            for scope in each.scope_spans + each.instrumentation_library_spans + each.scope_logs:
+                yield attributes, scope
 
 
 _decode = msgspec.json.Decoder(ExportRequest).decode

@@ -55,19 +55,15 @@ class RunBuilder:
             conversation = self._chats.setdefault(agent, ConversationState())
             self._add_chat(part, conversation, Step("", Kind.REASON, agent=agent), agent or None)
 
+    def history(self, prompt: list[ChatMessage], at: Step) -> None:
+        """Adds the start of a later prompt, for model calls that the trace has lost."""
+        self._add_prompt(prompt, Step("", Kind.REASON, agent=at.agent, line=at.line), None)
+
     def model_call(
         self, step: Step, prompt: list[ChatMessage], reply: list[ChatMessage], caller: str | None
     ) -> None:
         """Adds the new messages of `prompt`, then `step`, then the calls that `reply` asks for."""
-        conversation = self._conversation_of(prompt)
-        start = len(conversation.prompt)
-        current_turn = start or self._start_of_turn(prompt)
-        if start < len(prompt) and conversation.skip_reply(prompt[start]):
-            start += 1
-        conversation.after_reply = None
-        for index in range(start, len(prompt)):
-            self._add_input(prompt[index], conversation, step, caller, history=index < current_turn)
-        conversation.prompt = prompt
+        conversation = self._add_prompt(prompt, step, caller)
         # The next prompt may repeat the reply in another form, so the reply gets its own state.
         after = ConversationState(last_message=conversation.last_message)
         if reply and reply[0].role == "assistant":
@@ -82,8 +78,10 @@ class RunBuilder:
             after.counts = dict(conversation.counts)
             self._add_chat(reply, after, step, caller)
 
-    def tool_span(self, step: Step) -> None:
-        """Adds a tool call that is known to have been started."""
+    def tool_span(self, step: Step, *, retrieves: bool = False) -> None:
+        """Adds a call that is known to have been started. A retrieval's text goes into prompts."""
+        if retrieves:
+            self._user_messages.retrieved.add(step.output.text, step.arguments.text)
         self._calls.add_span(step)
 
     def add(self, step: Step) -> None:
@@ -104,6 +102,21 @@ class RunBuilder:
         self.run.steps = self._calls.in_order([s for s in self._log.slots if s is not None])
         return self.run
 
+    def _add_prompt(
+        self, prompt: list[ChatMessage], at: Step, caller: str | None
+    ) -> ConversationState:
+        """Adds the messages of `prompt` that are new, and returns its conversation."""
+        conversation = self._conversation_of(prompt)
+        start = len(conversation.prompt)
+        current_turn = start or self._start_of_turn(prompt)
+        if start < len(prompt) and conversation.skip_reply(prompt[start]):
+            start += 1
+        conversation.after_reply = None
+        for index in range(start, len(prompt)):
+            self._add_input(prompt[index], conversation, at, caller, history=index < current_turn)
+        conversation.prompt = prompt
+        return conversation
+
     def _conversation_of(self, prompt: list[ChatMessage]) -> ConversationState:
         """The conversation whose latest prompt `prompt` starts with, or else a new one."""
         for known in reversed(self._conversations):
@@ -119,7 +132,7 @@ class RunBuilder:
 
     def _start_of_turn(self, prompt: list[ChatMessage]) -> int:
         """The index in a conversation's first prompt before which calls are of earlier turns."""
-        if self._tool_spans:
+        if self._tool_spans and self._log.model_calls:
             return len(prompt)
         return next((n for n in reversed(range(len(prompt))) if prompt[n].role == "user"), 0)
 
@@ -176,10 +189,11 @@ class RunBuilder:
         elif not text:
             return
         elif message.origin not in (Origin.USER, Origin.HARNESS):
-            self._user_messages.add_foreign(message, at, caller)
+            if not self._traced or self._counts.is_new(f"{message.origin} {text}", conversation):
+                self._user_messages.add_foreign(message, at, caller)
         elif message.role == "system" or message.origin is Origin.HARNESS:
             if self._counts.is_new(f"system {text}", ConversationState()):
-                self.run.system_prompts.append(message.content)
+                self._user_messages.add_system(message, at)
         elif self._counts.is_new(text, conversation):
             self._user_messages.add(message, conversation, at, caller)
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from upriver._messages.message import joined
 from upriver._messages.wrappers import arguments_of, sole
 from upriver._model import EMPTY, Content, Kind, Status, Step
 from upriver._text.json_values import as_dict, as_text, first
@@ -55,7 +56,8 @@ def resolve_indirect(step: Step) -> None:
         text = value if type(value) is str else dump(value)
         _make_message(step, Content(text, step.arguments.capture), "")
     elif recipient := _handoff_target(step):
-        _make_message(step, EMPTY if step.arguments.text == "{}" else step.arguments, recipient)
+        given = [each for each in (step.arguments, step.output) if each.text not in ("", "{}")]
+        _make_message(step, joined(given), recipient)
     else:
         step.name, step.arguments = dispatched_call(step.name, step.arguments)
 

@@ -160,7 +160,7 @@ class ToolCalls:
             step.status = Status.ERROR
         if not tracked.answered:
             tracked.answered = True
-            self._log.new_inputs.append(step.id)
+            self._log.add_input(step, step.agent)
 
     def requesting_reply(self, result: ChatMessage) -> int | None:
         """The index in `Run.messages` of the reply that asked for `result`, if it is known."""

@@ -1,18 +1,22 @@
 """Turns traces into runs: removes duplicate spans, and joins traces that are one conversation."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from operator import attrgetter
 
 from msgspec import Struct
 
-from upriver._formats.assemble.span_tree import SpanTree
-from upriver._formats.assemble.steps import fill_run
+from upriver._formats.assemble.spans.duplicates import is_mcp, is_same_tool
+from upriver._formats.assemble.spans.steps import fill_run
+from upriver._formats.assemble.spans.tree import SpanTree
 from upriver._formats.dialects.cache import TraceCache
 from upriver._formats.dialects.parsed_span import TOOL, ParsedSpan
 from upriver._formats.span import Span, Trace
 from upriver._model import Run
 
 _MAX_PENDING = 4096  # how many traces of one call are held back to be joined
+_Interval = tuple[str, int, int]  # a step's name, start and end
 
 
 class AssembledRun(Struct):
@@ -50,6 +54,7 @@ def runs_of(items: Iterable[Run | Trace]) -> Iterator[AssembledRun]:
 
 def _all_runs(items: Iterable[Run | Trace]) -> Iterator[AssembledRun]:
     single_calls: list[_ParsedTrace] = []
+    calls: deque[_Interval] = deque(maxlen=_MAX_PENDING)
     for item in items:
         if isinstance(item, Run):
             # A receiver gives every trace a chain, those with no step too.
@@ -59,15 +64,29 @@ def _all_runs(items: Iterable[Run | Trace]) -> Iterator[AssembledRun]:
         parsed = _parse(item)
         if len(parsed.tree.steps) != 1:
             found = _assemble(parsed, (item.id,))
+            calls += [(s.name, s.start or 0, s.end or 0) for s in found.run.steps]
             del parsed  # frees the spans before the caller works on the run
             item.spans.clear()
             yield found
             continue
         single_calls.append(parsed)
         if len(single_calls) == _MAX_PENDING:
-            yield from _join_single_calls(single_calls)
+            yield from _join_single_calls(_without_mcp_copies(single_calls, calls))
             single_calls = []
-    yield from _join_single_calls(single_calls)
+    yield from _join_single_calls(_without_mcp_copies(single_calls, calls))
+
+
+def _without_mcp_copies(
+    traces: list[_ParsedTrace], calls: Iterable[_Interval]
+) -> list[_ParsedTrace]:
+    """`traces`, less MCP spans that lost their parent and that ran during a call of their tool."""
+
+    def is_copy(step: ParsedSpan) -> bool:
+        start = step.span.start or 0
+        during = (name for name, begin, end in calls if begin <= start < end)
+        return is_mcp(step) and any(is_same_tool(name, step.name) for name in during)
+
+    return [each for each in traces if each.trace.gaps or not is_copy(each.tree.steps[0])]
 
 
 def _parse(trace: Trace) -> _ParsedTrace:
@@ -124,14 +143,23 @@ def _join_single_calls(traces: list[_ParsedTrace]) -> Iterator[AssembledRun]:
     waiting: dict[str, tuple[ParsedSpan, list[_ParsedTrace]]] = {}  # by the id of a requested call
     for parsed in sorted(traces, key=lambda r: (r.tree.steps[0].span.start or 0, r.trace.id)):
         step = parsed.tree.steps[0]
-        requester, group = waiting.get(_answered_call_id(step), (None, []))
-        if requester is None or not _continues(step, requester):
-            groups.append(group := [])
+        known = [waiting[call] for call in _answered_call_ids(step) if call in waiting]
+        earlier = {id(g): g for requester, g in known if g and _continues(step, requester)}
+        group, *others = earlier.values() or [[]]
+        if not group:
+            groups.append(group)
+        for other in others:  # a model call without its prompt had begun a group of its own
+            group += other
+            other.clear()
         group.append(parsed)
         waiting.update(
             (c.id, (step, group)) for message in step.reply for c in message.calls if c.id
         )
-    for group in groups:
+    for group in groups:  # a tool whose clock is behind came before its request
+        lone = group[0].tree.steps[0] if len(group) == 1 else None
+        if lone and lone.kind is TOOL and (later := waiting.get(lone.call_id)) and later[1]:
+            later[1].append(group.pop())
+    for group in filter(None, groups):
         first = group[0].trace
         spans = [span for parsed in group for span in parsed.trace.spans]
         gaps = [gap for parsed in group for gap in parsed.trace.gaps]
@@ -139,11 +167,13 @@ def _join_single_calls(traces: list[_ParsedTrace]) -> Iterator[AssembledRun]:
         yield _assemble(_parse(whole) if group[1:] else group[0], tuple(r.trace.id for r in group))
 
 
-def _answered_call_id(step: ParsedSpan) -> str:
-    return step.prompt[-1].call_id if step.prompt else step.call_id
+def _answered_call_ids(step: ParsedSpan) -> list[str]:
+    """The calls that a tool span carries out, or whose results a prompt has in its last turn."""
+    turn = takewhile(lambda message: message.role != "user", step.prompt[:-65:-1])
+    return [message.call_id for message in turn if message.call_id][::-1] or [step.call_id]
 
 
 def _continues(step: ParsedSpan, requester: ParsedSpan) -> bool:
-    if step.kind is TOOL:
+    if step.kind is TOOL or not step.prompt:
         return True
     return step.prompt[0].role == "tool" or step.prompt[: len(requester.prompt)] == requester.prompt

@@ -1,8 +1,11 @@
-"""Decides whether a message of role `user` is from the user or from another agent."""
+"""Decides whose words a message in the user's or the system's role holds."""
+
+from msgspec.structs import replace
 
 from upriver._formats.assemble import speakers
 from upriver._formats.assemble.conversation import ConversationState
 from upriver._formats.assemble.pairing import WINDOW
+from upriver._formats.assemble.retrieved import RetrievedText
 from upriver._formats.assemble.step_log import StepLog
 from upriver._messages.message import ChatMessage, Origin
 from upriver._model import Content, Kind, Step
@@ -16,6 +19,8 @@ class UserMessages:
     def __init__(self, log: StepLog, *, traced: bool) -> None:
         self._log = log
         self._traced = traced
+        self.retrieved = RetrievedText()
+        self._reminders: set[Content] = set()
         self._replies: dict[str, Step] = {}  # model calls, by the text of their reply
 
     def note_reply(self, model_call: Step) -> None:
@@ -26,8 +31,11 @@ class UserMessages:
     def add(
         self, message: ChatMessage, conversation: ConversationState, at: Step, caller: str | None
     ) -> None:
-        """Adds `message` to `Run.user_messages`, or as a step if an agent or a tool wrote it."""
-        text = speakers.strip_harness_blocks(message.content.text)
+        """Adds what a person typed to `Run.user_messages`, and the rest of `message` as steps."""
+        if speakers.is_recap(message.content.text):
+            self.add_foreign(replace(message, origin=Origin.RECAP), at, caller)
+            return
+        text = self._own_words(message, at)
         if not text:
             return
         log, is_opening = self._log, conversation.last_reply is None
@@ -35,35 +43,71 @@ class UserMessages:
         models = log.model_calls
         starts_subagent = is_opening and bool(models) and models[0].agent != at.agent
         from_agent = bool(message.name) and any(m.agent == message.name for m in models[-WINDOW:])
+        content = Content(text, message.content.capture)
         if caller is None and not (
             source or starts_subagent or from_agent or speakers.is_relayed(text)
         ):
-            log.run.user_messages.append(Content(text, message.content.capture))
+            log.run.user_messages.append(content)
             log.last = None
             return
         origin = source.id if source else caller
-        step = Step(f"message-{len(log.slots) + 1}", Kind.REASON, output=message.content)
-        step.agent = source.agent if source else message.name
-        step.recipient = at.agent or "agent"
-        step.references = (origin,) if origin and log.has(origin) else ()
-        step.start, step.line = at.start, at.line
-        log.add(step)
-        log.new_inputs.append(step.id)
+        references = (origin,) if origin and log.has(origin) else ()
+        self._add_message(content, source.agent if source else message.name, references, at)
+
+    def add_system(self, message: ChatMessage, at: Step) -> None:
+        """Adds a system prompt to `Run.system_prompts`, less what was pasted into it."""
+        if speakers.is_recap(message.content.text):
+            self.add_foreign(replace(message, origin=Origin.RECAP), at, None)
+        elif text := self._own_words(message, at):
+            self._log.run.system_prompts.append(Content(text, message.content.capture))
 
     def add_foreign(self, message: ChatMessage, at: Step, caller: str | None) -> None:
-        """Adds a message that its format marks as not the user's, as a step."""
+        """Adds a message whose `origin` is not the user."""
         log = self._log
-        step = Step(f"message-{len(log.slots) + 1}", Kind.REASON, output=message.content)
-        step.start, step.line = at.start, at.line
-        if message.origin is Origin.PASTED:
-            step.kind, step.name, step.agent = Kind.TOOL, message.name or "attachment", at.agent
-            step.arguments, step.history = Content("{}"), True
+        if message.origin is Origin.HARNESS:
+            if message.content not in self._reminders:
+                self._reminders.add(message.content)
+                log.run.system_prompts.append(message.content)
+        elif message.origin is Origin.PASTED:
+            name = message.name or "attachment"
+            step = Step(f"{name}-{len(log.slots) + 1}", Kind.TOOL, name, at.agent, Content("{}"))
+            step.output, step.history = message.content, True  # a source, but no call of this run
+            self._add_step(step, at)
+        elif message.origin is Origin.RECAP:
+            sources = log.take_inputs_of(at.agent)
+            self._add_message(message.content, at.agent, sources, at)
         else:
-            step.agent, step.recipient = message.name, at.agent or "agent"
-            origin = message.call_id or caller
-            step.references = (origin,) if origin and log.has(origin) else ()
-        log.add(step)
-        log.new_inputs.append(step.id)
+            origin = message.call_id or caller or ""
+            sources = log.take_inputs_of(origin) if origin and origin != at.agent else ()
+            sources = sources or ((origin,) if log.has(origin) else ())
+            self._add_message(message.content, message.name, sources, at)
+            if origin and origin != at.agent:
+                log.inputs_of[origin].append(log.new_inputs[-1])  # a later report builds on this
+
+    def _own_words(self, message: ChatMessage, at: Step) -> str:
+        """The text of `message`, less retrieved text and the harness's blocks, which are added."""
+        text, blocks = speakers.split_blocks(message.content.text)
+        for block in blocks:
+            if block.origin is not Origin.AGENT:
+                block.content = Content(self.retrieved.without(block.content.text))
+            if block.content.text:
+                self.add_foreign(block, at, None)
+        return self.retrieved.without(text)
+
+    def _add_message(
+        self, content: Content, sender: str, references: tuple[str, ...], at: Step
+    ) -> None:
+        step = Step(f"message-{len(self._log.slots) + 1}", Kind.REASON, "", sender, output=content)
+        step.recipient, step.references = at.agent or "agent", references
+        self._add_step(step, at)
+
+    def _add_step(self, step: Step, at: Step) -> None:
+        step.start, step.line = at.start, at.line
+        last = self._log.last
+        self._log.add(step)
+        self._log.add_input(step, at.agent)
+        if not self._traced:
+            self._log.last = last  # what arrives after the last reply does not undo the answer
 
     def _source_of(self, text: str, at: Step, is_opening: bool) -> Step | None:
         """The step whose output or arguments a framework copied into `text`, if there is one."""

@@ -34,7 +34,8 @@ def read(document: JsonDocument) -> Iterator[Span]:
     trace = as_dict(record.get("trace")) or record
     trace_id = as_id(trace.get("id"))
     root = f"trace-{trace_id}"
-    yield Span(trace_id, root, attributes=_content(trace) | {"span.type": "agent"})
+    attributes = _content(trace) | {"span.type": "agent"}
+    yield Span(trace_id, root, attributes=attributes, resource=_resource(trace))
     for observation in objects(record["observations"] or trace.get("observations")):
         span = _span(observation, trace_id)
         span.parent = span.parent or root
@@ -64,7 +65,16 @@ def _span(observation: Json, trace_id: str) -> Span:
         status=Status.ERROR if observation.get("level") == "ERROR" else Status.UNSET,
         message=as_text(first(observation, "statusMessage", "status_message")),
         scope=as_text(as_dict(metadata.get("scope")).get("name")),
+        resource=_resource(observation),
     )
+
+
+def _resource(record: Json) -> Json:
+    """What a trace or an observation says of its session, user, release and environment."""
+    metadata = as_dict(_decoded(record.get("metadata"), deep=True))
+    keys = ("sessionId", "session_id", "userId", "user_id", "release", "version", "environment")
+    own = {key: record[key] for key in keys if record.get(key)}
+    return metadata | attributes_of(metadata.get("resourceAttributes")) | own
 
 
 def _content(record: Json) -> Json:

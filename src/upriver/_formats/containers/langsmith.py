@@ -60,6 +60,8 @@ def _span(run: Json, trace: str, parent: str) -> Span:
         message=as_text(run.get("error")),
         scope="langsmith",
         partial="run_type" not in run or run.get("operation") == "patch",
+        # The run's own `session_id` is its project, so only the metadata's counts.
+        resource={"langsmith.trace.session_name": run.get("session_name")} | metadata,
     )
 
 

@@ -25,15 +25,15 @@ def read(document: JsonDocument) -> Iterator[Span]:
     request = (
         document.value if type(document.value) is ExportRequest else convert_request(document.value)
     )
-    for scope in request.scopes():
+    for resource, scope in request.scopes():
         scope_name = (scope.scope and scope.scope.name) or ""
         for span in scope.spans or ():
-            yield _span(span, scope_name)
+            yield _span(span, scope_name, resource)
         for record in scope.log_records or ():
             yield from spans_of(record, any_value(record.get("body")))
 
 
-def _span(span: OtlpSpan, scope_name: str) -> Span:
+def _span(span: OtlpSpan, scope_name: str, resource: Json) -> Span:
     status, start, end = span.status, span.start_time_unix_nano, span.end_time_unix_nano
     dropped = span.dropped_attributes_count, span.dropped_events_count
     found = Span(
@@ -49,6 +49,7 @@ def _span(span: OtlpSpan, scope_name: str) -> Span:
         (status and status.message) or "",
         (total(*dropped) or 0) if any(dropped) else 0,
         scope_name,
+        resource=resource,
     )
     for event in span.events or ():
         fields = {key: decoded(value) for key, value in lazy_attributes(event.attributes).items()}

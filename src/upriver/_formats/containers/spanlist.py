@@ -56,7 +56,17 @@ def _span(record: Json) -> Span:
         message,
         sum(as_count(record.get(key)) or 0 for key in _DROPPED),
         as_text(as_dict(first(record, "scope", "instrumentationScope")).get("name")),
+        resource=_resource(record),
     )
+
+
+def _resource(record: Json) -> Json:
+    resource = first(record, "resource", "resource_attributes", "ResourceAttributes")
+    fields = as_dict(resource)
+    found = attributes_of(first(fields, "attributes", "_attributes") or resource)
+    endpoint = as_dict(record.get("localEndpoint"))  # Zipkin
+    service = first(record | endpoint, "service_name", "serviceName", "ServiceName")
+    return {"service.name": service} | found if service else found
 
 
 def _attributes(record: Json) -> Json:

@@ -34,7 +34,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
     run.capture_hint = 'add "metrics": result.metrics.get_summary() to result.to_dict()'
     run.tokens = tokens_of(metrics.get("accumulated_usage")) or run.tokens
     if not cycles:
-        run.gaps.append("the result holds only the last message, and no tool calls")
+        run.gaps.append(f"the result holds only the last message; {run.capture_hint}")
     yield run
 
 

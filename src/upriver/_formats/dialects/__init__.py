@@ -19,10 +19,11 @@ from upriver._formats.dialects import (
     openllmetry,
     plain,
     pydantic_ai,
+    retrieval,
     vercel,
 )
 from upriver._formats.dialects.cache import TraceCache
-from upriver._formats.dialects.parsed_span import ParsedSpan, SpanKind
+from upriver._formats.dialects.parsed_span import OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
 
 
@@ -34,6 +35,10 @@ class Dialect(NamedTuple):
     capture_hint: str
 
 
+_GENAI_HINT = (
+    "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
+)
 DIALECTS = (
     Dialect(
         "Vercel AI SDK",
@@ -75,8 +80,10 @@ DIALECTS = (
         genai.kind_of,
         genai.fill,
         ("gen_ai.", "mcp.method.name"),
-        "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
-        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only",
+        _GENAI_HINT,
+    ),
+    Dialect(
+        "OpenTelemetry GenAI", retrieval.kind_of, retrieval.fill, retrieval.MARKERS, _GENAI_HINT
     ),
     Dialect(
         "plain attributes",
@@ -91,7 +98,11 @@ DIALECTS = (
     ),
 )
 _BY_NAME = {dialect.name: dialect for dialect in DIALECTS}
-_GENAI = _BY_NAME["OpenTelemetry GenAI"]
+# Attributes that state a span's kind, each from a list that a convention or a backend fixes.
+_KIND_KEYS = (
+    *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "span.type"),
+    *("mlflow.spanType", "langsmith.span.kind", "langfuse.observation.type"),
+)
 
 # Producers that use a common dialect but have their own capture switch, by instrumentation scope.
 _PRODUCERS = {
@@ -124,8 +135,13 @@ def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> P
     parsed = ParsedSpan(span, kind, dialects[0].name if dialects else "")
     for dialect in dialects:
         parsed.kind = parsed.kind or dialect.kind_of(span)
+    if parsed.kind is None:
+        stated = span.text(*_KIND_KEYS).strip('"')
+        parsed.unknown_kind = "" if stated.lower() == "unknown" else stated
     for dialect in dialects:
         dialect.fill(span, parsed, cache)
+    if parsed.kind is TOOL and "(merged" in parsed.name:
+        parsed.kind = OTHER  # Google ADK's summary of parallel calls, in whichever dialect
     return parsed
 
 
@@ -145,5 +161,5 @@ def _dialects_of(keys: tuple[str, ...], has_events: bool) -> list[Dialect]:
         dialect
         for dialect in DIALECTS
         if any(key.startswith(dialect.markers) for key in keys)
-        or (has_events and dialect is _GENAI)
+        or (has_events and dialect.fill is genai.fill)
     ]

@@ -12,22 +12,25 @@ from upriver._model import Call, Tool
 from upriver._text.json_values import as_count, as_dict, as_id, objects
 from upriver._text.lenient_json import dump, structured
 
+_RETRIEVALS = ("retrieval", "retrieve", "vector_db_retrieve", "search_memory")
 _KINDS = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "call_llm"), MODEL),
     **dict.fromkeys(("chat.completions", "completion", "responses", "generate"), MODEL),
-    **dict.fromkeys(("execute_tool", "tools/call", "retrieval"), TOOL),
+    **dict.fromkeys(("execute_tool", "tools/call", *_RETRIEVALS), TOOL),
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), AGENT),
     **dict.fromkeys(("create_agent", "embeddings", "embedding", "execute_task"), OTHER),
-    **dict.fromkeys(("agent_step", "execute_event_loop_cycle", "chain"), OTHER),
+    **dict.fromkeys(("agent_step", "execute_event_loop_cycle", "chain", "plan"), OTHER),
+    **dict.fromkeys(("rerank", "evaluate", "guardrail", "handoff", "agent_handoff"), OTHER),
 }
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "gen_ai.tool.arguments", "gen_ai.tool.args"),
-    *("gen_ai.tool.input", "gen_ai.tool.parameters", "gen_ai.retrieval.query.text"),
+    *("gen_ai.tool.input", "gen_ai.tool.parameters"),
 )
 _RESULT = (
     *("gen_ai.tool.call.result", "gen_ai.tool.result", "gen_ai.tool.output"),
-    *("gen_ai.tool.response", "gen_ai.retrieval.documents", "gen_ai.output"),
+    *("gen_ai.tool.response", "gen_ai.output"),
 )
+_MCP_RESPONSE = ("mcp.response.value", "traceloop.entity.output", "output.value")
 _PROMPT = ("gen_ai.input.messages", "gen_ai.prompt", "gen_ai.request.messages", "gen_ai.input")
 _REPLY = ("gen_ai.output.messages", "gen_ai.completion", "gen_ai.response.text", "gen_ai.output")
 _CACHE_READ = ("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read.input_tokens")
@@ -52,6 +55,9 @@ def kind_of(span: Span) -> SpanKind | None:
         return found
     if "gen_ai.tool.name" in span.attributes or span.text("mcp.method.name") == "tools/call":
         return TOOL
+    if method := span.text("mcp.method.name"):
+        has_text = method == "resources/read" and span.lazy(*_RESULT) is not None
+        return TOOL if has_text else OTHER
     return None
 
 
@@ -63,6 +69,10 @@ def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     if parsed.kind is TOOL:
         _tool(span, parsed, cache)
         return
+    if "tools/list" in span.name:
+        listed = structured(span.get(*_RESULT, *_MCP_RESPONSE))
+        listed = as_dict(listed).get("result", listed)
+        cache.add_definitions(as_dict(listed).get("tools", listed))
     if parsed.tokens is None and parsed.kind is not OTHER:
         parsed.tokens = _tokens(span)
     cache.add_definitions(span.lazy("gen_ai.tool.definitions", "gen_ai.request.available_tools"))
@@ -74,6 +84,8 @@ def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     parsed.name = parsed.name or span.text("gen_ai.tool.name", "mcp.tool.name")
+    if not parsed.name and span.text("gen_ai.operation.name") in _RETRIEVALS:
+        parsed.retrieves = True
     parsed.call_id = parsed.call_id or as_id(span.get("gen_ai.tool.call.id", "gen_ai.tool.call_id"))
     parsed.fill_io(span.get(*_ARGUMENTS), span.get(*_RESULT))
     if parsed.input is None or parsed.output is None:

@@ -13,7 +13,14 @@ from upriver._model import Tool
 from upriver._text.json_values import Json, as_count, as_dict, as_id, as_text, objects
 from upriver._text.lenient_json import dump, structured
 
-_KINDS = {"LLM": MODEL, "TOOL": TOOL, "RETRIEVER": TOOL, "AGENT": AGENT}
+_KINDS = {
+    "LLM": MODEL,
+    "TOOL": TOOL,
+    "RETRIEVER": TOOL,
+    "AGENT": AGENT,
+    **dict.fromkeys(("CHAIN", "EMBEDDING", "RERANKER", "GUARDRAIL", "EVALUATOR", "PROMPT"), OTHER),
+    **dict.fromkeys(("INTERNAL", "CLIENT", "SERVER"), OTHER),  # OTLP's own span kinds
+}
 
 
 def kind_of(span: Span) -> SpanKind | None:
@@ -22,12 +29,13 @@ def kind_of(span: Span) -> SpanKind | None:
         return OTHER  # the hand-off is already read from the model's tool call
     if kind == "LLM" and "._prepare_" in span.name:
         return OTHER  # LlamaIndex gives this kind to the span that only builds the request
-    return _KINDS.get(kind, OTHER) if kind not in ("", "UNKNOWN") else None
+    return _KINDS.get(kind)
 
 
 def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     if parsed.kind is OTHER:
         return
+    parsed.retrieves |= span.text("openinference.span.kind").upper() == "RETRIEVER"
     metadata = as_dict(structured(span.get("metadata")))
     parsed.agent = parsed.agent or span.text("agent.name") or as_text(metadata.get("lc_agent_name"))
     if parsed.kind is TOOL:
@@ -47,6 +55,8 @@ def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     documents = [as_dict(row.get("document")) for row in objects(span.rows("retrieval.documents"))]
     if any("content" in document for document in documents):
         parsed.fill_io(output="\n\n".join(as_text(d.get("content")) for d in documents))
+    elif documents and span.lazy("output.value") is None:
+        parsed.fill_io(output=documents)
     parsed.fill_io(
         span.get("input.value", "tool_call.function.arguments"), span.get("output.value")
     )

@@ -38,6 +38,9 @@ class ParsedSpan(Struct, gc=False, eq=False):
     tokens: int | None = None
     finish: str = ""
     failed: bool = False
+    retrieves: bool = False  # a tool span that fetches documents or memories for a prompt
+    implied: bool = False  # a retrieval that the trace does not call one: a source, but no call
+    unknown_kind: str = ""  # the kind that the span states, if no dialect knows it
 
     @property
     def lacks_prompt(self) -> bool:

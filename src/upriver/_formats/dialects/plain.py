@@ -20,13 +20,15 @@ _TYPE = (
     *("mlflow.spanType", "mastra.span.type", "braintrust.span.type", "spring.ai.kind"),
     *("haystack.component.type", "type", "kind"),
 )
+_RETRIEVALS = ("retriever", "retrieval", "memory", "rag_vector_operation")
 _WORDS = {
     MODEL: "llm generation chat chat_model model model_generation llm_generation llm_call",
     TOOL: "tool function tool_call mcp_tool_call client_tool_call "
-    "provider_tool_call retriever retrieval",
+    "provider_tool_call " + " ".join(_RETRIEVALS),
     AGENT: "agent agent_run workflow workflow_run",
     OTHER: "span chain event embedding prompt parser guardrail evaluator task model_step "
-    "model_chunk advisor chat_client",
+    "model_chunk advisor chat_client reranker general score eval review automation facet "
+    "preprocessor classifier",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _TOOL_NAME = (
@@ -62,7 +64,7 @@ def kind_of(span: Span) -> SpanKind | None:
         return TOOL
     word = span.text(*_TYPE).strip('"').lower()
     is_model = word.endswith("generator") or span.lazy(*_MODEL_SIGNS) is not None
-    return MODEL if is_model else _KINDS.get(word)
+    return MODEL if is_model else TOOL if word.endswith("retriever") else _KINDS.get(word)
 
 
 def has_content(span: Span) -> bool:
@@ -84,6 +86,7 @@ def fill(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     parsed.name = parsed.name or span.text(*_TOOL_NAME)
+    parsed.retrieves |= span.text(*_TYPE).strip('"').lower().endswith(_RETRIEVALS)
     parsed.call_id = parsed.call_id or as_id(
         span.get("tool.call_id", "tool_call_id", "haystack.tool.call.id")
     )

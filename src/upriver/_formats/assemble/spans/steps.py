@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from upriver._formats.assemble import length_limits
 from upriver._formats.assemble.builder import RunBuilder
-from upriver._formats.assemble.span_tree import SpanTree
-from upriver._formats.assemble.speakers import strip_harness_blocks
+from upriver._formats.assemble.retrieved import has_documents
+from upriver._formats.assemble.spans import length_limits
+from upriver._formats.assemble.spans.attributes import run_attributes
+from upriver._formats.assemble.spans.tree import SpanTree
+from upriver._formats.assemble.speakers import split_blocks
 from upriver._formats.dialects import producer_of
 from upriver._formats.dialects.parsed_span import AGENT, MODEL, TOOL, ParsedSpan
 from upriver._formats.span import Span, decoded
+from upriver._messages.message import ChatMessage
 from upriver._messages.requests import prompt_of, reply_of
 from upriver._messages.usage import total
 from upriver._messages.wrappers import result_of, span_arguments
@@ -31,25 +34,30 @@ _OUTCOME_KEYS = ("answer", "output", "raw", "result", "response", "outputs")
 
 def fill_run(run: Run, tree: SpanTree) -> None:
     """Gives `run` the steps, user messages, token count, producer and gaps of `tree`."""
+    run.gaps += tree.gaps
+    run.attributes = run_attributes(parsed.span for parsed in tree.spans)
     if not tree.steps:
         return
+    if model := next((p.name for p in tree.steps if p.kind is MODEL and p.name), ""):
+        run.attributes["model"] = model
     limit = length_limits.length_limit(tree.spans)
     if limit is not None:
         length_limits.mark_messages(tree.steps, limit)
-    tool_spans = any(parsed.kind is TOOL for parsed in tree.steps)
+    tool_spans = any(parsed.kind is TOOL and not parsed.retrieves for parsed in tree.steps)
     builder = RunBuilder(run, traced=True, tool_spans=tool_spans)
     _number_unnamed_agents(tree.steps)
     steps: dict[ParsedSpan, Step] = {}
+    lost = _lost_requests(tree)
     for parsed in tree.steps:
         step = steps[parsed] = _step(parsed)
         if parsed.kind is TOOL:
             _fill_call(step, parsed, limit)
-            builder.tool_span(step)
+            if parsed in lost:
+                builder.history(lost[parsed], step)
+            builder.tool_span(step, retrieves=parsed.retrieves and parsed not in tree.callers)
             continue
-        has_system = not parsed.system or (parsed.prompt and parsed.prompt[0].role == "system")
-        prompt = parsed.prompt if has_system or not parsed.prompt else parsed.system + parsed.prompt
         caller = steps.get(tree.callers[parsed]) if parsed in tree.callers else None
-        builder.model_call(step, prompt, parsed.reply, caller.id if caller else None)
+        builder.model_call(step, _prompt(parsed), parsed.reply, caller.id if caller else None)
     last = tree.steps[-1]
     enclosing = tree.outermost()
     needs_root_output = last.kind is TOOL or last.lacks_reply or last in tree.callers
@@ -64,7 +72,36 @@ def fill_run(run: Run, tree: SpanTree) -> None:
             step.turn = step.turn or 1
     run.tokens = total(*tree.tokens())
     run.producer, run.capture_hint = producer_of(tree.steps[0])
-    run.gaps += _gaps(tree, tool_spans)
+    run.gaps += _gaps(tree, tool_spans, run.capture_hint)
+
+
+def _prompt(parsed: ParsedSpan) -> list[ChatMessage]:
+    has_system = not parsed.system or (parsed.prompt and parsed.prompt[0].role == "system")
+    return parsed.prompt if has_system or not parsed.prompt else parsed.system + parsed.prompt
+
+
+def _lost_requests(tree: SpanTree) -> dict[ParsedSpan, list[ChatMessage]]:
+    """The conversation up to its request, for each tool span that precedes every prompt.
+
+    The model calls before such a span were lost, or were traced without their prompts.
+    """
+    early: dict[str, ParsedSpan] = {}
+    for parsed in tree.steps:
+        if parsed.kind is TOOL and not parsed.retrieves:
+            early.setdefault(parsed.call_id or parsed.name, parsed)
+        elif parsed.prompt and early:
+            prompt = _prompt(parsed)
+            requests = {
+                early[key]: prompt[: number + 1]
+                for number, message in enumerate(prompt)
+                for call in message.calls
+                if (key := call.id if call.id in early else call.tool) in early
+            }
+            replies = [m for p in tree.steps if p.kind is MODEL and not p.prompt for m in p.reply]
+            return {} if any(message.calls for message in replies) else requests
+        elif parsed.prompt:
+            break
+    return {}
 
 
 def _number_unnamed_agents(spans: list[ParsedSpan]) -> None:
@@ -123,6 +160,12 @@ def _fill_call(step: Step, parsed: ParsedSpan, limit: int | None) -> None:
     if limit is not None:
         step.arguments = _mark_if_cut(step.arguments, parsed.input, limit)
         step.output = _mark_if_cut(step.output, parsed.output, limit)
+    if parsed.retrieves:
+        # The application made this call, and later calls do not depend on knowing its query.
+        step.arguments = step.arguments if step.arguments.text else Content("{}")
+        step.history = parsed.implied
+        if not has_documents(step.output.text):
+            step.output = ABSENT
     if step.status is Status.PAUSED:
         step.output = EMPTY
     elif failed:
@@ -140,7 +183,7 @@ def _root_input(enclosing: list[ParsedSpan]) -> list[Content]:
     value = structured(given)
     messages = prompt_of(value) or prompt_of(first(as_dict(value), *_TASK_KEYS))
     words = [
-        (strip_harness_blocks(message.content.text), message)
+        (split_blocks(message.content.text)[0], message)
         for message in messages
         if message.role == "user"
     ]
@@ -160,7 +203,7 @@ def _root_output(enclosing: list[ParsedSpan], limit: int | None) -> Content:
     return ABSENT
 
 
-def _gaps(tree: SpanTree, tool_spans: bool) -> list[str]:
+def _gaps(tree: SpanTree, tool_spans: bool, hint: str) -> list[str]:
     """The reasons to think that steps are missing, for `Run.gaps`."""
     gaps = []
     if dropped := sum(parsed.span.dropped for parsed in tree.steps):
@@ -173,7 +216,9 @@ def _gaps(tree: SpanTree, tool_spans: bool) -> list[str]:
     if any(d.prompt and d.prompt[-1].content.capture is Capture.CUT for d in needed):
         gaps.append("the tracer cut a prompt short (raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)")
     if not tool_spans and models and (models[-1].lacks_reply or _lacks_results(models)):
-        gaps.append("tool calls would show only in the model's messages, and those are missing")
+        gaps.append(
+            f"tool calls would show only in the model's messages, and those are missing; {hint}"
+        )
     return gaps
 
 

@@ -1,52 +1,53 @@
 """Decides which spans of a trace are steps. A call that several spans report counts once."""
 
-import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from upriver._formats.assemble.indirect_calls import dispatched_call
+from upriver._formats.assemble.spans import duplicates, kinds
+from upriver._formats.assemble.spans.order import Order
+from upriver._formats.assemble.unread import UnreadLog
 from upriver._formats.dialects import parse_span
 from upriver._formats.dialects.cache import TraceCache
-from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
+from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan
 from upriver._formats.dialects.plain import has_content
 from upriver._formats.span import Span
-from upriver._messages.wrappers import arguments_of
 from upriver._model import Status
 
 _STEPS = (MODEL, TOOL)
-_TOOL_SPAN = (
-    r"(?:execute_tool|running tool|tools/call|tool_call|tool)[ .:_]+\[?'?([^\]']+)'?\]?|(.+)\.tool"
-)
-_MODEL_WORDS = r"(?i)(?<![a-z])(?:llm|chat|completions?|generation|model)(?![a-z])"
-_MODEL_SIGNS = (
-    "gen_ai.prompt",
-    "gen_ai.completion",
-    "gen_ai.input.",
-    "gen_ai.usage.",
-    "llm.input",
-    "llm.output",
-    "llm.token_count",
-    "llm.model",
-    "usage",
-)
+_RECENT = 16  # how many tool spans a later one is compared with
 
 
 class SpanTree:
     """The parsed spans of one trace, given in order of their start, with their parents.
 
-    `steps` has the model calls and the tool calls, without duplicates.
+    `steps` has the model calls and the tool calls, without duplicates and in order. `gaps` has
+    the reasons to doubt that.
     """
 
     def __init__(self, spans: list[Span], cache: TraceCache) -> None:
         self.spans = [parse_span(span, cache) for span in spans]
         by_id = {parsed.span.id: parsed for parsed in reversed(self.spans)}
         self.parents = {parsed: by_id.get(parsed.span.parent) for parsed in self.spans}
+        self.gaps: list[str] = []
         self._top_down = self._parents_first()
+        if self.gaps:  # the parents are wrong, so the clocks are the better guide
+            self.parents, self._top_down = dict.fromkeys(self.spans), self.spans
         self._guess_kinds(cache)
+        self._find_other_calls(cache)
         self.callers: dict[ParsedSpan, ParsedSpan] = {}  # the tool call that each span ran inside
+        self._drop_implied_retrievals()
         self._merge_nested()
         self._merge_duplicates()
-        self.steps = [parsed for parsed in self._top_down if parsed.kind in _STEPS]
+        self._merge_tool_duplicates()
+        steps = [parsed for parsed in self._top_down if parsed.kind in _STEPS]
+        order = Order(steps, self.callers)
+        self.steps = order.sorted()
+        if early := order.unplaced(self.parents):
+            self.gaps.append(
+                f"the call on line {early.span.line} starts before its parent span, and no call id "
+                "gives its place; synchronise the hosts' clocks"
+            )
 
     def _parents_first(self) -> list[ParsedSpan]:
         """The spans by start time, but each after its parent. A cycle of parents is broken."""
@@ -60,6 +61,9 @@ class SpanTree:
             while (parent := self.parents[parsed]) and parent not in placed:
                 if parent in path:
                     self.parents[parsed] = None
+                    self.gaps[:] = [
+                        "spans name each other as parent, so their nesting is not known"
+                    ]
                     break
                 path[parsed := parent] = None
             placed.update(dict.fromkeys(reversed(path)))
@@ -68,25 +72,63 @@ class SpanTree:
     def _guess_kinds(self, cache: TraceCache) -> None:
         """Guesses the kind of each span that no dialect could classify."""
         unknown = [parsed for parsed in self.spans if parsed.kind in (None, AGENT)]
-        kinds = {parsed.kind for parsed in self.spans}
-        if None not in kinds and not kinds.isdisjoint(_STEPS):
+        found = {parsed.kind for parsed in self.spans}
+        if None not in found and not found.isdisjoint(_STEPS):
             return
         inner = set(self.parents.values())
         has_requests = any(message.calls for parsed in self.spans for message in parsed.reply)
         for parsed in unknown:
             is_leaf = parsed not in inner
             if parsed.kind is None:
-                kind = _guess_kind(parsed.span, is_leaf and not has_requests and TOOL not in kinds)
+                may_be_tool = is_leaf and not has_requests and TOOL not in found
+                kind = kinds.guess_kind(parsed.span, may_be_tool)
             else:
-                kind = MODEL if kinds.isdisjoint(_STEPS) else None
+                kind = MODEL if found.isdisjoint(_STEPS) else None
             if kind is None:
                 continue
             guess = parse_span(parsed.span, cache, kind)
             # An agent span counts as a model call only if its output lists tool calls.
             if parsed.kind is None or any(message.calls for message in guess.reply):
-                parsed.input = parsed.output = None
-                parsed.merge(guess)
-                parsed.kind, parsed.tokens, parsed.failed = kind, guess.tokens, guess.failed
+                _become(parsed, guess)
+
+    def _find_other_calls(self, cache: TraceCache) -> None:
+        """Looks at the innermost spans with content that are no step and are inside none.
+
+        One that is named as a requested tool, or as a retrieval, is that. One that states an
+        unknown kind is a gap.
+        """
+        inner = set(self.parents.values())
+        leaves = [p for p in self.spans if p.kind in (None, OTHER) and p not in inner]
+        leaves = [parsed for parsed in leaves if parsed.unknown_kind or has_content(parsed.span)]
+        if not leaves:
+            return
+        inside: set[ParsedSpan | None] = set()
+        for parsed in self._top_down:
+            if parsed.kind in _STEPS or self.parents[parsed] in inside:
+                inside.add(parsed)
+        requested = {c.tool for p in self.spans for message in p.reply for c in message.calls}
+        unread = UnreadLog()
+        for parsed in (leaf for leaf in leaves if leaf not in inside):
+            span = parsed.span
+            if parsed.kind is None and span.name in requested:
+                _become(parsed, parse_span(span, cache, TOOL))
+            elif kinds.is_named_as_retrieval(span) and has_content(span):
+                _become(parsed, parse_span(span, cache, TOOL))
+                parsed.retrieves = parsed.implied = True
+            elif parsed.unknown_kind and has_content(span):
+                unread.add("span", parsed.unknown_kind, span.line)
+        self.gaps += unread.gaps()
+
+    def _drop_implied_retrievals(self) -> None:
+        """Keeps a vector store's span only if no tool call or declared retrieval covers it."""
+        implied = [parsed for parsed in self.spans if parsed.implied]
+        calls = [p.span for p in self.spans if p.kind is TOOL and not p.implied] if implied else []
+        starts = [span.start or 0 for span in calls]
+        for parsed in implied:
+            start = parsed.span.start or 0
+            before = bisect_right(starts, start)
+            if any(start < (span.end or 0) for span in calls[max(0, before - _RECENT) : before]):
+                parsed.kind, parsed.retrieves = OTHER, False
 
     def _merge_nested(self) -> None:
         """Passes agent names down the tree, merges nested spans of one call, and sets `callers`."""
@@ -94,7 +136,7 @@ class SpanTree:
         nested: defaultdict[ParsedSpan, list[ParsedSpan]] = defaultdict(list)
         for parsed in self._top_down:
             if parsed.kind is TOOL and not parsed.name:
-                parsed.name = _tool_name(parsed.span.name) or parsed.span.name
+                parsed.name = kinds.tool_name(parsed.span.name) or parsed.span.name
             if (parent := self.parents[parsed]) is None:
                 continue
             parsed.agent = parsed.agent or parent.agent
@@ -120,11 +162,13 @@ class SpanTree:
             inner = [parsed for parsed in nested.get(outer, ()) if parsed.kind is outer.kind]
             if outer.kind is TOOL:
                 for parsed in inner:
-                    if _is_same_call(outer, parsed):
+                    if duplicates.is_same_nested_call(outer, parsed, only=len(inner) == 1):
                         outer.failed = (
                             outer.failed if len(inner) > 1 else outer.failed or _failed(parsed)
                         )
                         _merge(outer, parsed)
+                    elif parsed.retrieves and parsed.output is None and outer.output is not None:
+                        parsed.kind = OTHER  # what the model got of it is the tool's result
             elif len(inner) == 1:
                 _merge(outer, inner[0])
             elif outer.kind is MODEL and outer in above_model and (inner or not outer.tokens):
@@ -144,11 +188,30 @@ class SpanTree:
                 last
                 and parsed.tokens
                 and parsed.tokens == last.tokens
-                and _overlap(last.span, parsed.span)
+                and last.span.name != parsed.span.name
+                and duplicates.overlap(last.span, parsed.span)
             ):
                 _merge(last, parsed)
             else:
                 last = parsed
+
+    def _merge_tool_duplicates(self) -> None:
+        """Merges the spans of one tool call that two tracers did not nest."""
+        recent: list[ParsedSpan] = []
+        for parsed in self.spans:
+            if parsed.kind is not TOOL:
+                continue
+            start = parsed.span.start or 0
+            if recent:
+                recent = [one for one in recent[-_RECENT:] if start < (one.span.end or 0)]
+            same = next((one for one in recent if duplicates.is_same_tool_call(one, parsed)), None)
+            if same is None:
+                recent.append(parsed)
+                continue
+            recent.remove(same)
+            kept, other = (parsed, same) if duplicates.is_mcp(same) else (same, parsed)
+            kept.failed |= _failed(other)
+            _merge(kept, other)
 
     def tokens(self) -> Iterator[int]:
         """The token count of each model call, and of each agent span with no count below it."""
@@ -166,41 +229,16 @@ class SpanTree:
         return [d for d in self._top_down if d.kind not in _STEPS and d not in self.callers]
 
 
-def _guess_kind(span: Span, may_be_tool: bool) -> SpanKind | None:
-    if any(key.startswith(_MODEL_SIGNS) for key in span.attributes):
-        return MODEL
-    if any(event.name.startswith("gen_ai.") for event in span.events):
-        return MODEL
-    if not span.attributes:
-        return None
-    if not has_content(span):
-        return None
-    if _tool_name(span.name):
-        return TOOL
-    if not may_be_tool:
-        return None
-    return MODEL if re.search(_MODEL_WORDS, span.name) else TOOL
-
-
-def _tool_name(span_name: str) -> str:
-    found = re.fullmatch(_TOOL_SPAN, span_name[:200])
-    return (found[1] or found[2]) if found else ""
-
-
-def _is_same_call(outer: ParsedSpan, inner: ParsedSpan) -> bool:
-    """Whether two nested tool spans are one call, as a framework's and its MCP client's are."""
-    if outer.call_id and inner.call_id:
-        return outer.call_id == inner.call_id
-    name = dispatched_call(outer.name, arguments_of(outer.input))[0]
-    return name == inner.name or name.endswith(tuple(mark + inner.name for mark in "_.-/"))
+def _become(parsed: ParsedSpan, guess: ParsedSpan) -> None:
+    """Gives `parsed` the kind and the content of `guess`, a second reading of its span."""
+    parsed.input = parsed.output = None
+    parsed.merge(guess)
+    parsed.kind, parsed.tokens, parsed.failed = guess.kind, guess.tokens, guess.failed
+    parsed.retrieves = guess.retrieves
 
 
 def _failed(parsed: ParsedSpan) -> bool:
     return parsed.failed or parsed.span.status is Status.ERROR
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.name != other.name and (other.start or 0) < (one.end or 0)
 
 
 def _merge(kept: ParsedSpan, duplicate: ParsedSpan) -> None:

@@ -1,0 +1,62 @@
+"""Finds a run's session, user, service, version and environment, under every common convention."""
+
+from collections.abc import Iterable
+
+from upriver._formats.span import Span, decoded
+from upriver._text.json_values import Json, as_dict, as_id
+from upriver._text.lenient_json import parse, structured
+
+# For each key of `Run.attributes`, the names that it goes by, the most specific first.
+_NAMES = {
+    "session": "session.id gen_ai.conversation.id gen_ai.session.id gen_ai.thread.id "
+    "langfuse.session.id langsmith.trace.session_id gcp.vertex.agent.session_id "
+    "mlflow.trace.session session_id sessionId conversation_id conversationId thread_id threadId",
+    "user": "user.id enduser.id enduser.pseudo.id gen_ai.user.id langfuse.user.id "
+    "mlflow.trace.user user_id userId gen_ai.request.user gen_ai.user llm.user",
+    "service": "service.name gen_ai.application_name openinference.project.name "
+    "langsmith.trace.session_name",
+    "version": "service.version langfuse.release langfuse.version gen_ai.agent.version app.version "
+    "release revision_id version",
+    "environment": "deployment.environment.name deployment.environment langfuse.environment "
+    "gen_ai.environment environment env",
+}
+# Conventions that let the application add its own metadata put it under one of these.
+_PREFIXES = (
+    *("", "metadata.", "traceloop.association.properties.", "ai.telemetry.metadata."),
+    *("langsmith.metadata.", "langfuse.trace.metadata.", "ai.settings.context."),
+)
+_RANKS = {
+    prefix + name: (key, rank)
+    for key, names in _NAMES.items()
+    for rank, name in enumerate(names.split())
+    for prefix in _PREFIXES
+}
+_KEYS = frozenset(_RANKS)
+_SEARCHED = 32  # spans of a trace; these attributes are on the first ones, or on all
+
+
+def run_attributes(spans: Iterable[Span]) -> dict[str, str]:
+    """The attributes that `spans`, or their resources, give. Among equals the first span wins."""
+    best: dict[str, tuple[int, str]] = {}
+    for fields in _holders(spans):
+        for name in sorted(_KEYS.intersection(fields)):
+            key, rank = _RANKS[name]
+            if (key not in best or rank < best[key][0]) and (value := _value(fields[name])):
+                best[key] = rank, value
+    return {key: best[key][1] for key in _NAMES if key in best}
+
+
+def _holders(spans: Iterable[Span]) -> Iterable[Json]:
+    resource = None
+    for span, _ in zip(spans, range(_SEARCHED), strict=False):
+        yield span.attributes
+        if "metadata" in span.attributes:
+            yield as_dict(structured(span.get("metadata")))
+        if span.resource and span.resource is not resource:
+            yield (resource := span.resource)
+
+
+def _value(value: object) -> str:
+    """An attribute as text. MLflow writes every value as JSON, so a string has quotes."""
+    text = as_id(decoded(value))
+    return as_id(parse(text)) if text.startswith('"') else text
