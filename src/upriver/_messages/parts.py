@@ -1,20 +1,34 @@
 """Reads one part of a message, in any provider's shape: text, a tool call or a tool result."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from upriver._messages.message import ChatMessage
+from upriver._messages.message import ChatMessage, Origin
+from upriver._messages.ui_parts import is_tool_part, read_tool_part
+from upriver._messages.unread import is_call_or_result, may_hold_call
 from upriver._messages.wrappers import MEDIA, arguments_of, result_of, sole, text_content
 from upriver._model import ABSENT, Call, Content
 from upriver._text.json_values import Json, as_dict, as_id, as_text, first
 from upriver._text.lenient_json import dump
 
-Part = Content | Call | ChatMessage
+
+class UnreadPart(NamedTuple):
+    """A part of an unknown type that could be a call or a result."""
+
+    kind: str
+
+
+Part = Content | Call | ChatMessage | UnreadPart
 
 _IGNORED = MEDIA | {
     *("thinking", "redacted_thinking", "reasoning", "step-start", "uri", "file", "input_file"),
-    *("binary", "item_reference", "mcp_list_tools", "mcp_approval_response", "compaction"),
+    *("binary", "item_reference", "mcp_list_tools", "mcp_approval_response"),
+    *("source", "source-url", "source-document", "reasoning-file", "redacted-reasoning", "video"),
+    *("tool-approval-request", "tool-approval-response", "container_upload", "tool_reference"),
+    *("video_url", "audio_url", "document_url", "image_file", "output_audio", "reasoning_content"),
+    *("image-url", "audio-url", "video-url", "document-url", "image-data", "file-data", "file-url"),
 }
+_CITATIONS = ("annotations", "citations", "providerMetadata", "providerOptions")
 # Bedrock and Gemini give a part no type, but one key that names it.
 _KEYED = {
     **dict.fromkeys(("toolUse", "functionCall", "function_call", "tool_call"), "tool_call"),
@@ -22,7 +36,9 @@ _KEYED = {
     "tool_call_result": "tool_call_result",
     **dict.fromkeys(("functionResponse", "function_response"), "function_response"),
     **dict.fromkeys(("executableCode", "executable_code"), "executable_code"),
-    **dict.fromkeys(("reasoningContent", "cachePoint", "image"), "reasoning"),
+    **dict.fromkeys(("reasoningContent", "cachePoint", "image", "video"), "reasoning"),
+    "document": "document",
+    "searchResult": "search_result",
     **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), "file"),
 }
 
@@ -39,11 +55,15 @@ def read_part(part: Any) -> list[Part]:
         return reader(part)
     if kind in _IGNORED or part.get("thought") is True:
         return []
+    if is_tool_part(kind, part):
+        return list(read_tool_part(part))
+    if kind.startswith("data-") and "toolCallId" not in part:
+        return []  # an application's data for its own page, which the model does not see
     if kind.endswith(("_tool_result", "_call_output")):
         return _result(part)
     if kind.endswith("_call"):
         return _hosted_call(part)
-    return _untyped(part)
+    return _untyped(part, kind)
 
 
 def read_call(part: Json) -> Call:
@@ -76,7 +96,26 @@ def _text(part: Json) -> list[Part]:
 
 
 def _call(part: Json) -> list[Part]:
-    return [read_call(part)]
+    """A call. Chat front ends write its result into the same part."""
+    has_result = part.get("result") is not None or part.get("output") is not None
+    return [read_call(part), *(_result(part) if has_result else ())]
+
+
+def _document(part: Json) -> list[Part]:
+    """A document or a search result that was attached to a message, if it is text."""
+    source = as_dict(part.get("source"))
+    body = source.get("data") if source.get("type") == "text" else None
+    body = body or first(source, "content", "text") or first(part, "content", "text")
+    if not body:
+        return []
+    texts = (part.get("title"), part.get("source"), part.get("context"), result_of(body)[0].text)
+    content = Content("\n".join(filter(None, map(as_text, texts))))
+    return [ChatMessage("user", content, name=as_text(part.get("type")), origin=Origin.PASTED)]
+
+
+def _compaction(part: Json) -> list[Part]:
+    summary = as_text(part.get("content"))
+    return [ChatMessage("user", Content(summary), origin=Origin.RECAP)] if summary else []
 
 
 def _result(part: Json) -> list[Part]:
@@ -87,8 +126,13 @@ def _result(part: Json) -> list[Part]:
     content, failed = result_of(value)
     failed = failed or bool(part.get("is_error") or part.get("isError"))
     name = as_text(first(part, "name", "toolName", "tool_name"))
-    failed = failed or part.get("status") in ("error", "failed")
-    return [ChatMessage("tool", content, (), _call_id(part), name, failed)]
+    failed = failed or part.get("status") in ("error", "failed") or part.get("outcome") == "failed"
+    refused = part.get("outcome") == "denied" or as_dict(value).get("type") == "execution-denied"
+    return [ChatMessage("tool", content, (), _call_id(part), name, failed, refused=refused)]
+
+
+def _tool_error(part: Json) -> list[Part]:
+    return _result(part | {"output": part.get("error"), "is_error": True})
 
 
 def _anthropic_result(part: Json) -> list[Part]:
@@ -137,7 +181,7 @@ def _instruction(part: Json) -> list[Part]:
     return [ChatMessage("system", result_of(part.get("content"))[0])]
 
 
-def _untyped(part: Json) -> list[Part]:
+def _untyped(part: Json, kind: str) -> list[Part]:
     """Reads a part that has no known type, by its keys."""
     for key, inner in part.items():
         if key in _KEYED and type(inner) is dict:
@@ -146,10 +190,17 @@ def _untyped(part: Json) -> list[Part]:
             return read_part(inner | {"type": _KEYED[key]})
     if "function" in part or ("name" in part and ("arguments" in part or "args" in part)):
         return _call(part)
-    if "call_id" in part or "tool_call_id" in part:
+    has_id = "call_id" in part or "tool_call_id" in part
+    if has_id and part.keys().isdisjoint(("input", "action", "parameters")):
         return _result(part)
     # An unknown part is kept as JSON, because a value in a later call may come from it.
-    return _text(part) if type(part.get("text")) is str else [Content(dump(part))]
+    has_text = type(part.get("text")) is str
+    kept: list[Part] = _text(part) if has_text else [Content(dump(part))]
+    fields = {key: value for key, value in part.items() if key not in _CITATIONS}
+    # An object with no type may be the application's own data, so there it takes stronger signs.
+    if may_hold_call(fields) if kind else any(map(is_call_or_result, (part, *part.values()))):
+        kept.append(UnreadPart(kind or next(iter(part))))
+    return kept
 
 
 _READERS: dict[str, Callable[[Json], list[Part]]] = {
@@ -165,6 +216,9 @@ _READERS: dict[str, Callable[[Json], list[Part]]] = {
     "function_response": _function_response,
     "executable_code": _executable_code,
     "server_tool_call": _server_call,
+    "tool-error": _tool_error,
+    **dict.fromkeys(("document", "search_result"), _document),
+    "compaction": _compaction,
     "retry-prompt": _retry_prompt,
     "system-prompt": _instruction,
 }

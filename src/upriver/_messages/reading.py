@@ -3,13 +3,31 @@
 import re
 from typing import Any
 
-from upriver._messages.message import ChatMessage, MessageRole, extend, finish_reason, joined
-from upriver._messages.parts import Part, read_call, read_part
+from upriver._messages.message import (
+    ChatMessage,
+    MessageRole,
+    Origin,
+    extend,
+    finish_reason,
+    joined,
+)
+from upriver._messages.parts import Part, UnreadPart, read_call, read_part
 from upriver._messages.reprs import message_in
+from upriver._messages.ui_parts import read_tool_part
+from upriver._messages.unread import is_call_or_result
 from upriver._messages.usage import tokens_of
 from upriver._messages.wrappers import result_of, text_content
 from upriver._model import ABSENT, EMPTY, Call, Content
-from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
+from upriver._text.json_values import (
+    Json,
+    as_dict,
+    as_id,
+    as_list,
+    as_text,
+    first,
+    nanoseconds,
+    objects,
+)
 from upriver._text.lenient_json import structured
 
 _SPELLINGS: dict[MessageRole, str] = {
@@ -19,6 +37,13 @@ _SPELLINGS: dict[MessageRole, str] = {
     "tool": "tool function ipython observation environment tool-response functionexecutionresult",
 }
 _ROLES = {name: role for role, names in _SPELLINGS.items() for name in names.split()}
+_USUAL_KEYS = frozenset({"role", "content", "parts", "name", "id", "type", "finish_reason"})
+_NO_CALL_KEYS = frozenset(
+    {
+        *("contents", "blocks", "tools", "functions", "metadata", "response_metadata", "meta"),
+        *("additional_kwargs", "invalid_tool_calls", "tool_call_chunks", "extra", "annotations"),
+    }
+)
 _ITEM_ENDINGS = ("_call", "_call_output", "reasoning", "item_reference")
 
 
@@ -77,18 +102,57 @@ def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
         if is_item(message):
             return _grouped(read_part(message), "assistant", "")
         message = _without_envelope(message)
-    role = role_of(message) or default
+    known = role_of(message)
+    role = known or _role_by_fields(message, default)
     parts = message.get("parts")
     if type(parts) is list:
         pieces = [piece for part in parts for piece in read_part(part)]
     else:
         pieces = _tool_message(message) if role == "tool" else _body(message, role)
+    if not message.keys() <= _USUAL_KEYS:
+        pieces = _with_other_calls(message, pieces)
     found = _grouped(pieces, role, as_text(message.get("name") or message.get("source")))
+    if known is None and role == "user" and message.get("role"):
+        for each in found:
+            each.origin = Origin.AGENT if each.origin is Origin.USER else each.origin
     if role == "assistant":
         found = found or [ChatMessage(role)]
         if len(message) > 2:
             _add_finish_and_usage(found[-1], message)
+    if len(message) > 2 and (time := nanoseconds(first(message, "createdAt", "created_at"))):
+        for each in found:
+            each.time = time
     return found
+
+
+def _role_by_fields(message: Json, default: MessageRole) -> MessageRole:
+    """The role of a message that states none, or one that is not known."""
+    if not message.get("role"):
+        return default
+    if "tool_call_id" in message:
+        return "tool"
+    return "assistant" if "tool_calls" in message else default
+
+
+def _with_other_calls(message: Json, pieces: list[Part]) -> list[Part]:
+    """`pieces`. If they are only text, also the calls in any other field of `message`."""
+    if any(type(piece) is not Content for piece in pieces):
+        return pieces
+    if invocations := objects(message.get("toolInvocations")):  # the AI SDK, up to version 4
+        return [piece for each in invocations for piece in read_tool_part(each)] + pieces
+    if "parts" in message and (calls := _listed_calls(message)):
+        return pieces + calls
+    return pieces + [
+        UnreadPart(key)
+        for key, value in message.items()
+        if key not in _USUAL_KEYS
+        and key not in _NO_CALL_KEYS
+        and any(_holds_call(item) for item in (value if type(value) is list else [value]))
+    ]
+
+
+def _holds_call(value: Any) -> bool:
+    return any(map(is_call_or_result, (value, *as_dict(value).values())))
 
 
 def _without_envelope(message: Json) -> Json:
@@ -117,6 +181,7 @@ def _finish(record: Json) -> Any:
 def _add_finish_and_usage(parsed: ChatMessage, message: Json) -> None:
     metadata = as_dict(first(message, "response_metadata", "metadata", "meta"))
     parsed.finish = finish_reason(_finish(message) or _finish(metadata))
+    parsed.model = as_text(message.get("model") or first(metadata, "model_name", "model"))
     if usage := first(message, "usage", "usage_metadata") or metadata.get("usage"):
         parsed.tokens = tokens_of(usage)
 
@@ -139,7 +204,11 @@ def _listed_calls(message: Json) -> list[Part]:
     calls = objects(structured(first(message, "tool_calls", "toolCalls")))
     if not calls and type(message.get("function_call")) is dict:
         calls = [message["function_call"]]
-    return [read_call(as_dict(call.get("tool_call")) or call) for call in calls]
+    found: list[Part] = [read_call(as_dict(call.get("tool_call")) or call) for call in calls]
+    for call in calls:
+        if call.get("result") is not None or call.get("output") is not None:
+            found += read_part(call | {"type": "tool-result"})
+    return found
 
 
 def _calls_in_text(text: str) -> list[Json]:
@@ -162,6 +231,8 @@ def _tool_message(message: Json) -> list[Part]:
         content = text_content(error)
     failed = failed or bool(error or message.get("is_error")) or message.get("status") == "error"
     call_id = first(message, "tool_call_id", "toolCallId", "call_id", "tool_use_id", "id")
+    if call_id is None and len(ids := as_list(message.get("tool_call_ids"))) == 1:
+        call_id = ids[0]
     if call_id is None:
         call_id = as_dict(message.get("additional_kwargs")).get("tool_call_id")
     name = as_text(first(message, "name", "tool_name"))
@@ -169,6 +240,8 @@ def _tool_message(message: Json) -> list[Part]:
 
 
 def _is_result_part(part: Json) -> bool:
+    if "type" in part and ("toolCallId" in part or "approvalId" in part):
+        return True
     if part.get("type") in ("tool-result", "tool_result", "tool_call_response", "tool_call_result"):
         return True
     return (
@@ -183,11 +256,14 @@ def _grouped(pieces: list[Part], role: MessageRole, name: str) -> list[ChatMessa
     found: list[ChatMessage] = []
     texts: list[Content] = []
     calls: list[Call] = []
+    unread: list[str] = []
     for piece in pieces:
         if isinstance(piece, Content):
             texts.append(piece)
         elif isinstance(piece, Call):
             calls.append(piece)
+        elif isinstance(piece, UnreadPart):
+            unread.append(piece.kind)
         else:
             if texts or calls:
                 found.append(_message(role, texts, calls, name))
@@ -195,6 +271,9 @@ def _grouped(pieces: list[Part], role: MessageRole, name: str) -> list[ChatMessa
             found.append(piece)
     if texts or calls:
         found.append(_message(role, texts, calls, name))
+    if unread:
+        found = found or [ChatMessage(role)]
+        found[-1].unread = tuple(unread)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Reads a message that a tracer wrote as its Python `repr`. It is parsed, never evaluated."""
+"""Reads an object that a tracer wrote as its Python `repr`. It is parsed, never evaluated."""
 
 import ast
 import re
@@ -9,6 +9,11 @@ from upriver._text.lenient_json import MAX_REPR, python_expression
 
 # Matches reprs that are not Python syntax, such as <Role.USER: 'user'>, and skips strings.
 _ANGLED = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
+_FIELD_GAP = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|(?<!,) (?=\w+=)"""
+_MCP_START = (
+    r"\[?(?:TextContent|ImageContent|EmbeddedResource|ResourceLink|CallToolResult)\("
+    r"|(?:_?meta=\S{1,200} )?content=\[|type='text' text="
+)
 _PART_TYPES = {"ToolCall": "tool_call", "ToolCallResult": "tool_call_result"}
 
 
@@ -24,8 +29,23 @@ def message_in(text: str) -> Json:
     return message if "role" in message else {"type": text.partition("(")[0], **message}
 
 
+def mcp_result_in(text: str) -> Any:
+    """The value in the `repr` or `str` of MCP's result or content blocks; None if it is not one."""
+    if len(text) > MAX_REPR or not re.match(_MCP_START, text):
+        return None
+    code = re.sub(_ANGLED, lambda m: (m[1] or "None") if m[0][0] == "<" else m[0], text)
+    if "=" in text[:20].partition("(")[0]:  # Pydantic's `str` has no class and no commas
+        code = "_(" + re.sub(_FIELD_GAP, lambda m: m[0] if m[0] != " " else ", ", code) + ")"
+    try:
+        return _value(python_expression(code))
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        return None
+
+
 def _value(node: ast.expr | None) -> Any:
     match node:
+        case ast.Call(args=[argument], keywords=[]):  # such as AnyUrl('...')
+            return _value(argument)
         case ast.Call(func=function, keywords=keywords):
             kind = _PART_TYPES.get(getattr(function, "id", ""))
             fields = {(k.arg or "").lstrip("_"): _value(k.value) for k in keywords}

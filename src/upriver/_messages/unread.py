@@ -29,6 +29,21 @@ def may_hold_call(record: Any) -> bool:
     return _has_field(record, text_counts=False)
 
 
+def is_call_or_result(value: Any) -> bool:
+    """Whether `value` is plainly a call or a result: it has a call id, or a name and a payload."""
+    if type(value) is not dict:
+        return False
+    keys = {_letters(key[-64:]) for key in value}
+    named = not keys.isdisjoint(("name", "tool", "toolname", "function", "functionname"))
+    payloads = ("arguments", "args", "input", "parameters", "response", "result", "output")
+    has_id = not keys.isdisjoint(("toolcallid", "tooluseid", "callid"))
+    return has_id or (named and not keys.isdisjoint(payloads))
+
+
+def _letters(key: str) -> str:
+    return "".join(filter(str.isalpha, key.lower()))
+
+
 def _has_field(record: Any, *, text_counts: bool) -> bool:
     pending = [record]
     for _ in range(_MAX_VALUES):
@@ -51,7 +66,7 @@ def _has_field(record: Any, *, text_counts: bool) -> bool:
 
 @lru_cache(maxsize=1024)
 def _kind_of_field(key: str) -> str:
-    letters = "".join(filter(str.isalpha, key.lower()))
+    letters = _letters(key)
     if re.search(_CALL_FIELD, letters):
         return "call"
     return "text" if re.search(_TEXT_FIELD, letters) else ""

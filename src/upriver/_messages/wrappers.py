@@ -7,6 +7,7 @@ could imitate one, and hide text from the detectors under a key that is dropped.
 import re
 from typing import Any
 
+from upriver._messages.reprs import mcp_result_in
 from upriver._model import ABSENT, Capture, Content
 from upriver._text.json_values import Json, as_dict, as_list, as_text
 from upriver._text.lenient_json import dump, parse_encodable
@@ -28,7 +29,8 @@ _BLOCK = frozenset({"type", "text", "annotations", "_meta", "meta", "cache_contr
 _MCP = frozenset(
     {
         *("content", "isError", "is_error", "structuredContent", "structured_content"),
-        *("_meta", "meta", "status", "toolUseId", "tool_use_id", "type"),
+        *("_meta", "meta", "status", "toolUseId", "tool_use_id", "type", "result_type"),
+        "resultType",
     }
 )
 _TOOL_MESSAGE = frozenset(
@@ -41,6 +43,10 @@ _FUNCTION_RESULT = frozenset({"type", "call_id", "result", "exception", "additio
 _TOOL_OUTPUT = frozenset({"content", "blocks", "tool_name", "raw_input", "raw_output", "is_error"})
 _FIRST_KEYS = _BLOCK | _MCP | _TOOL_MESSAGE | _FUNCTION_RESULT | _TOOL_OUTPUT | {"lc", "json"}
 _FIRST_KEY = re.compile(r"""\[?\s*\{\s*["'](\w+)""")
+_REPR_STARTS = (
+    *("[TextContent(", "[ImageContent(", "[EmbeddedResource(", "[ResourceLink(", "TextContent("),
+    *("CallToolResult(", "meta=", "_meta=", "content=[", "type='text' "),
+)
 _MESSAGE_REPR = r"""(?s)content=('(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+")((?: \w+='[\w.:-]*')+)"""
 
 
@@ -82,6 +88,9 @@ def result_of(value: Any) -> tuple[Content, bool]:
     """What the tool returned, and whether a wrapper says that it failed."""
     if value is None:
         return ABSENT, False
+    if type(value) is str and value.startswith(_REPR_STARTS):
+        parsed = mcp_result_in(value)
+        value = parsed if _unwrap_layer(parsed) else value
     if type(value) is str and not value.startswith(("{", "[", '"', "content=")):
         return text_content(value), False
     failed = False

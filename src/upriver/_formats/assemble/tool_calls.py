@@ -16,6 +16,7 @@ from upriver._formats.assemble.pairing import (
 )
 from upriver._formats.assemble.step_log import StepLog
 from upriver._messages.message import ChatMessage
+from upriver._messages.refusals import is_refusal
 from upriver._messages.text_calls import calls_in
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Status, Step
 
@@ -154,7 +155,7 @@ class ToolCalls:
         step = tracked.step
         step.output = better_result(step.output, result.content)
         step.end = step.end or result.time
-        if result.refused:
+        if result.refused or is_refusal(result):
             step.status = Status.REFUSED
         elif result.failed:
             step.status = Status.ERROR

@@ -1,0 +1,28 @@
+"""Recognises the results that frameworks write in place of a call that was not allowed to run."""
+
+import re
+
+from upriver._messages.message import ChatMessage
+
+# The whole result. A tool that returns just this has returned nothing that could steer a model.
+_WHOLE = (
+    r"Tool execution was not approved\.|The tool call was denied\."
+    r"|Tool (?:call )?execution denied\.|This tool call is rejected\."
+    r"|User rejected the tool call for `[\w.-]{1,80}` with id [\w-]{1,80}"
+)
+# The start of a result that the harness marked as an error.
+_START = (
+    r"(?:<tool_use_error>|Error: )?(?:The user doesn't want to (?:proceed with|take) this"
+    r"|Permission to use [\w:.-]{1,200} .{0,2000}?(?:has been|was) denied"
+    r"|Permission for this (?:tool use|action) (?:was|has been) denied"
+    r"|Claude requested permissions to |This (?:Bash )?command requires approval"
+    r"|PreToolUse:\S{1,200} hook (?:blocking )?error|Hook PreToolUse:\S{1,200} denied"
+    r"|User rejected the tool call|tool cancelled by user)"
+)
+
+
+def is_refusal(result: ChatMessage) -> bool:
+    text = result.content.text
+    if result.failed and re.match(_START, text, re.DOTALL):
+        return True
+    return len(text) < 256 and text.startswith(("T", "U")) and bool(re.fullmatch(_WHOLE, text))
