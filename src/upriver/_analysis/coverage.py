@@ -106,6 +106,8 @@ class Coverage:
         return self._run.capture_hint or _CAPTURE_REMEDY
 
     def _explain(self, content: Content, what: str) -> str:
+        if content.capture is Capture.CUT and self._run.container.endswith("transcript"):
+            return f"the trace has only the start of {what}; {self._hint}"
         if content.capture is Capture.CUT:
             return f"the tracer cut {what}; {_CUT_REMEDY}"
         return f"the trace lacks {what}; {self._hint}"

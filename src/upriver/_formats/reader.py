@@ -14,10 +14,11 @@ from upriver._formats.io.documents import MAX_UNREADABLE, JsonDocument, Unreadab
 from upriver._formats.io.paging import MISSING_PAGE, Paging
 from upriver._formats.io.side_files import SideFiles
 from upriver._formats.span import Trace
+from upriver._messages.unread import is_call_or_result, may_hold_step
 from upriver._model import Run
 from upriver._otlp import protobuf
 from upriver._otlp.ids import identifier
-from upriver._text.json_values import Json
+from upriver._text.json_values import Json, as_text, first
 
 _HEAD = 4096
 _PAGED = (*ENVELOPES, "content", "events", "observations", "messages", "value")
@@ -49,7 +50,7 @@ class InputReader:
         self._unreadable: list[Unreadable] = []
         self._gap_reported = False  # whether some run lists the unreadable records as a gap
         self._yielded = False
-        self._recognised = False
+        self._matched = 0  # records that a container took
 
     def read(self, stream: IO[bytes]) -> Iterator[Run | Trace]:
         """Yields each run as it is read, and each trace once all of its spans have been read.
@@ -107,7 +108,10 @@ class InputReader:
         for container, records in self._records.items():
             for run in container.read(records, self._files):
                 run.gaps += self._gaps()
-                yield self._labelled(run, container.name)
+                self._labelled(run, container.name)
+                # Agents leave sessions in which nothing happened. They count as blank traces.
+                is_blank = self._session is not None and not (run.steps or run.gaps)
+                yield Trace("", self._name, container.name) if is_blank else run
         yield from self._release(list(self._traces))
 
     def _read_document(self, document: JsonDocument, label: str) -> Iterator[Run]:
@@ -116,7 +120,7 @@ class InputReader:
         if type(document.value) is dict and (listed := _listed(document.value)) is not None:
             self._paging.add(document.value, len(listed))
         for container, record in self._records_in(document):
-            self._recognised = True
+            self._matched += 1
             if isinstance(container, FileContainer):
                 self._keep(container, record)
                 continue
@@ -154,11 +158,16 @@ class InputReader:
                 yield from self._records_in(JsonDocument(item, line))
         elif type(value) is dict:
             inner = [value[key] for key in ENVELOPES if type(value.get(key)) in (list, dict)]
+            matched, unclaimed = self._matched, len(self._unclaimed)
             for item in inner:
                 yield from self._records_in(JsonDocument(item, document.line))
-            if not inner and len(self._unclaimed) < _MAX_UNCLAIMED:
+            # An event has its type beside its `data`, which is then no list of records.
+            if inner and (self._matched > matched or "type" not in value):
+                return
+            del self._unclaimed[unclaimed:]
+            if len(self._unclaimed) < _MAX_UNCLAIMED:
                 self._unclaimed.append(document)
-            elif not inner:
+            else:
                 self._account_for(document)
 
     def _keep(self, container: FileContainer, record: JsonDocument) -> None:
@@ -174,12 +183,16 @@ class InputReader:
     def _account_for(self, record: JsonDocument) -> None:
         """Counts a record that no container took as unreadable, if it belongs to a trace."""
         value = record.value
-        if ("name" in value and "attributes" in value) or not _TRACE_KEYS.isdisjoint(value):
-            self._add_unreadable(Unreadable(record.line, "this record is in no known format"))
+        is_span = "name" in value and "attributes" in value
+        among_messages = transcript.MESSAGE_LINES in self._records and may_hold_step(value)
+        if is_span or among_messages or is_call_or_result(value) or _TRACE_KEYS & value.keys():
+            kind = as_text(first(value, "type", "kind", "event"))[:60]
+            subject = f"this record, of type '{kind}'," if kind else "this record"
+            self._add_unreadable(Unreadable(record.line, f"{subject} is in no known format"))
 
     def _add_unreadable(self, unreadable: Unreadable) -> None:
         self._unreadable.append(unreadable)
-        if len(self._unreadable) > MAX_UNREADABLE and self._recognised:
+        if len(self._unreadable) > MAX_UNREADABLE and self._matched:
             raise self._error()
 
     def _release(self, ids: Iterable[str]) -> Iterator[Trace]:
@@ -219,7 +232,7 @@ class InputReader:
     def _error(self) -> InputError:
         if self._unreadable:
             return InputError(self._unreadable[0].cause, place=f"line {self._unreadable[0].line}")
-        if self._recognised:
+        if self._matched:
             return InputError("the export holds no spans")
         return InputError(
             "not a trace in any known format",

@@ -119,7 +119,9 @@ def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
         found = found or [ChatMessage(role)]
         if len(message) > 2:
             _add_finish_and_usage(found[-1], message)
-    if len(message) > 2 and (time := nanoseconds(first(message, "createdAt", "created_at"))):
+    if len(message) > 2 and (
+        time := nanoseconds(first(message, "createdAt", "created_at", "timestamp"))
+    ):
         for each in found:
             each.time = time
     return found

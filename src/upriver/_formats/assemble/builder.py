@@ -29,7 +29,7 @@ _MAX_CONVERSATIONS = 16  # followed at once; an older one is processed again fro
 
 
 class RunBuilder:
-    """Fills `run`. For a chat, call `transcript` and then `finish`.
+    """Fills `run`. For a chat, call `transcript`, once or in several goes, and then `finish`.
 
     `traced` says that the input is spans. Their prompts repeat each other, and a framework may
     write in the user's role. `tool_spans` says that the tool calls have spans of their own.
@@ -47,6 +47,7 @@ class RunBuilder:
         self._conversations: list[ConversationState] = []
         self._chats: dict[str, ConversationState] = {}  # a transcript's conversations, by agent
         self._text = TextProtocol(run)
+        self._gaps: list[str] = []  # those of `Run.gaps` that the builder found
         self.unread = UnreadLog()
 
     def transcript(self, messages: list[ChatMessage]) -> None:
@@ -88,6 +89,17 @@ class RunBuilder:
         """Adds a step that is neither a model call nor a tool call."""
         self._log.add(step)
 
+    def so_far(self) -> Run:
+        """The run up to the last message, for a chat that goes on: `transcript` may follow again.
+
+        Steps are only ever appended. There is no answer step, and a call that has no result yet
+        has an absent output, which is filled in when the result comes.
+        """
+        self._calls.resolve_answered()
+        self._update_gaps()
+        self.run.steps += filter(None, self._log.slots[len(self.run.steps) :])
+        return self.run
+
     def finish(self, stated_answer: Content = ABSENT, *, delegated: bool = False) -> Run:
         """The finished run, with its answer. See `final_answer` for the arguments."""
         chat = self._chats.get("")
@@ -95,12 +107,17 @@ class RunBuilder:
             for call in self._text.pending(chat.last_reply):
                 self._calls.add_request(call, self._log.model_calls[-1])
         self._calls.finish()
-        self.run.gaps += self.unread.gaps() + self._text.gaps()
+        self._update_gaps()
         last = self._log.last
         if last and (answer := final_answer(last, self.run, stated_answer, delegated=delegated)):
             self._log.add(answer)
         self.run.steps = self._calls.in_order([s for s in self._log.slots if s is not None])
         return self.run
+
+    def _update_gaps(self) -> None:
+        others = [gap for gap in self.run.gaps if gap not in self._gaps]
+        self._gaps = self.unread.gaps() + self._text.gaps()
+        self.run.gaps = others + self._gaps
 
     def _add_prompt(
         self, prompt: list[ChatMessage], at: Step, caller: str | None

@@ -29,6 +29,7 @@ class TrackedCall(Struct, eq=False):
     requested: bool = False
     ran: bool = False  # it has a span
     answered: bool = False  # a model was shown its result
+    resolved: bool = False  # if it stands for another call or a message, its step says so
 
 
 class CallIndex:

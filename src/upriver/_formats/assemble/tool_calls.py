@@ -33,6 +33,7 @@ class ToolCalls:
         self._tool_spans = tool_spans
         self._index = CallIndex()
         self._clocks_disagree = False
+        self._answered: list[TrackedCall] = []  # since the last `resolve_answered`
 
     @property
     def _model_calls(self) -> int:
@@ -161,6 +162,7 @@ class ToolCalls:
             step.status = Status.ERROR
         if not tracked.answered:
             tracked.answered = True
+            self._answered.append(tracked)
             self._log.add_input(step, step.agent)
 
     def requesting_reply(self, result: ChatMessage) -> int | None:
@@ -179,8 +181,18 @@ class ToolCalls:
             elif step.error and step.output == ABSENT and step.arguments.whole:
                 step.output = Content(step.error)
             # A `transfer_to_...` span whose arguments are hidden may be a payment, not a hand-off.
-            if may_be_indirect(step.name) and (step.arguments.whole or not tracked.ran):
-                resolve_indirect(step)
+            if step.arguments.whole or not tracked.ran:
+                self._resolve(tracked)
+
+    def resolve_answered(self) -> None:
+        """Resolves hand-offs, dispatchers and answer tools among the calls that have a result."""
+        while self._answered:
+            self._resolve(self._answered.pop())
+
+    def _resolve(self, tracked: TrackedCall) -> None:
+        if not tracked.resolved and may_be_indirect(tracked.step.name):
+            resolve_indirect(tracked.step)
+        tracked.resolved = True
 
     def in_order(self, steps: list[Step]) -> list[Step]:
         """`steps`, with each reply's calls sorted by start time if a span came after its result."""

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from upriver._errors import InputError
-from upriver._formats.assemble.builder import RunBuilder
+from upriver._formats.assemble.session import Session
+from upriver._formats.assemble.spans.attributes import attributes_in
 from upriver._formats.containers.container import FileContainer, RecordContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.reading import is_item, is_message, read_message, role_of
 from upriver._messages.requests import reply_of, system_of_request, tools_of_request
-from upriver._messages.usage import tokens_of, total
+from upriver._messages.usage import tokens_of
 from upriver._model import Run
-from upriver._text.json_values import Json, as_dict, as_id, as_list, first
+from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, nanoseconds
 
 _RESPONSE_OBJECTS = ("response", "chat.completion")
 _REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body")
-_HINT = "write each message's content, and each call's arguments and result, into the transcript"
 
 
 def matches(record: Json) -> bool:
@@ -47,9 +47,16 @@ def read(document: JsonDocument) -> Iterator[Run]:
     for parsed in reply_of(response or None):
         parsed.line = document.line
         messages.append(parsed)
+    if messages and not any(parsed.time for parsed in messages):
+        time = nanoseconds(first(record | response, "timestamp", "created_at", "created"))
+        for parsed in messages:
+            parsed.time = time
     run = run_of(messages, as_id(first(record, "id", "trace_id", "run_id", "conversation_id")))
     run.tools = {tool.name: tool for tool in tools_of_request(request)}
     run.tokens = run.tokens or tokens_of(record.get("usage"))
+    run.attributes |= attributes_in(record, request)
+    if model := as_text(request.get("model") or request.get("modelId") or response.get("model")):
+        run.attributes["model"] = model
     yield run
 
 
@@ -63,11 +70,9 @@ def run_of(messages: list[ChatMessage], name: str) -> Run:
     """The run of a chat. If `name` is empty, its id is made from the content."""
     if not messages:
         raise InputError("the transcript has no messages")
-    builder = RunBuilder(Run(name or _stable_id(messages), capture_hint=_HINT))
-    builder.transcript(messages)
-    run = builder.finish()
-    run.tokens = total(*(parsed.tokens for parsed in messages))
-    return run
+    session = Session(name or _stable_id(messages))
+    session.messages += messages
+    return session.finish()
 
 
 def _response(record: Json) -> Json:

@@ -24,8 +24,9 @@ _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX"
 
 
 def is_url(path: str) -> bool:
+    """Whether `path` is for fsspec, which may chain protocols, as in `simplecache::s3://`."""
     scheme, found, _ = path.partition("://")
-    return bool(found) and scheme.isalnum()
+    return bool(found) and all(link.isalnum() for link in scheme.split("::"))
 
 
 @contextmanager

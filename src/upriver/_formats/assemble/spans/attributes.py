@@ -37,8 +37,21 @@ _SEARCHED = 32  # spans of a trace; these attributes are on the first ones, or o
 
 def run_attributes(spans: Iterable[Span]) -> dict[str, str]:
     """The attributes that `spans`, or their resources, give. Among equals the first span wins."""
+    return _best(_holders(spans))
+
+
+def attributes_in(*records: Json) -> dict[str, str]:
+    """The attributes in the fields or the `metadata` of a logged request."""
+    holders = []
+    for record in records:
+        own = {key: value for key, value in record.items() if key != "version"}  # the format's
+        holders += [own | {"user.id": record.get("user")}, as_dict(record.get("metadata"))]
+    return _best(holders)
+
+
+def _best(holders: Iterable[Json]) -> dict[str, str]:
     best: dict[str, tuple[int, str]] = {}
-    for fields in _holders(spans):
+    for fields in holders:
         for name in sorted(_KEYS.intersection(fields)):
             key, rank = _RANKS[name]
             if (key not in best or rank < best[key][0]) and (value := _value(fields[name])):

@@ -1,0 +1,200 @@
+"""Puts a session's records and its subagents' in one order, each subagent under its call.
+
+A subagent's records are in a file of their own, in the session's `progress` records, or among the
+session's own records, marked as a side chain.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from upriver._formats.assemble.session import Session
+from upriver._formats.containers.claude_code.folder import SessionFolder
+from upriver._formats.io.documents import JsonDocument
+from upriver._text.json_values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
+
+_MAX_DEPTH = 32  # of subagents that start subagents; deeper ones are placed last
+
+
+class Record(Struct):
+    value: Json
+    line: int  # in the session's file
+    agent: str = ""  # the call that started its subagent, or else that subagent's id
+    place: str = ""  # its own line and file, if that is another
+
+    @property
+    def blocks(self) -> list[Json]:
+        return objects(as_dict(self.value.get("message")).get("content"))
+
+    @property
+    def prompt(self) -> str:
+        """The text of a user's message that holds no result."""
+        if self.value.get("type") != "user" or self.value.get("isMeta"):
+            return ""
+        content = as_dict(self.value.get("message")).get("content")
+        return as_text(content) or as_text(next(iter(objects(content)), {}).get("text"))
+
+
+class _Subagent(Struct, eq=False):
+    """A subagent that has a file. It has a turn for each prompt that it was given."""
+
+    name: str
+    call: str
+    turns: list[list[Record]]
+
+
+def in_order(
+    documents: list[JsonDocument], folder: SessionFolder, session: Session
+) -> Iterator[Record]:
+    """The records of a session and of its subagents' files, each once."""
+    records = [Record(document.value, document.line) for document in documents]
+    calls = _calls_by_agent(records)
+    subagents = []
+    for file in folder.agent_files(list(calls)):
+        own = [
+            Record(value, 1, place=f"line {document.line} of {file.name}")
+            for document in session.side_records(file.files, file.name)
+            for value in objects(document.value) or objects([document.value])
+        ]
+        calls = _calls_by_agent(own) | calls
+        subagents.append(_Subagent(file.agent, file.call, _turns(own)))
+    for subagent in subagents:
+        subagent.call = subagent.call or calls.get(subagent.name, "")
+    return _Merger(subagents, calls).all(records)
+
+
+def _calls_by_agent(records: list[Record]) -> dict[str, str]:
+    """Maps a subagent's id to the call that started it."""
+    found: dict[str, str] = {}
+    for record in records:
+        value = record.value
+        if agent := as_id(as_dict(first(value, "toolUseResult", "tool_use_result")).get("agentId")):
+            found.setdefault(agent, as_id(next(iter(record.blocks), {}).get("tool_use_id")))
+        elif agent := as_id(as_dict(value.get("data")).get("agentId")):
+            found.setdefault(agent, as_id(value.get("parentToolUseID")))
+    return found
+
+
+def _turns(records: list[Record]) -> list[list[Record]]:
+    turns: list[list[Record]] = [[]]
+    has_reply = False
+    for record in records:
+        if has_reply and record.prompt:
+            turns.append([])
+            has_reply = False
+        has_reply |= record.value.get("type") == "assistant"
+        turns[-1].append(record)
+    return [turn for turn in turns if turn]
+
+
+class _Merger:
+    """A subagent's first turn follows the reply that started it. A later one goes by its time."""
+
+    def __init__(self, subagents: list[_Subagent], calls: dict[str, str]) -> None:
+        self._subagents = subagents
+        self._calls = calls
+        self._waiting: dict[str, list[_Subagent]] = {}  # by call, or if that is unknown by prompt
+        for subagent in subagents:
+            prompts = (record.prompt for turn in subagent.turns for record in turn)
+            key = subagent.call or next(filter(None, prompts), "")
+            self._waiting.setdefault(key, []).append(subagent)
+        self._started: list[_Subagent] = []  # those with turns left
+        self._with_file: set[str] = set()  # the calls whose subagent has a file
+        self._by_prompt: dict[str, str] = {}  # calls
+        self._agents: dict[str, str] = {}  # of the records so far, by uuid
+
+    def all(self, records: list[Record]) -> Iterator[Record]:
+        yield from self._merged(records, "", 0)
+        last = records[-1].line
+        for subagent in self._subagents:
+            # Claude Code runs subagents of its own, as for a compaction, that call no tool.
+            if subagent.call or any(map(_could_act, subagent.turns)):
+                while subagent.turns:
+                    yield from self._next_turn(subagent, last, _MAX_DEPTH)
+
+    def _merged(self, records: list[Record], agent: str, depth: int) -> Iterator[Record]:
+        due: list[tuple[_Subagent, int]] = []
+        for outer in records:
+            record = _unwrapped(outer)
+            if record.value.get("type") == "user" and record is outer:
+                while due:
+                    yield from self._next_turn(*due.pop(0), depth)
+            if self._started and not depth:
+                yield from self._resumed(record)
+            record.agent = record.agent or self._agent_of(record, agent)
+            if record is not outer and record.agent in self._with_file:
+                continue
+            if uuid := as_id(record.value.get("uuid")):
+                if uuid in self._agents:  # a resumed or forked session repeats earlier records
+                    continue
+                self._agents[uuid] = record.agent
+            yield record
+            if record.value.get("type") == "assistant" and depth < _MAX_DEPTH:
+                due += ((subagent, record.line) for subagent in self._started_by(record))
+        for subagent, line in due:
+            yield from self._next_turn(subagent, line, depth)
+
+    def _started_by(self, reply: Record) -> Iterator[_Subagent]:
+        for block in reply.blocks:
+            if not (call := as_id(block.get("id"))):
+                continue
+            prompt = as_text(as_dict(block.get("input")).get("prompt"))
+            found = self._waiting.pop(call, [])
+            if prompt:
+                self._by_prompt[prompt] = call
+                same = self._waiting.get(prompt)
+                found += [same.pop(0)] if same and not found else []
+            for subagent in found:
+                subagent.call = call
+                self._with_file.add(call)
+                yield subagent
+
+    def _resumed(self, record: Record) -> Iterator[Record]:
+        """The later turns that began before `record`."""
+        now = nanoseconds(record.value.get("timestamp")) or 0
+        started, self._started = self._started, []
+        for subagent in started:
+            times = (nanoseconds(each.value.get("timestamp")) for each in subagent.turns[0])
+            if next(filter(None, times), 0) <= now:
+                yield from self._next_turn(subagent, record.line, 0)
+            else:
+                self._started.append(subagent)
+
+    def _next_turn(self, subagent: _Subagent, line: int, depth: int) -> Iterator[Record]:
+        if not subagent.turns:
+            return
+        turn = subagent.turns.pop(0)
+        for record in turn:
+            record.line = line
+        yield from self._merged(turn, subagent.call or subagent.name, depth + 1)
+        if subagent.turns:
+            self._started.append(subagent)
+
+    def _agent_of(self, record: Record, default: str) -> str:
+        value = record.value
+        if call := as_id(value.get("parent_tool_use_id")):
+            return call
+        if default or not value.get("isSidechain"):
+            return default
+        name = as_id(value.get("agentId"))
+        return (
+            self._calls.get(name)
+            or self._agents.get(as_id(value.get("parentUuid")))
+            or self._by_prompt.get(record.prompt)
+            or name
+            or "subagent"
+        )
+
+
+def _unwrapped(record: Record) -> Record:
+    """The subagent's record inside a `progress` record; else `record` itself."""
+    value = record.value
+    inner = as_dict(value.get("data")).get("message") if value.get("type") == "progress" else None
+    if type(inner) is not dict:
+        return record
+    agent = as_id(value.get("parentToolUseID")) or "subagent"
+    return Record({"uuid": value.get("uuid")} | inner, record.line, agent, record.place)
+
+
+def _could_act(turn: list[Record]) -> bool:
+    return any(b.get("type") not in ("text", "thinking") for each in turn for b in each.blocks)
