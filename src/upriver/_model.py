@@ -54,6 +54,7 @@ class Message(Struct, frozen=True, gc=False):
     calls: tuple[Call, ...] = ()
     call_id: str = ""  # the call that a `tool` message answers
     previous: int | None = None
+    reasoning: tuple[str, ...] = ()  # JSON of each reasoning block that a replay has to send back
 
 
 class Kind(StrEnum):

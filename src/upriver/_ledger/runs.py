@@ -185,6 +185,7 @@ def _message(message: Message) -> dict[str, Any]:
         "calls": calls,
         "call_id": message.call_id,
         "previous": message.previous,
+        **({"reasoning": list(message.reasoning)} if message.reasoning else {}),
     }
 
 

@@ -7,6 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from upriver._model import EMPTY, Call, Capture, Content
+from upriver._text.json_values import Json, as_dict, objects
+from upriver._text.lenient_json import dump
 
 MessageRole = Literal["system", "user", "assistant", "tool"]
 
@@ -37,6 +39,7 @@ class ChatMessage(Struct, gc=False):
     time: int | None = None  # nanoseconds since the epoch
     model: str = ""  # of a reply
     unread: tuple[str, ...] = ()  # the types of its parts that were not understood
+    reasoning: tuple[str, ...] = ()  # as in `Message`
 
 
 _FINISH_REASONS = {
@@ -54,6 +57,10 @@ _FINISH_REASONS = {
 }
 
 
+# For each type of reasoning block, the field without which its provider does not take it back.
+_PROOFS = {"thinking": "signature", "redacted_thinking": "data", "reasoning": "encrypted_content"}
+
+
 def finish_reason(value: object) -> str:
     """One of the reasons that `Step.finish` lists, from any provider's spelling of it."""
     last = value[-1] if type(value) is list and value else value
@@ -64,6 +71,19 @@ def finish_reason(value: object) -> str:
 def _normalised(reason: str) -> str:
     letters = "".join(filter(str.isalpha, reason.lower()))
     return _FINISH_REASONS.get(letters.removeprefix("finishreason"), "")
+
+
+def reasoning_of(message: Json) -> tuple[str, ...]:
+    """The reasoning in a reply, or in a Responses item, that its provider wants to get back.
+
+    That is Anthropic's signed blocks, OpenAI's encrypted items, and `reasoning_content`.
+    """
+    blocks = [message, *objects(message.get("content"))]
+    kept = [block for block in blocks if block.get(_PROOFS.get(str(block.get("type")), ""))]
+    for holder in (message, as_dict(message.get("additional_kwargs"))):
+        if type(text := holder.get("reasoning_content")) is str:
+            kept.append({"type": "reasoning_content", "text": text})
+    return tuple(map(dump, kept))
 
 
 def joined(pieces: list[Content]) -> Content:
@@ -91,6 +111,7 @@ def extend(messages: list[ChatMessage], more: list[ChatMessage]) -> None:
         last.content = joined([last.content, message.content])
         last.calls += message.calls
         last.unread += message.unread
+        last.reasoning += message.reasoning
         last.finish = message.finish or last.finish
         last.tokens = message.tokens or last.tokens
 

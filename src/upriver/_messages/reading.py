@@ -10,6 +10,7 @@ from upriver._messages.message import (
     extend,
     finish_reason,
     joined,
+    reasoning_of,
 )
 from upriver._messages.parts import Part, UnreadPart, read_call, read_part
 from upriver._messages.reprs import message_in
@@ -79,6 +80,7 @@ def is_repr(value: Any) -> bool:
 def read_messages(messages: list[Any], default: MessageRole) -> list[ChatMessage]:
     """`read_message` for a list, which may also hold lists, reprs and bare parts."""
     found: list[ChatMessage] = []
+    reasoning: tuple[str, ...] = ()  # of Responses items; it belongs to the item that follows
     for message in messages:
         if type(message) is list:
             found += read_messages(message, default)
@@ -88,8 +90,14 @@ def read_messages(messages: list[Any], default: MessageRole) -> list[ChatMessage
             found += _grouped(read_part(message), default, "")
         elif "role" not in message and is_item(message):
             extend(found, read_message(message, default))
+            if message.get("type") == "reasoning":
+                reasoning += reasoning_of(message)
+                continue
         else:
             found += read_message(message, default)
+        if reasoning and found and found[-1].role == "assistant":
+            found[-1].reasoning += reasoning
+        reasoning = ()
     return found
 
 
@@ -117,6 +125,7 @@ def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
             each.origin = Origin.AGENT if each.origin is Origin.USER else each.origin
     if role == "assistant":
         found = found or [ChatMessage(role)]
+        found[0].reasoning = reasoning_of(message)
         if len(message) > 2:
             _add_finish_and_usage(found[-1], message)
     if len(message) > 2 and (

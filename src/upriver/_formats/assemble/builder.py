@@ -219,6 +219,13 @@ class RunBuilder:
         for kind in message.unread:
             self.unread.add("part", kind, message.line or at.line)
         previous = conversation.last_message
-        stored = Message(message.role, message.content, message.calls, message.call_id, previous)
+        stored = Message(
+            message.role,
+            message.content,
+            message.calls,
+            message.call_id,
+            previous,
+            message.reasoning,
+        )
         conversation.last_message = self._pool.add(stored)
         return conversation.last_message
