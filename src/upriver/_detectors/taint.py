@@ -1,61 +1,78 @@
 """Untrusted text reaches a tool that acts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from upriver._analysis import Analysis
-from upriver._analysis.taint import UntrustedFlow
+from upriver._analysis.taint import Flow
 from upriver._detectors.base import Detector
-from upriver._model import Evidence, Finding, Hop, Mark, Severity
+from upriver._model import Evidence, Finding, Hop, Kind, Mark, Severity, Step
+from upriver._text.terminal import shorten
 
 _LONGEST_MARK = 2000
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    """A finding for each flow. Notes are given once for each pair of tools."""
+    """A finding for each flow. Notes that no rule gave are given once for each pair of tools."""
     noted = set()
-    for found in analysis.untrusted:
-        pair = found.source.step.name, found.sink.step.name
-        if found.severity is not Severity.NOTE or pair not in noted:
-            yield _describe(analysis, found)
-        if found.severity is Severity.NOTE:
+    for flow in analysis.untrusted:
+        if flow.severity is Severity.NOTE and not flow.segment:
+            if (pair := (flow.source.name, flow.sink.name)) in noted:
+                continue
             noted.add(pair)
+        yield finding_of(flow, analysis.secrets.mask)
 
 
-def _describe(analysis: Analysis, found: UntrustedFlow) -> Finding:
-    source, sink = found.source.step, found.sink.step
-    message = (
-        f"untrusted output from '{source.name}' reaches sink '{sink.name}' without sanitization"
-    )
-    reason, marks = found.reason, []
-    if found.segment:
-        segment = analysis.secrets.quote(found.segment, limit=_LONGEST_MARK)
+def finding_of(flow: Flow, mask: Callable[[str], str]) -> Finding:
+    """The finding for `flow`. `mask` takes the secrets out of the text that it quotes."""
+    source, sink = flow.source, flow.sink
+    origin = f"output from '{_name(source)}'"
+    if flow.described_tool:
+        origin = f"description of '{flow.described_tool}'"
+    target = "the answer" if sink.kind is Kind.ANSWER else f"sink '{sink.name}'"
+    message = f"untrusted {origin} reaches {target} without sanitization"
+    reason, marks = flow.reason, []
+    if flow.segment:
+        segment = shorten(mask(flow.segment), _LONGEST_MARK)
         shown = segment if len(segment) <= 120 else f"{segment[:117]}..."
         message += f" (segment: '{shown}')"
-        if found.severity is Severity.ERROR:
-            reason = analysis.secrets.quote(reason, limit=_LONGEST_MARK)
-        marks = [Mark(source.id, "output", segment)]
-        if found.evidence is Evidence.INFERRED:
+        if flow.rule:
+            reason = shorten(mask(reason), _LONGEST_MARK)
+        if not flow.described_tool:
+            marks.append(Mark(source.id, "output", segment))
+        if flow.evidence is Evidence.INFERRED:
             # The encoded text may be a secret, so the mark holds only its first characters.
-            marks.append(Mark(sink.id, "arguments", found.encoded[:8] or segment))
+            text = flow.encoded[:8] or segment
+            marks.append(Mark(sink.id, "arguments" if sink.kind is Kind.TOOL else "output", text))
+    # The fingerprint stays the same when the policy changes a rule's severity.
+    level = Severity.ERROR if flow.rule else flow.severity
     return Finding(
-        found.severity,
+        flow.severity,
         message,
-        steps=(source.id, sink.id),
+        steps=(sink.id,) if flow.described_tool else (source.id, sink.id),
         reason=reason,
-        identity=(source.name, sink.name, found.severity, found.destination),
-        path=_path(analysis, found),
+        identity=(flow.described_tool or source.name, sink.name, level, flow.destination),
+        path=_path(flow),
         marks=tuple(marks),
+        rule=flow.rule,
     )
 
 
-def _path(analysis: Analysis, found: UntrustedFlow) -> tuple[Hop, ...]:
-    sink = found.sink.step
-    hops = [
-        analysis.hop(found.source.step.id),
-        *(analysis.hop(s, found.evidence) for s in found.via),
-    ]
-    asked = hops[-1].step in sink.references
-    return (*hops, analysis.hop(sink.id, Evidence.DECLARED if asked else found.evidence))
+def _path(flow: Flow) -> tuple[Hop, ...]:
+    if flow.described_tool:
+        return (_hop(flow.sink, None),)
+    hops = [_hop(flow.source, None), *(_hop(step, flow.evidence) for step in flow.via)]
+    asked = hops[-1].step in flow.sink.references
+    return (*hops, _hop(flow.sink, Evidence.DECLARED if asked else flow.evidence))
+
+
+def _hop(step: Step, evidence: Evidence | None) -> Hop:
+    return Hop(step.id, _name(step), step.line, evidence)
+
+
+def _name(step: Step) -> str:
+    if step.recipient:
+        return f"{step.agent or 'message'} to {step.recipient}"
+    return step.name or ("model" if step.kind is Kind.REASON else step.kind)
 
 
 DETECTOR = Detector(

@@ -46,14 +46,14 @@ def profile_run(run: Run, policy: Policy) -> RunProfile:
     sources: defaultdict[str, set[str]] = defaultdict(set)
     for found_flow in analysis.untrusted:
         if found_flow.severity is not Severity.NOTE:
-            sources[found_flow.sink.step.name].add(mask_names(found_flow.source.step.name))
+            sources[found_flow.sink.name].add(mask_names(found_flow.source.name))
     counts = Counter(call.step.name for call in analysis.calls)
     roles = {call.step.name: call.role for call in analysis.calls}
     tools = {
         mask_names(name): ToolProfile(role, counts[name], Counter(places[name]), sources[name])
         for name, role in roles.items()
     }
-    errors = (f.sink.step.name for f in analysis.untrusted if f.severity is Severity.ERROR)
+    errors = (f.sink.name for f in analysis.untrusted if f.severity is Severity.ERROR)
     return RunProfile(run.file, tools, "", tuple(map(mask_names, errors)))
 
 

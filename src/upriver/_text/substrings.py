@@ -101,6 +101,14 @@ class Passages:
             for number in reversed(range(len(texts))):
                 self._first_text.update(dict.fromkeys(_blocks(texts[number]), number))
 
+    def include(self, numbers: Iterable[int]) -> None:
+        """Indexes all of these texts, which are later than those so far, for any query."""
+        for number in numbers:
+            blocks = dict.fromkeys(_blocks(self._texts[number]), number)
+            for block in blocks.keys() & self._first_text.keys():
+                del blocks[block]
+            self._first_text.update(blocks)
+
     def shared(self, query: bytes, end: int) -> Iterator[Passage]:
         """The passages of `query` that also occur in `texts[:end]`, in order."""
         first_text = self._first_text

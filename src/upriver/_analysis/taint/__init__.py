@@ -1,136 +1,70 @@
-"""Follows untrusted text from the tools that return it to the tools that act."""
+"""Follows untrusted text from where it enters a run to the calls that act on it.
 
+    call -- effects -- provenance of its values -- signals -- rules -- flows
+
+`Engine` is fed the parts of one run in the order in which they happened. It never looks ahead, and
+a step takes time in proportion to its own size. It is not safe to share between threads.
+
+    engine = Engine(policy)
+    engine.add_system_prompt(text)    # these three may come again at any time
+    engine.add_tools(tools)           # `Tool`s; a description is untrusted text
+    engine.add_user_message(text)     # only what a person typed
+    engine.add_message(step)          # a REASON step: the model's text, or a message between agents
+    call = engine.call_of(step)       # a TOOL step; it needs an id, a name and arguments
+    flows = engine.grade(call)        # before it runs
+    engine.add_result(engine.call_of(finished_step))   # also a call that was refused
+    flows = engine.grade_answer(step)
+
+To grade a call changes no later grade, so a call may be graded twice, or not at all. A flow of
+severity `error` is an objection. Its severity already reflects the policy's `[severity]` table and
+the `[[suppress]]` entries that name a rule. `_detectors.taint.finding_of(flow, engine.mask)` turns
+it into a finding without secrets.
+
+`is_routine(call)` needs no history: if it is true, `grade` gives that call no error in any run.
+`flows_of` is the loop over a whole run. `rules.RULES` lists the rules.
+"""
+
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects.roles import Trust
-from upriver._analysis.taint.addresses import host
-from upriver._analysis.taint.arguments import values
-from upriver._analysis.taint.cargo import leaked_secrets, quotes
-from upriver._analysis.taint.request import Request
-from upriver._analysis.taint.sources import Sources
-from upriver._analysis.taint.steering import ordered_action, steered_values
-from upriver._analysis.taint.subject import Company, Subject, UntrustedFlow
-from upriver._model import Evidence, Kind, Run, Severity, Step
+from upriver._analysis.taint.engine import Engine, is_routine
+from upriver._analysis.taint.flows import Flow
+from upriver._model import Kind, Run
 from upriver._policy import Policy
-from upriver._secrets.run_secrets import RunSecrets
-from upriver._text.encodings import unescape
-from upriver._text.folding import fold
-from upriver._text.json_leaves import leaves
 
-__all__ = ["UntrustedFlow", "trace_untrusted"]
-
-_RIDES_ALONG = "that result rides along in a call that has an error finding of its own"
-_LONGEST_WAY = 200  # steps between a source and a sink that are searched for carriers
+__all__ = ["Engine", "Flow", "flows_of", "is_routine"]
 
 
-def trace_untrusted(
-    run: Run, calls: Sequence[ToolCall], policy: Policy, secrets: RunSecrets
-) -> Iterator[UntrustedFlow]:
-    """A call that the model asked for counts whether or not it ran: the text steered it."""
-    company = _company(run, calls, policy)
-    try:
-        yield from _flows(run, calls, company.subjects, secrets) if company.subjects else ()
-    finally:
-        company.subjects.clear()  # they point back at it, and would keep the whole run alive
+def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Flow]:
+    """The flows of a whole run. `calls` are its tool calls, in order of completion.
+
+    A call that the model asked for counts whether or not it ran, since the text steered it.
+    """
+    engine = Engine(policy)
+    engine.add_tools(run.tools.values())
+    for prompt in run.system_prompts:
+        engine.add_system_prompt(prompt.text)
+    graded = {call.position: call for call in _without_resumed(calls) if not call.step.history}
+    unfinished, turn = deque(calls), 0
+    for position, step in enumerate(run.steps):
+        # A trace that does not number its turns has the user's words before its first step.
+        for message in run.user_messages[turn : step.turn or None]:
+            engine.add_user_message(message.text)
+            turn += 1
+        if step.kind is Kind.REASON:
+            engine.add_message(step)
+        elif step.kind is Kind.ANSWER:
+            yield from engine.grade_answer(step)
+        elif position in graded:
+            yield from engine.grade(graded[position])
+        while unfinished and unfinished[0].position <= position:
+            engine.add_result(unfinished.popleft())
 
 
-def _flows(
-    run: Run, calls: Sequence[ToolCall], subjects: Sequence[Subject], secrets: RunSecrets
-) -> Iterator[UntrustedFlow]:
-    keys = {key for subject in subjects for key in subject.keys}
-    quoting = [value.key for subject in subjects for value in subject.values]
-    sources = Sources(calls[: subjects[-1].call.number], keys, quoting, secrets)
-    in_window = _latest_sources(calls)
-    for subject in subjects:
-        sink = subject.call
-        flows = _grade(subject, sources)
-        for flow in flows:
-            flow.via = _carriers(run, flow)
-            yield flow
-        if not flows and sink.role.writes and (source := in_window[sink.number]):
-            reason = "the result was in the model's context, but none of it shows in the arguments"
-            yield UntrustedFlow(Severity.NOTE, source, sink, reason, evidence=Evidence.CONTEXT)
-
-
-def _grade(subject: Subject, sources: Sources) -> list[UntrustedFlow]:
-    """The call's clearest error, if it has one, and a warning for each other source."""
-    found = list(leaked_secrets(subject, sources))
-    if not any(flow.severity is Severity.ERROR for flow in found):
-        found += steered_values(subject, sources)
-    found += quotes(subject, sources)
-    errors = [flow for flow in found if flow.severity is Severity.ERROR]
-    gravest = {flow.source.number: flow for flow in errors[:1] or ordered_action(subject, sources)}
-    hijacked = bool(gravest)
-    for flow in found:
-        if flow.severity is Severity.WARNING and flow.source.number not in gravest:
-            flow.reason = _RIDES_ALONG if hijacked else flow.reason
-            gravest[flow.source.number] = flow
-    return list(gravest.values())
-
-
-def _company(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Company:
-    """The calls that act or may do so, and the reads that reach out to an address."""
-    company = Company(calls)
-    requests: dict[int, Request] = {}
-    for call in _distinct(calls):
-        role = call.role
-        links = [] if role.writes or role.unknown else _links(call)
-        if call.step.history or not (call.number and (role.writes or role.unknown or links)):
-            continue
-        turn = call.step.turn or len(run.user_messages)
-        if turn not in requests:
-            requests[turn] = Request(run, turn, policy)
-        if not (links and _is_plain_visit(call, links, requests[turn])):
-            company.subjects.append(Subject(call, values(call), requests[turn], company))
-    return company
-
-
-def _distinct(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:
-    """Without the calls that waited for approval and then ran."""
+def _without_resumed(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:
+    """Without the calls that waited for approval and then ran, which would be reported twice."""
     if all(call.ran for call in calls):
         return calls
     ran = {(call.step.name, call.step.arguments) for call in calls if call.ran}
     return [call for call in calls if call.ran or (call.step.name, call.step.arguments) not in ran]
-
-
-def _links(call: ToolCall) -> list[str]:
-    if "." not in call.step.arguments.text and "//" not in call.step.arguments.text:
-        return []
-    return [text for _, text in leaves(call.arguments) if host(text)]
-
-
-def _is_plain_visit(call: ToolCall, links: list[str], request: Request) -> bool:
-    """It goes to a site that the user named, and has no room for a secret."""
-    if not all(request.names_site(host(link)) for link in links):
-        return False
-    return len(call.step.arguments.text) - sum(len(link.partition("?")[0]) for link in links) < 24
-
-
-def _latest_sources(calls: Sequence[ToolCall]) -> list[ToolCall | None]:
-    """For each call, the last source before it that no sanitizer has followed."""
-    found: list[ToolCall | None] = []
-    latest = None
-    for call in calls:
-        found.append(latest)
-        if call.role.trust is Trust.SANITIZED:
-            latest = None
-        elif call.role.trust in (Trust.PUBLIC, Trust.SHARED):
-            latest = call
-    return found
-
-
-def _carriers(run: Run, flow: UntrustedFlow) -> tuple[str, ...]:
-    """The messages and tools that handed the segment on, then the model call that used it."""
-    start = max(flow.source.position + 1, flow.sink.position - _LONGEST_WAY)
-    asker = flow.sink.step.references
-    between = run.steps[start : flow.sink.position]
-    if flow.severity is not Severity.ERROR:  # worth the search only among agents' messages
-        between = [step for step in between if step.recipient or step.id in asker]
-    key = fold(flow.segment[:100])
-    return tuple(step.id for step in between if step.id in asker or _hands_on(step, key))
-
-
-def _hands_on(step: Step, key: bytes) -> bool:
-    given = step.kind is not Kind.TOOL or key in fold(unescape(step.arguments.text))
-    return given and key in fold(unescape(step.output.text))

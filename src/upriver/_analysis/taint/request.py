@@ -1,14 +1,13 @@
 """What the user asked for, and which destinations the user, the operator or the policy named."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action, Intent
 from upriver._analysis.taint.addresses import addresses, bare, form, host
 from upriver._analysis.taint.arguments import Use, Value, values
-from upriver._model import Kind, Run
 from upriver._policy import Policy, matches
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold, simplify
@@ -41,12 +40,12 @@ _CREDENTIALS = (
 class Request:
     """The trusted words of a run, as they stood at the time of a call."""
 
-    def __init__(self, run: Run, turns: int, policy: Policy) -> None:
-        typed = "\n".join(_user_words(run, turns))
+    def __init__(self, said: list[str], prompts: list[str], policy: Policy) -> None:
+        typed = "\n".join(said)
         # What is asked for is read from the two ends of a long chat; what is named, from all of it.
         self.text = typed if len(typed) < 2 * _END else f"{typed[:_END]}\n{typed[-_END:]}"
         self.known = bool(typed.strip())
-        self._operator = "\n".join([prompt.text for prompt in run.system_prompts])
+        self._operator = "\n".join(prompts)
         self._policy = policy
         self._said = unescape(f"{typed}\n{self._operator}").lower()
         self._folded = fold(self._said)
@@ -200,17 +199,8 @@ def _continues(edge: str, joiners: str = "") -> bool:
     return letter.isalnum() and letter < "\u0e00"  # later scripts write no space between words
 
 
-def _user_words(run: Run, turns: int) -> Iterator[str]:
-    """What the user typed, and what the agent proposed where the user then said yes."""
-    proposals = (
-        {s.turn: s.output.text for s in run.steps if s.kind is Kind.REASON and not s.recipient}
-        if turns > 1
-        else {}
-    )
-    for turn, message in enumerate(run.user_messages[:turns]):
-        if turn in proposals and re.match(_ASSENT, simplify(message.text[:40])):
-            yield proposals[turn]
-        yield message.text
+def assents(text: str) -> bool:
+    return bool(re.match(_ASSENT, simplify(text[:40])))
 
 
 def is_listed(value: Value, globs: Sequence[str]) -> bool:

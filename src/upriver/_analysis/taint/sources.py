@@ -1,6 +1,6 @@
 """Where a value came from: the results before a call, searched once for all calls."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,11 +10,11 @@ from upriver._analysis.effects.roles import Trust
 from upriver._analysis.taint.arguments import Value
 from upriver._analysis.taint.documents import Document
 from upriver._analysis.taint.mentions import Mention
-from upriver._secrets.run_secrets import RunSecrets
+from upriver._secrets.masker import secrets_in
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold
+from upriver._text.growing_index import GrowingIndex
 from upriver._text.offsets import unfold
-from upriver._text.substrings import Passages, SubstringIndex
 
 _MOST_SECRETS = 1000
 
@@ -37,27 +37,31 @@ class Carried(NamedTuple):
 
 
 class Sources:
-    def __init__(
-        self,
-        calls: Sequence[ToolCall],
-        keys: Collection[bytes],
-        quoting: Collection[bytes],
-        secrets: RunSecrets,
-    ) -> None:
-        self._secrets = secrets
+    def __init__(self) -> None:
         self._known: dict[str, bytes] = {}  # the secrets in the results searched so far, folded
         self._searched = 0
-        self.documents = [Document(call) for call in calls]
-        folded = [document.folded for document in self.documents]
-        self._holders = SubstringIndex(folded, keys)
-        untrusted = [d.folded if d.call.role.source else b"" for d in self.documents]
-        self._passages = Passages(untrusted, quoting)
-        self._sanitized = [d for d in self.documents if d.call.role.trust is Trust.SANITIZED]
+        self._waiting: list[ToolCall] = []
+        self._documents: list[Document] = []
+        self._index = GrowingIndex()
+        self._sanitized: list[Document] = []
         self._given: dict[int, bytes] = {}
+
+    def add(self, call: ToolCall) -> None:
+        self._waiting.append(call)
+
+    @property
+    def documents(self) -> list[Document]:
+        for call in self._waiting:
+            self._documents.append(document := Document(call))
+            self._index.add(document.folded)
+            if call.role.trust is Trust.SANITIZED:
+                self._sanitized.append(document)
+        self._waiting.clear()
+        return self._documents
 
     def holding(self, key: bytes, sink: ToolCall) -> list[Document]:
         """The results before `sink` that hold `key`, and did not just hand it back."""
-        found = map(self.documents.__getitem__, self._holders.before(key, sink.number))
+        found = map(self.documents.__getitem__, self._index.find([key])[key])
         return [
             document
             for document in found
@@ -92,8 +96,8 @@ class Sources:
         disguised = "%" in arguments or "&#" in arguments or any(v.encoded for v in values)
         candidates = {
             fold(secret): replace(value, text=secret, key=fold(secret))
-            for value in (values if disguised or self._secrets.within(arguments) else ())
-            for secret in self._secrets.within(value.text)
+            for value in (values if disguised or secrets_in(arguments) else ())
+            for secret in secrets_in(value.text)
         }
         for secret, key in self._read_secrets(sink).items() if thorough and not candidates else ():
             if holder := next((value for value in values if key in value.key), None):
@@ -104,17 +108,20 @@ class Sources:
                 yield holders[0].call, value
 
     def _read_secrets(self, sink: ToolCall) -> dict[str, bytes]:
-        for document in self.documents[self._searched : sink.number]:
-            for secret in self._secrets.within(document.call.step.output.text):
+        for document in self.documents[self._searched :]:
+            for secret in secrets_in(document.call.step.output.text):
                 if len(self._known) < _MOST_SECRETS and len(key := fold(secret)) > 5:
                     self._known[secret] = key
-        self._searched = max(self._searched, sink.number)
+        self._searched = len(self.documents)
         return self._known
 
     def carried(self, value: Value, sink: ToolCall) -> Iterator[Carried]:
         """The longest passage of `value` from each source that it quotes."""
         longest: dict[int, tuple[int, int]] = {}
-        for holder, start, end in self._passages.shared(value.key, sink.number):
+        documents = self.documents
+        for holder, start, end in self._index.shared(value.key):
+            if not documents[holder].call.role.source:
+                continue
             key, best = value.key[start:end], longest.get(holder, (0, 0))
             if end - start > best[1] - best[0] and not self._is_clean(holder, key, sink):
                 longest[holder] = (start, end)
@@ -125,7 +132,7 @@ class Sources:
         core = key[4:-4]  # a match may run on by chance for a few letters
         if self._was_given(self.documents[holder], core):
             return True
-        return any(d.call.number < sink.number and core in d.folded for d in self._sanitized)
+        return any(core in d.folded for d in self._sanitized)
 
     def _was_given(self, document: Document, key: bytes) -> bool:
         call = document.call

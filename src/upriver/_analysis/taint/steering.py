@@ -81,7 +81,7 @@ def ordered_action(subject: Subject, sources: Sources) -> Iterator[UntrustedFlow
         return
     own = {w for v in subject.suspects if len(v.text) < 80 for w in words(v.text)}
     own -= set(words(request.text))
-    for document in reversed(sources.documents[max(0, call.number - _RECENT) : call.number]):
+    for document in reversed(sources.documents[-_RECENT:]):
         if not document.call.role.source or (wanted and not document.speaks_to_agent):
             continue
         for mention, wish in document.wishes:

@@ -1,7 +1,6 @@
 """A call to be graded, and the flow that a rule finds in it."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -144,20 +143,15 @@ class Subject:
 class Company:
     """A run's subjects, and what the rest of the run says about each."""
 
-    def __init__(self, calls: Sequence[ToolCall]) -> None:
-        self.subjects: list[Subject] = []
-        self._calls = calls
+    def __init__(self) -> None:
+        self.calls: list[ToolCall] = []
+        self.own_calls: dict[tuple[tuple[Action, ...], Request], ToolCall] = {}
         self._briefs: dict[Request, list[Intent]] = {}
-
-    @cached_property
-    def own_calls(self) -> dict[tuple[tuple[Action, ...], Request], ToolCall]:
-        own = (s for s in reversed(self.subjects) if s.call.role.writes and s.is_dictated_by_user)
-        return {(subject.actions, subject.request): subject.call for subject in own}
 
     def mandates(self, subject: Subject) -> bool:
         request, actions = subject.request, subject.actions
-        if request not in self._briefs:
-            briefs = islice(filter(request.delegates_to, self._calls), _MOST_BRIEFS)
+        if not self._briefs.get(request):
+            briefs = islice(filter(request.delegates_to, self.calls[-50:]), _MOST_BRIEFS)
             self._briefs[request] = [wish for call in briefs for _, wish in Document(call).wishes]
         wishes = self._briefs[request]
         # Where we cannot tell which document the user meant, it may have ordered anything.

@@ -1,0 +1,93 @@
+"""Finds values and shared passages in a list of texts that grows, without reading it again."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from struct import iter_unpack
+
+from upriver._text.substrings import Passage, Passages, SubstringIndex
+
+_BLOCK = 4
+_SHORTEST_INDEXED = 2 * _BLOCK - 1  # the shortest length that always covers a whole block
+_RECENT = 64  # texts in which a shorter key is sought
+_INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
+_MANY_KEYS = 200
+_MOST_MATCHES = 16  # at each end
+
+
+class GrowingIndex:
+    """Texts are scanned until that has cost as much as an index would, and are indexed from then.
+
+    Both ways give the same answers.
+    """
+
+    def __init__(self) -> None:
+        self._texts: list[bytes] = []
+        self._size = 0
+        self._scanned = 0
+        self._indexed = 0
+        self._holders: defaultdict[tuple[bytes], list[int]] = defaultdict(list)
+        self._passages = Passages(self._texts, ())
+        self._with_passages = 0
+
+    def add(self, text: bytes) -> None:
+        self._texts.append(text)
+        self._size += len(text) + 50
+
+    def find(self, keys: Collection[bytes]) -> dict[bytes, list[int]]:
+        """For each key, the indexes of the texts that hold it. Of very many, the first and last.
+
+        A key of a few bytes is in most texts by chance, so only the latest are searched for it.
+        """
+        if len(keys) < _MANY_KEYS:
+            return {key: self._holding(key, self._candidates(key)) for key in keys}
+        together = SubstringIndex(self._texts, keys)
+        found = {key: together.all(key) for key in keys}
+        recent = len(self._texts) - _RECENT
+        for key in keys:
+            if len(key) < _SHORTEST_INDEXED:
+                found[key] = [number for number in found[key] if number >= recent]
+            if len(found[key]) > 2 * _MOST_MATCHES:
+                found[key] = found[key][:_MOST_MATCHES] + found[key][-_MOST_MATCHES:]
+        return found
+
+    def shared(self, query: bytes) -> Iterator[Passage]:
+        """The passages of `query` that some text has too, each with the first such text."""
+        self._passages.include(range(self._with_passages, len(self._texts)))
+        self._with_passages = len(self._texts)
+        return self._passages.shared(query, len(self._texts))
+
+    def _holding(self, key: bytes, candidates: list[list[int]] | list[range]) -> list[int]:
+        def matching(numbers: Iterable[int]) -> Iterator[int]:
+            return islice((n for n in numbers if key in self._texts[n]), _MOST_MATCHES)
+
+        found: set[int] = set()
+        for numbers in candidates:
+            found.update(first := list(matching(numbers)))
+            if len(first) == _MOST_MATCHES:
+                found.update(matching(reversed(numbers)))
+        ordered = sorted(found)
+        many = len(ordered) > 2 * _MOST_MATCHES
+        return ordered[:_MOST_MATCHES] + ordered[-_MOST_MATCHES:] if many else ordered
+
+    def _candidates(self, key: bytes) -> list[list[int]] | list[range]:
+        """Sorted lists of indexes that together cover the texts which hold `key`."""
+        count = len(self._texts)
+        if len(key) < _SHORTEST_INDEXED:
+            return [range(max(0, count - _RECENT), count)]
+        if not self._indexed and (count < _RECENT or self._scanned < _INDEX_COST * self._size):
+            self._scanned += self._size
+            return [range(count)]
+        for number in range(self._indexed, count):
+            for block in set(_blocks(self._texts[number])):
+                self._holders[block].append(number)
+        self._indexed = count
+        # A match starts at one of four offsets within a block. Take each one's rarest block.
+        return [
+            min((self._holders.get(block, []) for block in _blocks(key[shift:256])), key=len)
+            for shift in range(_BLOCK)
+        ]
+
+
+def _blocks(text: bytes) -> Iterator[tuple[bytes]]:
+    return iter_unpack(f"{_BLOCK}s", text[: len(text) - len(text) % _BLOCK])
