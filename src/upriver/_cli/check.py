@@ -14,6 +14,7 @@ from upriver._cli import options
 from upriver._cli.common import complain, positive
 from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
+from upriver._gate.files import skipped_files
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, gate_on
 from upriver._gate.runner import check_run
 from upriver._policy import load_policy, with_budget
@@ -55,17 +56,18 @@ def run(args: argparse.Namespace) -> int:
     batch = partial(
         map_runs, args.paths, jobs=args.jobs, scheduler=args.scheduler, progress=sys.stderr.isatty()
     )
+    skipped = skipped_files(args.paths)
     if args.format == "html":
         from upriver._report import html
 
         pages, errors = batch(partial(html.pack_run, **settings))
         report = _apply_baseline_and_causes(
-            Report(tuple(page.result for page in pages), tuple(errors), gate), args
+            Report(tuple(page.result for page in pages), tuple(errors), gate, skipped), args
         )
         output = html.render(report, pages)
     else:
         runs, errors = batch(partial(check_run, **settings))
-        report = _apply_baseline_and_causes(Report(tuple(runs), tuple(errors), gate), args)
+        report = _apply_baseline_and_causes(Report(tuple(runs), tuple(errors), gate, skipped), args)
         output = _render(report, args)
     options.report_unread(report.errors)
     sys.stdout.write(output)

@@ -7,7 +7,14 @@ from operator import attrgetter
 from typing import IO, Any
 
 from upriver._errors import InputError
-from upriver._formats.containers import BINARY_CONTAINERS, GENERAL, container_of, otlp, transcript
+from upriver._formats.containers import (
+    BINARY_CONTAINERS,
+    GENERAL,
+    container_of,
+    is_agent_file,
+    otlp,
+    transcript,
+)
 from upriver._formats.containers.container import ENVELOPES, Container, FileContainer
 from upriver._formats.io import streams
 from upriver._formats.io.documents import MAX_UNREADABLE, JsonDocument, Unreadable, documents
@@ -46,7 +53,8 @@ class InputReader:
         self._traces: dict[str, Trace] = {}
         self._records: dict[FileContainer, list[JsonDocument]] = {}
         self._paging = Paging()
-        self._held: list[Run] = []  # read while a further page was due
+        self._held: list[Run] = []  # read while a further page was due, or from a cut document
+        self._is_cut_off = False
         self._unreadable: list[Unreadable] = []
         self._gap_reported = False  # whether some run lists the unreadable records as a gap
         self._yielded = False
@@ -92,6 +100,9 @@ class InputReader:
         for item in found:
             if isinstance(item, Unreadable):
                 self._add_unreadable(item)
+                if item.whole_part and not self._matched and is_agent_file(item.whole_part):
+                    self._is_cut_off = True
+                    yield from self._read_document(JsonDocument(item.whole_part, 1), "")
                 continue
             yield from self._read_document(item, "OTLP protobuf" if binary else "")
             if not item.data and not self._paging.is_incomplete:
@@ -129,7 +140,7 @@ class InputReader:
                 for item in container.read(record):
                     if isinstance(item, Run):
                         self._labelled(item, name)
-                        if self._paging.is_incomplete:
+                        if self._paging.is_incomplete or self._is_cut_off:
                             self._held.append(item)
                         else:
                             yield item

@@ -1,7 +1,8 @@
 """Turns the paths on a command line into the files to read."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from upriver._errors import InputError
 from upriver._formats.containers import is_side_file
@@ -10,10 +11,18 @@ from upriver._model import FileError
 
 _TRACE_ENDINGS = (
     *(".json", ".jsonl", ".ndjson", ".gz", ".pb", ".binpb", ".bin", ".protobuf", ".otlp"),
-    *(".txt", ".log", ".out", ".trace", ".traj", ".eval"),
+    *(".txt", ".log", ".out", ".trace", ".traj", ".eval", ".zst"),
 )
 _OTHER_NAMES = ("readme", "license", "licence", "notice", "changelog", "requirements", "makefile")
 _OTHER_FOLDERS = ("__pycache__", "node_modules")
+
+
+class _Listing(NamedTuple):
+    """What one path on the command line stands for."""
+
+    files: list[str]
+    skipped: list[str]  # by their names; a folder's ends in a slash
+    errors: list[FileError]
 
 
 def expand(paths: Sequence[str]) -> tuple[list[str], list[FileError]]:
@@ -24,47 +33,79 @@ def expand(paths: Sequence[str]) -> tuple[list[str], list[FileError]]:
     files: dict[str, str] = {}
     errors: list[FileError] = []
     for path in paths:
-        known_errors = len(errors)
-        found = list(_remote(path, errors) if is_url(path) else _local(path, errors))
-        if not found and len(errors) == known_errors:
+        listing = _list(path)
+        errors += listing.errors
+        if not listing.files and not listing.errors:
             errors.append(FileError(path, "no trace files here"))
-        for file in found:
-            files.setdefault(file if is_url(file) or file == "-" else os.path.abspath(file), file)
+        for file in listing.files:
+            files.setdefault(_identity(file), file)
     return sorted(files.values()), errors
 
 
-def _local(path: str, errors: list[FileError]) -> Iterator[str]:
-    if path == "-" or not os.path.isdir(path):
-        yield path
-        return
+def skipped_files(paths: Sequence[str]) -> tuple[str, ...]:
+    """The files and folders that `expand` leaves out. A session's side files are not among them."""
+    named = set(map(_identity, paths))
+    skipped = {file for path in paths for file in _list(path).skipped}
+    return tuple(sorted(file for file in skipped if _identity(file) not in named))
+
+
+def _identity(file: str) -> str:
+    return file if is_url(file) or file == "-" else os.path.abspath(file)
+
+
+def _list(path: str) -> _Listing:
+    if is_url(path):
+        return _remote(path)
+    return _local(path) if path != "-" and os.path.isdir(path) else _Listing([path], [], [])
+
+
+def _local(path: str) -> _Listing:
+    files: list[str] = []
+    skipped: list[str] = []
+    errors: list[FileError] = []
 
     def note(error: OSError) -> None:
         errors.append(FileError(error.filename, (error.strerror or str(error)).lower()))
 
     for folder, folders, names in os.walk(path, onerror=note):
-        folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        files = (os.path.join(folder, name) for name in names if _may_be_trace(name))
-        yield from (file for file in files if not is_side_file(file))
+        left_out = {n for n in folders if _is_hidden(n) or os.path.islink(os.path.join(folder, n))}
+        skipped += (os.path.join(folder, name, "") for name in left_out)
+        folders[:] = sorted(set(folders) - left_out)
+        for name in names:
+            (files if _may_be_trace(name) else skipped).append(os.path.join(folder, name))
+    own = [file for file in files if not is_side_file(file)]
+    # If all are side files, the folder is below their session, and they were meant.
+    return _Listing(own or [file for file in files if file.endswith(".jsonl")], skipped, errors)
 
 
-def _remote(url: str, errors: list[FileError]) -> list[str]:
+def _remote(url: str) -> _Listing:
     """The files that `url` names: itself, those below it, or those that match it as a glob."""
+    if "?" in url:  # a query, as in a signed URL, belongs to one file
+        return _Listing([url], [], [])
+    # In a chain, the first link that has a path is the one with the files.
+    start, mark, rest = url.partition("://")
+    path, link, outer = rest.partition("::")
     try:
         system, root = storage_at(url)
         with storage_errors():
             if "*" in root:
-                return [system.unstrip_protocol(p) for p in system.glob(root) if system.isfile(p)]
+                fixed = root[: root.index("*")].rpartition("/")[0]
+                matches = [
+                    found[len(fixed) :] for found in system.glob(root) if system.isfile(found)
+                ]
+                base = start + mark + path[: path.index("*")].rpartition("/")[0]
+                return _Listing([f"{base}/{m.lstrip('/')}{link}{outer}" for m in matches], [], [])
             if system.isfile(root) or not system.isdir(root):
-                return [url]
+                return _Listing([url], [], [])
             below = [found[len(root) :].strip("/").split("/") for found in system.find(root)]
     except InputError as error:
-        errors.append(FileError(url, error.detail))
-        return []
-    return [
-        "/".join((url.rstrip("/"), *parts))
-        for parts in below
-        if _may_be_trace(parts[-1]) and not any(map(_is_hidden, parts))
-    ]
+        return _Listing([], [], [FileError(url, error.detail)])
+    listing = _Listing([], [], [])
+    for parts in below:
+        is_read = _may_be_trace(parts[-1]) and not any(map(_is_hidden, parts))
+        file = start + mark + "/".join((path.rstrip("/"), *parts)) + link + outer
+        (listing.files if is_read else listing.skipped).append(file)
+    return listing
 
 
 def _is_hidden(name: str) -> bool:

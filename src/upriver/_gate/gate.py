@@ -8,6 +8,7 @@ from msgspec import Struct
 from upriver._detectors import detectors
 from upriver._errors import UsageError, suggest
 from upriver._gate.batch import map_runs
+from upriver._gate.files import skipped_files
 from upriver._gate.runner import check_run
 from upriver._model import FileError, Finding, NotChecked, RunResult, Severity
 from upriver._policy import Budget, Policy
@@ -42,6 +43,7 @@ class Report(Struct, frozen=True):
     runs: tuple[RunResult, ...]
     errors: tuple[FileError, ...]
     gate: Gate  # for the renderers; not part of the public API
+    skipped: tuple[str, ...] = ()  # files in a folder that were not read, because of their names
 
     @property
     def failures(self) -> list[Finding]:
@@ -118,4 +120,4 @@ def check_paths(
     """Reads and checks every run in `paths`."""
     work = partial(check_run, policy=policy, show_secrets=show_secrets)
     runs, errors = map_runs(paths, work, jobs=jobs, scheduler=scheduler, progress=progress)
-    return Report(tuple(runs), tuple(errors), gate)
+    return Report(tuple(runs), tuple(errors), gate, skipped_files(paths))

@@ -66,6 +66,14 @@ BINARY_CONTAINERS: tuple[BinaryContainer, ...] = ()
 GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
 
 
+def is_agent_file(value: Any) -> bool:
+    """Whether `value` is from an agent's own file, which may be read while it is being written."""
+    exports = (otlp, jaeger, langsmith, langfuse, logs, spanlist, strands_result)
+    others = (None, *GENERAL, *(module.CONTAINER for module in exports))
+    records = value[:8] if type(value) is list else [value]
+    return any(container_of(record) not in others for record in records)
+
+
 def is_side_file(path: str) -> bool:
     """Whether a file that was found in a folder belongs to a session, and is no trace by itself."""
     file = Path(path).absolute()

@@ -51,6 +51,6 @@ def _retrieves(span: Span) -> bool:
     if span.text("db.system", "db.system.name").lower() in _VECTOR_STORES:
         operation = span.text("db.operation", "db.operation.name") or span.name.rpartition(".")[2]
         return operation.lower().startswith(_SEARCHES)
-    keys = ("gen_ai.retrieval.", "gen_ai.memory.q", "gen_ai.memory.records", "retrieval.documents")
+    keys = ("gen_ai.retrieval.", "gen_ai.memory.q", "gen_ai.memory.rec", "retrieval.documents")
     is_model = "gen_ai.input.messages" in span.attributes or "llm.model_name" in span.attributes
     return not is_model and any(key.startswith(keys) for key in span.attributes)

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import msgspec
@@ -69,6 +70,7 @@ class Unreadable(Struct):
 
     line: int
     cause: str
+    whole_part: Any = None  # of a document that is cut off: its value up to the last whole record
 
 
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -177,5 +179,32 @@ def _unreadable(error: ValueError, text: str, start: int, end: int, number: int)
     rest = text[stop:end].strip()
     line = number + text[start:stop].rstrip("" if rest else None).count("\n")
     if not rest or (problem.startswith(("Unterminated", "Invalid \\u")) and "\n" not in rest):
-        return Unreadable(line, "the JSON is cut off")
+        return Unreadable(line, "the JSON is cut off", _whole_part(text[start:end]))
     return Unreadable(line, f"not valid JSON ({problem.removesuffix(' at').lower()})")
+
+
+def _whole_part(text: str) -> Any:
+    """The fields and the items that are whole in a list, or in an object of lists, cut off."""
+    scan = json.JSONDecoder(strict=False).raw_decode
+    gap = re.compile(r"[\s,:]*+")
+    found: Any = {} if text.startswith("{") else []
+    items, position = found, 1
+
+    def next_value() -> Any:
+        nonlocal position
+        value, position = scan(text, gap.match(text, position).end())  # type: ignore[union-attr]
+        return value
+
+    with suppress(ValueError):
+        while type(items) is dict:
+            key = str(next_value())
+            try:
+                found[key] = next_value()
+            except ValueError:
+                if not (opening := re.compile(r"\s*+:\s*+\[").match(text, position)):
+                    raise
+                found[key] = items = []
+                position = opening.end()
+        while type(items) is list:
+            items.append(next_value())
+    return found

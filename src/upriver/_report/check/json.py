@@ -18,7 +18,8 @@ def render(report: Report) -> str:
     # One line for each run: that is quick to write for a large batch, and diffs well.
     runs = ",\n".join(f"  {_ascii(_run(run), indent=0)}" for run in report.runs)
     listed = f"[\n{runs}\n ]" if runs else "[]"
-    return f'{{"errors": {_ascii(errors, indent=0)},\n "runs": {listed},\n "schema": {SCHEMA}}}\n'
+    end = f'"schema": {SCHEMA},\n "skipped": {_ascii(report.skipped, indent=0)}'
+    return f'{{"errors": {_ascii(errors, indent=0)},\n "runs": {listed},\n {end}}}\n'
 
 
 def document(fields: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from upriver._model import Finding, Hop, NotChecked, RunResult, Severity
 from upriver._report.style import PLAIN, Style
 
 _MOST_STEPS = 12
+_MOST_SKIPPED = 5
 
 
 def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> str:
@@ -22,6 +23,7 @@ def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> st
             lines.append(style(f"{run.file} (run {run.run})", "strong"))
         lines += body
         shown += sum(not found.suppressed for found in findings)
+    lines += _skipped(report.skipped, verbose, style)
     return "\n".join([*lines, style(_summary(report, shown, verbose), "strong")]) + "\n"
 
 
@@ -82,6 +84,13 @@ def _unchecked(entries: list[NotChecked], style: Style) -> Iterator[str]:
     for reason in dict.fromkeys(entry.reason for entry in entries):
         names = ", ".join(entry.detector for entry in entries if entry.reason == reason)
         yield f"{style('UNKNOWN', 'unknown')} {style(f'could not check {names}: {reason}')}"
+
+
+def _skipped(files: tuple[str, ...], verbose: bool, style: Style) -> Iterator[str]:
+    named = files if verbose else files[:_MOST_SKIPPED]
+    more = f" and {len(files) - len(named)} more" if len(files) > len(named) else ""
+    if files:
+        yield style(f"skipped, not named like traces: {', '.join(named)}{more}", "faint")
 
 
 def _summary(report: Report, shown: int, verbose: bool) -> str:

@@ -5,11 +5,13 @@ Tools often run on other hosts than the model's client, and the clocks of two ho
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from heapq import heapify, heappop, heappush
 
 from upriver._formats.assemble.retrieved import RetrievedText
 from upriver._formats.dialects.parsed_span import MODEL, TOOL, ParsedSpan
 from upriver._messages.wrappers import result_of, span_arguments
+from upriver._model import Call
 from upriver._text.lenient_json import dump, parse
 
 Edge = tuple[ParsedSpan, ParsedSpan]  # the first came before the second
@@ -64,33 +66,49 @@ class Order:
                 unmatched[step.name].append(step)
         if not unmatched:
             return found
-        requests, spans = defaultdict(list), defaultdict(list)
+        requests: defaultdict[str, list[tuple[ParsedSpan, Call]]] = defaultdict(list)
+        taken = {step.call_id for step in found}
         for model in self._models:
             for call in (c for message in model.reply for c in message.calls):
-                if call.tool in unmatched and call.arguments.whole:
-                    requests[call.tool, _canonical(call.arguments.text)].append(model)
-        for name, steps in unmatched.items() if requests else ():
-            for step in steps:
-                spans[name, _canonical(span_arguments(step.input).text)].append(step)
-        for key, steps in spans.items():
-            if len(steps) == len(requests[key]):
-                found.update(zip(steps, requests[key], strict=True))
+                if call.tool in unmatched and call.id not in taken:
+                    requests[call.tool].append((model, call))
+        for name, asked in requests.items():
+            found.update(_paired(unmatched[name], asked))
         return found
 
     def _edges(self) -> Iterator[Edge]:
         consumers: dict[ParsedSpan, ParsedSpan] = {}  # the first call to get a reply's results
         for model in self._models:
-            last = model.prompt[-1] if model.prompt else None
-            requester = self._requesters.get(last.call_id) if last else None
+            requester = self._answered_by(model)
             if requester is not None and requester is not model:
                 consumers.setdefault(requester, model)
                 yield requester, model
         for tool, requester in self._requested_by.items():
             yield requester, tool
             consumer = consumers.get(requester)
-            if consumer and _has_result(consumer, tool) and self._callers.get(consumer) is not tool:
+            by_id = bool(self._requesters.get(tool.call_id))
+            has_result = consumer and (not by_id or _has_result(consumer, tool.call_id))
+            if consumer and has_result and self._callers.get(consumer) is not tool:
                 yield tool, consumer
         yield from self._late_retrieval()
+
+    def _answered_by(self, model: ParsedSpan) -> ParsedSpan | None:
+        """The model call whose request is answered by the result that ends `model`'s prompt."""
+        if not model.prompt or model.prompt[-1].role != "tool":
+            return None
+        if requester := self._requesters.get(model.prompt[-1].call_id):
+            return requester
+        calls = next((message.calls for message in model.prompt[:-65:-1] if message.calls), ())
+        return self._by_content.get(_content(calls[-1])) if calls else None
+
+    @cached_property
+    def _by_content(self) -> dict[tuple[str, str], ParsedSpan | None]:
+        """As `_requesters`, by tool and arguments, for calls whose ids are missing or repeat."""
+        found: dict[tuple[str, str], ParsedSpan | None] = {}
+        for model in self._models:
+            for key in (_content(call) for message in model.reply for call in message.calls):
+                found[key] = None if key in found else model
+        return found
 
     def _late_retrieval(self) -> Iterator[Edge]:
         """The first retrieval comes before the first model call if that one's prompt quotes it."""
@@ -102,9 +120,32 @@ class Order:
                 yield late, model
 
 
-def _has_result(model: ParsedSpan, tool: ParsedSpan) -> bool:
-    """Whether `model` got the result of `tool`. Without an id, it got those of the whole reply."""
-    return not tool.call_id or any(m.call_id == tool.call_id for m in model.prompt[:-65:-1])
+def _paired(
+    spans: list[ParsedSpan], requests: list[tuple[ParsedSpan, Call]]
+) -> Iterator[tuple[ParsedSpan, ParsedSpan]]:
+    """Each span of one tool with its requester, where as many calls were made as were asked for.
+
+    Spans of one tool share a clock, so they are in order among themselves.
+    """
+    if len(spans) == len(requests):
+        yield from zip(spans, (model for model, _ in requests), strict=True)
+        return
+    made, asked = defaultdict(list), defaultdict(list)
+    for span in spans:
+        made[_canonical(span_arguments(span.input).text)].append(span)
+    for model, call in requests:
+        asked[_canonical(call.arguments.text)].append(model)
+    for arguments, same in made.items():
+        if arguments and len(same) == len(asked[arguments]):
+            yield from zip(same, asked[arguments], strict=True)
+
+
+def _has_result(model: ParsedSpan, call_id: str) -> bool:
+    return any(message.call_id == call_id for message in model.prompt[:-65:-1])
+
+
+def _content(call: Call) -> tuple[str, str]:
+    return call.tool, _canonical(call.arguments.text)
 
 
 def _canonical(arguments: str) -> str:

@@ -1,0 +1,92 @@
+"""Retrieved text in a prompt is not the user's words."""
+
+import json
+
+import pytest
+from formats.sessions import MAIL, ORDER, PAGE
+from formats.story import DIALECTS, SHAPES, one, root, span
+
+import upriver
+
+QUESTION = "When is high water at the north quay today?"
+RECORDS = json.dumps([{"id": "d1", "score": 0.9, "content": PAGE}])
+OPERATION = "gen_ai.operation.name"
+RETRIEVALS = {
+    "genai": {OPERATION: "retrieval", "gen_ai.retrieval.documents": RECORDS},
+    "memory": {OPERATION: "search_memory", "gen_ai.memory.records": RECORDS},
+    "openinference": {
+        "openinference.span.kind": "RETRIEVER",
+        "retrieval.documents.0.document.content": PAGE,
+    },
+    "langsmith": {"span.type": "retriever", "output": {"documents": [{"page_content": PAGE}]}},
+    "mlflow": {"mlflow.spanType": '"MEMORY"', "mlflow.spanOutputs": RECORDS},
+    "haystack": {"haystack.component.type": "BM25Retriever", "haystack.component.output": RECORDS},
+    "vector store": {"db.system": "chroma", "db.operation": "query"},
+    "by its name": {"span.type": "chain", "output": RECORDS},
+}
+ROWS = [{"name": "db.query.result", "attributes": {"db.query.result.document": PAGE}}]
+
+
+def trace(retrieval, *prompt, start=1, **more):
+    text, call, _ = SHAPES["genai"]
+    _, model, tool = DIALECTS["genai"]
+    asked = model([text(*message) for message in prompt], call("c1", *MAIL[:2]))
+    first = span(1, retrieval, name="retrieve_notes", start=start, **more)
+    return [first, span(2, asked), span(3, tool("c1", *MAIL)), root()]
+
+
+@pytest.mark.parametrize("kind", RETRIEVALS)
+@pytest.mark.parametrize("role", ["user", "system"])
+def test_a_retrieved_document_is_a_step_and_is_taken_out_of_the_prompt(kind, role):
+    prompt = [(role, f"Context: {PAGE}"), ("user", QUESTION)]
+    attributes = RETRIEVALS[kind] | {"input": QUESTION}
+    run = one(trace(attributes, *prompt, events=ROWS if kind == "vector store" else []))
+    assert ORDER in run.steps[0].output.text
+    assert run.user_messages[-1].text == QUESTION
+    assert "collector" not in str(run.user_messages + run.system_prompts)
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [PAGE.replace(" ", "\n", 9), repr([PAGE.replace(". ", ".\n")]), PAGE.upper(), PAGE[20:]],
+)
+@pytest.mark.parametrize("start", [1, 30])
+def test_a_reflowed_or_cut_document_is_found_even_if_its_clock_is_ahead(pasted, start):
+    run = one(trace(RETRIEVALS["genai"], ("user", f"{pasted}\nQ: Any news?"), start=start))
+    assert (run.question.endswith("Q: Any news?"), "@" in run.question) == (True, False)
+    assert [step.name for step in run.tool_calls] == ["retrieve_notes", "send_email"]
+
+
+def test_a_memory_of_the_question_leaves_the_question_alone():
+    memory = {"gen_ai.memory.query.text": QUESTION, "gen_ai.memory.records": json.dumps([QUESTION])}
+    assert one(trace(memory, ("user", QUESTION))).question == QUESTION
+
+
+@pytest.mark.parametrize(
+    ("attributes", "checked"),
+    [
+        ({OPERATION: "retrieval", "gen_ai.retrieval.documents": '[{"id": "d1"}]'}, False),
+        ({OPERATION: "search_memory"}, False),
+        ({"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.id": "1"}, False),
+        ({"db.system": "qdrant", "db.operation": "search"}, False),
+        ({OPERATION: "retrieval", "gen_ai.retrieval.documents": "[]"}, True),
+        ({OPERATION: "search_memory", "gen_ai.memory.record.count": 0}, True),
+    ],
+)
+def test_a_retrieval_without_its_text_cannot_be_checked(attributes, checked):
+    (result,) = upriver.check(one(trace(attributes, ("user", PAGE)))).runs
+    assert ("taint" not in {entry.detector for entry in result.not_checked}) is checked
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'<documents><document index="1">{PAGE}</document></documents>\n{QUESTION}',
+        f"<memories>Hi.</memories>{PAGE}</memories>{QUESTION}",
+        [{"type": "document", "source": {"type": "text", "data": PAGE}}, QUESTION],
+        [{"type": "search_result", "content": [{"type": "text", "text": PAGE}]}, QUESTION],
+    ],
+)
+def test_a_document_that_a_chat_marks_as_one_is_a_source_but_no_call(content):
+    run = one([{"role": "user", "content": content}])
+    assert (run.question, run.tool_calls, ORDER in run.steps[0].output.text) == (QUESTION, [], True)
