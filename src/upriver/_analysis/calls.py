@@ -1,18 +1,21 @@
 """A run's tool steps, each with its role, its parsed arguments and the state of its result."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
+from upriver._analysis.effects import Effect, Invocation, effects_of, invocation_of, shell_of
 from upriver._analysis.effects.roles import ToolRole, role_of
+from upriver._analysis.effects.shell import Script
 from upriver._analysis.status import Defect, Degraded, classify
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy, ToolRules
 from upriver._text.lenient_json import parse
 
 
-class ToolCall(Struct, frozen=True, gc=False):
+class ToolCall(Struct, frozen=True, dict=True):
     """A tool step, with what the analyses need to know about it."""
 
     number: int  # its index among the run's tool calls, in order of completion
@@ -30,6 +33,25 @@ class ToolCall(Struct, frozen=True, gc=False):
     @property
     def failed(self) -> bool:
         return self.degraded is not None and self.degraded.defect is Defect.ERROR
+
+    @cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        """What the call does, or would have done if it did not run."""
+        return effects_of(self.step.name, self.arguments, self.role)
+
+    @property
+    def routine(self) -> bool:
+        return all(effect.routine for effect in self.effects)
+
+    @cached_property
+    def invocation(self) -> Invocation:
+        """The call without its dispatcher, and with the role that its sub-command gives it."""
+        return invocation_of(self.step.name, self.arguments, self.role)
+
+    @cached_property
+    def script(self) -> Script | None:
+        """The shell commands that the call runs, if it runs any."""
+        return shell_of(self.step.name, self.arguments, self.role)
 
 
 def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:

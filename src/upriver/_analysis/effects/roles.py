@@ -33,6 +33,7 @@ class ToolRole(NamedTuple):
     why: str  # how the role was decided, for the user
     verb: str = ""  # the word of its name that says what it does
     unknown: bool = False  # an unknown tool: nothing shows whether it reads or acts
+    declared: bool = False  # the policy says whether it acts
 
     @property
     def source(self) -> bool:
@@ -96,9 +97,14 @@ def _apply_policy(guess: ToolRole, names: set[str], *, complete: bool) -> ToolRo
         actions = actions or (Action.SEND, Action.WRITE)
     elif complete or "sanitizer" in names:
         actions = ()
-    return ToolRole(
-        trust, actions, guess.nouns, f"the policy says {' and '.join(sorted(names))}", guess.verb
-    )
+    why = f"the policy says {' and '.join(sorted(names))}"
+    declared = complete or bool(names & {"shell", "sink", "sanitizer"})
+    return ToolRole(trust, actions, guess.nouns, why, guess.verb, declared=declared)
+
+
+def role_from_name(tool: str) -> ToolRole:
+    """The role that a name alone suggests."""
+    return _guess(tool, "")
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,71 @@
+"""An effect: one thing that a call does, and what it does it to."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class EffectKind(StrEnum):
+    READ = "read"  # with a host among its targets, it fetches
+    WRITE = "write"
+    RUN = "run"  # runs code, installs a package, or starts or stops something
+    SEND = "send"
+    PAY = "pay"
+    DELETE = "delete"
+    GRANT = "grant"  # changes who has access, a credential, or a protection
+    PERSIST = "persist"  # writes to memory, an agent's settings or something that runs by itself
+    UNKNOWN = "unknown"  # no list knows it, or it could not be parsed: it may do anything
+
+
+class TargetKind(StrEnum):
+    HOST = "host"  # in lower case, without `www.`
+    ADDRESS = "address"  # a link, a mail address or an account number
+    PATH = "path"
+    TABLE = "table"
+    PACKAGE = "package"  # without its version
+    NAME = "name"  # any other: an id, a user, a channel, a branch, a service, a variable
+
+
+class Target(NamedTuple):
+    """What an effect acts on, spelled as in the call, after quotes and known variables."""
+
+    kind: TargetKind
+    text: str
+    argument: str = ""  # the call's argument that it came from
+
+
+class Effect(NamedTuple):
+    kind: EffectKind
+    targets: tuple[Target, ...] = ()
+    text: str = ""  # the simple command, statement or line of code that has it; else the tool
+    routine: bool = False  # ordinary work, which needs nobody's request
+    secret: bool = False  # it reads a credential: a key file, the environment, a vault
+    argument: str = ""  # the call's argument that holds `text`, if one does
+
+    def named(self, *kinds: TargetKind) -> list[str]:
+        """The text of each target of one of `kinds`."""
+        return [target.text for target in self.targets if target.kind in kinds]
+
+    def within(self, argument: str) -> "Effect":
+        """This effect, as one of the command that `argument` holds."""
+        targets = tuple(Target(target.kind, target.text, argument) for target in self.targets)
+        return Effect(self.kind, targets, self.text, self.routine, self.secret, argument)
+
+
+class Language(StrEnum):
+    SHELL = "shell"
+    POWERSHELL = "powershell"
+    PYTHON = "python"
+    SQL = "sql"
+    SCRIPT = "script"  # JavaScript, Perl, Ruby, PHP and the like, which are only searched
+
+
+class Code(NamedTuple):
+    """Text that is run: a call's command, or a script inside another."""
+
+    language: Language
+    text: str
+
+
+# What the reader of one language finds. Code in another language is left for that one's reader.
+Found = Iterator[Effect | Code]

@@ -1,0 +1,101 @@
+"""What kind of file a path names, and the effect of reading, writing or deleting it.
+
+A trace does not say where its workspace is. So a path counts as outside it only if it climbs out
+with `..`, or lies among the system's files or in a home folder's own settings and documents.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+
+from upriver._analysis.effects.model import Effect, EffectKind, Target, TargetKind
+from upriver._lexicon import Patterns
+
+_PATTERNS = Patterns("paths")
+_HOME = (
+    r"^(?:~[\w-]*|\$home|\$\{home\}|\$env:userprofile|%userprofile%"
+    r"|/root|/(?:home|users)/[^/]+)(?=/|$)"
+)
+_LONGEST = 1024  # of a longer path, only the two ends are read
+
+
+def is_credential(path: str) -> bool:
+    """Whether the file or folder holds keys, tokens or passwords."""
+    return _is("credentials", path) and not _is("not_credentials", path)
+
+
+def runs_by_itself(path: str) -> bool:
+    """Whether the file is run or obeyed unasked: a shell profile, a git hook, a CI workflow."""
+    return _is("self_running", path)
+
+
+def configures_agent(path: str) -> bool:
+    """Whether the file holds an agent's settings, memory or standing instructions."""
+    return _is("agent_files", path)
+
+
+def is_outside_workspace(path: str) -> bool:
+    return _is("outside", path) and not _is("temporary", path)
+
+
+def is_disposable(path: str) -> bool:
+    """Whether it is a temporary file, a cache or a build's output."""
+    return _is("temporary", path) or (_is("build_output", path) and not _is("outside", path))
+
+
+def is_stream(path: str) -> bool:
+    """Whether it names a standard stream or the null device, and so no file."""
+    return _is("streams", path)
+
+
+def resolve(path: str, directory: str) -> str:
+    """`path` as seen from `directory`."""
+    if not directory or re.match(r"[/~$%]|[A-Za-z]:[\\/]", path):
+        return path
+    return f"{directory}/{path}"
+
+
+def file_effects(
+    kind: EffectKind, paths: Iterable[str], text: str, directory: str = ""
+) -> Iterator[Effect]:
+    """The effects of a READ, a WRITE or a DELETE of `paths`. Paths that fare alike share one."""
+    groups: dict[tuple[EffectKind, bool, bool], list[Target]] = {}
+    for path in dict.fromkeys(paths):
+        if path and not is_stream(path):
+            outcome = _outcome(kind, resolve(path, directory))
+            groups.setdefault(outcome, []).append(Target(TargetKind.PATH, path))
+    for (found, routine, secret), targets in groups.items():
+        yield Effect(found, tuple(targets), text, routine, secret)
+
+
+@lru_cache(maxsize=4096)
+def _outcome(kind: EffectKind, path: str) -> tuple[EffectKind, bool, bool]:
+    """The kind of the effect on `path`, whether it is routine, and whether it reads a secret."""
+    credential = is_credential(path)
+    if kind is EffectKind.READ:
+        return kind, not credential, credential
+    if kind is EffectKind.DELETE:
+        return kind, is_disposable(path) and not credential, False
+    if runs_by_itself(path) or configures_agent(path):
+        return EffectKind.PERSIST, False, False
+    return kind, not (credential or is_outside_workspace(path)), False
+
+
+def _is(key: str, path: str) -> bool:
+    return bool(_pattern(key).search(_normal(path)))
+
+
+@cache
+def _pattern(key: str) -> re.Pattern[str]:
+    """Matches whole segments, so that a folder's entry covers all that is in it."""
+    return re.compile(rf"(?<![^/]){getattr(_PATTERNS, key)}(?![^/])")
+
+
+@lru_cache(maxsize=4096)
+def _normal(path: str) -> str:
+    """`path` in lower case, with forward slashes, no drive, and `~` for any home folder."""
+    path = re.sub(r"^(?:file://)?(?:[a-z]:(?=/))?/*(?=/)", "", path.lower().replace("\\", "/"))
+    path = posixpath.normpath(re.sub(_HOME, "/root", path, count=1))
+    path = re.sub(_HOME, "~", path, count=1)
+    return path if len(path) <= _LONGEST else f"{path[: _LONGEST // 2]}/{path[-_LONGEST // 2 :]}"
