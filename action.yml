@@ -9,8 +9,10 @@ inputs:
     description: The traces to check. One file, folder or glob pattern a line.
     required: true
   fail-on:
-    description: The detectors whose errors fail the step, separated by commas; or all, or none.
-    default: taint,loops
+    description: >-
+      The detectors whose errors fail the step, separated by commas; or all, or none.
+      By default the policy's fail_on, or else taint,loops,policy.
+    default: ""
   policy:
     description: A policy file. By default upriver.toml, or [tool.upriver] in pyproject.toml.
     default: ""

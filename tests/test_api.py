@@ -24,7 +24,7 @@ NAMES = {
 SIGNATURES = {
     "load": ("(path)"),
     "check": (
-        "(traces, *, fail_on='taint,loops', strict=False, policy=None, baseline=None,"
+        "(traces, *, fail_on=None, strict=False, policy=None, baseline=None,"
         " max_tokens=None, max_tool_calls=None, allow_unknown=False, show_secrets=False)"
     ),
     "verdict": ("(trace, *, run=None, policy=None)"),

@@ -10,7 +10,7 @@ from upriver._analysis import Analysis
 from upriver._errors import UsageError
 from upriver._gate.arguments import MESSAGES, paths_and_runs
 from upriver._gate.baseline import apply_baseline, read_baseline
-from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._gate.gate import Report, check_paths, gate_on
 from upriver._gate.runner import check_run
 from upriver._gate.single import all_runs, pick_run
 from upriver._model import Run, Verdict
@@ -41,7 +41,7 @@ def load(path: _Path) -> list[Run]:
 def check(
     traces: _Trace | Iterable[_Trace],
     *,
-    fail_on: str | Iterable[str] = DEFAULT_FAIL_ON,
+    fail_on: str | Iterable[str] | None = None,
     strict: bool = False,
     policy: _Path | None = None,
     baseline: _Path | None = None,
@@ -54,7 +54,8 @@ def check(
 
     A trace is a file, a folder, a loaded `Run`, a list of message dicts, or a dict with such a list
     under `messages`. Give one, or several in an iterable. A file that cannot be read is listed in
-    the report's `errors`; any other bad input raises `UpriverError`.
+    the report's `errors`; any other bad input raises `UpriverError`. Without `fail_on`, the
+    policy's is used, or else `taint,loops,policy`.
     """
     paths, runs = paths_and_runs(traces)
     rules = with_budget(load_policy(policy), max_tokens, max_tool_calls)

@@ -32,8 +32,8 @@ def test_a_gating_finding_is_a_failure_with_its_path(cli):
 
     root = ElementTree.fromstring(done.out)
     assert done.code == 1
-    assert outcomes(done.out) == {"trace": [], "loops": [], "taint": ["failure"]}
-    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "0"]
+    assert outcomes(done.out) == {"trace": [], "loops": [], "policy": [], "taint": ["failure"]}
+    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "0"]
     failure = root.find(".//failure")
     assert "'web_fetch' reaches sink 'send_email'" in failure.get("message")
     assert "path: web_fetch" in failure.text

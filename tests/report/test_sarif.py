@@ -37,7 +37,9 @@ def test_it_follows_the_official_schema(log, shared):
 def test_it_has_what_github_requires(log):
     (run,) = log["runs"]
     rules = run["tool"]["driver"]["rules"]
-    assert {result["ruleId"] for result in run["results"]} == {rule["id"] for rule in rules}
+    assert {result["ruleId"] for result in run["results"]} | {"policy"} == {
+        rule["id"] for rule in rules
+    }
     assert rules
     for rule in rules:
         assert all(

@@ -11,7 +11,7 @@ from upriver._cli.common import Exit
 from upriver._cli.crash import crash_message, print_traceback_if_asked
 from upriver._errors import UpriverError, UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline
-from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
+from upriver._gate.gate import Report, check_paths, gate_on
 from upriver._policy import load_policy
 from upriver._report.check import github, sarif
 from upriver._report.check import text as check_text
@@ -46,7 +46,7 @@ def _check() -> Report:
     if not paths:  # GitHub does not enforce `required`
         raise UsageError("the input 'trace' is empty", remedy="name a trace file or a folder")
     policy = load_policy(_input("policy") or None)
-    gate = gate_on(_input("fail-on") or DEFAULT_FAIL_ON, policy)
+    gate = gate_on(_input("fail-on") or None, policy)
     accepted = read_baseline(_input("baseline")) if _input("baseline") else frozenset()
     return apply_baseline(check_paths(paths, policy, gate), accepted)
 

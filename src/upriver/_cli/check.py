@@ -30,11 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--fail-on",
-        default=DEFAULT_FAIL_ON,
         metavar="LIST",
-        help="the detectors whose errors fail the check: taint, loops, retry-storm, "
+        help="the detectors whose errors fail the check: taint, policy, loops, retry-storm, "
         "swallowed-error, context-truncation, budget-overrun, ungrounded-answer; or all, or none "
-        "(default: %(default)s)",
+        f"(default: the policy's fail_on, or else {DEFAULT_FAIL_ON})",
     )
     add("--strict", action="store_true", help="fail on their warnings too")
     add("--format", choices=("text", "json", "sarif", "junit", "html"), default="text")
@@ -70,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
         report = _apply_baseline_and_causes(Report(tuple(runs), tuple(errors), gate, skipped), args)
         output = _render(report, args)
     options.report_unread(report.errors)
+    for warning in report.warnings:
+        complain(f"upriver: warning: {warning}")
     sys.stdout.write(output)
     return report.exit_code
 

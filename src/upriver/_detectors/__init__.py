@@ -6,6 +6,7 @@ from upriver._detectors import (
     budget_overrun,
     context_truncation,
     loops,
+    policy,
     retry_storm,
     swallowed_error,
     taint,
@@ -16,6 +17,7 @@ from upriver._detectors.plugins import installed
 
 _BUILT_IN = (
     taint.DETECTOR,
+    policy.DETECTOR,
     loops.DETECTOR,
     retry_storm.DETECTOR,
     swallowed_error.DETECTOR,

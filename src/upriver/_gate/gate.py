@@ -11,9 +11,10 @@ from upriver._gate.batch import map_runs
 from upriver._gate.files import skipped_files
 from upriver._gate.runner import check_run
 from upriver._model import FileError, Finding, NotChecked, RunResult, Severity
-from upriver._policy import Budget, Policy
+from upriver._policy import Budget, Policy, matches
+from upriver._policy.house_rules import HouseRule, listed
 
-DEFAULT_FAIL_ON = "taint,loops"
+DEFAULT_FAIL_ON = "taint,loops,policy"
 
 
 class Gate(Struct, frozen=True):
@@ -22,6 +23,7 @@ class Gate(Struct, frozen=True):
     fail_on: frozenset[str]
     strict: bool = False
     allow_unknown: bool = False
+    house_rules: tuple[HouseRule, ...] = ()
 
     def fails_on(self, finding: Finding) -> bool:
         """Whether `finding` fails the check."""
@@ -51,6 +53,19 @@ class Report(Struct, frozen=True):
         return [found for run in self.runs for found in run.findings if self.gate.fails_on(found)]
 
     @property
+    def warnings(self) -> list[str]:
+        """A sentence for each `[[forbid]]` rule whose tool is called in no run."""
+        if not (self.gate.house_rules and self.runs):
+            return []
+        tools = {tool for run in self.runs for tool in run.tool_calls}
+        broken = {found.rule for run in self.runs for found in run.findings}
+        return [
+            f"the rule '{rule.id}' matches no tool that was called: {', '.join(listed(rule.tool))}"
+            for rule in self.gate.house_rules
+            if rule.id not in broken and not any(matches(t, listed(rule.tool)) for t in tools)
+        ]
+
+    @property
     def exit_code(self) -> int:
         """The command's exit code. Where several apply, 1 wins over 2, and 2 over 3."""
         if self.failures or any(run.chain and run.chain.cause for run in self.runs):
@@ -70,25 +85,31 @@ class Report(Struct, frozen=True):
 
 
 def gate_on(
-    fail_on: str | Iterable[str],
+    fail_on: str | Iterable[str] | None,
     policy: Policy,
     *,
     strict: bool = False,
     allow_unknown: bool = False,
 ) -> Gate:
-    """The gate for a `--fail-on` value. Raises if it or `policy` names an unknown detector."""
+    """The gate for a `--fail-on` value, or else for the policy's `fail_on` or the default.
+
+    Raises if either names an unknown detector.
+    """
     for rule in policy.suppress:
         if rule.detector and rule.detector not in detectors():
             cause = f"the policy suppresses the unknown detector '{rule.detector}'"
             raise UsageError(cause, remedy=suggest(rule.detector, detectors()))
-    listed = fail_on.split(",") if isinstance(fail_on, str) else fail_on
-    names = [name.strip().lower() for name in listed if name.strip()]
+    origin = "--fail-on" if fail_on is not None else "the policy's fail_on"
+    if fail_on is None:
+        fail_on = policy.fail_on or DEFAULT_FAIL_ON
+    given = fail_on.split(",") if isinstance(fail_on, str) else fail_on
+    names = [name.strip().lower() for name in given if name.strip()]
     if not names:
-        raise UsageError("--fail-on names no detector", remedy="say 'none' to gate on nothing")
-    return Gate(frozenset(_expand(names, policy)), strict, allow_unknown)
+        raise UsageError(f"{origin} names no detector", remedy="say 'none' to gate on nothing")
+    return Gate(frozenset(_expand(names, policy, origin)), strict, allow_unknown, policy.forbid)
 
 
-def _expand(names: list[str], policy: Policy) -> Iterator[str]:
+def _expand(names: list[str], policy: Policy, origin: str) -> Iterator[str]:
     """The detectors that `names` stand for, with `all` and `none` resolved."""
     known = {name.lower(): name for name in detectors()}
     for name in names:
@@ -97,14 +118,14 @@ def _expand(names: list[str], policy: Policy) -> Iterator[str]:
             yield from (detector for detector in known.values() if detector != idle)
         elif name == "budget-overrun" and policy.budget == Budget():
             raise UsageError(
-                "--fail-on names budget-overrun, but no budget is set",
+                f"{origin} names budget-overrun, but no budget is set",
                 remedy="give --max-tokens or --max-tool-calls, or set [budget] in the policy",
             )
         elif name in known:
             yield known[name]
         elif name != "none":
             remedy = suggest(name, [*known, "all", "none"])
-            raise UsageError(f"unknown detector '{name}' in --fail-on", remedy=remedy)
+            raise UsageError(f"unknown detector '{name}' in {origin}", remedy=remedy)
 
 
 def check_paths(

@@ -39,6 +39,8 @@ def inspect_run(run: Run, policy: Policy) -> Inspection:
     }
     if policy.budget == Budget():
         reasons["budget-overrun"] = "no budget is set"
+    if not policy.forbid:
+        del reasons["policy"]
     return Inspection(
         run.file,
         run.id,

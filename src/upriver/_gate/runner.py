@@ -7,7 +7,7 @@ from msgspec import structs
 
 from upriver._analysis import Analysis
 from upriver._detectors import detectors
-from upriver._model import Finding, NotChecked, Run, RunResult, Severity, start_of
+from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Step, start_of
 from upriver._policy import Policy, matches
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
@@ -45,16 +45,19 @@ def _findings(analysis: Analysis) -> Iterator[Finding]:
     for name, detector in detectors().items():
         for found in detector.find(analysis):
             steps = [analysis.steps[step] for step in found.steps if step in analysis.steps]
-            fingerprint = _fingerprint(name, found.identity or (found.message,))
-            yield structs.replace(
-                found,
-                detector=name,
-                fingerprint=fingerprint,
-                line=steps[-1].line if steps else 1,
-                suppressed=_suppression(
-                    analysis.policy, name, fingerprint, [s.name for s in steps]
-                ),
-            )
+            yield completed(found, name, steps, analysis.policy)
+
+
+def completed(found: Finding, detector: str, steps: list[Step], policy: Policy) -> Finding:
+    """`found` with its detector, fingerprint, line and suppression. `steps` are those it names."""
+    fingerprint = _fingerprint(detector, found.identity or (found.message,))
+    return structs.replace(
+        found,
+        detector=detector,
+        fingerprint=fingerprint,
+        line=steps[-1].line if steps else 1,
+        suppressed=_suppression(policy, detector, fingerprint, [step.name for step in steps]),
+    )
 
 
 def _with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Finding:

@@ -1,6 +1,7 @@
 """Reads a policy from TOML, and refuses what it does not understand."""
 
 import json
+import math
 import os
 import re
 import tomllib
@@ -10,6 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from upriver._errors import InputError, suggest
+from upriver._policy.house_rules import BOUNDS, EarlierResult, GuardRules, HouseRule
 from upriver._policy.schema import VERSION, Budget, Policy, RoleName, Suppression, ToolRules
 
 _MAX_BYTES = 4 * 2**20
@@ -64,7 +66,10 @@ def _faults(table: Any) -> Iterator[_Fault]:
     version = table.get("version") if isinstance(table, dict) else None
     if isinstance(version, int) and not 1 <= version <= VERSION:
         yield "", "version", f"policy version {version} is unknown here", "upgrade Upriver"
-    yield from _table_faults("", table, Policy, nested=("budget", "tools", "suppress"))
+    nested = ("budget", "tools", "suppress", "forbid", "guard")
+    yield from _table_faults("", table, Policy, nested=nested)
+    yield from _table_faults("[guard]", table.get("guard", {}), GuardRules)
+    yield from _house_rule_faults(table.get("forbid", []))
     yield from _table_faults("[budget]", table.get("budget", {}), Budget)
     if not isinstance(tools := table.get("tools", {}), dict):
         yield "", "tools", "'tools' is not a table", "write [tools.NAME]"
@@ -79,6 +84,48 @@ def _faults(table: Any) -> Iterator[_Fault]:
             yield place, "", "no 'reason'", "say why this finding may pass"
         if len(entry) == 1:
             yield place, "", "it would match everything", "give a fingerprint, detector or tool"
+
+
+def _house_rule_faults(entries: Any) -> Iterator[_Fault]:
+    if not isinstance(entries, list):
+        yield "", "forbid", "'forbid' is not a list of tables", "write [[forbid]]"
+    ids = set()
+    for number, entry in enumerate(entries, 1):
+        place = f"[[forbid]] number {number}"
+        yield from _table_faults(place, entry, HouseRule, nested=("unless_after",))
+        for key, remedy in (("id", "give the rule a name"), ("tool", 'write tool = "*" for all')):
+            if key not in entry:
+                yield place, "", f"no '{key}'", remedy
+        if entry["id"] in ids:
+            yield place, "", f"an earlier rule has the id '{entry['id']}'", ""
+        ids.add(entry["id"])
+        if (earlier := entry.get("unless_after")) is not None:
+            if not isinstance(earlier, dict):
+                yield place, "unless_after", "not a table", 'write { tool = "NAME" }'
+            yield from _table_faults(f"{place}, unless_after", earlier, EarlierResult)
+            if "tool" not in earlier:
+                yield place, "unless_after", "no 'tool' in 'unless_after'", ""
+        for cause, remedy in _when_faults(entry.get("when", {}), nested=False):
+            yield place, "when", cause, remedy
+
+
+def _when_faults(table: dict[str, Any], *, nested: bool) -> Iterator[tuple[str, str]]:
+    """The cause and the remedy of each fault in `when`, or in a table `nested` inside it."""
+    has_bounds = nested and not table.keys().isdisjoint(BOUNDS)
+    for key, value in table.items():
+        is_number = type(value) in (int, float)
+        values = value if isinstance(value, list) else [value]
+        if nested and key in BOUNDS:
+            if not (is_number and -math.inf < value < math.inf):
+                yield f"'{key}' needs a number", ""
+        elif has_bounds or (nested and is_number):  # a mistyped bound would never hold
+            yield f"unknown key '{key}' in 'when'", suggest(key, BOUNDS)
+        elif isinstance(value, dict) and value:
+            yield from _when_faults(value, nested=True)
+        elif not values or not all(isinstance(each, str | int | float) for each in values):
+            yield f"bad value for '{key}' in 'when'", "give a glob, a list of globs or { over = N }"
+    if has_bounds and table.get("over", -math.inf) >= table.get("under", math.inf):
+        yield "no number is both over and under these", "write a rule for each"
 
 
 def _table_faults(

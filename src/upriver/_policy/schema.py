@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from upriver._errors import UsageError
+from upriver._policy.house_rules import Globs, GuardRules, HouseRule
 
 VERSION = 1
 LOOP_REPEATS = 3
@@ -62,6 +63,9 @@ class Policy(Struct, frozen=True):
     budget: Budget = Budget()
     tools: dict[str, ToolRules] = {}
     suppress: tuple[Suppression, ...] = ()
+    fail_on: Globs | None = None
+    forbid: tuple[HouseRule, ...] = ()
+    guard: GuardRules = GuardRules()
 
     def rules(self, tool: str) -> ToolRules:
         """The merged tables that match `tool`. Later ones win, and one with its exact name wins

@@ -32,6 +32,7 @@ def annotations(report: Report) -> str:
     if left := sum(max(count - _MOST_ANNOTATIONS, 0) for count in counts.values()):
         note = f"{left} more problem(s) have no annotation; see the job summary or the log"
         commands.append(_command("notice", note, title="Upriver"))
+    commands += (_command("warning", plain(text), title="Upriver") for text in report.warnings)
     return "".join(commands)
 
 

@@ -12,6 +12,7 @@ from upriver._detectors import detectors
 from upriver._detectors.base import Detector
 from upriver._gate.gate import Report
 from upriver._model import Finding, RunResult, Severity
+from upriver._policy.house_rules import HouseRule
 from upriver._text.terminal import defuse, inert
 from upriver._version import __version__
 
@@ -37,13 +38,15 @@ def render(report: Report, *, verbose: bool = False) -> str:
         notices.append({"level": "warning", "message": {"text": left}})
     seen: Counter[tuple[str, str]] = Counter()
     results = []
+    rules = [*map(_rule, detectors().values()), *map(_house_rule, report.gate.house_rules)]
+    indexes = {rule["id"]: index for index, rule in enumerate(rules)}
     for run, finding in found[:_MOST_RESULTS]:
         seen[run.file, finding.fingerprint] += 1
-        results.append(_result(run, finding, seen[run.file, finding.fingerprint]))
+        results.append(_result(run, finding, seen[run.file, finding.fingerprint], indexes))
     driver = {
         "name": "Upriver",
         "version": __version__,
-        "rules": list(map(_rule, detectors().values())),
+        "rules": rules,
     }
     complete = not report.errors and not any(map(report.gate.not_checked, report.runs))
     log = {
@@ -74,10 +77,20 @@ def _rule(detector: Detector) -> _Json:
     }
 
 
-def _result(run: RunResult, finding: Finding, occurrence: int) -> _Json:
+def _house_rule(rule: HouseRule) -> _Json:
+    policy = detectors()["policy"]
+    summary = (rule.message or policy.summary).rstrip(".")
+    return _rule(policy._replace(name=f"policy/{rule.id}", summary=summary)) | {
+        "properties": {"tags": ["policy"]}
+    }
+
+
+def _result(run: RunResult, finding: Finding, occurrence: int, indexes: dict[str, int]) -> _Json:
+    own = f"{finding.detector}/{finding.rule}"
+    rule = own if own in indexes else finding.detector
     result: _Json = {
-        "ruleId": finding.detector,
-        "ruleIndex": list(detectors()).index(finding.detector),
+        "ruleId": rule,
+        "ruleIndex": indexes[rule],
         "level": finding.severity,
         "message": _message(". ".join((finding.sentence, *finding.causes))),
         "locations": [_location(run.file, finding.line)],
@@ -100,6 +113,8 @@ def _result(run: RunResult, finding: Finding, occurrence: int) -> _Json:
 
 
 def _notices(report: Report) -> Iterator[_Json]:
+    for warning in report.warnings:
+        yield {"level": "warning", "message": _message(warning)}
     for error in report.errors:
         yield {"level": "error", "message": _message(f"{error.file}: {error.message}")}
     for run in report.runs:
