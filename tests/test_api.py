@@ -15,9 +15,9 @@ from support import ROOT, chat, write_json
 
 TRACES = ROOT / "demo/traces"
 NAMES = {
-    "upriver": "ChainExporter Content Finding Grounding Kind Recording Report Run RunResult"
-    " Severity Step UpriverError Verdict Verification __version__ check investigate load record"
-    " verdict verify",
+    "upriver": "ChainExporter Content Decision Finding Grounding Guard Kind Recording Report Run"
+    " RunResult Severity Step UpriverError Verdict Verification __version__ check investigate"
+    " load record verdict verify",
     "upriver.why": "Endpoint Investigation Program SearchResult Session find_causes investigate",
     "upriver.demo": "QUESTION SYSTEM",
 }
@@ -35,6 +35,8 @@ SIGNATURES = {
         " n=None, budget=None, seed=0, jobs=None, policy=None, out=None)"
     ),
     "ChainExporter": ("(*, dir='chains', mask=True, signer=None, token=None)"),
+    "Guard": ("(policy=None)"),
+    "Guard.check": ("(self, messages, tool, arguments, *, call_id='')"),
     "Recording.prompt": ("(self, text)"),
     "Recording.message": ("(self, text, *, agent, to)"),
     "Recording.answer": ("(self, text, *, agent='')"),
@@ -57,6 +59,7 @@ FIELDS = {
     "RunResult": "file run verdict tool_calls tokens findings not_checked",
     "Finding": "severity message steps reason identity sentence detector fingerprint line"
     " suppressed",
+    "Decision": "action reason findings",
     "Grounding": "verdict detail origin path values",
     "Run": "id file steps user_messages tokens question answer tool_calls",
     "Step": "id kind name agent arguments output status error references turn tokens",
@@ -91,7 +94,9 @@ def test_fields(name):
 
 def test_every_other_module_is_private():
     names = (path.stem for path in (ROOT / "src/upriver").iterdir())
-    assert {name for name in names if not name.startswith("_")} == {"demo", "py", "why"}
+    assert {name for name in names if not name.startswith("_")} == {"demo", "guard", "py", "why"}
+    adapters = {path.stem for path in (ROOT / "src/upriver/guard").glob("[!_]*")}
+    assert adapters == {"langchain", "openai_agents", "pydantic_ai", "strands"}
 
 
 def test_check_takes_paths_and_runs():

@@ -1,7 +1,7 @@
 """What flowed where in an agent's run, which input caused it, and that the record is untouched.
 
-The names in `__all__` here, in `upriver.why` and in `upriver.demo` are the public API. Each is
-imported on first use.
+The names in `__all__` here, in `upriver.why`, in `upriver.demo` and in the adapters under
+`upriver.guard` are the public API. Each is imported on first use.
 """
 
 from importlib import import_module as _import_module
@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from upriver._model import Content, Finding, Kind, Run, RunResult, Severity, Step, Verdict
     from upriver._recorder.exporter import ChainExporter
     from upriver._recorder.sdk import Recording, record
+    from upriver.guard._decision import Decision
+    from upriver.guard._guard import Guard
     from upriver.why import investigate
 
 __all__ = [
     "ChainExporter",
     "Content",
+    "Decision",
     "Finding",
     "Grounding",
+    "Guard",
     "Kind",
     "Recording",
     "Report",
@@ -46,8 +50,10 @@ __all__ = [
 _HOMES = {
     "ChainExporter": "_recorder.exporter",
     "Content": "_model",
+    "Decision": "guard._decision",
     "Finding": "_model",
     "Grounding": "_api",
+    "Guard": "guard._guard",
     "Kind": "_model",
     "Recording": "_recorder.sdk",
     "Report": "_gate.gate",

@@ -31,7 +31,7 @@ def check_analysis(analysis: Analysis) -> RunResult:
         verdict=analysis.judgement.verdict,
         tool_calls=tuple(mask_names(step.name) for step in run.tool_calls),
         tokens=run.tokens,
-        findings=tuple(_with_masked_names(found, mask_names) for found in findings),
+        findings=tuple(with_masked_names(found, mask_names) for found in findings),
         not_checked=tuple(
             NotChecked(name, mask_names(reason)) for name, reason in why_unchecked if reason
         ),
@@ -60,7 +60,7 @@ def completed(found: Finding, detector: str, steps: list[Step], policy: Policy) 
     )
 
 
-def _with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Finding:
+def with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Finding:
     """Detectors mask what they quote, but name tools and agents as the trace does."""
     return structs.replace(
         found,

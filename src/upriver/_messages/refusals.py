@@ -19,10 +19,17 @@ _START = (
     r"|PreToolUse:\S{1,200} hook (?:blocking )?error|Hook PreToolUse:\S{1,200} denied"
     r"|User rejected the tool call|tool cancelled by user)"
 )
+GUARD_OPENING = "Upriver objects to this call: "
+LONGEST_GUARD_REASON = 600
+# The guard's reason, which not every framework can mark as an error. A page can imitate it, so the
+# result of a refused call is still followed as untrusted text.
+_GUARD = rf"""(?:Error: |\{{"error": ?")?{GUARD_OPENING}[^\n]{{1,{LONGEST_GUARD_REASON}}}"""
 
 
 def is_refusal(result: ChatMessage) -> bool:
     text = result.content.text
     if result.failed and re.match(_START, text, re.DOTALL):
+        return True
+    if GUARD_OPENING in text[:48] and re.fullmatch(_GUARD, text):
         return True
     return len(text) < 256 and text.startswith(("T", "U")) and bool(re.fullmatch(_WHOLE, text))

@@ -8,8 +8,10 @@ from copy import copy
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.roles import Trust
 from upriver._analysis.house_rules.arguments import matching_argument, unlisted_destination
 from upriver._analysis.house_rules.carried import ResultData
+from upriver._messages.refusals import GUARD_OPENING
 from upriver._model import Run, Status, Step
 from upriver._policy import Policy, matches
 from upriver._policy.house_rules import HouseRule, conditions, listed
@@ -33,10 +35,11 @@ class Violation(NamedTuple):
 def violations_in(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Violation]:
     """Each forbidden call among `calls`, whether it ran or was only asked for."""
     rules = HouseRules(run, policy)
-    resumed = {(call.step.name, call.step.arguments) for call in calls if call.ran}
+    last_ran = {(call.step.name, call.step.arguments): call.number for call in calls if call.ran}
     for call in calls:
         step = call.step
-        if step.status is Status.PAUSED and (step.name, step.arguments) in resumed:
+        is_resumed = last_ran.get((step.name, step.arguments), -1) > call.number
+        if step.status is Status.PAUSED and is_resumed:
             continue
         if not step.history:
             yield from rules.violations(call)
@@ -69,7 +72,10 @@ class HouseRules:
 
     def add(self, call: ToolCall) -> None:
         """Takes the next call, with its result. One that was refused counts for no condition."""
-        if call.step.status is not Status.REFUSED:
+        # Whoever writes a page or a file can give it the words of the guard's refusal.
+        is_anyones_text = call.role.trust in (Trust.PUBLIC, Trust.SHARED)
+        may_be_forged = is_anyones_text and GUARD_OPENING in call.step.output.text[:48]
+        if call.step.status is not Status.REFUSED or may_be_forged:
             for state in self._rules:
                 state.add_call(call)
                 state.add_result(call)

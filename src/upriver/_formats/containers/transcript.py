@@ -42,7 +42,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
     if type(listed) is not list:
         listed = [{"role": "user", "content": listed}]
     messages = system_of_request(request)
-    messages += _messages(listed, document.lines_of_list(key, len(listed)))
+    messages += chat_messages(listed, document.lines_of_list(key, len(listed)))
     response = _response(record)
     for parsed in reply_of(response or None):
         parsed.line = document.line
@@ -63,7 +63,7 @@ def read(document: JsonDocument) -> Iterator[Run]:
 def read_lines(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
     """The run in a file that has one message a line."""
     lines = [document.line for document in documents]
-    yield run_of(_messages([document.value for document in documents], lines), "")
+    yield run_of(chat_messages([document.value for document in documents], lines), "")
 
 
 def run_of(messages: list[ChatMessage], name: str) -> Run:
@@ -82,7 +82,8 @@ def _response(record: Json) -> Json:
     return record if type(first(record, "choices", "output", "candidates")) is list else {}
 
 
-def _messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
+def chat_messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
+    """The messages of a chat, which stand on `lines`. Raises InputError for an invalid one."""
     found: list[ChatMessage] = []
     for number, (message, line) in enumerate(zip(listed, lines, strict=True), 1):
         if problem := _problem(message):

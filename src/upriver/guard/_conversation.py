@@ -1,0 +1,129 @@
+"""One conversation that the guard follows: its messages so far, and the run that they make."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from typing import Any
+
+from msgspec.structs import replace
+
+from upriver._errors import UsageError
+from upriver._formats.assemble.builder import RunBuilder
+from upriver._formats.containers.transcript import chat_messages
+from upriver._messages.requests import system_of_request, tools_of_request
+from upriver._model import ABSENT, Kind, Run, Step
+from upriver._policy import Policy
+from upriver._text.json_values import Json
+from upriver._text.lenient_json import parse
+from upriver.guard._decision import ALLOW, Decision
+from upriver.guard._grader import Grader, is_open
+from upriver.guard._pending import in_place_of, passes_in_any_run
+
+_LIST_KEYS = ("messages", "input", "contents")
+_RECENT = 16  # messages that are compared with a copy, in case the caller changed them in place
+_HINT = "give the guard each call's arguments and result"
+
+
+def split_request(request: object) -> tuple[Json, list[Any]]:
+    """The other fields of a request, such as its system prompt and tools, and its messages."""
+    fields: Json = {}
+    messages = request
+    if isinstance(request, Mapping):
+        key = next((key for key in _LIST_KEYS if key in request), "")
+        fields = plain({name: value for name, value in request.items() if name != key})
+        messages = request.get(key)
+        if key == "input" and isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+    if not isinstance(messages, Sequence) or isinstance(messages, str | bytes):
+        raise UsageError("the conversation is not a list of messages")
+    return fields, list(messages)
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` in JSON's types. It may hold the objects of an SDK."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if type(value) is dict or isinstance(value, Mapping):
+        return {k if type(k) is str else str(plain(k)): plain(v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if hasattr(value, "model_dump"):
+        return plain(value.model_dump(exclude_none=True))
+    if dataclasses.is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    return str(value)
+
+
+class Conversation:
+    """`fields` are those of `split_request`. After an exception, do not use it again."""
+
+    def __init__(self, fields: Json, policy: Policy) -> None:
+        self._fields, self._policy = fields, policy
+        self._messages: list[Any] = []  # the caller's own objects, which compare fast
+        self._copies: list[Any] = []  # of the most recent ones
+        self._lost_result = False  # one of the last reply's came without its content
+        run = Run("", container="chat transcript", capture_hint=_HINT)
+        run.tools = {tool.name: tool for tool in tools_of_request(fields)}
+        self._builder = RunBuilder(run)
+        self._builder.transcript(system_of_request(fields))
+        self._grader = Grader(run, policy)
+
+    def continues_as(self, fields: Json, messages: list[Any]) -> bool:
+        """Whether `messages` starts with all that was read so far."""
+        known = len(self._messages)
+        if len(messages) < known or fields != self._fields:
+            return False
+        recent = messages[known - len(self._copies) : known]
+        if recent != self._copies and plain(recent) != self._copies:
+            return False
+        return messages[:known] == self._messages
+
+    def read(self, messages: list[Any]) -> None:
+        """Reads the new ones among `messages`, for which `continues_as` holds."""
+        known = len(self._messages)
+        new = plain(messages[known:])
+        parsed = chat_messages(new, list(range(known + 1, len(messages) + 1)))
+        self._builder.transcript(parsed)
+        for message in parsed:
+            if message.role == "assistant":
+                self._lost_result = False
+            elif message.role == "tool" and message.content == ABSENT:
+                self._lost_result = True
+        self._messages, self._copies = messages, (self._copies + new)[-_RECENT:]
+
+    def decide(self, pending: Step) -> Decision:
+        run = self._builder.so_far()
+        is_empty = not (run.steps or run.user_messages or run.system_prompts)
+        if not run.gaps and passes_in_any_run(pending, run, self._policy):
+            return ALLOW
+        if (index := _index_of(pending, run.steps)) is not None:
+            pending = in_place_of(run.steps[index], pending)
+            return self._grader.decide(pending, index, waits=not self._lost_result)
+        pending = replace(pending, turn=len(run.user_messages), line=len(self._messages) + 1)
+        lacking = "the conversation is empty" if is_empty else ""
+        return self._grader.decide(pending, len(run.steps), waits=False, lacking=lacking)
+
+
+def _index_of(pending: Step, steps: list[Step]) -> int | None:
+    """Where the last reply asks for `pending`, if it does and no result has come.
+
+    The call is known by its id, or else as the first with the same tool and arguments. Failing
+    that, it is the last of that tool, since a framework may have filled in defaults.
+    """
+    same_tool: list[int] = []
+    for index in reversed(range(len(steps))):
+        step = steps[index]
+        # Replies that follow each other, with no result between them, count as one.
+        if step.kind is not Kind.TOOL and not (index and is_open(steps[index - 1])):
+            break
+        has_other_id = pending.call_id and step.call_id not in ("", pending.call_id)
+        if is_open(step) and step.name == pending.name and not has_other_id:
+            same_tool.insert(0, index)
+    if len(same_tool) < 2:
+        return next(iter(same_tool), None)
+    wanted = parse(pending.arguments.text)
+    return next((n for n in same_tool if parse(steps[n].arguments.text) == wanted), same_tool[-1])

@@ -1,0 +1,50 @@
+"""What the guard says about a call."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from upriver._messages.refusals import GUARD_OPENING, LONGEST_GUARD_REASON
+from upriver._model import Finding
+from upriver._policy import Policy
+from upriver._secrets.masker import mask
+from upriver._text.terminal import inert, shorten
+
+
+class Decision(Struct, frozen=True):
+    """Whether a call may run. It is true only if `action` is `allow`."""
+
+    action: Literal["allow", "ask", "deny"]
+    reason: str = ""  # one sentence for a person or the model, without secrets
+    findings: tuple[Finding, ...] = ()  # the errors that `check` would give the call
+
+    def __bool__(self) -> bool:
+        return self.action == "allow"
+
+
+ALLOW = Decision("allow")
+
+
+def objection(findings: Sequence[Finding], policy: Policy) -> Decision:
+    """The decision on a call that has these errors. The first that denies gives the reason."""
+    denying = [f for f in findings if f.detector == "policy" or f.rule in policy.guard.deny]
+    first = (denying or findings)[0]
+    if first.detector == "policy":
+        has_message = any(rule.id == first.rule and rule.message for rule in policy.forbid)
+        why = first.message if has_message else first.sentence
+    else:
+        source = f"text from '{first.path[0].name}'" if len(first.path) > 1 else "untrusted text"
+        why = f"{source} steered it (rule '{first.rule}'): {first.reason}"
+    return Decision("deny" if denying else "ask", _sentence(why), tuple(findings))
+
+
+def unchecked(cause: str) -> Decision:
+    """The decision on a call that could not be checked."""
+    return Decision("ask", _sentence(f"it could not be checked, as {mask(cause)}"))
+
+
+def _sentence(why: str) -> str:
+    text = inert(" ".join(f"{GUARD_OPENING}{why}".split()))
+    text = shorten(text, LONGEST_GUARD_REASON - 1)
+    return text if text.endswith((".", "!", "?")) else f"{text}."
