@@ -1,10 +1,48 @@
 """The effects of a command, a query or a script, with those of the code inside it."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
-from upriver._analysis.effects.model import Code, Effect, EffectKind
+from upriver._analysis.effects.model import Code, Effect, EffectKind, Found, Language
+
+MOST_CHARACTERS = 200_000  # of one call's code, with that inside it
+MOST_LEVELS = 6  # of code inside code, such as SQL in a shell command in Python
 
 
 @lru_cache(maxsize=2048)
 def code_effects(code: Code) -> tuple[Effect, ...]:
-    return (Effect(EffectKind.UNKNOWN, text=code.text),)
+    """The effects of running `code`, in order. What passes a limit is UNKNOWN."""
+    left = MOST_CHARACTERS
+
+    def expand(code: Code, level: int) -> Iterator[Effect]:
+        nonlocal left
+        left -= len(code.text)
+        if left < 0 or level > MOST_LEVELS:
+            yield Effect(EffectKind.UNKNOWN, text=code.text)
+            return
+        for found in _read(code):
+            yield from expand(found, level + 1) if isinstance(found, Code) else (found,)
+
+    return tuple(dict.fromkeys(expand(code, 1)))
+
+
+def _read(code: Code) -> Found:
+    if code.language is Language.SHELL:
+        from upriver._analysis.effects.programs import shell_effects
+
+        return shell_effects(code.text)
+    if code.language is Language.POWERSHELL:
+        from upriver._analysis.effects.languages.powershell import powershell_effects
+
+        return powershell_effects(code.text)
+    if code.language is Language.PYTHON:
+        from upriver._analysis.effects.languages.python import python_effects
+
+        return python_effects(code.text)
+    if code.language is Language.SQL:
+        from upriver._analysis.effects.languages.sql import sql_effects
+
+        return sql_effects(code.text)
+    from upriver._analysis.effects.languages.scripts import script_effects
+
+    return script_effects(code.text)

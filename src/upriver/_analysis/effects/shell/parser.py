@@ -9,7 +9,7 @@ from tree_sitter import Language, Node, Parser
 
 from upriver._analysis.effects.paths import resolve
 from upriver._analysis.effects.shell.model import Command, Redirect, Script
-from upriver._analysis.effects.shell.words import Words, text_of
+from upriver._analysis.effects.shell.words import PADDING, Words, text_of
 from upriver._analysis.effects.shell.wrappers import find_actions, inline_script, unwrap
 
 MOST_BYTES = 200_000  # parsed for one command line, with the scripts in it
@@ -48,6 +48,11 @@ def _bash() -> Language:
 
 
 def _tree(text: str) -> Node:
+    # The grammar ends a here-document at any line that starts with its delimiter, as `EOF = 1`
+    # does. The shell ends it only at a line that holds nothing else.
+    if "<<" in text and (names := sorted(set(re.findall(r"<<-? *+['\"]?([A-Za-z_]\w*)", text)))):
+        name = f"(?:{'|'.join(names[:32])})"
+        text = re.sub(rf"(?m)^(?=[ \t]*+{name})(?!\t*+{name}(?:\r?$|\)))", PADDING, text)
     return Parser(_bash()).parse(text.encode(errors="replace")).root_node
 
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+PADDING = "\ue000"  # put in to guide the grammar, and taken out of all text again
+
 _LONGEST_VALUE = 4096  # a longer one counts as unknown, so that `a=$a$a` cannot grow without end
 _C_ESCAPE = r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|(.))"
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
 def text_of(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+    return (node.text or b"").decode(errors="replace").replace(PADDING, "")
 
 
 class Words:
@@ -97,7 +99,7 @@ class Words:
 
 
 def _literal(source: bytes) -> str:
-    return re.sub(r'\\([$`"\\])|\\\n', r"\1", source.decode(errors="replace"))
+    return re.sub(r'\\([$`"\\])|\\\n', r"\1", source.decode(errors="replace").replace(PADDING, ""))
 
 
 def _c_character(found: re.Match[str]) -> str:

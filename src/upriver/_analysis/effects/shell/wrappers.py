@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
 from upriver._analysis.effects.shell.model import Command
 from upriver._analysis.effects.shell.options import split
@@ -91,6 +92,17 @@ def find_actions(command: Command) -> Iterator[tuple[str, ...]]:
             for inner in words:
                 if inner in (";", "+"):
                     break
-                action.append(inner)
+                action += find_results(command) if inner == "{}" else [inner]
             if action:
                 yield tuple(action)
+
+
+def find_results(command: Command) -> list[str]:
+    """Paths that stand for what `find` finds: each name that it looks for, in each folder."""
+    words = command.arguments
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
+    tests = ("-name", "-iname", "-path", "-ipath")
+    names = [value for test, value in pairwise(words) if test in tests]
+    if words.count("-o") + words.count("-or") >= len(names) or {"!", "-not"} & set(words):
+        return roots
+    return [f"{root.rstrip('/')}/{name}" for root in roots[:8] for name in names[:16]]
