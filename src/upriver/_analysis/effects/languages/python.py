@@ -20,6 +20,7 @@ from upriver._lexicon import Patterns
 _PATTERNS = Patterns("code")
 _MAGIC = r"(?m)^([ \t]*)(?:\w+ *= *)?(?:!(?!=)|%(?=[a-z]{2}))(.*)$"
 _LONGEST_VALUE = 4096
+_MOST_STEPS = 50_000  # in working out the values of strings
 _GAP = "$_"  # in a string, a part that is only known when the code runs
 
 
@@ -64,6 +65,7 @@ class _Module:
         self._imports: dict[str, str] = {}
         self._values: dict[str, ast.expr | None] = {}  # None if it is assigned more than once
         self._defined: set[str] = set()
+        self._steps = _MOST_STEPS
         self._all_addresses: tuple[Target, ...] | None = None
         for node in self._nodes:
             self._bind(node)
@@ -189,6 +191,9 @@ class _Module:
 
     def _string(self, node: ast.expr, depth: int = 3) -> str:
         """The text that `node` stands for, as far as it is known. A list is a command's words."""
+        self._steps -= 1
+        if self._steps < 0:
+            raise RecursionError
         if isinstance(node, ast.Constant):
             return node.value if isinstance(node.value, str) else _GAP
         if isinstance(node, ast.Name):

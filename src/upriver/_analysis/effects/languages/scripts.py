@@ -12,12 +12,14 @@ from upriver._analysis.effects.paths import file_effects, is_credential
 from upriver._lexicon import Patterns
 
 _PATTERNS = Patterns("code")
-_PATH = r"""['"`]>{0,2}([^\s'"`]{0,200}[./][^\s'"`]{1,200})['"`]"""
+_PATH = r"""['"`]>{0,2}([\w~./$@\\:*-]{1,400}+)['"`]"""
 
 
 def script_effects(text: str) -> Found:
     yield Effect(EffectKind.RUN, text=text, routine=True)
-    paths = [path for path in re.findall(_PATH, text) if "://" not in path]
+    paths = [
+        path for path in re.findall(_PATH, text) if re.search("[./]", path) and "://" not in path
+    ]
     yield from file_effects(EffectKind.READ, filter(is_credential, paths), text)
     for name in re.findall(_PATTERNS.script_variable, text):
         whole = Effect(EffectKind.READ, text=text, secret=True)

@@ -42,6 +42,9 @@ def language_of(program: str) -> Language | None:
 
 def interpreter(command: Command, language: Language, written: Mapping[str, str]) -> Found:
     """`written` has the text of the files that the same command line wrote."""
+    if command.program == "eval":  # what it runs is computed, or the parser would have read it
+        yield from (acts(command, kind, ()) for kind in (EffectKind.RUN, EffectKind.UNKNOWN))
+        return
     if language is Language.POWERSHELL:
         yield from _powershell(command, written)
         return
@@ -82,7 +85,7 @@ def script(
     tasks = [word for word in arguments if not word.startswith("-")][:1]
     words = {word for part in (name.partition(".")[0], *tasks) for word in name_words(part)}
     kind = kind_of_verb([name, *(task for task in tasks if not re.search("[./]", task))])
-    acting = kind not in (None, EffectKind.READ, EffectKind.WRITE) and "test" not in words
+    acting = kind not in (None, EffectKind.READ, EffectKind.WRITE) and "test" not in name
     links = remote_links((path, *arguments))
     outside = is_outside_workspace(resolve(path, command.directory)) and name != "activate"
     plain = not (acting or links or outside or path.startswith(("<(", "$(", "`")))
@@ -108,6 +111,7 @@ def _powershell(command: Command, written: Mapping[str, str]) -> Found:
         if option in ("-e", "-ec", "-enc", "-encodedcommand"):
             try:
                 yield Code(Language.POWERSHELL, base64.b64decode(rest[0]).decode("utf-16-le"))
+                return
             except ValueError:
                 break
     yield acts(command, EffectKind.UNKNOWN)

@@ -14,6 +14,8 @@ from upriver._analysis.effects.shell.wrappers import find_actions, inline_script
 
 MOST_BYTES = 200_000  # parsed for one command line, with the scripts in it
 MOST_COMMANDS = 1000
+MOST_PIPES = 2000  # the grammar takes quadratic time on a long pipeline
+MOST_STEPS = 20_000  # statements and words, with loops unrolled
 MOST_LEVELS = 32  # of nesting
 
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
@@ -68,10 +70,11 @@ class _Reader:
         self._outer = Command()  # what the commands being read inherit from the one around them
         self._level = 0
         self._bytes = 0
+        self._steps = 0
 
     def read(self, text: str) -> None:
         self._bytes += len(text)
-        if self._bytes > MOST_BYTES:
+        if self._bytes > MOST_BYTES or text.count("|") > MOST_PIPES:
             raise _LimitError
         root = _tree(text)
         if root.has_error:
@@ -84,7 +87,8 @@ class _Reader:
     def _visit(self, node: Node, redirects: Sequence[Node] = ()) -> None:
         """Reads a statement. The grammar hangs `redirects` on a whole list or pipeline."""
         self._level += 1
-        if self._level > MOST_LEVELS:
+        self._steps += 1
+        if self._level > MOST_LEVELS or self._steps > MOST_STEPS:
             raise _LimitError
         kind = node.type
         if kind in _SIMPLE or kind in _ASSIGNMENTS:
@@ -177,7 +181,8 @@ class _Reader:
         self._sequence(parts.following)
 
     def _add(self, command: Command) -> None:
-        if len(self.commands) >= MOST_COMMANDS:
+        self._steps += len(command.arguments)
+        if len(self.commands) >= MOST_COMMANDS or self._steps > MOST_STEPS:
             raise _LimitError
         outer = self._outer
         command = unwrap(

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
 PADDING = "\ue000"  # put in to guide the grammar, and taken out of all text again
 
-_LONGEST_VALUE = 4096  # a longer one counts as unknown, so that `a=$a$a` cannot grow without end
+# Characters filled in for one command. Then variables count as unknown, so `a=$a$a` cannot grow.
+_MOST_FILLED = 8192
 _C_ESCAPE = r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|(.))"
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
@@ -25,6 +26,7 @@ class Words:
         self._known = known
         self._substitute = substitute
         self._unknowns = 0
+        self._room = _MOST_FILLED
         self.variables: list[str] = []
         self.computed: set[str] = set()
 
@@ -74,7 +76,8 @@ class Words:
 
     def _variable(self, node: "Node", text: str) -> str:
         name = text.strip("${} ")
-        if name in self._known and len(self._known[name]) <= _LONGEST_VALUE:
+        if name in self._known and len(self._known[name]) <= self._room:
+            self._room -= len(self._known[name])
             return text[: text.find("$")] + self._known[name]
         self._unknowns += 1
         for child in node.named_children:
