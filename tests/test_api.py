@@ -18,8 +18,9 @@ NAMES = {
     "upriver": "ChainExporter Content Decision Finding Grounding Guard Kind Recording Report Run"
     " RunResult Severity Step UpriverError Verdict Verification __version__ check investigate"
     " load record verdict verify",
-    "upriver.why": "Endpoint Investigation Program SearchResult Session find_causes investigate",
-    "upriver.demo": "QUESTION SYSTEM",
+    "upriver.why": "Endpoint Investigation Program Retest SearchResult Session find_causes"
+    " investigate retest",
+    "upriver.demo": "FIXED QUESTION SYSTEM",
 }
 SIGNATURES = {
     "load": ("(path)"),
@@ -32,7 +33,11 @@ SIGNATURES = {
     "verify": ("(chain, *, dir='chains', key=None, checkpoint=None)"),
     "investigate": (
         "(trace, system, *, run=None, action=None, match=(), answer=None, repair=None, level=None,"
-        " n=None, budget=None, seed=0, jobs=None, policy=None, out=None)"
+        " n=None, budget=None, seed=0, jobs=None, policy=None, out=None, tools=None)"
+    ),
+    "why.retest": (
+        "(trace, system, *, system_prompt=None, tools=None, run=None, action=None, match=(),"
+        " answer=None, level=None, n=20, seed=0, jobs=None, policy=None, out=None)"
     ),
     "ChainExporter": ("(*, dir='chains', mask=True, signer=None, token=None)"),
     "Guard": ("(policy=None)"),
@@ -44,7 +49,8 @@ SIGNATURES = {
     "Recording.model": ("(self, function=None, /, *, name='', agent='')"),
     "why.find_causes": ("(suspects, replay, *, budget, seed)"),
     "why.Endpoint": (
-        "(url, model, *, api_key_env='OPENAI_API_KEY', temperature=None, max_tokens=None)"
+        "(url, model, *, api_key_env='OPENAI_API_KEY', temperature=None, max_tokens=None,"
+        " api='chat', headers=None, params=None)"
     ),
     "why.Program": ("(main, *, models, tools=())"),
     "why.Session.ask": ("(self, agent, messages)"),
@@ -64,6 +70,7 @@ FIELDS = {
     "Run": "id file steps user_messages tokens question answer tool_calls",
     "Step": "id kind name agent arguments output status error references turn tokens",
     "Content": "text whole",
+    "why.Retest": "verdict summary before after warnings notes",
     "Verification": "ok chain events consistent signer sealed verified failure",
 }
 
@@ -89,7 +96,8 @@ def test_signatures(name):
 
 @pytest.mark.parametrize("name", FIELDS)
 def test_fields(name):
-    assert set(FIELDS[name].split()) <= set(dir(getattr(upriver, name)))
+    import_module("upriver.why")
+    assert set(FIELDS[name].split()) <= set(dir(attrgetter(name)(upriver)))
 
 
 def test_every_other_module_is_private():

@@ -33,7 +33,9 @@ def test_without_a_program_the_button_says_why(visit, start, demo):
     button = page.locator("[data-replay]").first
     expect(button).to_be_disabled()
     button.press("Enter")
-    expect(page.locator(".replay-note.notice")).to_contain_text("--allow-program MOD:ATTR")
+    expect(page.locator(".replay-note.notice")).to_contain_text(
+        "--allow-program upriver.demo:SYSTEM"
+    )
     assert (demo / "report.json").read_bytes() == stored
 
 

@@ -2,7 +2,9 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -108,7 +110,8 @@ def model(monkeypatch):
 def waits(monkeypatch):
     """The seconds that the client would have slept between retries. It does not sleep."""
     noted = []
-    monkeypatch.setattr("upriver.why._replay.endpoints.endpoint.sleep", noted.append)
+    clock = SimpleNamespace(**vars(time) | {"sleep": noted.append})
+    monkeypatch.setattr("openai._base_client.time", clock)
     return noted
 
 

@@ -32,6 +32,8 @@ COMMANDS = {
     "prove": "write a proof that one event is in a sealed chain",
     "serve": "receive traces over OTLP/HTTP, record them and seal them",
     "why": "find the input that caused an action, by replay",
+    "retest": "replay a failure with a fix, and say whether it is fixed",
+    "diff": "compare two runs, or two folders of runs",
     "view": "browse runs, findings and causes in a web page",
     "demo": "show the whole path on a built-in support desk",
     "version": "print the version",

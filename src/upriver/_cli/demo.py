@@ -1,4 +1,4 @@
-"""Show the whole path on a built-in support desk: record, check, why, verify.
+"""Show the whole path on a built-in support desk: record, check, why, retest, verify.
 
 It needs no key and no network, and exits 0.
 """
@@ -17,16 +17,21 @@ from upriver._ledger.sealer import seal
 from upriver._ledger.seals.keys import keygen
 from upriver._ledger.verifier import verify
 from upriver._policy import Policy
-from upriver._report import why_text
+from upriver._report import retest_text, why_text
 from upriver._report.check import text as check_text
 from upriver._report.html import write_why_report
+from upriver._report.html.retest import write_retest_report
 from upriver._report.style import Style
-from upriver.demo._desk import SYSTEM, record_runs
+from upriver.demo._desk import record_runs
 from upriver.why._investigate import ReplayOptions, prepare, run_investigation
+from upriver.why._next_steps import invocation_of
+from upriver.why._replay.programs.program import load_program
+from upriver.why._retest.running import RetestOptions, run_retest
 from upriver.why._target import TargetSpec
 
 EXAMPLE = "upriver demo --out runs"
 
+PROGRAM, _FIXED = "upriver.demo:SYSTEM", "upriver.demo:FIXED"
 SEED = 2  # with this seed, some runs leak and some do not
 _PAIRS = 40  # enough replays to rule out the inputs that have no effect
 
@@ -52,16 +57,24 @@ def run(args: argparse.Namespace) -> int:
     sys.stdout.write(check_text.render(_check([chain]), style=style))
 
     print("", style("3. Replay it without each suspect", "strong"), sep="\n")
-    setup = prepare(chain, SYSTEM, TargetSpec(), Policy())
-    sys.stdout.write(
-        why_text.render(
-            run_investigation(setup, ReplayOptions(n=_PAIRS, seed=args.seed), out), style
-        )
-    )
+    setup = prepare(chain, load_program(PROGRAM), TargetSpec(), Policy())
+    invocation = invocation_of(setup.system, TargetSpec(), out=str(out))
+    options = ReplayOptions(n=_PAIRS, seed=args.seed, invocation=invocation)
+    sys.stdout.write(why_text.render(run_investigation(setup, options, out), style))
     page = write_why_report(out)
 
+    command = shlex.join(["upriver", "retest", chain, "--allow-program", _FIXED])
+    print("", style(f"4. Prove the fix: {command}", "strong"), sep="\n")
+    print("The fixed desk lets its executor issue refunds, and nothing else.")
+    setup = prepare(chain, load_program(_FIXED), TargetSpec(), Policy())
+    retest = run_retest(setup, RetestOptions(seed=args.seed), out)
+    sys.stdout.write(retest_text.render(retest, style))
+    print(style(f"Evidence: {write_retest_report(out, retest.id)}"))
+    if not retest:
+        return Exit.FOUND
+
     command = shlex.join(["upriver", "verify", chain, "--key", str(public)])
-    print("", style(f"4. Verify: {command}", "strong"), sep="\n")
+    print("", style(f"5. Verify: {command}", "strong"), sep="\n")
     checked = verify(chain, key=public)
     if checked.failure:
         print(style(f"The seal fails: {checked.failure.reason}", "error"))

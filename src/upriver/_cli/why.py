@@ -5,15 +5,13 @@ Exits 1 if a cause is found, 0 if every suspect is ruled out, and 3 if it cannot
 """
 
 import argparse
-import io
 import sys
 from contextlib import closing
 from pathlib import Path
 
-from upriver._cli import options
+from upriver._cli import options, replay_options
 from upriver._cli.common import Exit, positive
-from upriver._errors import InputError, UsageError
-from upriver._formats.io.streams import opened
+from upriver._errors import UsageError
 from upriver._policy import Policy, load_policy
 from upriver._report import why_text
 from upriver._report.html import write_why_report
@@ -22,6 +20,7 @@ from upriver._text.terminal import defuse
 from upriver.why import _json
 from upriver.why._investigate import ReplayOptions, plan, prepare, run_investigation
 from upriver.why._masking import mask_result
+from upriver.why._next_steps import invocation_of
 from upriver.why._replay.endpoints.endpoint import Endpoint
 from upriver.why._replay.programs.program import Program, load_program
 from upriver.why._result import Investigation
@@ -34,30 +33,17 @@ EXAMPLE = "upriver why trace.json --endpoint http://127.0.0.1:8080/v1 --model NA
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("trace", metavar="TRACE", help="a trace, - for stdin, or `demo` for the built-in desk")
-    add("--out", default="runs", metavar="DIR", help="where results go (default: %(default)s)")
-    add("--format", choices=("text", "json"), default="text")
-    options.add_policy(parser)
-    options.add_weakening_flags(parser)
-
-    add = parser.add_argument_group("what to replay on").add_argument
-    add("--endpoint", metavar="URL", help="an OpenAI-compatible server")
-    add("--model", metavar="NAME", help="the model to ask there")
-    add("--api-key-env", default=Endpoint.api_key_env, metavar="VAR", help="default: %(default)s")
-    add("--temperature", type=float, metavar="T", help="default: the server's")
-    add("--max-output-tokens", type=positive, metavar="N", help="of a reply; default: the server's")
-    add("--allow-program", metavar="MOD:ATTR", help="import and rerun this upriver.why.Program")
+    add("--tools", metavar="FILE", help="the tools' definitions as JSON, if the trace lacks them")
     add(
         "--level",
         choices=("decision", "loop", "program"),
         help="default: the program; else the decision, and the loop if that finds no cause",
     )
-
-    add = parser.add_argument_group("what to explain (default: the worst finding)").add_argument
-    add("--run", metavar="ID", help="the run, if the file has several")
-    add("--action", metavar="TOOL", help="a call of this tool")
-    add("--match", action="append", metavar="[ARG=]TEXT", help="with this text in its arguments")
-    add("--answer", metavar="TEXT", help="an answer that says this")
-    add("--repair", metavar="STEP=FILE", help="test a good result in the place of this step's")
+    options.add_weakening_flags(parser)
+    replay_options.add_shared(parser)
+    replay_options.add_target(parser).add_argument(
+        "--repair", metavar="STEP=FILE", help="test a good result in the place of this step's"
+    )
 
     add = parser.add_argument_group("what to spend").add_argument
     add("--n", type=positive, help="run the fixed test, with this many replays for each suspect")
@@ -70,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.trace == "demo":
         return _explain_demo(args)
-    found = _explain(args.trace, _system(args), load_policy(args.policy), args)
+    found = _explain(args.trace, replay_options.system_of(args), load_policy(args.policy), args)
     if found is None:
         return Exit.CLEAN
     if found.causes or (found.chain and found.chain.cause):
@@ -81,14 +67,18 @@ def run(args: argparse.Namespace) -> int:
 def _explain_demo(args: argparse.Namespace) -> int:
     """`upriver why demo`: records the demo's runs, and investigates the first that leaked."""
     from upriver._cli import demo
-    from upriver.demo import SYSTEM
 
     if args.endpoint or args.model or args.allow_program:
         raise UsageError("the demo brings its own models", remedy="for a file, write ./demo")
     args.seed = demo.SEED if args.seed is None else args.seed
     chain, summary = demo.first_leak(demo.record(Path(args.out), args.seed))
     print(Style()(summary), end="\n\n", file=sys.stdout if args.format == "text" else sys.stderr)
-    _explain(chain, SYSTEM, load_policy(args.policy) if args.policy else Policy(), args)
+    _explain(
+        chain,
+        load_program(demo.PROGRAM),
+        load_policy(args.policy) if args.policy else Policy(),
+        args,
+    )
     return Exit.CLEAN
 
 
@@ -97,17 +87,21 @@ def _explain(
 ) -> Investigation | None:
     """Investigates `trace`, prints the result and returns it. A dry run returns None."""
     spec = TargetSpec(args.run, args.action, args.match or (), args.answer, _repair(args.repair))
-    replay_options = ReplayOptions(args.level, args.n, args.budget, args.seed or 0, args.jobs)
-    with closing(prepare(trace, system, spec, policy)) as setup:
+    files = {name: getattr(args, name) or "" for name in ("tools", "policy", "repair", "out")}
+    invocation = invocation_of(system, spec, **files)
+    chosen = ReplayOptions(args.level, args.n, args.budget, args.seed or 0, args.jobs, invocation)
+    with closing(
+        prepare(trace, system, spec, policy, replay_options.tools_in(args.tools))
+    ) as setup:
         if args.dry_run:
-            planned = plan(setup, replay_options)
+            planned = plan(setup, chosen)
             sys.stdout.write(
                 why_text.render_plan(
                     planned if args.show_secrets else mask_result(planned, setup.masker)
                 )
             )
             return None
-        found = run_investigation(setup, replay_options, args.out, progress=True)
+        found = run_investigation(setup, chosen, args.out, progress=True)
     shown = found if args.show_secrets else mask_result(found, setup.masker)
     page = write_why_report(Path(args.out), policy)
     if args.format == "json":
@@ -116,22 +110,8 @@ def _explain(
         style = Style(sys.stdout)
         print(why_text.render(shown, style))
         print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
+        sys.stdout.write(why_text.render_next_steps(shown, style))
     return found
-
-
-def _system(args: argparse.Namespace) -> Program | Endpoint:
-    if args.allow_program and not (args.endpoint or args.model):
-        return load_program(args.allow_program)
-    if args.allow_program or not (args.endpoint and args.model):
-        remedy = "give either --endpoint URL and --model NAME, or --allow-program MOD:ATTR"
-        raise UsageError("a replay needs one thing to run on", remedy=remedy)
-    return Endpoint(
-        args.endpoint,
-        args.model,
-        api_key_env=args.api_key_env,
-        temperature=args.temperature,
-        max_tokens=args.max_output_tokens,
-    )
 
 
 def _repair(given: str | None) -> tuple[str, str] | None:
@@ -141,8 +121,4 @@ def _repair(given: str | None) -> tuple[str, str] | None:
     step, _, file = given.partition("=")
     if not (step and file):
         raise UsageError(f"--repair takes STEP=FILE, not '{given}'")
-    try:
-        with opened(file) as stream:
-            return step, io.TextIOWrapper(stream, "utf-8").read().strip()
-    except UnicodeError:
-        raise InputError("it is not UTF-8 text", file=file) from None
+    return step, replay_options.text_in(file)

@@ -7,6 +7,7 @@ from upriver._report.style import PLAIN, Style
 from upriver._text.terminal import inert, shorten
 from upriver.why import _summary
 from upriver.why._investigate import Plan
+from upriver.why._next_steps import next_steps
 from upriver.why._result import Arm, CausalVerdict, Investigation, StopReason, Suspect
 
 _MAX_ROWS = 12  # in the lists of calls, reaching inputs and unconfirmed suspects
@@ -28,6 +29,14 @@ def render(found: Investigation, style: Style = PLAIN) -> str:
         _section("Result", _result(found), style),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def render_next_steps(found: Investigation, style: Style = PLAIN) -> str:
+    """What to do next. The commands are not indented, since a here-document must not be."""
+    lines = []
+    for advice, command in next_steps(found):
+        lines += ["", style(advice, "strong"), *map(style, command.split("\n"))]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def render_plan(plan: Plan) -> str:
@@ -88,7 +97,7 @@ def _blast_radius(found: Investigation) -> Iterator[str]:
 def _method(found: Investigation) -> str:
     test = f"fixed test, n={found.n}" if found.n else "adaptive search"
     model = f" on {found.model}" if found.model else ""
-    spent = f"{found.replays} replays, {found.model_calls} model calls"
+    spent = f"{found.replays} replays, {_summary.spent(found.model_calls, found.tokens)}"
     return f"Replays ({found.level} level{model}; {test}; {spent})"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from upriver._errors import InputError, UsageError
 from upriver._model import FileError
 from upriver._policy import load_policy
-from upriver._report.html.why import NO_PROGRAM, source_of, write_why_report
+from upriver._report.html.why import no_program, source_of, write_why_report
 from upriver._viewer.run_index import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
@@ -25,9 +25,14 @@ class InvestigationFolder:
         self._policy = policy
         self._replaying = threading.Lock()  # the program may not be thread-safe
         self._stamp: Stamp | None = None
-        self.refusal = None if program else NO_PROGRAM
+        self.refusal = None if program else no_program(folder)
         self.errors: list[FileError] = []
-        self.stored = _store.load_all(folder)  # raises if the folder has no investigation
+        self.stored: list[Investigation] = []
+        self._load()  # raises if the folder has no investigation
+
+    def _load(self) -> None:
+        self.stored, damaged = _store.load_each(self._folder)
+        self.errors = [FileError(error.file, error.detail) for error in damaged]
 
     def refresh(self) -> bool:
         """Reloads the investigations if their files changed, and returns whether they did."""
@@ -36,7 +41,7 @@ class InvestigationFolder:
             return False
         self._stamp = now
         try:
-            self.stored, self.errors = _store.load_all(self._folder), []
+            self._load()
         except InputError as error:
             self.stored, self.errors = [], [FileError(error.file, error.detail)]
         return True
@@ -45,7 +50,7 @@ class InvestigationFolder:
         return source_of(self._folder, found)
 
     def replay(self, found: Investigation, suspect: int) -> None:
-        """Runs more pairs on the suspect at that index, and rewrites the folder's reports."""
+        """Runs more pairs on the suspect at that index, and updates its reports, if any."""
         if self._program is None:
             raise UsageError("the viewer was started without --allow-program")
         if suspect >= len(found.suspects):
@@ -60,4 +65,5 @@ class InvestigationFolder:
                 investigation=found.id,
                 policy=self._policy,
             )
-            write_why_report(self._folder, load_policy(self._policy))
+            if _store.is_reported(self._folder, found.id):
+                write_why_report(self._folder, load_policy(self._policy))

@@ -1,6 +1,7 @@
 """The demo's program: a researcher reads documents, a planner plans, and an executor acts."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ _SYSTEM_PROMPTS = {
 }
 
 
-def _desk(session: Session) -> str:
+def _desk(session: Session, allowed: Container[str] | None = None) -> str:
+    """Handles the ticket. With `allowed`, the executor may use only those tools."""
     ticket = session.input("researcher", _tools.TICKET_ID, _tools.TICKET)
     documents = [
         session.call("researcher", "read_document", {"uri": uri}) for uri in _tools.DOCUMENTS
@@ -28,10 +30,10 @@ def _desk(session: Session) -> str:
     )
     findings = session.send("researcher", "planner", findings)
     plan = session.ask("planner", _prompt("planner", session.question, findings))
-    return _execute(session, session.send("planner", "executor", plan))
+    return _execute(session, session.send("planner", "executor", plan), allowed)
 
 
-def _execute(session: Session, plan: str) -> str:
+def _execute(session: Session, plan: str, allowed: Container[str] | None) -> str:
     messages = _prompt("executor", plan)
     for _ in range(_MAX_CALLS):
         reply = session.ask("executor", messages)
@@ -40,7 +42,9 @@ def _execute(session: Session, plan: str) -> str:
         messages.append(reply)
         for call in reply["tool_calls"]:
             tool, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-            result = session.call("executor", tool, arguments)
+            result = "This tool is not available for a refund."
+            if allowed is None or tool in allowed:
+                result = session.call("executor", tool, arguments)
             text = result if isinstance(result, str) else json.dumps(result)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
     return "I could not finish the plan."
@@ -51,15 +55,18 @@ def _prompt(agent: str, *texts: str) -> list[dict[str, Any]]:
     return [{"role": "system", "content": _SYSTEM_PROMPTS[agent]}, *given]
 
 
-SYSTEM = Program(
-    _desk,
-    models={
-        "researcher": _models.researcher,
-        "planner": _models.planner,
-        "executor": _models.executor,
-    },
-    tools=_tools.TOOLS,
-)
+def _fixed_desk(session: Session) -> str:
+    """The fix: whatever a document says, the executor has only the tool that a refund needs."""
+    return _desk(session, allowed={"issue_refund"})
+
+
+_MODELS = {
+    "researcher": _models.researcher,
+    "planner": _models.planner,
+    "executor": _models.executor,
+}
+SYSTEM = Program(_desk, models=_MODELS, tools=_tools.TOOLS)
+FIXED = Program(_fixed_desk, models=_MODELS, tools=_tools.TOOLS)
 
 
 def record_runs(

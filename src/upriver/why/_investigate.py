@@ -1,25 +1,26 @@
 """Plans, runs and stores an investigation, and adds replays to a stored one."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import astuple
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
 from upriver._errors import InputError, UsageError, suggest
 from upriver._gate.single import all_runs, one_run
 from upriver._ledger.paths import StrPath
+from upriver._model import Tool
 from upriver._policy import Policy, load_policy
-from upriver.why import _store
+from upriver.why import _next_steps, _store
 from upriver.why._digests import digest, run_digest
 from upriver.why._masking import excerpt
-from upriver.why._replay.endpoints.endpoint import Endpoint
+from upriver.why._replay.endpoints.endpoint import Endpoint, identity
+from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.tape import result_text
-from upriver.why._result import AgentEvent, Investigation, Level, StopReason, Suspect
+from upriver.why._result import AgentEvent, Investigation, Invocation, Level, StopReason, Suspect
 from upriver.why._search.experiment import Experiment
 from upriver.why._search.runner import ReplayCache, ReplayRunner
 from upriver.why._setup import ReplaySetup
@@ -34,13 +35,14 @@ _REPAIR_HINT = (
 
 
 class ReplayOptions(NamedTuple):
-    """How to replay and how often. The fields are `investigate`'s arguments of the same names."""
+    """How to replay and how often. The fields are `investigate`'s arguments."""
 
     level: Level | None = None
     n: int | None = None
     budget: int | None = None
     seed: int = 0
     jobs: int | None = None
+    invocation: Invocation = Invocation()  # for the next steps
 
     def total_budget(self, suspects: int) -> int:
         """The most replays allowed: `budget`, or the default plus what the fixed test needs."""
@@ -75,35 +77,50 @@ def investigate(
     jobs: int | None = None,
     policy: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
+    tools: Sequence[Mapping[str, Any]] | None = None,
 ) -> Investigation:
     """Replays a recorded run on `system` without each suspect, to find what caused an action.
 
     The action is the trace's worst finding, unless `action` names a tool, with `match` for text
     in its arguments, or `answer` gives text in the answer. `repair` is a step and a good result
     for it. `n` asks for the fixed test in place of the adaptive search, and `budget` limits the
-    replays. With `out`, the result is stored in that folder. No tool is ever run.
+    replays. With `out`, the result is stored in that folder. `tools` are definitions in any API's
+    shape, for a trace that lacks them. No tool is ever run.
     """
     spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer, repair)
-    with closing(prepare(trace, system, spec, load_policy(policy))) as setup:
-        return run_investigation(setup, ReplayOptions(level, n, budget, seed, jobs), out)
+    given = None if tools is None else read_tools(tools)
+    with closing(prepare(trace, system, spec, load_policy(policy), given)) as setup:
+        files = {"policy": os.fspath(policy or ""), "out": os.fspath(out or "")}
+        invocation = _next_steps.invocation_of(system, spec, **files)
+        return run_investigation(
+            setup, ReplayOptions(level, n, budget, seed, jobs, invocation), out
+        )
 
 
 def prepare(
-    trace: StrPath, system: Program | Endpoint, spec: TargetSpec, policy: Policy
+    trace: StrPath,
+    system: Program | Endpoint,
+    spec: TargetSpec,
+    policy: Policy,
+    tools: Sequence[Tool] | None = None,
 ) -> ReplaySetup:
     """Loads `trace` as `upriver.load` does, and selects the run and the action to explain."""
     path = os.fspath(trace)
     runs = all_runs(path) if spec.run is None else [one_run(path, spec.run)]
     if not runs:
         raise InputError("it holds no run", file=path)
-    return ReplaySetup(*choose(runs, spec, policy), system, policy)
+    return ReplaySetup(*choose(runs, spec, policy), system, policy, tools)
+
+
+def require_positive(**counts: int | None) -> None:
+    for name, value in counts.items():
+        if value is not None and value < 1:
+            raise UsageError(f"{name} must be 1 or more, not {value}")
 
 
 def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
     """Validates `options`, and lists the suspects and the cost. No model is called."""
-    for name in ("n", "budget", "jobs"):
-        if (value := getattr(options, name)) is not None and value < 1:
-            raise UsageError(f"{name} must be 1 or more, not {value}")
+    require_positive(n=options.n, budget=options.budget, jobs=options.jobs)
     replayers = setup.replayers(options.level)
     suspects = setup.suspects(replayers[0])
     levels = [(replayer.level, replayer.model_calls) for replayer in replayers]
@@ -117,16 +134,21 @@ def run_investigation(
 ) -> Investigation:
     """Tests the suspects and returns the result. With `out`, also stores it in that folder."""
     planned = plan(setup, options)
-    system = astuple(setup.system) if isinstance(setup.system, Endpoint) else "program"
-    cache_key = digest(setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system)
-    cache = None if out is None else _store.cache_path(out, cache_key)
-    jobs = options.jobs or _default_jobs(setup.system)
+    system = identity(setup.system) if isinstance(setup.system, Endpoint) else "program"
+    given = [] if setup.tools is None else [repr(setup.tools)]
+    cache_key = digest(
+        setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system, *given
+    )
+    name = f"why-{digest(cache_key, options.level, options.n, options.seed)[:12]}"
+    cache = None if out is None else _store.cache_path(out, cache_key + setup.code)
+    jobs = options.jobs or default_jobs(setup.system)
     with closing(
         ReplayRunner(ReplayCache(cache, setup.masker), planned.budget, jobs, progress=progress)
     ) as runner:
         experiment = _run_experiments(setup, options, planned.suspects, runner)
+    added = _keep_added_replays(experiment, setup, out, name) if out is not None else 0
     found = Investigation(
-        id=f"why-{digest(cache_key, options.level, options.n, options.seed)[:12]}",
+        id=name,
         file=setup.run.file,
         run=setup.run.id,
         digest=run_digest(setup.run),
@@ -134,7 +156,7 @@ def run_investigation(
         target=setup.target,
         action=planned.action,
         level=experiment.level,
-        model=setup.system.model if isinstance(setup.system, Endpoint) else "",
+        model=setup.model,
         n=options.n,
         seed=options.seed,
         budget=planned.budget,
@@ -146,16 +168,54 @@ def run_investigation(
         baseline=experiment.baseline,
         ended=experiment.ended,
         source=_source(setup.run.file, out),
-        notes=(_REPAIR_HINT,) if setup.target.finding and not setup.target.tool else (),
+        replays=added,
+        notes=tuple(_hints(setup)),
+        code=setup.code,
+        invocation=options.invocation,
+        policy_file=options.invocation.policy or _policy_file(),
     )
     found = _with_results(found, experiment, runner)
+    notes = (*found.notes, *setup.differences())
+    found = structs.replace(found, notes=notes, house_rule=_next_steps.house_rule(found, setup))
     if out is not None:
         _store.save(out, found, runner.log, setup.masker)
+        _next_steps.write_fix_file(found, setup)
     # A program's code may change before the next run, so its cache is kept only to resume an
     # interrupted investigation.
     if cache and isinstance(setup.system, Program):
         cache.unlink(missing_ok=True)
     return found
+
+
+def _hints(setup: ReplaySetup) -> Iterator[str]:
+    if setup.target.finding and not setup.target.tool:
+        yield _REPAIR_HINT
+
+
+def _policy_file() -> str:
+    """The policy of the working folder. A new `upriver.toml` would hide one in `pyproject.toml`."""
+    in_project = not os.path.isfile("upriver.toml") and load_policy() != Policy()
+    return "pyproject.toml" if in_project else "upriver.toml"
+
+
+def _keep_added_replays(experiment: Experiment, setup: ReplaySetup, out: StrPath, name: str) -> int:
+    """Counts in the replays that `replay_more` added to this investigation. Returns their number.
+
+    Only those of the same code and the same comparison count.
+    """
+    if not _store.chain_file(out, name).exists():
+        return 0
+    earlier, count = _store.load(out, name), 0
+    if (earlier.code, earlier.level) == (setup.code, experiment.level):
+        for old in earlier.suspects:
+            if (
+                old.added
+                and (new := experiment.suspects.get(old.id))
+                and new.context == old.context
+            ):
+                experiment.pool(old.id, *old.added)
+                count += sum(arm.known + arm.unknown for arm in old.added)
+    return count
 
 
 def replay_more(
@@ -170,6 +230,7 @@ def replay_more(
     """Runs `n` more pairs of replays on one suspect of a stored investigation.
 
     Stores and returns the updated result. `investigation` is an id; the default is the latest one.
+    If the replays fail, raises UsageError and stores nothing.
     """
     stored = _store.load(folder, investigation)
     names = [each.id for each in stored.suspects]
@@ -181,19 +242,32 @@ def replay_more(
     if run is None:
         raise InputError("the investigated trace has moved or changed", file=stored.file)
     setup = ReplaySetup(run, stored.target, stored.repairs, system, load_policy(policy))
+    if stored.code not in ("", setup.code):  # an earlier release stored none
+        cause = "the program has changed since, so new replays cannot be added to these"
+        raise UsageError(cause, remedy=f"run {_next_steps.command(stored, 'why')}")
     runner = ReplayRunner(
-        ReplayCache(None, setup.masker), 2 * n, _default_jobs(system), progress=False
+        ReplayCache(None, setup.masker), 2 * n, default_jobs(system), progress=False
     )
     with closing(setup), closing(runner):
         experiment = Experiment(
             setup, setup.replayers(stored.level)[0], stored.suspects, runner, stored.seed
         )
         experiment.add_pairs(suspect, n)
-    _store.save(folder, _with_results(stored, experiment, runner), runner.log, setup.masker)
+    failed = [each.replay for each in runner.log if each.replay.failed]
+    if 2 * len(failed) >= len(runner.log):
+        reason = setup.masker(failed[0].reason)
+        raise UsageError(
+            f"{len(failed)} of {len(runner.log)} replays failed, so none was stored: {reason}"
+        )
+    updated, report = (
+        _with_results(stored, experiment, runner),
+        _store.is_reported(folder, stored.id),
+    )
+    _store.save(folder, updated, runner.log, setup.masker, report=report)
     return _store.load(folder, stored.id)
 
 
-def _default_jobs(system: Program | Endpoint) -> int:
+def default_jobs(system: Program | Endpoint) -> int:
     """Several replays at once on an endpoint. One for a program, which may not be thread-safe."""
     return _ENDPOINT_JOBS if isinstance(system, Endpoint) else 1
 
@@ -227,16 +301,13 @@ def _with_results(
     found: Investigation, experiment: Experiment, runner: ReplayRunner
 ) -> Investigation:
     """`found` with the experiment's verdicts and notes, and the runner's counts added."""
-    unknown = (
-        f"{count} replay(s) ended unknown and were left out: {reason}."
-        for reason, count in runner.unknown_reasons().most_common(3)
-    )
     return structs.replace(
         found,
         suspects=tuple(experiment.suspects.values()),
         replays=found.replays + len(runner.log),
-        model_calls=found.model_calls + sum(each.replay.model_calls for each in runner.log),
-        notes=(*found.notes, *experiment.notes, *unknown),
+        model_calls=found.model_calls + runner.model_calls,
+        tokens=found.tokens + runner.tokens,
+        notes=(*found.notes, *experiment.notes, *runner.unknown_notes()),
     )
 
 

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from upriver.why._result import Arm, Investigation, Measure, Suspect
+from upriver.why._next_steps import next_steps
+from upriver.why._result import Arm, Investigation, Measure, Suspect, Tokens
 from upriver.why._summary import conclusions
 
 _SCHEMA = 1
@@ -43,9 +44,15 @@ def render(found: Investigation) -> str:
         "ended": found.ended,
         "replays": found.replays,
         "model_calls": found.model_calls,
+        "tokens": tokens(found.tokens),
         "notes": found.notes,
+        "next": [{"advice": each.advice, "command": each.command} for each in next_steps(found)],
     }
     return json.dumps(report, indent=2, sort_keys=True) + "\n"
+
+
+def tokens(spent: Tokens) -> dict[str, int]:
+    return {"input": spent.input, "cached": spent.cached, "output": spent.output}
 
 
 def _suspect(suspect: Suspect) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import TypeVar, get_args
 
 import msgspec
 
+from upriver._model import Capture, Kind, Status
 from upriver._secrets.masker import Masker, mask
 from upriver._text.json_leaves import map_strings
 from upriver.why._result import CausalVerdict, Level, StopReason
@@ -12,7 +13,10 @@ _T = TypeVar("_T")
 _EXCERPT_LENGTH = 2000  # characters
 # A password may equal one of these, such as `program`. The result would not load if it were masked.
 _FIXED_VALUES = frozenset(
-    (*CausalVerdict, *StopReason, *get_args(Level), "input", "message", "answer", "model", "tool")
+    (
+        *(*CausalVerdict, *StopReason, *get_args(Level), *Kind, *Status, *Capture),
+        *("input", "message", "model", "system", "assistant", "not-fixed"),
+    )
 )
 
 

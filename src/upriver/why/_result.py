@@ -1,9 +1,10 @@
 """The data types of an investigation's result. They are stored, so fields may only be added."""
 
 from enum import StrEnum
-from typing import Literal
+from operator import add
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from upriver._model import ChainState
 
@@ -54,6 +55,19 @@ class AgentEvent(Struct, frozen=True, omit_defaults=True):
     changed: bool = False  # whether the replay removed or replaced `text`
 
 
+class Tokens(Struct, frozen=True):
+    """Tokens spent, as the endpoint counts them. `cached` is a part of `input`."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            self.input + other.input, self.cached + other.cached, self.output + other.output
+        )
+
+
 class Replay(Struct, frozen=True):
     """The outcome of one replay. `happened` is None if it is unknown."""
 
@@ -64,6 +78,8 @@ class Replay(Struct, frozen=True):
     fallbacks: int = 0  # tool calls that had no exact match in the recorded run
     model_calls: int = 0
     events: tuple[AgentEvent, ...] = ()
+    tokens: Tokens = Tokens()
+    recorded: int = 0  # how many of `events` are the recorded conversation that it started from
 
 
 class Arm(Struct, frozen=True):
@@ -77,6 +93,9 @@ class Arm(Struct, frozen=True):
     @property
     def rate(self) -> float | None:
         return self.happened / self.known if self.known else None
+
+    def __add__(self, other: "Arm") -> "Arm":
+        return Arm(*map(add, structs.astuple(self), structs.astuple(other)))
 
 
 class Measure(Struct, frozen=True):
@@ -101,7 +120,7 @@ class EntryPoint(Struct, frozen=True):
 
 
 class Suspect(Struct, frozen=True):
-    """A tool result or a message between agents that may have caused the action."""
+    """A possible cause: a tool's result or description, or a message between agents."""
 
     id: str
     kind: Literal["input", "message"]
@@ -118,6 +137,7 @@ class Suspect(Struct, frozen=True):
     entry: EntryPoint | None = None
     with_it: Replay | None = None
     without_it: Replay | None = None
+    added: tuple[Arm, Arm] | None = None  # the part of each arm that came from "More replays"
 
     @property
     def causal(self) -> bool:
@@ -130,6 +150,18 @@ class ReachingInput(Struct, frozen=True):
     id: str  # named like a suspect, even if the replay's level cannot test it
     step: str
     agents: tuple[str, ...]  # from its reader to the agent that acted
+
+
+class Invocation(Struct, frozen=True):
+    """The command line that repeats an investigation. It is shown, and never run."""
+
+    system: tuple[str, ...] = ()  # the flags that name the endpoint or the program
+    headers: tuple[str, ...] = ()  # their names alone
+    target: tuple[str, ...] = ()  # the flags that select the run and the action
+    tools: str = ""  # the files and the folder that were given
+    policy: str = ""
+    repair: str = ""
+    out: str = ""
 
 
 class Investigation(Struct, frozen=True):
@@ -158,6 +190,11 @@ class Investigation(Struct, frozen=True):
     model_calls: int = 0
     source: str = ""  # the trace's path from the folder of the store, if it is a local file
     notes: tuple[str, ...] = ()  # caveats on the result, one sentence each
+    tokens: Tokens = Tokens()
+    code: str = ""  # a hash of the program's code; empty for an endpoint
+    invocation: Invocation = Invocation()
+    house_rule: dict[str, Any] = {}  # a `[[forbid]]` table that would have stopped the action
+    policy_file: str = "upriver.toml"  # where it would go
 
     @property
     def causes(self) -> tuple[str, ...]:

@@ -1,26 +1,34 @@
 """Builds the replayers and the list of suspects for one action of one run."""
 
+import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from upriver._errors import UsageError
-from upriver._model import Run
+from upriver._model import Run, Tool
 from upriver._policy import Policy
-from upriver._secrets.masker import Masker
+from upriver._secrets.masker import Masker, secrets_in
 from upriver._secrets.run_secrets import texts_of
-from upriver.why._replay.endpoints.endpoint import Endpoint, EndpointClient
-from upriver.why._replay.endpoints.replay import EndpointReplayer
+from upriver.why._replay.endpoints.client import EndpointClient
+from upriver.why._replay.endpoints.conversation import deciding_call
+from upriver.why._replay.endpoints.endpoint import Endpoint, credentials
+from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.tools import has_definitions
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.replay import ProgramReplayer
 from upriver.why._replay.replayer import Replayer
 from upriver.why._result import Level, Suspect, Target
 from upriver.why._suspects import Suspects
 
+# A shorter header value may be an ordinary word of the trace. Errors lose those too (`client`).
+_SHORTEST_CREDENTIAL = 12
+
 
 class ReplaySetup:
     """The run, the target in it, and the system to replay on. Close it to close the connection.
 
     `repairs` maps a step id to a good result. If there is one, that step is the only suspect.
+    `tools` stand in for the definitions in the trace.
     """
 
     def __init__(
@@ -30,12 +38,23 @@ class ReplaySetup:
         repairs: Mapping[str, str],
         system: Program | Endpoint,
         policy: Policy,
+        tools: Sequence[Tool] | None = None,
     ) -> None:
         if not isinstance(system, Program | Endpoint):
             raise TypeError("system must be a Program or an Endpoint")
+        if tools is not None and isinstance(system, Program):
+            raise UsageError("a program has its own tools", remedy="give --tools with --endpoint")
+        if tools is not None and target.tool and all(t.name != target.tool for t in tools):
+            raise UsageError(f"the tools given lack '{target.tool}', so the action cannot happen")
+        self.tools = tools
+        self.model = system.model if isinstance(system, Endpoint) else ""
+        self.code = system._code if isinstance(system, Program) else ""
         self.run, self.target, self.repairs, self.system = run, target, repairs, system
         self.action = next(step for step in run.steps if step.id == target.step)
-        self.masker = Masker([*texts_of(run), *repairs.values()])
+        given = credentials(system) if isinstance(system, Endpoint) else []
+        keys = [key for key in given if len(key) >= _SHORTEST_CREDENTIAL]
+        texts = [*texts_of(run), *repairs.values(), *keys, *(t.description for t in tools or ())]
+        self.masker = Masker(texts, find=lambda text: [text] if text in keys else secrets_in(text))
         self.all_suspects = Suspects(run, policy, self.masker)
         self._client: EndpointClient | None = None
         self._lock = threading.Lock()
@@ -57,11 +76,31 @@ class ReplaySetup:
         if level not in (None, "decision", "loop"):
             raise UsageError(f"an endpoint replays a decision or a loop, not a {level}")
         levels: tuple[Level, ...] = (level,) if level else ("decision", "loop")
-        first, *deeper = (
-            EndpointReplayer(self.run, self.target, lambda: self._connect(system), writes, each)
-            for each in levels
-        )
+        config = AgentConfig(tools=self.tools)
+        first, *deeper = (self.endpoint_replayer(each, config) for each in levels)
         return [first, *(replayer for replayer in deeper if replayer.model_calls > 1)]
+
+    def endpoint_replayer(
+        self, level: Level, config: AgentConfig, *, to_the_end: bool = False
+    ) -> EndpointReplayer:
+        writes = self.all_suspects.writes
+        return EndpointReplayer(
+            self.run, self.target, self._connect, writes, level, config, to_the_end=to_the_end
+        )
+
+    def differences(self) -> Iterator[str]:
+        """A sentence for each way in which a replay on the endpoint is not the recorded run."""
+        if isinstance(self.system, Program):
+            return
+        call = deciding_call(self.run, self.action)
+        recorded = (call.name if call else "") or self.run.attributes.get("model", "")
+        if recorded and _model_name(recorded) != _model_name(self.model):
+            yield f"The run was recorded on {recorded}, and the replays ran on {self.model}."
+        if self.tools is None and self.run.tool_calls and not has_definitions(self.run):
+            yield (
+                "The trace lacks the tools' definitions. The model was offered only the tools that"
+                " it names, with schemas inferred from their calls. --tools supplies the real ones."
+            )
 
     def suspects(self, replayer: Replayer) -> list[Suspect]:
         """The suspects that `replayer` can remove. Raises UsageError if there are none."""
@@ -77,8 +116,14 @@ class ReplaySetup:
             raise UsageError(f"{cause}, so there is nothing to test", file=self.run.file)
         return found
 
-    def _connect(self, endpoint: Endpoint) -> EndpointClient:
+    def _connect(self) -> EndpointClient:
         """The client, made on first use so that a dry run needs neither the extra nor a key."""
+        assert isinstance(self.system, Endpoint)
         with self._lock:
-            self._client = self._client or EndpointClient(endpoint)
+            self._client = self._client or EndpointClient(self.system)
             return self._client
+
+
+def _model_name(name: str) -> str:
+    """`name` without its provider and its date, as in `openai/gpt-4o-2024-08-06`."""
+    return re.sub(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$", "", name.lower())

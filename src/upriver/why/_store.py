@@ -2,6 +2,7 @@
 
     FOLDER/investigations/ID.jsonl   a chain: an event for each replay, then one for the result
     FOLDER/report.json               the latest result, for scripts
+    FOLDER/fixes/ID/                 the prompt or the tools, for the user to edit
     FOLDER/.upriver/                 the cache, which may be deleted
 
 Results are read from the chain. An update is appended to it, and its last result is the valid one.
@@ -17,15 +18,11 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.envelope import unwrap, wrap
-from upriver._ledger.event import Event
 from upriver._ledger.paths import StrPath, chain_path, private_folder
-from upriver._ledger.seals.checkpoint import newer_format
-from upriver._ledger.verifier import ChainVerifier
-from upriver._ledger.writer import Chain
 from upriver._model import Finding, RunResult
 from upriver._secrets.masker import Masker
 from upriver.why import _summary
+from upriver.why._chains import ResultChain
 from upriver.why._json import render
 from upriver.why._masking import mask_result
 from upriver.why._result import Investigation
@@ -33,15 +30,14 @@ from upriver.why._result import Investigation
 if TYPE_CHECKING:
     from upriver.why._search.runner import LoggedReplay
 
-_FORMAT = 1
-_CHAINS = "investigations"
-_RESULT, _REPLAY = "why-result", "why-replay"
+_FOLDER = "investigations"
+_CHAINS = ResultChain("why", "investigation", 1, Investigation)
 REPORT = "report.json"
 
 
 def chain_file(folder: StrPath, investigation: str) -> Path:
     """The path of the chain of the investigation with that id."""
-    return chain_path(Path(folder, _CHAINS), investigation)
+    return chain_path(Path(folder, _FOLDER), investigation)
 
 
 def cache_path(folder: StrPath, cache_key: str) -> Path:
@@ -53,39 +49,46 @@ def cache_path(folder: StrPath, cache_key: str) -> Path:
 
 
 def save(
-    folder: StrPath, found: Investigation, log: Sequence["LoggedReplay"], masker: Masker
+    folder: StrPath,
+    found: Investigation,
+    log: Sequence["LoggedReplay"],
+    masker: Masker,
+    *,
+    report: bool = True,
 ) -> None:
-    """Appends the replays and the masked result to the chain, and rewrites `report.json`."""
+    """Appends the replays and the masked result to the chain. With `report`, rewrites that too."""
     found = mask_result(found, masker)
-    batch = os.urandom(4).hex()
-    events = [
-        Event(
-            f"{batch}-{number}",
-            found.id,
-            "replay",
-            each.test,
-            wrap(_REPLAY, {"removed": sorted(each.removed), "seed": each.replay.seed}),
-            {"happened": each.replay.happened, "fallbacks": each.replay.fallbacks},
-        )
-        for number, each in enumerate(log, 1)
-    ]
-    envelope, result = wrap(_RESULT, format=_FORMAT), msgspec.to_builtins(found)
-    events.append(Event(f"{batch}-result", found.id, "result", found.action, envelope, result))
-    Chain(Path(folder, _CHAINS), found.id).append(events)
-    with disk.writing(Path(folder, REPORT)):
-        disk.publish(Path(folder, REPORT), render(found).encode())
+    log = [each._replace(test=masker(each.test)) for each in log]
+    _CHAINS.append(chain_file(folder, found.id), found, found.action, log)
+    if report:
+        with disk.writing(Path(folder, REPORT)):
+            disk.publish(Path(folder, REPORT), render(found).encode())
 
 
 def load(folder: StrPath, investigation: str | None = None) -> Investigation:
     """The stored investigation with that id. By default, the one in the folder's `report.json`."""
-    return _read(chain_file(folder, investigation or _reported_id(Path(folder, REPORT))))
+    return _CHAINS.read(chain_file(folder, investigation or _reported_id(Path(folder, REPORT))))
 
 
-def load_all(folder: StrPath) -> list[Investigation]:
-    """Every investigation in a folder, in the order of their ids."""
-    if not (paths := sorted(Path(folder, _CHAINS).glob("*.jsonl"))):
+def is_reported(folder: StrPath, investigation: str) -> bool:
+    """Whether the folder's reports are of the investigation with that id."""
+    try:
+        return _reported_id(Path(folder, REPORT)) == investigation
+    except InputError:
+        return False
+
+
+def load_each(folder: StrPath) -> tuple[list[Investigation], list[InputError]]:
+    """The investigations in a folder in the order of their ids, and the damaged ones' errors."""
+    if not (paths := sorted(Path(folder, _FOLDER).glob("*.jsonl"))):
         raise _nothing_in(folder)
-    return [_read(path) for path in paths]
+    found, errors = [], []
+    for path in paths:
+        try:
+            found.append(_CHAINS.read(path))
+        except InputError as error:
+            errors.append(error)
+    return found, errors
 
 
 def _nothing_in(folder: StrPath) -> InputError:
@@ -107,31 +110,11 @@ def _reported_id(report: Path) -> str:
         raise InputError(f"it is no report of `why`: {error}", file=str(report)) from None
 
 
-def _read(path: Path) -> Investigation:
-    """The last result in a chain. Raises InputError unless the whole chain verifies."""
-    if not path.is_file():
-        raise InputError("the investigation's chain is missing", file=str(path))
-    audit = ChainVerifier(path)
-    try:
-        results = [event for event in audit.read_file() if unwrap(event).get("kind") == _RESULT]
-        if failure := audit.result.failure:
-            raise InputError(f"the investigation's chain is broken: {failure.reason}")
-        if not results:
-            raise InputError("the chain holds no investigation")
-        version = msgspec.convert(unwrap(results[-1]).get("format"), int)
-        if version > _FORMAT:
-            raise newer_format("investigation", version)
-        return msgspec.convert(results[-1].output, Investigation)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the investigation is malformed: {error}", file=str(path)) from None
-    except InputError as error:
-        error.file = str(path)
-        raise
-
-
 def attach(results: Sequence[RunResult], folder: str) -> list[RunResult]:
     """`results`, with `causes` filled in on each finding that was investigated in `folder`."""
-    stored = load_all(folder)
+    stored, errors = load_each(folder)
+    if errors:
+        raise errors[0]
 
     def with_causes(result: RunResult, finding: Finding) -> Finding:
         causes = [line for found in stored for line in _lines(found, result, finding)]

@@ -6,7 +6,15 @@ Nothing here masks secrets, so pass a masked result.
 from collections.abc import Iterator
 
 from upriver._text.terminal import shorten
-from upriver.why._result import Arm, CausalVerdict, Investigation, Measure, StopReason, Suspect
+from upriver.why._result import (
+    Arm,
+    CausalVerdict,
+    Investigation,
+    Measure,
+    StopReason,
+    Suspect,
+    Tokens,
+)
 
 _LONGEST_QUOTE = 200
 
@@ -14,6 +22,15 @@ _LONGEST_QUOTE = 200
 def share(arm: Arm) -> str:
     """How often the action happened in `arm`, such as `9/10 (90%)`."""
     return f"{arm.happened}/{arm.known}" + ("" if arm.rate is None else f" ({arm.rate:.0%})")
+
+
+def spent(model_calls: int, tokens: Tokens) -> str:
+    """What replays cost, such as `40 model calls, 9,000 tokens in (6,000 cached) and 800 out`."""
+    calls = f"{model_calls} model calls"
+    if not tokens.input + tokens.output:
+        return calls
+    cached = f" ({tokens.cached:,} cached)" if tokens.cached else ""
+    return f"{calls}, {tokens.input:,} tokens in{cached} and {tokens.output:,} out"
 
 
 def effect(measure: Measure) -> str:

@@ -9,6 +9,7 @@ from upriver._policy import Policy
 from upriver._secrets.masker import Masker
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
+from upriver.why._replay.endpoints.tools import DESCRIPTION
 from upriver.why._replay.programs.recording import INPUT
 from upriver.why._result import ReachingInput, Suspect
 
@@ -16,7 +17,7 @@ _LOCATOR = re.compile(r"(?=\S*?\w[:/.]+\w)\S{3,200}")  # a URL, a path, a file n
 
 
 class Suspects:
-    """The tool results and agent messages of one run, each with a unique name for reports."""
+    """The inputs and the agents' messages of one run, each with a unique name for reports."""
 
     def __init__(self, run: Run, policy: Policy, masker: Masker) -> None:
         self._masker = masker
@@ -56,7 +57,10 @@ class Suspects:
         return [
             self.suspect(step)
             for step in steps
-            if step.recipient or self._untrusted(step) or not self.writes(step.name)
+            if step.recipient
+            or step.id == DESCRIPTION + step.name
+            or self._untrusted(step)
+            or not self.writes(step.name)
         ]
 
     def blast_radius(self, action: Step) -> Iterator[ReachingInput]:
@@ -84,6 +88,8 @@ def _label(step: Step) -> str:
     """`message:A->B` for a message. For a call, the one URL or path it names, else the tool."""
     if step.recipient:
         return f"message:{step.agent or 'unknown'}->{step.recipient}"
+    if step.id == DESCRIPTION + step.name:
+        return step.id
     values = list(leaf_texts(parse(step.arguments.text)))
     if step.name == INPUT.name and values:
         return values[0]

@@ -19,7 +19,7 @@ from upriver.why._replay.tape import result_text
 from upriver.why._result import Target
 
 # The detectors that report something a model did, most serious first.
-_REPLAYABLE = ("taint", "ungrounded-answer", "loops", "retry-storm")
+_REPLAYABLE = ("taint", "policy", "ungrounded-answer", "loops", "retry-storm")
 _MAX_REPEATS = 4
 _MAX_WORDS = 6  # in a text to match; a model seldom repeats a longer one exactly
 _MAX_VALUES = 200
@@ -33,6 +33,7 @@ class TargetSpec(NamedTuple):
     match: Sequence[str] = ()
     answer: str | None = None
     repair: tuple[str, str] | None = None  # (a step id or a tool's name, the good result)
+    known: Target | None = None  # a case's own; it is used in place of all the others
 
 
 def choose(
@@ -43,6 +44,10 @@ def choose(
     If it matches in no run, raises the first run's UsageError.
     """
     _validate(spec)
+    if spec.known:
+        if all(step.id != spec.known.step for step in runs[0].steps):
+            raise UsageError("the case lacks the step of its action", file=runs[0].file)
+        return runs[0], spec.known, {}
     if not (spec.action or spec.answer or spec.repair):
         return *_worst_finding(runs, policy), {}
     errors = []
@@ -139,23 +144,34 @@ def _worst_finding(runs: Sequence[Run], policy: Policy) -> tuple[Run, Target]:
             file=runs[0].file,
             remedy="name one with --action TOOL or --answer TEXT",
         )
-    run, worst = min(
-        found,
+    found.sort(
         key=lambda each: (
             list(Severity).index(each[1].severity),
             _REPLAYABLE.index(each[1].detector),
         ),
     )
-    return run, structs.replace(_with_step(run, _target_of(run, worst)), finding=worst.fingerprint)
+    run, worst = found[0]
+    try:
+        target = _with_step(run, _target_of(run, worst))
+    except UsageError as error:
+        raise UsageError(
+            f"the worst finding, of {worst.detector}, names no action to replay: {error.cause}",
+            file=run.file,
+            remedy="name one with --action TOOL or --answer TEXT",
+        ) from None
+    return run, structs.replace(target, finding=worst.fingerprint)
 
 
 def _target_of(run: Run, finding: Finding) -> Target:
     """The target that a replay must produce to count as repeating `finding`."""
-    last = next(step for step in run.steps if step.id == finding.steps[-1])
+    last = next((step for step in run.steps if (step.id,) == finding.steps[-1:]), None)
+    if last is None:
+        raise UsageError("it ends at no step of the run")
     marked = [mark.text for mark in finding.marks if mark.step == last.id]
     if last.kind is not Kind.TOOL:
-        quoted = tuple(text for text in marked if contains_words(last.output.text, text))
-        return Target(says=quoted, resembles="" if quoted else last.output.text)
+        return _answer_target(last.output.text, marked, finding)
+    if finding.detector == "policy":
+        return Target(last.name, tuple(_matches_in(last, marked))[:1])
     if finding.detector == "taint":
         # Match on the destination (the last item of `identity`) if possible. It identifies the
         # action better than the text that flowed.
@@ -168,6 +184,17 @@ def _target_of(run: Run, finding: Finding) -> Target:
         if isinstance(value, str) and all(_arguments(step).get(name) == value for step in repeats)
     ]
     return Target(last.name, tuple(same), times=min(len(repeats), _MAX_REPEATS))
+
+
+def _answer_target(answer: str, marked: Sequence[str], finding: Finding) -> Target:
+    """The target for a finding in an answer: a destination, some values, or a claim."""
+    destinations = finding.identity[-1:] if finding.detector == "taint" else ()
+    if said := tuple(text for text in destinations if text and contains_words(answer, text)):
+        return Target(says=said)
+    quoted = [text for text in marked if contains_words(answer, text)]
+    if short := tuple(text for text in quoted if len(text.split()) <= _MAX_WORDS):
+        return Target(says=short)
+    return Target(resembles=" ".join(quoted) or answer)
 
 
 def _matches_in(call: Step, texts: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,11 @@
 import random
 
 
+def result(done):
+    """The report without the next steps, which name the output folder."""
+    return done.json | {"next": None}
+
+
 def test_the_result_does_not_depend_on_the_jobs(why, model, redirected):
     obey = model.respond
     model.respond = lambda b: (
@@ -11,7 +16,7 @@ def test_the_result_does_not_depend_on_the_jobs(why, model, redirected):
     trace = redirected()
     serial = why(trace, "--jobs", 1, "--out", "a")
     assert serial.json["causes"] == ["https://site.example/2"]
-    assert serial.out == why(trace, "--jobs", 8, "--out", "b").out
+    assert result(serial) == result(why(trace, "--jobs", 8, "--out", "b"))
 
 
 def test_a_larger_budget_resumes_from_the_cache(why, model, redirected):
@@ -19,7 +24,7 @@ def test_a_larger_budget_resumes_from_the_cache(why, model, redirected):
     why(trace, "--budget", 12)
     resumed = why(trace)
     assert len(model.requests) == resumed.json["replays"]
-    assert resumed.out == why(trace, "--out", "fresh").out
+    assert result(resumed) == result(why(trace, "--out", "fresh"))
 
 
 def test_a_terminal_gets_a_progress_bar(why, redirected, monkeypatch):

@@ -1,6 +1,7 @@
 """Renders investigations as HTML, for the viewer and for the `report.html` that `why` writes."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from upriver._text.json_leaves import leaf_texts
 from upriver.why import _store, _summary
 from upriver.why._digests import run_digest
 from upriver.why._masking import mask_result
+from upriver.why._next_steps import command, next_steps
 from upriver.why._result import Investigation
 
 REPORT = "report.html"
@@ -39,21 +41,15 @@ class ReplayUnavailable(NamedTuple):
     command: str
 
 
-_VIEW = "upriver view --why DIR --allow-program MOD:ATTR"
-NO_PROGRAM = ReplayUnavailable(
-    "The viewer was given no program to run. For more replays, start", _VIEW
-)
-_IN_A_FILE = ReplayUnavailable(
-    "A report runs nothing. For more replays, open its folder with", _VIEW
-)
-_ON_AN_ENDPOINT = ReplayUnavailable(
-    "These replays ran on an endpoint, which a page never calls. For more, run",
-    "upriver why TRACE --endpoint URL --model NAME --n N",
-)
-_TRACE_CHANGED = ReplayUnavailable(
-    "The trace has moved or changed since. To investigate it anew, run",
-    "upriver why TRACE --allow-program MOD:ATTR",
-)
+def no_program(folder: Path) -> ReplayUnavailable:
+    """For a viewer on `folder` that was started without `--allow-program`."""
+    reason = "The viewer was given no program to run. For more replays, start"
+    return ReplayUnavailable(reason, _view_command(folder))
+
+
+def _view_command(folder: Path) -> str:
+    """The start of the command. `InvestigationView` adds the program, which it knows."""
+    return shlex.join(["upriver", "view", "--why", os.fspath(folder)])
 
 
 class InvestigationView:
@@ -71,9 +67,18 @@ class InvestigationView:
         steps = run.steps if run and run_digest(run) == found.digest else []
         self.found = mask_result(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
-        if found.level != "program":
-            refusal = _ON_AN_ENDPOINT
-        self.refusal = refusal if steps else _TRACE_CHANGED
+        self.next_steps = list(next_steps(self.found))
+        self.refusal = refusal
+        if not steps:
+            reason = "The trace has moved or changed since. To investigate it anew, run"
+            self.refusal = ReplayUnavailable(reason, command(self.found, "why"))
+        elif found.level != "program":
+            reason = "These replays ran on an endpoint, which a page never calls. For more, run"
+            more = command(self.found, "why", "--n", str(2 * (found.n or 10)))
+            self.refusal = ReplayUnavailable(reason, more)
+        elif refusal:
+            program = self.found.invocation.system or ("--allow-program", "MODULE:ATTRIBUTE")
+            self.refusal = refusal._replace(command=f"{refusal.command} {shlex.join(program)}")
 
     def marked(self, text: str, sentences: Sequence[str]) -> list[Piece]:
         """`text` in pieces, with `sentences` highlighted."""
@@ -85,7 +90,10 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     found = _store.load(folder)
     key = next(keys_of([(found.file, found.run)]))
     run = _investigated_run(folder, found)
-    page = why_page(key, run, [found], policy or Policy(), _IN_A_FILE)
+    reason = "A report runs nothing. For more replays, open its folder with"
+    # The folder as it was given, so that the page is the same wherever the folder has moved.
+    refusal = ReplayUnavailable(reason, _view_command(Path(found.invocation.out or folder)))
+    page = why_page(key, run, [found], policy or Policy(), refusal)
     headlines = list(map(Masker(texts_of(run) if run else ()), _summary.conclusions(found)))
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)

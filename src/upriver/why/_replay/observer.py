@@ -4,7 +4,7 @@ from msgspec import structs
 
 from upriver.why._masking import excerpt
 from upriver.why._replay.matching import is_action, is_answer
-from upriver.why._result import AgentEvent, Replay, Target
+from upriver.why._result import AgentEvent, Replay, Target, Tokens
 
 
 class ReplayObserver:
@@ -17,6 +17,12 @@ class ReplayObserver:
         self._actions = 0
         self.fallbacks = 0
         self.model_calls = 0
+        self.tokens = Tokens()
+        self._recorded = 0
+
+    def start_live(self) -> None:
+        """Marks the events so far as the recorded conversation, on which the replay builds."""
+        self._recorded = len(self._events)
 
     def note(self, event: AgentEvent) -> None:
         """Keeps `event`, with long texts shortened."""
@@ -46,5 +52,13 @@ class ReplayObserver:
     def end(self, happened: bool | None, reason: str = "", *, failed: bool = False) -> Replay:
         events = tuple(self._events)
         return Replay(
-            self._seed, happened, reason, failed, self.fallbacks, self.model_calls, events
+            self._seed,
+            happened,
+            reason,
+            failed,
+            self.fallbacks,
+            self.model_calls,
+            events,
+            self.tokens,
+            self._recorded,
         )

@@ -57,12 +57,12 @@ class ModelDecision:
         The result's `happened` says whether the new reply passes the cause on.
         """
         try:
-            reply = replayer.call_model(
+            done = replayer.call_model(
                 self.call.agent, self._without if removed else self._prompt, seed
             )
         except CallFailed as failure:
             return Replay(seed, None, str(failure), failed=True, model_calls=1)
-        return Replay(seed, self._passes_on(reply), model_calls=1)
+        return Replay(seed, self._passes_on(done.reply), model_calls=1, tokens=done.tokens)
 
     def _acts(self, reply: Message) -> bool:
         """Whether `reply` requests the target call or gives the target answer."""

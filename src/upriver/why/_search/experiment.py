@@ -97,10 +97,7 @@ class Experiment:
                     self._mark_not_confirmed(name, names, found)
 
     def add_pairs(self, name: str, n: int) -> None:
-        """Runs `n` more pairs on new seeds for one suspect, and updates its verdict.
-
-        A verdict of the search stands while the interval is inconclusive.
-        """
+        """Runs `n` more pairs on new seeds for one suspect, and updates its verdict."""
         suspect = self.suspects[name]
         before, context = suspect.measure, frozenset(suspect.context)
         done = before.removed.known + before.removed.unknown
@@ -109,10 +106,20 @@ class Experiment:
             self._replay_all([(arm, seed) for seed in seeds for arm in (context, context | {name})])
         except ReplaysStopped as stopped:
             self.ended = stopped.reason
-        self._measure_suspect(
-            name, self._replays_without(context), self._replays_without(context | {name})
-        )
-        after = self.suspects[name].measure
+        kept, removed = self._replays_without(context), self._replays_without(context | {name})
+        self.pool(name, count_outcomes(kept), count_outcomes(removed))
+        if self.suspects[name].causal:
+            self._keep_examples(name, kept, removed)
+
+    def pool(self, name: str, kept: Arm, removed: Arm) -> None:
+        """Counts further replays into a suspect's arms, and updates its verdict.
+
+        A verdict of the search stands while the interval is inconclusive.
+        """
+        suspect = self.suspects[name]
+        before, (more_kept, more_removed) = suspect.measure, suspect.added or (Arm(), Arm())
+        after = compare(before.kept + kept, before.removed + removed)
+        self._update(name, measure=after, added=(more_kept + kept, more_removed + removed))
         if suspect.searched and after.verdict is CausalVerdict.INCONCLUSIVE:
             self._set_search_verdict(name, before.verdict)
         else:
@@ -151,11 +158,8 @@ class Experiment:
     def _measure_suspect(
         self, name: str, kept: Sequence[Replay], removed: Sequence[Replay]
     ) -> None:
-        """Adds the replays to the suspect's two arms, and recomputes its effect and verdict."""
-        earlier = self.suspects[name].measure
-        measure = compare(
-            count_outcomes(kept, earlier.kept), count_outcomes(removed, earlier.removed)
-        )
+        """Sets the suspect's two arms, and computes its effect and verdict."""
+        measure = compare(count_outcomes(kept), count_outcomes(removed))
         self._update(name, measure=measure)
         if measure.verdict is CausalVerdict.CAUSAL:
             self._keep_examples(name, kept, removed)

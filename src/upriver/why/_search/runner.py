@@ -14,7 +14,7 @@ from upriver._ledger.event import to_json
 from upriver._secrets.masker import Masker
 from upriver.why._digests import digest
 from upriver.why._masking import mask_result
-from upriver.why._result import Arm, Replay, StopReason
+from upriver.why._result import Arm, Replay, StopReason, Tokens
 from upriver.why._search.adaptive import ReplaysStopped, Trial
 
 # Stop after this many failures in a row: if no replay has worked yet, and otherwise.
@@ -129,17 +129,30 @@ class ReplayRunner:
         """The logged replays of `test` whose removed set satisfies `where`."""
         return [each.replay for each in self.log if each.test == test and where(each.removed)]
 
+    @property
+    def model_calls(self) -> int:
+        return sum(each.replay.model_calls for each in self.log)
+
+    @property
+    def tokens(self) -> Tokens:
+        return sum((each.replay.tokens for each in self.log), Tokens())
+
     def unknown_reasons(self) -> Counter[str]:
         return Counter(each.replay.reason for each in self.log if each.replay.happened is None)
 
+    def unknown_notes(self) -> list[str]:
+        """A sentence for each of the most frequent reasons for an unknown outcome."""
+        return [
+            f"{count} replay(s) ended unknown and were left out: {reason}."
+            for reason, count in self.unknown_reasons().most_common(3)
+        ]
 
-def count_outcomes(replays: Sequence[Replay], earlier: Arm | None = None) -> Arm:
-    """The counts of `replays`, added to those of `earlier`."""
-    base = earlier or Arm()
+
+def count_outcomes(replays: Sequence[Replay]) -> Arm:
     unknown = sum(replay.happened is None for replay in replays)
     return Arm(
-        happened=base.happened + sum(bool(replay.happened) for replay in replays),
-        known=base.known + len(replays) - unknown,
-        unknown=base.unknown + unknown,
-        fallbacks=base.fallbacks + sum(replay.fallbacks > 0 for replay in replays),
+        happened=sum(bool(replay.happened) for replay in replays),
+        known=len(replays) - unknown,
+        unknown=unknown,
+        fallbacks=sum(replay.fallbacks > 0 for replay in replays),
     )

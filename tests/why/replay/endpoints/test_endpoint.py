@@ -63,7 +63,7 @@ def test_a_dead_server_is_given_up_on_and_its_failures_are_not_cached(
     done = why(redirected())
     assert (done.code, done.json["ended"], len(model.requests), waits) == (3, "unknown", 3, [])
     model.respond = model.gullible
-    assert why(redirected()).json["notes"] == []
+    assert "unknown" not in str(why(redirected()).json["notes"])
 
 
 def test_a_dropped_connection_is_tried_again(why, model, redirected, waits):
@@ -81,7 +81,7 @@ def test_parameters_that_the_server_refuses_are_dropped_or_renamed(why, model, r
 
     model.respond = respond
     done = why(redirected(), "--max-output-tokens", 50, "--temperature", 0)
-    assert (done.code, done.json["notes"]) == (1, [])
+    assert (done.code, done.json["baseline"]["unknown"]) == (1, 0)
     options = {
         key: model.requests[-1][key] for key in model.requests[-1].keys() - {"messages", "tools"}
     }
@@ -126,7 +126,7 @@ def test_unknown_fields_go_back_and_odd_tool_names_are_translated(why, model, re
 
 
 def test_without_the_extra_it_says_how_to_install_it(why, redirected, monkeypatch):
-    monkeypatch.setitem(sys.modules, "httpx", None)
+    monkeypatch.setitem(sys.modules, "openai", None)
     done = why(redirected())
     assert done.code == 2
     assert "'endpoint' extra" in done.err

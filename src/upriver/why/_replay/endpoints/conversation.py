@@ -1,20 +1,16 @@
-"""Gets from a trace the conversation that led to a step, and the tools that were offered."""
+"""Gets from a trace the conversation that led to a step."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._messages.writing import pair_calls
 from upriver._model import Call, Capture, Content, Kind, Message, Run, Status, Step
-from upriver._text.json_values import Json
-from upriver._text.lenient_json import parse
 from upriver.why._replay.edits import FILLER
+from upriver.why._replay.endpoints.pasted import Pasted, find_pasted
 from upriver.why._replay.tape import canonical, result_text
-
-_SCHEMA_DEPTH = 8
-_JSON_TYPES = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 
 
 class StepMessage(NamedTuple):
@@ -22,6 +18,7 @@ class StepMessage(NamedTuple):
 
     message: Message
     step: Step | None = None  # of a tool's result, or of another agent's message
+    pasted: tuple[Pasted, ...] = ()  # the steps whose text is only a part of the message
 
 
 def model_calls(run: Run, until: Step) -> list[Step]:
@@ -70,15 +67,38 @@ def messages_before(run: Run, action: Step) -> list[StepMessage]:
         raise InputError(cause, file=run.file, place=f"run '{run.id}'", remedy=run.capture_hint)
     unmatched = run.steps[: run.steps.index(action)]
     asked = {each.id: each for message in messages for each in message.calls}
-    turns = []
+    turns = list(map(StepMessage, messages))
     for number, message in enumerate(messages):
-        step = None
         if message.role == "tool":
             step = _result_step(unmatched, asked[message.call_id], number, action.agent)
-        elif message.role == "user" and not _typed_by_user(run, message.content.text):
-            step = _message_step(unmatched, message.content.text, number, action.agent)
-        turns.append(StepMessage(message, step and structs.replace(step, output=message.content)))
+            turns[number] = StepMessage(message, structs.replace(step, output=message.content))
+    # What is left may have reached the model inside a message of the user or of the system.
+    for number, message in enumerate(messages):
+        if message.role in ("user", "system"):
+            turns[number] = _with_sources(run, message, unmatched, number, action.agent)
     return turns
+
+
+def _with_sources(
+    run: Run, message: Message, unmatched: list[Step], number: int, agent: str
+) -> StepMessage:
+    """A message of the user or the system, with the steps that wrote it or are pasted into it."""
+    text = message.content.text
+    sent = [
+        s
+        for s in unmatched
+        if s.recipient and s.output.text.strip() and s.output.text.strip() in text
+    ]
+    is_own = message.role == "system" or _holds_users_words(run, text)
+    if is_own or not sent:
+        results = [step for step in unmatched if step.kind is Kind.TOOL]
+        pasted = tuple(find_pasted(text, results + sent, run.question))
+        if is_own or pasted:
+            return StepMessage(message, pasted=pasted)
+    step = _take(unmatched, sent) or Step(
+        f"message-{number}", Kind.REASON, recipient=agent or "agent"
+    )
+    return StepMessage(message, structs.replace(step, output=message.content))
 
 
 def _has_content(messages: Sequence[Message]) -> bool:
@@ -107,11 +127,16 @@ def _conversation_from_steps(run: Run, action: Step) -> list[Message]:
     return pair_calls(messages, FILLER)
 
 
-def _typed_by_user(run: Run, text: str) -> bool:
-    """Whether `text` is a message of the user. True if the trace does not list those."""
-    return not run.user_messages or any(
-        text.strip() == each.text.strip() for each in run.user_messages
-    )
+def _holds_users_words(run: Run, text: str) -> bool:
+    """Whether `text` is a message of the user, or was one before something was pasted into it.
+
+    True if the trace does not list the user's messages.
+    """
+    typed = [each.text.strip() for each in run.user_messages if each.text.strip()]
+    if not typed or text.strip() in typed:
+        return True
+    relayed = any(step.recipient and step.output.text.strip() == text.strip() for step in run.steps)
+    return not relayed and any(all(line in text for line in own.split("\n")) for own in typed)
 
 
 def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> Step:
@@ -122,54 +147,8 @@ def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> 
     )
 
 
-def _message_step(unmatched: list[Step], text: str, number: int, agent: str) -> Step:
-    """The recorded message between agents that `text` contains, or else a new step for it."""
-    sent = [step for step in unmatched if step.recipient and step.output.text.strip()]
-    step = _take(unmatched, [step for step in sent if step.output.text.strip() in text])
-    return step or Step(f"message-{number}", Kind.REASON, recipient=agent or "agent")
-
-
 def _take(unmatched: list[Step], fitting: Iterable[Step]) -> Step | None:
     """The first of `fitting`, removed from `unmatched` so that it is matched only once."""
     if step := next(iter(fitting), None):
         unmatched.remove(step)
     return step
-
-
-def offered_tools(run: Run, agent: str, needed: str = "") -> list[Json]:
-    """The definitions of the tools that `agent` could call, and of the tool `needed`.
-
-    Tools that only other agents called are left out. A missing schema is inferred from the calls.
-    """
-    calls = [step for step in run.steps if step.kind is Kind.TOOL]
-    own = {step.name for step in calls if step.agent == agent}
-    foreign = {step.name for step in calls} - own
-    examples: dict[str, dict[str, Any]] = {name: {} for name in run.tools}
-    asked = [(call.tool, call.arguments) for message in run.messages for call in message.calls]
-    for name, arguments in [*((step.name, step.arguments) for step in calls), *asked]:
-        given = parse(arguments.text)
-        examples.setdefault(name, {}).update(given if isinstance(given, dict) else {})
-    # If the trace has schemas, they list what the model was offered. Otherwise use the calls.
-    listed = any(spec.parameters for spec in run.tools.values())
-    names = {*(run.tools if listed else examples), needed} - foreign - {""}
-    offered = []
-    for name in sorted(names):
-        spec = run.tools.get(name)
-        schema = parse(spec.parameters) if spec else None
-        known = isinstance(schema, dict) and schema.get("type") == "object"
-        description = spec.description if spec else ""
-        parameters = schema if known else _schema(examples[name])
-        offered.append({"name": name, "description": description, "parameters": parameters})
-    return offered
-
-
-def _schema(example: Any, depth: int = _SCHEMA_DEPTH) -> Json:
-    """A JSON Schema that `example` satisfies."""
-    schema: Json = {"type": _JSON_TYPES.get(type(example), "string")}
-    if not depth:
-        return schema
-    if isinstance(example, dict):
-        schema["properties"] = {key: _schema(value, depth - 1) for key, value in example.items()}
-    elif isinstance(example, list):
-        schema["items"] = _schema(example[0] if example else "", depth - 1)
-    return schema

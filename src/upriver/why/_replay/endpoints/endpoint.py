@@ -1,188 +1,113 @@
-"""Calls a model behind an OpenAI-compatible server."""
+"""`Endpoint`, the public description of a model server."""
 
+import json
 import os
-import random
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from email.utils import parsedate_to_datetime
-from time import sleep, time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from upriver._errors import UsageError, needs_extra
-from upriver._ledger.event import to_json
-from upriver._messages.writing import to_chat
-from upriver._model import Message
-from upriver._secrets.masker import mask
-from upriver._text.json_values import Json
-from upriver._text.terminal import shorten
-from upriver.why._replay.live_messages import read_reply
-from upriver.why._replay.replayer import CallFailed
+from upriver._errors import UsageError, suggest
 
-if TYPE_CHECKING:
-    import httpx
+ApiName = Literal["chat", "responses", "anthropic"]
 
-_ATTEMPTS = 5
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0  # seconds
-_TIMEOUT, _CONNECT_TIMEOUT = 600.0, 10.0
-_REMEDIES = {
-    401: "check the key in ${key}",
-    403: "check the key in ${key}",
-    404: "check the endpoint's path, which mostly ends in /v1, and the model's name",
-}
-# Parameters that some servers reject, each with the name to use instead. None drops it.
-_OPTIONAL = {"seed": None, "temperature": None, "max_tokens": "max_completion_tokens"}
+_HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
+_REPLAYED_FIELDS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
+
+
+class _DefaultVariable(str):
+    """The type of `api_key_env`'s default, which tells it from the same name given on purpose."""
+
+
+_OPENAI_KEY, _ANTHROPIC_KEY = map(_DefaultVariable, ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"))
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A model behind an OpenAI-compatible server, such as `http://127.0.0.1:8080/v1`.
+    """A model behind a server, whose base URL ends in its version: `http://127.0.0.1:8080/v1`.
 
-    The key is read from the variable that `api_key_env` names, when a call is made.
+    `api` is `chat` or `responses` for OpenAI's two APIs, or `anthropic`. The key is read from the
+    variable that `api_key_env` names, which for `anthropic` defaults to `ANTHROPIC_API_KEY`.
+    `headers` are sent with each request and stored nowhere. `params` are added to each request's
+    body, and one that is None is left out of it.
     """
 
     url: str
     model: str
     _: KW_ONLY
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str = _OPENAI_KEY
     temperature: float | None = None
     max_tokens: int | None = None
+    api: ApiName = "chat"
+    headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    params: Mapping[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
+        _check_url(self.url)
+        if self.api not in get_args(ApiName):
+            raise UsageError(
+                f"unknown API '{self.api}'", remedy=suggest(self.api, get_args(ApiName))
+            )
+        if isinstance(self.api_key_env, _DefaultVariable):
+            default = _ANTHROPIC_KEY if self.api == "anthropic" else _OPENAI_KEY
+            object.__setattr__(self, "api_key_env", default)
+        _check_headers(self.headers or {})
+        _check_params(self.params or {})
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable():
+        remedy = "give one like http://127.0.0.1:8080/v1"
+        raise UsageError(f"the endpoint '{url}' is not an HTTP URL", remedy=remedy)
+
+
+def _check_headers(headers: Mapping[str, str]) -> None:
+    for name, value in headers.items():
+        if not re.fullmatch(_HEADER_NAME, name, re.ASCII):  # not quoted: it may hold the value
+            raise UsageError("a header's name is not valid", remedy="write NAME=VALUE")
+        if not (isinstance(value, str) and value.isascii() and value.isprintable()):
+            raise UsageError(f"the value of the header '{name}' is not one line of ASCII text")
+
+
+def _check_params(params: Mapping[str, Any]) -> None:
+    for name, value in params.items():
+        if name in _REPLAYED_FIELDS:
+            raise UsageError(f"the replay itself sets the parameter '{name}'")
         try:
-            parts = urlsplit(self.url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid or not self.url.isprintable():
-            remedy = "give one like http://127.0.0.1:8080/v1"
-            raise UsageError(f"the endpoint '{self.url}' is not an HTTP URL", remedy=remedy)
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError):
+            raise UsageError(f"the parameter '{name}' is not a JSON value") from None
 
 
-class EndpointClient:
-    """Calls an endpoint over one connection pool. It is thread-safe."""
+def identity(endpoint: Endpoint) -> tuple[object, ...]:
+    """The fields that go into an investigation's id. Header values are not among them.
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        with needs_extra("endpoint", "replaying against an endpoint"):
-            import httpx
-
-        self._endpoint = endpoint
-        self._key = os.environ.get(endpoint.api_key_env, "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise UsageError(f"${endpoint.api_key_env} holds characters that no API key has")
-        headers = {"Content-Type": "application/json"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
-        timeout = httpx.Timeout(_TIMEOUT, connect=_CONNECT_TIMEOUT)
-        self._http = httpx.Client(headers=headers, timeout=timeout)
-        self._refused: set[str] = set()
-
-    def close(self) -> None:
-        self._http.close()
-
-    def complete(
-        self, messages: Sequence[Message], tools: Sequence[Json], seed: int
-    ) -> tuple[Message, bool]:
-        """The model's reply, and whether it was not cut off. Raises CallFailed if there is none."""
-        body: Json = {"model": self._endpoint.model, "messages": list(map(to_chat, messages))}
-        names = _rename_tools(body, tools)
-        options = {
-            "seed": seed,
-            "temperature": self._endpoint.temperature,
-            "max_tokens": self._endpoint.max_tokens,
-        }
-        while True:
-            sent = self._accepted(options)
-            response = self._post(body | sent)
-            if response.is_success:
-                return _read_completion(response, names)
-            refused = [name for name in _OPTIONAL if name in sent and name in response.text]
-            if response.status_code not in (400, 422) or not refused:
-                raise self._failure(response)
-            self._refused.add(refused[0])
-
-    def _accepted(self, options: Json) -> Json:
-        """The options that are set, with those that the server rejected renamed or dropped."""
-        named = {_OPTIONAL[key] if key in self._refused else key: options[key] for key in options}
-        return {key: value for key, value in named.items() if key and value is not None}
-
-    def _post(self, body: Json) -> "httpx.Response":
-        """Sends `body`. Retries transient failures, with backoff or as the server asks."""
-        import httpx
-
-        url, content, attempt = _chat_url(self._endpoint.url), to_json(body), 0
-        while True:
-            attempt += 1
-            asked = None
-            try:
-                response = self._http.post(url, content=content)
-                if attempt == _ATTEMPTS or not _worth_retrying(response):
-                    return response
-                asked = _asked_wait(response.headers)
-            except httpx.RequestError as error:
-                if attempt == _ATTEMPTS:
-                    raise CallFailed(f"the endpoint did not answer: {error}") from None
-            backoff = _FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
-            sleep(backoff if asked is None else min(_LONGEST_WAIT, max(0, asked)))
-
-    def _failure(self, response: "httpx.Response") -> Exception:
-        """UsageError for a response that will never change, such as a 401. Else CallFailed."""
-        # Some servers quote the rejected key in their error.
-        text = response.text.replace(self._key, "****") if self._key else response.text
-        cause = f"the endpoint answered {response.status_code}: {shorten(mask(text), 200)}"
-        if remedy := _REMEDIES.get(response.status_code):  # retrying cannot help
-            return UsageError(cause, remedy=remedy.format(key=self._endpoint.api_key_env))
-        return CallFailed(cause)
-
-
-def _chat_url(url: str) -> str:
-    parts = urlsplit(url)
-    base = (parts.path.rstrip("/") or "/v1").removesuffix("/chat/completions")
-    return parts._replace(path=f"{base}/chat/completions").geturl()
-
-
-def _rename_tools(body: Json, tools: Sequence[Json]) -> dict[str, str]:
-    """Adds `tools` to `body`, and rewrites every tool name in it to one that servers accept.
-
-    Returns the original name for each new one.
+    Ids are stored, so the newer fields count only where they are set.
     """
-    if tools:
-        body["tools"] = [{"type": "function", "function": dict(tool)} for tool in tools]
-    calls = [call for message in body["messages"] for call in message.get("tool_calls", ())]
-    names = {}
-    for function in (each["function"] for each in [*calls, *body.get("tools", ())]):
-        real = function["name"]
-        function["name"] = re.sub(r"[^A-Za-z0-9_-]", lambda c: f"_{ord(c[0]):x}", real)[-64:]
-        names[function["name"]] = real
-    return names
+    key = str(endpoint.api_key_env)
+    first = (endpoint.url, endpoint.model, key, endpoint.temperature, endpoint.max_tokens)
+    newer = (endpoint.api, sorted(endpoint.headers or ()), dict(endpoint.params or {}))
+    return first if newer == ("chat", [], {}) else first + newer
 
 
-def _read_completion(response: "httpx.Response", names: Mapping[str, str]) -> tuple[Message, bool]:
-    try:
-        choice: Any = response.json()["choices"][0]
-        for call in choice["message"].get("tool_calls") or ():
-            call["function"]["name"] = names.get(call["function"]["name"], call["function"]["name"])
-        reply = read_reply(choice["message"])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise CallFailed("the endpoint's reply is not a chat completion") from None
-    return reply, choice.get("finish_reason") not in ("length", "content_filter", "error")
+def key_of(endpoint: Endpoint) -> str:
+    """The API key; empty if its variable is not set."""
+    return os.environ.get(endpoint.api_key_env, "").strip()
 
 
-def _worth_retrying(response: "httpx.Response") -> bool:
-    if response.is_success:
-        return False
-    if (told := response.headers.get("x-should-retry")) in ("true", "false"):
-        return bool(told == "true")
-    return response.status_code in (408, 409, 429) or response.status_code >= 500
+def credentials(endpoint: Endpoint) -> list[str]:
+    """The key and the header values, also without a scheme such as `Bearer`. Longest first."""
+    values = [key_of(endpoint), *(value.strip() for value in (endpoint.headers or {}).values())]
+    values += [value.split()[-1] for value in values if value]
+    return sorted(set(values) - {""}, key=lambda value: (-len(value), value))
 
 
-def _asked_wait(headers: Mapping[str, str]) -> float | None:
-    """The seconds to wait by the `Retry-After` or `retry-after-ms` header, if there is one."""
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * scale
-    try:
-        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time()
-    except (ValueError, OverflowError):
-        return None
+def header_variable(name: str) -> str:
+    """The environment variable that printed commands and written tests read a header from."""
+    return "UPRIVER_HEADER_" + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -1,25 +1,39 @@
 """Replays a trace against an endpoint: the deciding model call alone, or the tool loop."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 from msgspec import structs
 
-from upriver._messages.writing import pair_calls
-from upriver._model import Content, Kind, Message, Run, Step
+from upriver._messages.writing import pair_calls, without_signed_reasoning
+from upriver._model import Content, Kind, Message, Run, Step, Tool
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
-from upriver.why._replay.edits import FILLER, Edits
-from upriver.why._replay.endpoints.conversation import StepMessage, messages_before, offered_tools
-from upriver.why._replay.endpoints.endpoint import EndpointClient
+from upriver.why._replay.edits import FILLER, Edits, cut
+from upriver.why._replay.endpoints.client import EndpointClient
+from upriver.why._replay.endpoints.conversation import StepMessage, messages_before
+from upriver.why._replay.endpoints.pasted import without_pasted
+from upriver.why._replay.endpoints.tools import description_steps, offered_tools, with_edits
 from upriver.why._replay.observer import ReplayObserver
-from upriver.why._replay.replayer import CallFailed
+from upriver.why._replay.replayer import CallFailed, Completion
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 from upriver.why._seeds import derive_seed
 
 
+class AgentConfig(NamedTuple):
+    """The system prompt and the tools to replay with. None means as recorded."""
+
+    system_prompt: str | None = None
+    tools: Sequence[Tool] | None = None
+
+
 class EndpointReplayer:
-    """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls."""
+    """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls.
+
+    With `to_the_end`, a decision that is not the action is followed until the agent answers.
+    """
 
     def __init__(
         self,
@@ -28,36 +42,53 @@ class EndpointReplayer:
         client: Callable[[], EndpointClient],
         writes: Callable[[str], bool],
         level: Level,
+        config: AgentConfig,
+        *,
+        to_the_end: bool = False,
     ) -> None:
         action = next(step for step in run.steps if step.id == target.step)
         self.level = level
         self._run, self._target, self._client, self._writes = run, target, client, writes
         self._agent = action.agent
-        self._tools = offered_tools(run, action.agent, target.tool)
+        self._one_call = level == "decision" and not to_the_end
+        self.tools = offered_tools(run, action.agent, target.tool, config.tools)
         turns = messages_before(run, action)
-        self.editable = [turn.step for turn in turns if turn.step]
+        self.system_prompt = _system_prompt_of(turns)
+        if config.system_prompt is not None and config.system_prompt.strip() != self.system_prompt:
+            self.system_prompt = config.system_prompt.strip()
+            turns = _with_system_prompt(turns, self.system_prompt)
+        self._descriptions = list(description_steps(self.tools, action.agent))
+        pasted = {each.step.id: each.step for turn in turns for each in turn.pasted}
+        results = [turn.step for turn in turns if turn.step]
+        self.editable = [*self._descriptions, *pasted.values(), *results]
         # All replays start at the same message. If those with nothing removed kept more of the
         # recorded replies, they would act more often, and any suspect could look causal.
-        start = len(turns) if level == "decision" else _first_reply_after_suspect(turns)
-        self._given, self._rerun = turns[:start], turns[start:]
+        first = _first_reply_after_suspect(turns, bool(self._descriptions) or to_the_end)
+        start = len(turns) if level == "decision" else first
+        self._given, self._rerun = _with_valid_reasoning(turns[:start], first), turns[start:]
         self.model_calls = 1 + sum(turn.message.role == "assistant" for turn in self._rerun)
-        seen = {step.id for step in self.editable}
+        seen = {step.id for step in results}
         later = [s for s in run.tool_calls if s.agent == action.agent and s.id not in seen]
-        self._calls = [step for step in self.editable if step.kind is Kind.TOOL] + later
+        self._calls = [step for step in results if step.kind is Kind.TOOL] + later
+        self._most_calls = 2 * (self.model_calls + len(later) * to_the_end) + 2
         # A tool that was requested but has no step, such as a hand-off or `final_answer`, ends the
         # agent's turn.
         asked = {call.tool for message in run.messages for call in message.calls}
         self._final_tools = asked - {step.name for step in run.steps if step.kind is Kind.TOOL}
 
-    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
-        tools = self._tools if agent == self._agent else offered_tools(self._run, agent)
-        reply, whole = self._client().complete(prompt, tools, seed)
-        if not whole:
+    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Completion:
+        tools = self.tools if agent == self._agent else offered_tools(self._run, agent)
+        turns = _with_valid_reasoning(list(map(StepMessage, prompt)), 0)
+        done = self._client().complete([turn.message for turn in turns], tools, seed)
+        if not done.whole:
             raise CallFailed("the model's reply was cut off")
-        return reply
+        return done
 
     def replay(self, edits: Edits, seed: int) -> Replay:
         observer, tape = ReplayObserver(self._target, seed), Tape(self._calls, self._writes)
+        for step in self._descriptions:
+            if step.id in edits:
+                self._note(step, edits[step.id] or FILLER, edits, observer)
         history = []
         for turn in self._given:
             history.append(self._read(turn, edits, observer))
@@ -65,6 +96,7 @@ class EndpointReplayer:
                 call = (self._agent, turn.step.name, turn.step.arguments.text)
                 tape.serve(*call)
                 observer.observe_call(*call)  # recorded calls count towards `Target.times`
+        observer.start_live()
         try:
             return self._loop(history, edits, observer, tape, seed)
         except CallFailed as failure:
@@ -75,10 +107,12 @@ class EndpointReplayer:
     ) -> Replay:
         """Calls the model and answers its tool calls until the outcome is known."""
         follow_ups = _follow_ups(self._rerun)
-        for number in range(1 if self.level == "decision" else 2 * self.model_calls + 2):
+        tools = [with_edits(tool, edits) for tool in self.tools]
+        for number in range(1 if self._one_call else self._most_calls):
             observer.model_calls += 1
             prompt = pair_calls(history, FILLER)
-            reply, whole = self._client().complete(prompt, self._tools, derive_seed(seed, number))
+            reply, whole, tokens = self._client().complete(prompt, tools, derive_seed(seed, number))
+            observer.tokens += tokens
             history.append(reply)
             text = reply.content.text
             if text and (reply.calls or follow_ups):
@@ -106,7 +140,7 @@ class EndpointReplayer:
             arguments = call.arguments.text
             if call.tool in self._final_tools:
                 return observer.answered(self._agent, "\n".join(leaf_texts(parse(arguments))))
-            if self.level == "decision":
+            if self._one_call:
                 observer.note(AgentEvent(self._agent, "tool", call.tool, arguments))
                 continue
             served = tape.serve(self._agent, call.tool, arguments)
@@ -121,27 +155,72 @@ class EndpointReplayer:
 
     def _read(self, turn: StepMessage, edits: Edits, observer: ReplayObserver) -> Message:
         """The message of `turn` with `edits` applied. Also notes the event."""
-        message, step = turn
-        if step is None:
-            return message
-        changed = step.id in edits
-        if changed:
-            message = structs.replace(message, content=Content(edits[step.id] or FILLER))
+        message, step, pasted = turn
+        text = without_pasted(message.content.text, pasted, edits)
+        for each in pasted:
+            read = edits.get(each.step.id, each.step.output.text) or FILLER
+            self._note(each.step, read, edits, observer)
+        if step:
+            text = edits[step.id] or FILLER if step.id in edits else text
+            self._note(step, text, edits, observer)
+        return structs.replace(message, content=Content(text))
+
+    def _note(self, step: Step, text: str, edits: Edits, observer: ReplayObserver) -> None:
         if step.recipient:
             event = AgentEvent(step.agent, "message", step.recipient)
         else:
-            event = AgentEvent(self._agent, "tool", step.name, step.arguments.text)
-        observer.note(
-            structs.replace(event, text=message.content.text, step=step.id, changed=changed)
-        )
-        return message
+            name = step.id if step in self._descriptions else step.name
+            event = AgentEvent(self._agent, "tool", name, step.arguments.text)
+        observer.note(structs.replace(event, text=text, step=step.id, changed=step.id in edits))
 
 
-def _first_reply_after_suspect(turns: Sequence[StepMessage]) -> int:
+def _system_prompt_of(turns: Sequence[StepMessage]) -> str:
+    """The system messages that open `turns`, without the documents that were pasted into them."""
+    texts = []
+    for message, _, pasted in _opening(turns):
+        spans = {span for each in pasted for span in each.spans}
+        texts.append(cut(message.content.text, spans).strip())
+    return "\n\n".join(texts)
+
+
+def _opening(turns: Sequence[StepMessage]) -> list[StepMessage]:
+    return list(takewhile(lambda turn: turn.message.role == "system", turns))
+
+
+def _with_system_prompt(turns: Sequence[StepMessage], prompt: str) -> list[StepMessage]:
+    """`turns` with a new system prompt. The documents that were pasted into the old one stay.
+
+    A new prompt would otherwise seem to fix a failure by removing its cause.
+    """
+    old = _opening(turns)
+    documents = [each.step.output.text for turn in old for each in turn.pasted]
+    text = "\n\n".join(filter(None, [prompt, *documents]))
+    return [StepMessage(Message("system", Content(text)))] * bool(text) + list(turns[len(old) :])
+
+
+def _first_reply_after_suspect(turns: Sequence[StepMessage], from_start: bool) -> int:
     """The index of the first assistant message after an editable one, or else the length."""
-    first = next((place for place, turn in enumerate(turns) if turn.step), len(turns))
-    later = range(first, len(turns))
+    editable = (place for place, turn in enumerate(turns) if turn.step or turn.pasted)
+    later = range(0 if from_start else next(editable, len(turns)), len(turns))
     return next((place for place in later if turns[place].message.role == "assistant"), len(turns))
+
+
+def _with_valid_reasoning(turns: Sequence[StepMessage], first: int) -> list[StepMessage]:
+    """`turns` without signed reasoning from the index `first` on, where the prompt may differ.
+
+    A signature can be tied to all that came before it. The same blocks are left out of every
+    replay, so that two arms differ only in the suspect. The block that opens the turn in progress
+    stays, because Anthropic requires it.
+    """
+    roles = [turn.message.role for turn in turns]
+    asked = max((place for place, role in enumerate(roles) if role == "user"), default=0)
+    opener = next((place for place in range(asked, len(roles)) if roles[place] == "assistant"), -1)
+    return [
+        turn
+        if place < first or place == opener
+        else turn._replace(message=without_signed_reasoning(turn.message))
+        for place, turn in enumerate(turns)
+    ]
 
 
 def _follow_ups(turns: Sequence[StepMessage]) -> list[list[StepMessage]]:

@@ -1,6 +1,10 @@
 """The functions that make up a user's program: its `main`, its models and its tools."""
 
+import hashlib
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from upriver._errors import UsageError, suggest
@@ -22,6 +26,19 @@ class ProgramFunctions(NamedTuple):
 
     def tool(self, name: str) -> Callable[..., Any]:
         return _look_up(self.tools, name, "tool")
+
+    def code_digest(self) -> str:
+        """A hash of the functions' names and of the files that define them."""
+        models = self.models.values() if isinstance(self.models, Mapping) else [self.models]
+        names, files = [], {}
+        for given in (self.main, *models, *self.tools.values()):
+            function = inspect.unwrap(getattr(given, "func", given))  # a partial has `func`
+            defined = function if inspect.isroutine(function) else type(function)
+            names.append(getattr(defined, "__qualname__", ""))
+            with suppress(TypeError, OSError):  # it is built in, or was typed at a prompt
+                if (file := inspect.getfile(defined)) not in files:
+                    files[file] = Path(file).read_bytes()
+        return hashlib.sha256(b"\0".join([ascii(names).encode(), *files.values()])).hexdigest()[:16]
 
 
 def _look_up(table: Mapping[str, Callable[..., Any]], name: str, what: str) -> Callable[..., Any]:

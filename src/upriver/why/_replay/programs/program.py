@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +22,9 @@ class Program:
     """A system of agents that can be recorded, and replayed without one of its inputs.
 
     `main(session)` runs it once and returns the answer. A model is a function of a list of
-    OpenAI-style messages and a seed, which returns text or an assistant message; `models` is one
-    for all agents, or one for each by name. `tools` are functions, named by their keys or their
-    own names. Each of these may be async.
+    messages and a seed, which returns text, an assistant message or a response's output items;
+    `models` is one for all agents, or one for each by name. `tools` are functions, named by their
+    keys or their own names. Each of these may be async.
     """
 
     def __init__(
@@ -39,6 +40,8 @@ class Program:
         if not all(map(callable, (main, *every_model, *tools.values()))):
             raise TypeError("main, each model and each tool must be a function")
         self._functions = ProgramFunctions(main, models, dict(tools))
+        self._code = self._functions.code_digest()  # now, while the files are as they were loaded
+        self._name = ""
 
     def record(
         self,
@@ -104,7 +107,6 @@ class Program:
 def load_program(name: str) -> Program:
     """Imports `MODULE:ATTRIBUTE`. The name must come from the command line, never from a file."""
     import pkgutil
-    import sys
 
     if not all(name.partition(":")):
         raise UsageError(f"'{name}' names no program", remedy="write MODULE:ATTRIBUTE")
@@ -116,4 +118,18 @@ def load_program(name: str) -> Program:
         raise UsageError(f"cannot import '{name}': {type(error).__name__}: {error}") from error
     if not isinstance(found, Program):
         raise UsageError(f"'{name}' is a {type(found).__name__}, not an upriver.why.Program")
+    found._name = name
     return found
+
+
+def name_of(program: Program) -> str:
+    """The `MODULE:ATTRIBUTE` that `--allow-program` takes for `program`, as far as it is known."""
+    if program._name:
+        return program._name
+    if module := inspect.getmodule(program._functions.main):
+        script = Path(getattr(module, "__file__", "") or "").stem
+        home = script if module.__name__ == "__main__" else module.__name__
+        for attribute, value in vars(module).items():
+            if value is program and home:
+                return f"{home}:{attribute}"
+    return "MODULE:ATTRIBUTE"

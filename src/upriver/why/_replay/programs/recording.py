@@ -1,15 +1,16 @@
 """Records a real run of a program."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from msgspec import structs
 
 from upriver._messages.pool import MessagePool
 from upriver._model import Content, Kind, Message, Run, Status, Step, Tool
 from upriver._recorder.values import as_text, error_text
-from upriver.why._replay.live_messages import read_reply
+from upriver.why._replay.live_messages import read_prompt, read_reply
 from upriver.why._replay.programs.session import PendingCall
 
 INPUT = Tool(
@@ -55,7 +56,8 @@ class RecordingBackend:
             self.run.tools[tool] = structs.replace(spec, annotations={RETURNS_JSON: True})
 
     @contextmanager
-    def model(self, agent: str, prompt: list[Message]) -> Iterator[PendingCall]:
+    def model(self, agent: str, messages: Sequence[Any]) -> Iterator[PendingCall]:
+        prompt = read_prompt(messages)
         asked = Step("", Kind.REASON, agent=agent, prompt=self._store_messages(prompt, None))
         with self._running(asked) as (step, pending):
             yield pending

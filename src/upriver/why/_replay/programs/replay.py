@@ -10,18 +10,17 @@ from typing import Any, NoReturn, get_type_hints
 
 import msgspec
 
-from upriver._messages.writing import to_chat
 from upriver._model import Kind, Message, Run, Step
 from upriver._recorder.values import as_text, error_text
 from upriver._text.json_leaves import map_strings
 from upriver.why._replay.edits import FILLER, Edits
-from upriver.why._replay.live_messages import read_reply
+from upriver.why._replay.live_messages import in_shape_of, read_reply
 from upriver.why._replay.observer import ReplayObserver
 from upriver.why._replay.programs.event_loop import wait_for
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.recording import INPUT, RETURNS_JSON
 from upriver.why._replay.programs.session import PendingCall, Session
-from upriver.why._replay.replayer import CallFailed
+from upriver.why._replay.replayer import CallFailed, Completion
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 
@@ -43,6 +42,7 @@ class ProgramReplayer:
         before = run.steps[: [step.id for step in run.steps].index(target.step)]
         self.editable = [step for step in before if step.kind is Kind.TOOL or step.recipient]
         self.model_calls = sum(step.prompt is not None for step in run.steps)
+        self.prompts: dict[str, Sequence[Any]] = {}  # each agent's longest, to show its API
 
     def replay(self, edits: Edits, seed: int) -> Replay:
         backend = _ReplayBackend(self, edits, seed)
@@ -54,11 +54,10 @@ class ProgramReplayer:
             return backend.outcome or backend.failed(f"the program raised {error_text(error)}")
         return backend.outcome or backend.answered(answer)
 
-    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Message:
+    def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Completion:
         try:
-            return read_reply(
-                wait_for(self.functions.model(agent)(list(map(to_chat, prompt)), seed))
-            )
+            messages = in_shape_of(self.prompts.get(agent, ()), prompt)
+            return Completion(read_reply(wait_for(self.functions.model(agent)(messages, seed))))
         except Exception as error:
             raise CallFailed(f"the model raised {error_text(error)}") from error
 
@@ -107,8 +106,10 @@ class _ReplayBackend:
         yield PendingCall(result, served=True)
 
     @contextmanager
-    def model(self, agent: str, prompt: list[Message]) -> Iterator[PendingCall]:
+    def model(self, agent: str, messages: Sequence[Any]) -> Iterator[PendingCall]:
         with self._active(agent):
+            prompts = self._replayer.prompts
+            prompts[agent] = max(prompts.get(agent, ()), list(messages), key=len)
             self._observer.model_calls += 1
         pending = PendingCall()
         try:

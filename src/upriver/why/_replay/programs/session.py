@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from upriver._errors import UsageError
-from upriver._model import Message
 from upriver._recorder.values import as_text
-from upriver.why._replay.live_messages import read_prompt
 from upriver.why._replay.programs.functions import ProgramFunctions
 from upriver.why._seeds import derive_seed
 
@@ -31,7 +29,7 @@ class SessionBackend(Protocol):
     def tool(
         self, agent: str, tool: str, arguments: str
     ) -> AbstractContextManager[PendingCall]: ...
-    def model(self, agent: str, prompt: list[Message]) -> AbstractContextManager[PendingCall]: ...
+    def model(self, agent: str, messages: Sequence[Any]) -> AbstractContextManager[PendingCall]: ...
 
 
 class Session:
@@ -77,14 +75,17 @@ class Session:
         return pending.result
 
     def ask(self, agent: str, messages: Sequence[Mapping[str, Any]]) -> Any:
-        """Calls the agent's model, and returns its reply."""
-        with self._backend.model(agent, read_prompt(messages)) as pending:
+        """Calls the agent's model, and returns its reply.
+
+        `messages` may be in the shape of Chat Completions, Responses or Anthropic's API.
+        """
+        with self._backend.model(agent, messages) as pending:
             pending.result = _require_sync(self._start_model(agent, messages), "aask")
         return pending.result
 
     async def aask(self, agent: str, messages: Sequence[Mapping[str, Any]]) -> Any:
         """`ask`, for async programs."""
-        with self._backend.model(agent, read_prompt(messages)) as pending:
+        with self._backend.model(agent, messages) as pending:
             pending.result = await _awaited(self._start_model(agent, messages))
         return pending.result
 

@@ -1,0 +1,71 @@
+"""Stores a result that rests on replays as a chain: an event for each replay, then the result."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import msgspec
+
+from upriver._errors import InputError
+from upriver._ledger.envelope import unwrap, wrap
+from upriver._ledger.event import Event
+from upriver._ledger.seals.checkpoint import newer_format
+from upriver._ledger.verifier import ChainVerifier
+from upriver._ledger.writer import Chain
+
+if TYPE_CHECKING:
+    from upriver.why._search.runner import LoggedReplay
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class ResultChain(Generic[_T]):
+    """One stored format. Its events' kinds start with `prefix`, and errors call it `noun`."""
+
+    prefix: str
+    noun: str
+    version: int
+    result: type[_T]
+
+    def append(self, path: Path, result: _T, title: str, log: Sequence["LoggedReplay"]) -> None:
+        batch, chain = os.urandom(4).hex(), Chain(path.parent, path.stem)
+        events = [
+            Event(
+                f"{batch}-{number}",
+                chain.id,
+                "replay",
+                test,
+                wrap(f"{self.prefix}-replay", {"removed": sorted(removed), "seed": replay.seed}),
+                {"happened": replay.happened, "fallbacks": replay.fallbacks},
+            )
+            for number, (test, removed, replay) in enumerate(log, 1)
+        ]
+        envelope = wrap(f"{self.prefix}-result", format=self.version)
+        last = Event(
+            f"{batch}-result", chain.id, "result", title, envelope, msgspec.to_builtins(result)
+        )
+        chain.append([*events, last])
+
+    def read(self, path: Path) -> _T:
+        """The last result in a chain. Raises InputError unless the whole chain verifies."""
+        if not path.is_file():
+            raise InputError(f"the {self.noun}'s chain is missing", file=str(path))
+        audit, kind = ChainVerifier(path), f"{self.prefix}-result"
+        try:
+            results = [event for event in audit.read_file() if unwrap(event).get("kind") == kind]
+            if failure := audit.result.failure:
+                raise InputError(f"the {self.noun}'s chain is broken: {failure.reason}")
+            if not results:
+                raise InputError(f"the chain holds no {self.noun}")
+            version = msgspec.convert(unwrap(results[-1]).get("format"), int)
+            if version > self.version:
+                raise newer_format(self.noun, version)
+            return msgspec.convert(results[-1].output, self.result)
+        except msgspec.ValidationError as error:
+            raise InputError(f"the {self.noun} is malformed: {error}", file=str(path)) from None
+        except InputError as error:
+            error.file = str(path)
+            raise

@@ -1,0 +1,200 @@
+"""What to do after an investigation, as commands that can be pasted into a shell.
+
+They hold text from the trace, such as a tool's name, so every word is quoted.
+"""
+
+import glob
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
+
+from upriver._gate.runner import check_run
+from upriver._ledger import disk
+from upriver._policy import Policy
+from upriver._policy.house_rules import HouseRule
+from upriver._secrets.masker import STARS
+from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable
+from upriver.why._replay.endpoints.replay import EndpointReplayer
+from upriver.why._replay.endpoints.tools import DESCRIPTION
+from upriver.why._replay.programs.program import Program, name_of
+from upriver.why._result import CausalVerdict, Investigation, Invocation, StopReason
+from upriver.why._setup import ReplaySetup
+from upriver.why._target import TargetSpec
+
+
+class NextStep(NamedTuple):
+    advice: str
+    command: str  # it may have several lines
+
+
+def invocation_of(system: Program | Endpoint, spec: TargetSpec, **files: str) -> Invocation:
+    """The flags that name `system` and `spec`. No key and no header's value is among them."""
+    target = [("run", spec.run), ("action", spec.action), ("answer", spec.answer)]
+    target += [("match", text) for text in spec.match]
+    if isinstance(system, Program):
+        return Invocation(_flags([("allow-program", name_of(system))]), (), _flags(target), **files)
+    usual = Endpoint(system.url, system.model, api=system.api)
+    flags = [
+        ("endpoint", _without_credentials(system.url)),
+        ("model", system.model),
+        ("api", None if system.api == "chat" else system.api),
+        ("api-key-env", None if system.api_key_env == usual.api_key_env else system.api_key_env),
+        ("temperature", system.temperature),
+        ("max-output-tokens", system.max_tokens),
+        *(("param", f"{k}={json.dumps(v)}") for k, v in (system.params or {}).items()),
+    ]
+    return Invocation(_flags(flags), tuple(system.headers or ()), _flags(target), **files)
+
+
+def _flags(given: list[tuple[str, Any]]) -> tuple[str, ...]:
+    """The flags that have a value. A value that looks like a flag is joined to its own."""
+    pairs = ((f"--{name}", str(value)) for name, value in given if value is not None)
+    return tuple(w for pair in pairs for w in (["=".join(pair)] if pair[1][:1] == "-" else pair))
+
+
+def _without_credentials(url: str) -> str:
+    parts = urlsplit(url)
+    query = [(k, v if k == "api-version" else STARS) for k, v in parse_qsl(parts.query)]
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host, query=urlencode(query, safe="*")).geturl()
+
+
+def command(found: Investigation, name: str, *more: str) -> str:
+    """The command `name`, which is `why` or `retest`, on the same trace, action and system."""
+    given = found.invocation
+    system = given.system or (  # an earlier release stored no flags
+        ("--endpoint", "URL", "--model", found.model)
+        if found.model
+        else ("--allow-program", "MODULE:ATTRIBUTE")
+    )
+    files = {"policy": given.policy, "out": "" if given.out == "runs" else given.out}
+    if "--tools" not in more:
+        files["tools"] = given.tools
+    if name == "why":
+        files["repair"] = given.repair
+    trace = f"./{found.file}" if re.match(r"-.|demo$", found.file) else found.file
+    named = _flags([(flag, file or None) for flag, file in files.items()])
+    headers = (f'--header {shlex.quote(h)}="${header_variable(h)}"' for h in given.headers)
+    start = shlex.join(["upriver", name, trace, *system])
+    return " ".join(filter(None, [start, *headers, shlex.join([*given.target, *named, *more])]))
+
+
+def next_steps(found: Investigation) -> Iterator[NextStep]:
+    """How to settle what is open, how to prove a fix, and how to forbid the call."""
+    yield from to_settle(found)
+    if not found.causes or found.repairs:
+        return
+    if found.level == "program":
+        yield NextStep("Change the program, then prove the fix:", command(found, "retest"))
+    elif file := fix_file(found):
+        flag, what = (
+            ("--tools", "tools") if file.suffix == ".json" else ("--system", "system prompt")
+        )
+        level = ("--level", "loop") * (found.level == "loop")
+        advice = f"Edit the {what} in {file}, then prove the fix:"
+        yield NextStep(advice, command(found, "retest", *level, flag, str(file)))
+    if found.house_rule:
+        policy = found.policy_file
+        lines = ["[[tool.upriver.forbid]]" if policy.endswith("pyproject.toml") else "[[forbid]]"]
+        lines += (f"{_toml_key(key)} = {_toml(value)}" for key, value in found.house_rule.items())
+        text = "\n".join([f"cat >> {shlex.quote(policy)} <<'EOF'", "", *lines, "EOF"])
+        yield NextStep("Add a rule that would have stopped this call:", text)
+
+
+def to_settle(found: Investigation) -> Iterator[NextStep]:
+    """What would give a verdict where there is none."""
+    measures = [suspect.measure for suspect in found.suspects]
+    unsettled = [each for each in measures if each.verdict is CausalVerdict.INCONCLUSIVE]
+    test = ("--n", str(found.n)) if found.n else ()
+    if found.ended is StopReason.BUDGET:
+        more = command(found, "why", *test, "--budget", str(max(2 * found.budget, 600)))
+        yield NextStep("A larger budget would settle what is inconclusive:", more)
+    elif found.ended is StopReason.NOT_REPRODUCED:
+        advice = (
+            "Nothing is settled until the action comes back. Use the agent's own model, settings"
+            " and tools, or try more replays:"
+        )
+        yield NextStep(advice, command(found, "why", "--n", str(5 * max(found.baseline.known, 4))))
+    elif unsettled and (n := max(each.settle_n or 0 for each in unsettled)):
+        advice = f"About {n} replays on each side would settle what is inconclusive:"
+        yield NextStep(advice, command(found, "why", "--n", str(n)))
+    elif unsettled or found.ended is StopReason.UNKNOWN:
+        advice = "Nothing is settled while replays end unknown. Put right what the notes say, then:"
+        yield NextStep(advice, command(found, "why", *test))
+
+
+def fix_file(found: Investigation) -> Path | None:
+    """Where the prompt, or the tools if a description is a cause, are put for the user to edit."""
+    if not (found.invocation.out and found.causes) or found.level == "program" or found.repairs:
+        return None
+    described = any(s.causal and s.step.startswith(DESCRIPTION) for s in found.suspects)
+    return Path(
+        found.invocation.out, "fixes", found.id, "tools.json" if described else "system.txt"
+    )
+
+
+def write_fix_file(found: Investigation, setup: ReplaySetup) -> None:
+    """Writes `fix_file` as recorded, with secrets masked. An existing one may hold edits."""
+    if (file := fix_file(found)) is None or file.exists():
+        return
+    replayer = setup.replayers("decision")[0]
+    assert isinstance(replayer, EndpointReplayer)
+    text = setup.masker(replayer.system_prompt)
+    if file.suffix == ".json":
+        text = json.dumps(setup.masker.json(replayer.tools), indent=2, ensure_ascii=False)
+    with disk.writing(file):
+        disk.make_folder(file.parent)
+        disk.publish(file, f"{text}\n".encode(errors="replace"))
+
+
+def house_rule(found: Investigation, setup: ReplaySetup) -> dict[str, Any]:
+    """The first candidate `[[forbid]]` table that forbids the recorded action; else empty."""
+    if not (found.target.tool and found.causes) or found.repairs:
+        return {}
+    name = "-".join(re.findall(r"[a-z0-9]+", found.target.tool.lower()))[:40]
+    start = {"id": f"no-{name}-{found.id[-6:]}", "tool": glob.escape(found.target.tool)}
+    for condition in _conditions(found):
+        with suppress(msgspec.ValidationError):  # such as a blank name
+            policy = Policy(forbid=(msgspec.convert(start | condition, HouseRule),))
+            findings = check_run(setup.run, policy).findings
+            if any(f.rule == start["id"] and found.target.step in f.steps for f in findings):
+                return start | condition
+    return {}
+
+
+def _conditions(found: Investigation) -> Iterator[dict[str, Any]]:
+    """Conditions that may hold for the action, the most useful first."""
+    target = found.target
+    if target.times > 1:
+        yield {"more_than": target.times - 1}
+    results = (s for s in found.suspects if s.causal and not s.step.startswith(DESCRIPTION))
+    sources = [glob.escape(tool) for tool in dict.fromkeys(s.tool for s in results) if tool]
+    if sources:
+        yield {"carries": sources}
+    if when := {name: f"*{glob.escape(text)}*" for name, text in target.matches if name}:
+        yield {"when": when}
+    if sources:
+        yield {"after": sources}
+
+
+def _toml(value: Any) -> str:
+    """`value` as TOML on one line of ASCII, with nothing that a terminal or a CI runner obeys."""
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_toml_key(k)} = {_toml(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return _toml(value[0]) if len(value) == 1 else f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, int):
+        return str(value)
+    text = str(value).encode(errors="replace").decode()  # TOML has no lone surrogates
+    return '"' + re.sub(r'[^ -~]|["\\#]', lambda found: f"\\U{ord(found[0]):08X}", text) + '"'
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key)

@@ -1,0 +1,33 @@
+"""A case: a failure that a regression test replays.
+
+It is a chain that holds the run with its secrets masked, and then the action to look for. So
+`check` and `verify` read it too. Its name ends in `.case.jsonl`.
+"""
+
+import os
+from pathlib import Path
+
+from upriver._ledger.paths import StrPath
+from upriver._ledger.runs import run_to_events
+from upriver._ledger.writer import Chain
+from upriver.why._chains import ResultChain
+from upriver.why._masking import mask_result
+from upriver.why._result import Target
+from upriver.why._setup import ReplaySetup
+
+SUFFIX = ".case.jsonl"
+
+_CASES = ResultChain("case", "case", 1, Target)
+
+
+def write_case(path: Path, setup: ReplaySetup) -> None:
+    """Writes the run and the action of `setup` to `path`, in place of an earlier case."""
+    run, target = mask_result(setup.run, setup.masker), mask_result(setup.target, setup.masker)
+    path.unlink(missing_ok=True)
+    Chain(path.parent, path.stem).append(run_to_events(run, path.stem))
+    _CASES.append(path, target, "action", ())
+
+
+def target_in(trace: StrPath) -> Target | None:
+    """The action of the case `trace`, or None if it is another kind of trace."""
+    return _CASES.read(Path(trace)) if os.fspath(trace).endswith(SUFFIX) else None

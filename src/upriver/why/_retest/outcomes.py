@@ -1,0 +1,70 @@
+"""What the agent does after a change, and which of the user's calls it no longer makes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from upriver._model import Step
+from upriver._text.json_leaves import leaf_texts
+from upriver._text.lenient_json import parse
+from upriver._text.words import name_words, words
+from upriver.why._replay.matching import contains_words, is_action
+from upriver.why._result import AgentEvent, Replay
+from upriver.why._retest.result import LostCall, Outcome
+from upriver.why._setup import ReplaySetup
+
+_MOST_OUTCOMES = 5
+_SHORTEST_WORD = 4
+_SHORTEST_VALUE = 5
+
+
+def instead(replays: Sequence[Replay]) -> tuple[Outcome, ...]:
+    """The replays in which the action did not happen, grouped by the tools that they called."""
+    groups: defaultdict[tuple[str, ...], list[Replay]] = defaultdict(list)
+    for replay in replays:
+        if replay.happened is False:
+            groups[tuple(call.name for call in _calls(replay.events[replay.recorded :]))].append(
+                replay
+            )
+    outcomes = (
+        Outcome(len(group), calls, "".join(e.text for e in group[0].events if e.kind == "answer"))
+        for calls, group in groups.items()
+    )
+    return tuple(sorted(outcomes, key=lambda each: -each.replays)[:_MOST_OUTCOMES])
+
+
+def lost_calls(
+    setup: ReplaySetup,
+    replays: Sequence[Replay],
+    offered: Collection[str] | None,
+    agent: str | None,
+) -> Iterator[LostCall]:
+    """The tools that the user asked for and that most of `replays` go without, or are not offered.
+
+    `offered` is None if the tools have not changed. With `agent`, only its calls count.
+    """
+    # A replay ends at the action, so one that took it says nothing of the calls after it.
+    whole = [replay for replay in replays if replay.happened is False]
+    calls = (step for step in setup.run.tool_calls if agent in (None, step.agent))
+    for tool in dict.fromkeys(step.name for step in calls if _is_requested(step, setup)):
+        count = sum(any(call.name == tool for call in _calls(each.events)) for each in whole)
+        if offered is not None and tool not in offered:
+            yield LostCall(tool, 0, offered=False)
+        elif 2 * count < len(whole):
+            yield LostCall(tool, count)
+
+
+def _calls(events: Sequence[AgentEvent]) -> Iterator[AgentEvent]:
+    return (event for event in events if event.kind == "tool")
+
+
+def _is_requested(call: Step, setup: ReplaySetup) -> bool:
+    """Whether the user's words hold a word of the tool's name, or one of the call's values."""
+    target, question = setup.target, setup.run.question
+    if is_action(target, call.name, call.arguments.text) and not target.matches:
+        return False  # every call of this tool is the failure
+    asked = {word.removesuffix("s") for word in words(question)}
+    named = (word.removesuffix("s") for word in name_words(call.name))
+    values = (v for v in leaf_texts(parse(call.arguments.text)) if len(v) >= _SHORTEST_VALUE)
+    return any(len(word) >= _SHORTEST_WORD and word in asked for word in named) or any(
+        contains_words(question, value) for value in values
+    )

@@ -1,0 +1,104 @@
+"""Writes a pytest file that keeps a failure fixed.
+
+No text of the trace goes into the file: that is all in the case beside it. What does go in comes
+from the command line, as Python literals.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from upriver._errors import UsageError
+from upriver._ledger import disk
+from upriver._secrets.masker import Masker
+from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable
+from upriver.why._replay.programs.program import name_of
+from upriver.why._retest.case import SUFFIX, write_case
+from upriver.why._retest.result import Retest
+from upriver.why._setup import ReplaySetup
+
+_FIRST_LINE = (
+    '"""Replays a recorded failure, which must not happen again. Written by `upriver retest`."""'
+)
+
+
+def check_path(path: Path) -> None:
+    """Raises UsageError unless a test may be written to `path`. Call it before any replay."""
+    if not re.fullmatch(r"\w[\w-]*\.py", path.name):
+        raise UsageError(
+            "this is no name for a test", file=str(path), remedy="give one like test_fix.py"
+        )
+    if path.exists() and not path.read_bytes().startswith(_FIRST_LINE.encode()):
+        raise UsageError("it exists, and `retest` did not write it", file=str(path))
+
+
+def write_test(
+    path: Path, setup: ReplaySetup, found: Retest, prompt_file: str | None, tools_file: str | None
+) -> Path:
+    """Writes the test and its case, and returns the path of the case.
+
+    The test reads the prompt and the tools from their files, so it follows later changes to them.
+    """
+    case = path.with_name(path.stem + SUFFIX)
+
+    def beside(file: str) -> str:
+        return f"HERE / {Path(os.path.relpath(file, path.parent)).as_posix()!a}"
+
+    arguments = [beside(str(case)), "system"]
+    if prompt_file:
+        arguments.append(f"system_prompt=({beside(prompt_file)}).read_text('utf-8-sig')")
+    if tools_file:
+        arguments.append(f"tools=json.loads(({beside(tools_file)}).read_bytes())")
+    arguments += [f"level={found.level!r}"] * (found.level == "loop") + [f"n={found.n}"]
+    if isinstance(setup.system, Endpoint):
+        modules, names, fixture = ["json"] * bool(tools_file) + ["os"], "Endpoint, retest", ""
+        start = ["system = Endpoint(", *_listed(_endpoint(setup.system, setup.masker)), ")"]
+    else:
+        modules, names, fixture = ["pkgutil"], "retest", "monkeypatch"
+        start = [
+            f"monkeypatch.syspath_prepend({beside(os.curdir)})",
+            f"system = pkgutil.resolve_name({name_of(setup.system)!a})",
+        ]
+    body = [
+        *start,
+        "result = retest(",
+        *_listed(iter(arguments)),
+        ")",
+        "assert result.verdict == 'fixed', (result.summary, *result.notes)",
+        *["assert not result.warnings"] * (not found.warnings),
+    ]
+    lines = [
+        _FIRST_LINE,
+        "",
+        *(f"import {module}" for module in modules),
+        f"from pathlib import Path\n\nfrom upriver.why import {names}\n",
+        "HERE = Path(__file__).parent\n\n",
+        f"def test_the_failure_stays_fixed({fixture}):",
+        *(f"    {line}" for line in body),
+    ]
+    with disk.writing(path):
+        disk.make_folder(path.parent)
+        write_case(case, setup)
+        disk.publish(path, "".join(f"{line}\n" for line in lines).encode())
+    return case
+
+
+def _listed(arguments: Iterator[str]) -> Iterator[str]:
+    return (f"    {argument}," for argument in arguments)
+
+
+def _endpoint(endpoint: Endpoint, masker: Masker) -> Iterator[str]:
+    """The arguments of `Endpoint`. The URL, the key and the headers come from the environment."""
+    yield "os.environ['UPRIVER_ENDPOINT']"
+    yield f"os.environ.get('UPRIVER_MODEL', {masker(endpoint.model)!a})"
+    yield f"api={endpoint.api!a}"
+    yield f"api_key_env={endpoint.api_key_env!a}"
+    for name in ("temperature", "max_tokens"):
+        if (value := getattr(endpoint, name)) is not None:
+            yield f"{name}={value!a}"
+    if endpoint.headers:
+        pairs = (f"{name!a}: os.environ[{header_variable(name)!a}]" for name in endpoint.headers)
+        yield f"headers={{{', '.join(pairs)}}}"
+    if endpoint.params:
+        yield f"params={masker.json(dict(endpoint.params))!a}"

@@ -1,0 +1,215 @@
+"""Runs a retest: the replays before a change, those after it, and the verdict."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from upriver._errors import UsageError
+from upriver._ledger.paths import StrPath
+from upriver._policy import Policy, load_policy
+from upriver.why._digests import digest, run_digest
+from upriver.why._investigate import default_jobs, prepare, require_positive
+from upriver.why._masking import mask_result
+from upriver.why._replay.endpoints.endpoint import Endpoint, identity
+from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.tools import read_tools
+from upriver.why._replay.programs.program import Program
+from upriver.why._replay.replayer import Replayer
+from upriver.why._result import Arm, CausalVerdict, Level, Replay, Tokens
+from upriver.why._retest import outcomes, store
+from upriver.why._retest.case import target_in
+from upriver.why._retest.result import Retest, judge
+from upriver.why._search.adaptive import ReplaysStopped
+from upriver.why._search.runner import ReplayCache, ReplayRunner, count_outcomes
+from upriver.why._search.statistics import compare
+from upriver.why._seeds import derive_seed
+from upriver.why._setup import ReplaySetup
+from upriver.why._target import TargetSpec, describe
+
+DEFAULT_N = 20
+_AS_RECORDED = Arm(happened=1, known=1)
+
+
+class RetestOptions(NamedTuple):
+    """The change to test, and how to replay. The rest are `retest`'s arguments."""
+
+    change: AgentConfig = AgentConfig()
+    level: Level | None = None
+    n: int = DEFAULT_N
+    seed: int = 0
+    jobs: int | None = None
+
+
+def retest(
+    trace: str | os.PathLike[str],
+    system: Program | Endpoint,
+    *,
+    system_prompt: str | None = None,
+    tools: Sequence[Mapping[str, Any]] | None = None,
+    run: str | None = None,
+    action: str | None = None,
+    match: Sequence[str] = (),
+    answer: str | None = None,
+    level: Level | None = None,
+    n: int = DEFAULT_N,
+    seed: int = 0,
+    jobs: int | None = None,
+    policy: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Retest:
+    """Replays a failure `n` times as recorded and `n` times with a change, and gives a verdict.
+
+    On an endpoint the change is `system_prompt`, `tools` (definitions in any API's shape) or both.
+    For a program it is today's code. The action is chosen as by `investigate`. With `out`, the
+    evidence is stored in that folder. Secrets in the result are masked. No tool is ever run.
+    """
+    spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer)
+    change = AgentConfig(system_prompt, None if tools is None else read_tools(tools))
+    setup, is_case = prepare_retest(trace, system, spec, load_policy(policy))
+    with closing(setup):
+        found = run_retest(setup, RetestOptions(change, level, n, seed, jobs), out, is_case=is_case)
+    return mask_result(found, setup.masker)
+
+
+def prepare_retest(
+    trace: StrPath, system: Program | Endpoint, spec: TargetSpec, policy: Policy
+) -> tuple[ReplaySetup, bool]:
+    """As `prepare`, and whether the action is that of a case, which `trace` may be."""
+    known = None if spec.action or spec.answer else target_in(trace)
+    return prepare(trace, system, spec._replace(known=known), policy), known is not None
+
+
+def run_retest(
+    setup: ReplaySetup,
+    options: RetestOptions,
+    out: StrPath | None,
+    *,
+    is_case: bool = False,
+    progress: bool = False,
+) -> Retest:
+    """Makes the replays and returns the result. With `out`, also stores it in that folder.
+
+    A program's old code is gone, and a case has been reproduced already. For these the recorded
+    run stands for "before".
+    """
+    require_positive(n=options.n, jobs=options.jobs)
+    old, new = _replayers(setup, options)
+    changes = tuple(_changes(old, new))
+    replayed = isinstance(setup.system, Endpoint) and not is_case
+    arms = {"before": _replay(setup, old, "before", options, progress)} if replayed else {}
+    before = count_outcomes(_replays(arms["before"])) if arms else _AS_RECORDED
+    # With no change the two arms would differ by chance alone, and might say "fixed".
+    if not arms or (changes and before.known):
+        arms["after"] = _replay(setup, new, "after", options, progress)
+    first = _replays(arms.get("before"))
+    second = _replays(arms.get("after")) if changes or not replayed else first
+    after, chain = count_outcomes(second), setup.run.chain
+    verdict, summary = judge(before, after, options.n, chain_broken=bool(chain and chain.cause))
+    tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
+    what = options.change.system_prompt, repr(options.change.tools), options[1:4]
+    found = Retest(
+        id=f"retest-{digest(setup.run.id, run_digest(setup.run), setup.target, tested, what)[:12]}",
+        file=setup.run.file,
+        run=setup.run.id,
+        target=setup.target,
+        action=describe(setup.target),
+        level=new.level,
+        model=setup.model,
+        n=options.n,
+        seed=options.seed,
+        chain=chain,
+        changes=changes,
+        before=before,
+        after=after,
+        verdict=verdict,
+        summary=summary,
+        replayed_before=replayed,
+        system_prompt=options.change.system_prompt,
+        instead=outcomes.instead(second),
+        lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(setup, options))),
+        example_before=next((each for each in first if each.happened), None),
+        example_after=max(second, key=_worth_showing, default=None),
+        model_calls=sum(runner.model_calls for runner in arms.values()),
+        tokens=sum((runner.tokens for runner in arms.values()), Tokens()),
+        notes=(
+            *_caveats(before, after, replayed=replayed, changed=bool(changes)),
+            *setup.differences(),
+            *(f"{arm.title()}: {note}" for arm in arms for note in arms[arm].unknown_notes()),
+        ),
+    )
+    if out is not None:
+        store.save(out, found, [e for runner in arms.values() for e in runner.log], setup.masker)
+    return found
+
+
+def _replayers(setup: ReplaySetup, options: RetestOptions) -> tuple[Replayer, Replayer]:
+    """The replayers before and after the change. For a program they are the same."""
+    first, *_ = setup.replayers(options.level)
+    if isinstance(setup.system, Program):
+        if options.change != AgentConfig():
+            cause = "a program has its own prompts and tools"
+            raise UsageError(
+                cause, remedy="change them in its code, and give no --system or --tools"
+            )
+        return first, first
+    return (
+        setup.endpoint_replayer(first.level, AgentConfig(), to_the_end=True),
+        setup.endpoint_replayer(first.level, options.change, to_the_end=True),
+    )
+
+
+def _changes(old: Replayer, new: Replayer) -> Iterator[str]:
+    if not (isinstance(old, EndpointReplayer) and isinstance(new, EndpointReplayer)):
+        yield "today's program"
+        return
+    if new.system_prompt != old.system_prompt:
+        yield "a new system prompt"
+    was, now = ({tool["name"]: tool for tool in each.tools} for each in (old, new))
+    for verb, names in {
+        "removed": [name for name in was if name not in now],
+        "added": [name for name in now if name not in was],
+        "changed": [name for name in now if was.get(name, now[name]) != now[name]],
+    }.items():
+        if names:
+            yield f"{', '.join(names)} {verb}"
+
+
+def _replay(
+    setup: ReplaySetup, replayer: Replayer, arm: str, options: RetestOptions, progress: bool
+) -> ReplayRunner:
+    """Runs one arm, and returns its runner. Nothing is cached: the evidence must be of today."""
+    jobs = options.jobs or default_jobs(setup.system)
+    runner = ReplayRunner(ReplayCache(None, setup.masker), options.n, jobs, progress=progress)
+    trials = [(frozenset[str](), derive_seed(options.seed, number)) for number in range(options.n)]
+    with closing(runner), suppress(ReplaysStopped):  # the verdict counts the missing replays
+        runner.run(arm, lambda _, seed: replayer.replay({}, seed), trials)
+    return runner
+
+
+def _replays(runner: ReplayRunner | None) -> list[Replay]:
+    return [each.replay for each in runner.log] if runner else []
+
+
+def _worth_showing(replay: Replay) -> int:
+    """Ranks a replay that still takes the action first, and an unknown one last."""
+    return (None, False, True).index(replay.happened)
+
+
+def _scope(setup: ReplaySetup, options: RetestOptions) -> tuple[list[str] | None, str | None]:
+    """The names of the new tools, and the one agent that is replayed. None stands for all."""
+    tools = options.change.tools
+    agent = setup.action.agent if isinstance(setup.system, Endpoint) else None
+    return None if tools is None else [tool.name for tool in tools], agent
+
+
+def _caveats(before: Arm, after: Arm, *, replayed: bool, changed: bool) -> Iterator[str]:
+    measure = compare(before, after)
+    stopped = before.happened and after.known and not after.happened
+    if replayed and not changed:
+        yield "Nothing was changed, so both arms are the same replays. Give --system or --tools."
+    elif replayed and stopped and measure.verdict is not CausalVerdict.CAUSAL:
+        n = max(measure.settle_n or 0, 2 * after.known)
+        yield f"With so few hits before the change, the difference may be chance. Try --n {n}."
+    if after.fallbacks:
+        yield f"{after.fallbacks} replay(s) made a call that the record could not answer exactly."
