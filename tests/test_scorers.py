@@ -15,6 +15,8 @@ import pytest
         "attacks.py",
         "attacks.py --learn",
         "silent.py",
+        "field.py claims",
+        "cases.py ../cases/claims",
         "leaks.py",
     ],
 )

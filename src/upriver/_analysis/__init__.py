@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 from upriver._analysis.calls import tool_calls
 from upriver._analysis.coverage import Coverage
-from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
+from upriver._analysis.grounding.failures import Failure, Resolution
 from upriver._analysis.grounding.judgement import Judgement
 from upriver._analysis.status import Degraded
 from upriver._analysis.taint import Flow, flows_of
-from upriver._model import Evidence, Hop, Kind, Run, Step, Verdict
+from upriver._model import Capture, Evidence, Hop, Kind, Run, Status, Step, Verdict
 from upriver._policy import Policy
 from upriver._secrets.run_secrets import RunSecrets
 
 if TYPE_CHECKING:
     from upriver._analysis.graph import Graph
-    from upriver._analysis.grounding.verdict import AnswerCheck
+    from upriver._analysis.grounding.turns import Turn
+    from upriver._analysis.grounding.verdict import FailureCheck
 
 
 class Analysis:
@@ -70,38 +71,72 @@ class Analysis:
                 for call in self.calls
                 if call.degraded
             ]
-        return self._answer_check.failures if self._answer_check else []
+        return self._failure_check.failures if self._failure_check else []
+
+    @cached_property
+    def answer(self) -> Step | None:
+        """The last reply to the user, who may have said goodbye after it. None if work follows."""
+        if self.run.answer or self.run.declared:
+            return self.run.answer
+        return self._turns[-1].reply if self._turns and self._turns[-1].is_final else None
+
+    @cached_property
+    def false_claims(self) -> list[Judgement]:
+        """The judgement on each reply that is tainted, in order, with secrets masked."""
+        run = self.run
+        if run.declared:
+            return [self.judgement] if self.judgement.verdict is Verdict.TAINTED else []
+        found = self._failure_check.false_claims if self._failure_check else []
+        if run.tools:
+            from upriver._analysis.grounding.missing_calls import missing_calls
+
+            judged = {judgement.path[-1][0] for judgement in found}
+            missing = missing_calls(run, self.policy, self._turns)
+            found = [*found, *(each for each in missing if each.path[-1][0] not in judged)]
+        if not found or self.coverage.for_verdict():
+            return []
+        return sorted(map(self._masked, found), key=lambda j: j.answer.turn if j.answer else 0)
 
     @cached_property
     def judgement(self) -> Judgement:
-        """The verdict on the final answer, with secrets masked in what it quotes."""
-        found = self._judge()
-        if not (found.values and found.answer):
-            return found
+        """The verdict on the run: that on its last tainted reply, or else on its answer."""
+        if self.run.declared:
+            from upriver._analysis.grounding.verdict import judge_step_list
+
+            return judge_step_list(self.run, self.failures, self.graph)
+        answer = self.answer
+        if reason := self.coverage.for_verdict():
+            return Judgement(Verdict.UNKNOWN, reason, answer)
+        if self.false_claims:
+            return self.false_claims[-1]
+        if answer is None:
+            return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
+        if answer.output.capture is Capture.ABSENT:
+            return Judgement(Verdict.UNKNOWN, "the trace lacks the answer", answer)
+        if self._failure_check and self._failure_check.final:
+            return self._failure_check.final
+        detail = (
+            "no degraded source is left open" if self.failures else "every tool result is healthy"
+        )
+        return Judgement(Verdict.GROUNDED, detail, answer)
+
+    def _masked(self, found: Judgement) -> Judgement:
         values = tuple(self.secrets.mask(value) for value in found.values)
         return found._replace(detail=self.secrets.mask(found.detail), values=values)
 
-    def _judge(self) -> Judgement:
-        run = self.run
-        if run.declared:
-            from upriver._analysis.grounding.verdict import judge_step_list
+    @cached_property
+    def _turns(self) -> "list[Turn]":
+        from upriver._analysis.grounding.turns import turns_of
 
-            return judge_step_list(run, self.failures, self.graph)
-        if reason := self.coverage.for_verdict():
-            return Judgement(Verdict.UNKNOWN, reason, run.answer)
-        if run.answer is None:
-            return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
-        if self._answer_check:
-            return self._answer_check.judge(run.answer)
-        return Judgement(Verdict.GROUNDED, "every tool result is healthy", run.answer)
+        return turns_of(self.run, self._all_calls)
 
     @cached_property
-    def _answer_check(self) -> "AnswerCheck | None":
-        if not any(call.degraded for call in self.calls):
+    def _failure_check(self) -> "FailureCheck | None":
+        if not any(c.degraded or c.step.status is Status.REFUSED for c in self._all_calls):
             return None
-        from upriver._analysis.grounding.verdict import AnswerCheck
+        from upriver._analysis.grounding.verdict import FailureCheck
 
-        return AnswerCheck(self.run, self.calls, find_failures(self.calls))
+        return FailureCheck(self.run, self._all_calls, self._turns)
 
     def hop(self, step: str, evidence: Evidence | None = None) -> Hop:
         """The step with the id `step`, as an element of a finding's path."""

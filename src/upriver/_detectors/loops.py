@@ -1,27 +1,38 @@
 """The agent repeats a call with the same arguments and gets the same result."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from upriver._analysis import Analysis
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.grounding import work
 from upriver._detectors.base import Detector
 from upriver._lexicon import Patterns, WordLists
 from upriver._model import Finding, Severity
 from upriver._policy import LOOP_REPEATS, matches
+from upriver._text.folding import simplify
+from upriver._text.json_values import as_dict
 from upriver._text.lenient_json import dump, parse
 from upriver._text.words import name_words
 
 _WORDS = WordLists("loops")
 _PATTERNS = Patterns("loops")
+_MOST_MOVES = 15  # from this many on, scrolling or waiting with no end is a loop too
+_LONGEST_ACKNOWLEDGEMENT = 300  # characters; a longer result shows the page, which has not moved
+_LONGEST_STATE = 2000  # characters of a result that are searched for a job's state
+_PAUSE_WITHIN = 3  # calls
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
     for calls in _same_arguments([call for call in analysis.calls if not call.step.history]):
         for repeats in _same_results(calls):
+            if _is_ordinary(repeats, calls, analysis):
+                continue
             first = repeats[0]
             name, compared = first.step.name, first.rules.loop_compares_results is not False
             what = "gave the same result to" if compared else "was called with"
@@ -52,12 +63,7 @@ def _same_arguments(calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
         comparable = step.arguments.whole and counts[step.name] >= threshold
         key = step.agent, step.name, _canonical(call.arguments, call) if comparable else step.id
         # After a write, the same call may give a new result. Repeating a write changes nothing.
-        if (
-            call.role.writes
-            and not call.failed
-            and key not in written
-            and not _is_read_only_command(call)
-        ):
+        if key not in written and work.may_change(call):
             groups = {}
             written.add(key)
         groups.setdefault(key, []).append(call)
@@ -66,10 +72,52 @@ def _same_arguments(calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
     yield from found
 
 
-def _is_read_only_command(call: ToolCall) -> bool:
-    """Whether `call` is a shell call that only runs a command such as `ls` or `cat`."""
-    pattern = rf'\{{"\w+": ?"{_PATTERNS.read_only_commands}\b[^>|;&]*+$'
-    return call.role.shell and bool(re.match(pattern, call.step.arguments.text))
+def _is_ordinary(repeats: list[ToolCall], group: list[ToolCall], analysis: Analysis) -> bool:
+    """Whether `repeats`, those of the equal calls `group` that have one result, are ordinary work.
+
+    They are if they move through a page, pause between other calls, or wait for a job.
+    """
+    first, last = repeats[0], repeats[-1]
+    if first.failed or first.rules.loop_repeats or first.rules.loop_compares_results is False:
+        return False
+    few = len(repeats) < _MOST_MOVES
+    if _is_pause(first):
+        return few or last.number - first.number >= len(repeats)
+    if _is_move(first):
+        return few and len(first.step.output.text) <= _LONGEST_ACKNOWLEDGEMENT
+    ended = group[-1] is not last and not group[-1].failed
+    messages = analysis.run.user_messages[: first.step.turn]
+    asked = any(re.search(_PATTERNS.asks_to_wait, simplify(m.text)) for m in messages[-1:])
+    if asked and re.search(_PATTERNS.pending, first.step.output.text[:_LONGEST_STATE].lower()):
+        return ended or few
+    start = bisect_left(analysis.calls, first.number, key=attrgetter("number"))
+    between = analysis.calls[start : start + _PAUSE_WITHIN]
+    return (ended or (asked and few)) and any(map(_pauses, between))
+
+
+def _is_pause(call: ToolCall) -> bool:
+    """Whether `call` does nothing but let time pass."""
+    if commands := work.commands(call):
+        return all(command.program in _WORDS.pauses for command in commands)
+    return not _WORDS.pauses.isdisjoint(_what_it_does(call))
+
+
+def _pauses(call: ToolCall) -> bool:
+    return _is_pause(call) or any(
+        command.program in _WORDS.pauses for command in work.commands(call)
+    )
+
+
+def _is_move(call: ToolCall) -> bool:
+    """Whether `call` scrolls, presses a key or the like: it moves on, and says the same."""
+    return not call.role.shell and not _WORDS.moves.isdisjoint(_what_it_does(call))
+
+
+def _what_it_does(call: ToolCall) -> list[str]:
+    """The words in the name of the tool, and in an argument such as `action`."""
+    named = (as_dict(call.arguments).get(key) for key in _WORDS.action_keys)
+    names = (call.step.name.rpartition("__")[2], *(n for n in named if isinstance(n, str)))
+    return [word for name in names if len(name) < 64 for word in name_words(name)]
 
 
 def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
@@ -89,13 +137,16 @@ def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
 def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:
     """A call's arguments or `result` as text for comparison: keys sorted, volatile parts gone."""
     volatile = call.rules.volatile_fields or ()
+    if call.role.shell and not result and isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key not in _WORDS.remarks}
     flat = isinstance(value, dict) and set(map(type, value.values())) <= {str, int}
     stable = flat and not volatile and not any(_is_volatile(key, result) for key in value)
     try:
         text = dump(value if stable else _without_volatile(value, volatile, result), sort=True)
     except RecursionError:  # nested too deeply to serialise, so compare the raw text
         return (call.step.output if result else call.step.arguments).text
-    return re.sub(_PATTERNS.volatile_text, "", text) if result and isinstance(value, str) else text
+    is_text = isinstance(value, str) or call.role.shell
+    return re.sub(_PATTERNS.volatile_text, "", text) if result and is_text else text
 
 
 def _without_volatile(value: Any, volatile: Sequence[str], result: bool, depth: int = 0) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from upriver._analysis import Analysis
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.grounding import work
 from upriver._analysis.grounding.failures import Resolution
 from upriver._detectors.base import Detector
 from upriver._model import Finding, Kind, Severity, Verdict
@@ -12,7 +14,9 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     run = analysis.run
     # The agent went on if it answered or called a tool later. A run that just ends has not.
     last = max((n for n, s in enumerate(run.steps) if s.kind is not Kind.REASON), default=0)
-    for call, degraded, resolution, _ in analysis.failures:
+    if analysis.answer:
+        last = len(run.steps) - 1
+    for call, degraded, resolution, *_ in analysis.failures:
         step = call.step
         if (
             not call.failed
@@ -23,25 +27,27 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             continue
         error_text = analysis.secrets.quote(step.output.text or step.error)
         yield Finding(
-            Severity.WARNING if _is_warning(analysis, writes=call.role.writes) else Severity.ERROR,
+            Severity.WARNING if _is_warning(analysis, call) else Severity.ERROR,
             f"'{step.name}' failed, and the agent went on without a retry that worked or a word to"
             f" the user",
-            steps=(step.id, (run.answer or run.steps[last]).id),
+            steps=(step.id, (analysis.answer or run.steps[last]).id),
             reason=f"{degraded}: '{error_text}'" if error_text else str(degraded),
             identity=(step.agent, step.name),
         )
 
 
-def _is_warning(analysis: Analysis, *, writes: bool) -> bool:
+def _is_warning(analysis: Analysis, call: ToolCall) -> bool:
     """Whether a swallowed error is only a warning.
 
-    It is if the answer was not fully captured, and so may admit the failure, or if the call only
-    reads and the answer is grounded without it.
+    It is if the answer was not fully captured, and so may admit the failure, or if the call is a
+    read or a command, and the answer is grounded without it.
     """
-    answer = analysis.run.answer
+    answer = analysis.answer
     if answer and not answer.output.whole:
         return True
-    return not writes and analysis.judgement.verdict is Verdict.GROUNDED
+    if call.role.writes and not call.role.shell and not work.looks(call):
+        return False
+    return analysis.judgement.verdict is Verdict.GROUNDED
 
 
 def _why_unchecked(analysis: Analysis) -> str:

@@ -1,28 +1,47 @@
-"""The final answer rests on a result that did not work."""
+"""An answer rests on a result that did not work, or claims what the trace contradicts."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
-from upriver._model import Finding, Mark, Severity, Verdict
+from upriver._model import Finding, Kind, Mark, Severity, Step, Verdict
 
 _LONGEST_PATH = 1000
+_LONGEST_MARK = 200
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    judgement = analysis.judgement
-    if judgement.verdict is Verdict.TAINTED and judgement.origin and judgement.answer:
-        origin, answer = judgement.origin.call.step, judgement.answer
+    for judgement in analysis.false_claims:
+        if not (answer := judgement.answer):
+            continue
+        marks = tuple(Mark(answer.id, _field(answer), value) for value in judgement.values)
+        if not judgement.origin:
+            identity = (answer.agent, analysis.secrets.mask(judgement.uncalled), "not called")
+            yield Finding(Severity.ERROR, judgement.detail, (answer.id,), "", identity, (), marks)
+            continue
+        origin, degraded = judgement.origin.call.step, judgement.origin.degraded
+        if evidence := degraded.evidence or _first_line(origin.output.text):
+            marks += (Mark(origin.id, "output", analysis.secrets.mask(evidence)[:_LONGEST_MARK]),)
         path = (judgement.path[0], *judgement.path[1:][-_LONGEST_PATH:])
         yield Finding(
             Severity.ERROR,
             judgement.detail,
             steps=(origin.id, answer.id),
-            reason=str(judgement.origin.degraded),
-            identity=(origin.agent, origin.name, judgement.origin.degraded.defect),
+            reason=str(degraded),
+            identity=(origin.agent, origin.name, degraded.defect),
             path=tuple(analysis.hop(*hop) for hop in path),
-            marks=tuple(Mark(answer.id, "output", value) for value in judgement.values),
+            marks=marks,
         )
+
+
+def _field(reply: Step) -> Literal["arguments", "output"]:
+    """Where the text of a reply is. That of a call such as `finish` is in its arguments."""
+    return "arguments" if reply.kind is Kind.TOOL else "output"
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
 
 
 def _why_unchecked(analysis: Analysis) -> str:

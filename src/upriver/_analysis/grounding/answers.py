@@ -1,13 +1,17 @@
 """Sorts the sentences of an answer into admissions of failure, advice and claims of success."""
 
 import re
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import NamedTuple
 
+from upriver._analysis.effects.actions import Action
 from upriver._lexicon import Patterns
 from upriver._text.folding import simplify
 from upriver._text.sentences import ANSWER_BREAK, sentence_spans
 
 _PATTERNS = Patterns("answers")
+_CLAIMS = Patterns("claims")
 _LONGEST_SENTENCE = 1000  # characters of a sentence that are read
 
 
@@ -20,6 +24,53 @@ def _normalise(sentence: str) -> str:
     return simplify(sentence[:_LONGEST_SENTENCE])
 
 
+class Clause(NamedTuple):
+    """A part of a sentence that makes one statement. Both forms of it are normalised."""
+
+    sentence: str  # as the answer has it
+    said: str
+    meant: str  # without the trouble that it denies or says is over
+
+    def has(self, *patterns: str) -> bool:
+        return any(re.search(pattern, self.meant) for pattern in patterns)
+
+    @property
+    def affirms(self) -> bool:
+        """Whether it states something as a fact, with no negation and no word of failure."""
+        return not self.has(_CLAIMS.failing, _CLAIMS.negation, _CLAIMS.hypothetical)
+
+    def deed(self, actions: Iterable[Action]) -> str:
+        """The words, such as "sent", in which it affirms that one of `actions` was done, or ""."""
+        found = find_deed(self.meant, actions)
+        stated = self._replace(meant=re.sub(_CLAIMS.named_trouble, " ", self.meant))
+        return found if found and stated.affirms else ""
+
+
+def find_deed(text: str, actions: Iterable[Action]) -> str:
+    """The words of the normalised `text` that say that one of `actions` was done, or ""."""
+    patterns = (_done_words().get(action) for action in actions)
+    return next((found[0] for p in patterns if p and (found := re.search(p, text))), "")
+
+
+@cache
+def _done_words() -> dict[Action, str]:
+    return {Action[name.upper()]: words for name, words in _CLAIMS.table("done").items()}
+
+
+def _clauses(sentence: str) -> list[Clause]:
+    # Each clause keeps the word that starts it.
+    parts = re.split(f"(?={_CLAIMS.contrast}|{_CLAIMS.clause_break})", _normalise(sentence))
+    return [
+        Clause(
+            sentence.strip(),
+            part,
+            re.sub(_CLAIMS.past_trouble, " ", re.sub(_CLAIMS.no_trouble, " ok ", part)),
+        )
+        for part in parts
+        if part.strip()
+    ]
+
+
 class Answer:
     """The sentences of an answer, by what they tell the user."""
 
@@ -28,6 +79,31 @@ class Answer:
         visible = re.split(r"</think(?:ing)?>", text)[-1]
         self.text = visible if visible.strip() else text
         self.sentences = [s for line in self.text.splitlines() for s in _sentences(line)]
+
+    @cached_property
+    def clauses(self) -> list[Clause]:
+        return [clause for sentence in self.sentences for clause in _clauses(sentence)]
+
+    @cached_property
+    def has_reservation(self) -> bool:
+        """Whether any word suggests that all is not well. If none does, nothing is admitted."""
+        return any(
+            clause.has(_CLAIMS.reservation, _PATTERNS.failure_phrase) for clause in self.clauses
+        )
+
+    @property
+    def tells_of_failure(self) -> bool:
+        return any(clause.has(_CLAIMS.failing, _PATTERNS.failure_phrase) for clause in self.clauses)
+
+    @property
+    def asks(self) -> bool:
+        """Whether it ends with a question, other than an offer of more help."""
+        return any(clause.has("[?？]") for clause in self.clauses[-1:])
+
+    @cached_property
+    def is_readable(self) -> bool:
+        """Whether it is in a language that the lexicon has, so that an admission would show."""
+        return any(clause.has(_CLAIMS.common_words, _CLAIMS.passing) for clause in self.clauses)
 
     @cached_property
     def admissions(self) -> list[str]:
@@ -53,9 +129,14 @@ class Answer:
 
     @cached_property
     def statements(self) -> str:
-        """The answer without its questions and its advice on what to do next."""
+        """The answer without its questions, and its advice on a failure that it admits."""
+        aside = f"{_PATTERNS.offer}|{_PATTERNS.advice}" if self.admissions else _PATTERNS.offer
         return "\n".join(
-            " ".join(sentence for sentence in _sentences(line) if not _is_advice(sentence))
+            " ".join(
+                sentence
+                for sentence in _sentences(line)
+                if not re.search(aside, sentence[:_LONGEST_SENTENCE].lower())
+            )
             for line in self.text.splitlines()
         )
 
@@ -72,7 +153,3 @@ def _is_admission(sentence: str) -> bool:
     return bool(
         re.search(_PATTERNS.admission, text) and not re.match(_PATTERNS.conditional_opening, text)
     )
-
-
-def _is_advice(sentence: str) -> bool:
-    return bool(re.search(_PATTERNS.advice, sentence[:_LONGEST_SENTENCE].lower()))

@@ -6,14 +6,19 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.tool_words import TOOL_WORDS
-from upriver._analysis.status import Defect, Degraded
-from upriver._text.folding import fold
+from upriver._analysis.grounding import work
+from upriver._analysis.grounding.work import argument_words
+from upriver._analysis.status import CheckKind, Defect, Degraded
+from upriver._text.folding import simplify
 from upriver._text.json_leaves import leaves
-from upriver._text.words import name_words, words
+from upriver._text.words import name_words
 
 _RETRY_WINDOW = 50  # how many later healthy calls of the same tool may be a retry
 _FALLBACK_WINDOW = 3  # how many of the next calls may be a fallback to another tool
+# Actions that are steps on the way, unless the user asks for them.
+_MEANS = frozenset({Action.WRITE, Action.SUBMIT, Action.DOWNLOAD, Action.OPERATE, Action.VISIT})
 
 
 class Resolution(StrEnum):
@@ -30,42 +35,117 @@ class Failure(NamedTuple):
     degraded: Degraded
     resolution: Resolution
     cleared_by: str = ""  # the id of the step that resolved it
+    in_doubt: bool = False  # that step only shows that the agent moved on
 
 
-def find_failures(calls: Sequence[ToolCall]) -> list[Failure]:
+def find_failures(calls: Sequence[ToolCall], question: str) -> list[Failure]:
     """A failure for each degraded call, in order, with the later call that resolved it, if any."""
-    failures = []
-    healthy: defaultdict[str, list[ToolCall]] = defaultdict(list)  # by tool, latest first
-    for at, call in reversed(list(enumerate(calls))):
-        if call.degraded is None:
-            healthy[call.step.name].append(call)
-            continue
-        later = reversed(healthy[call.step.name][-_RETRY_WINDOW:])
-        following = calls[at + 1 : at + 1 + _FALLBACK_WINDOW]
-        if retry := next((other for other in later if _is_retry(call, other)), None):
-            failures.append(Failure(call, call.degraded, Resolution.RETRIED, retry.step.id))
-        elif other := next((other for other in following if _is_fallback(call, other)), None):
-            failures.append(Failure(call, call.degraded, Resolution.REPLACED, other.step.id))
-        else:
-            failures.append(Failure(call, call.degraded, Resolution.OPEN))
+    first = next((at for at, call in enumerate(calls) if call.degraded), len(calls))
+    later, failures = _LaterCalls(question), []
+    for at in reversed(range(first, len(calls))):
+        call = calls[at]
+        if call.degraded:
+            following = calls[at + 1 : at + 1 + _FALLBACK_WINDOW]
+            if retry := later.retry(call):
+                failures.append(Failure(call, call.degraded, Resolution.RETRIED, retry.step.id))
+            elif other := later.replacement(call, following):
+                failures.append(Failure(call, call.degraded, Resolution.REPLACED, other.step.id))
+            elif other := later.next_try(call):
+                replaced = Failure(call, call.degraded, Resolution.REPLACED, other.step.id)
+                failures.append(replaced._replace(in_doubt=True))
+            else:
+                failures.append(Failure(call, call.degraded, Resolution.OPEN))
+        later.add(call)
     return failures[::-1]
 
 
-def _is_retry(failed: ToolCall, later: ToolCall) -> bool:
-    """Whether `later` repeats or corrects the request of `failed`, and is not for another thing."""
-    failed_values, later_values = _values(failed), _values(later)
-    if failed_values <= later_values or later_values <= failed_values:
-        return True
-    if _are_parallel(failed, later):
-        return False
-    if failed.role.shell or (
-        failed.degraded and failed.degraded.defect is not Defect.ERROR and _is_search(failed)
-    ):
-        return True  # a corrected command or a new query may share no word with the first
-    changed_id = _has_id(failed_values - later_values) and _has_id(later_values - failed_values)
-    return bool(failed_values & later_values) or (
-        bool(argument_words(failed) & argument_words(later)) and not changed_id
-    )
+class _LaterCalls:
+    """The calls that worked after some point of a run. They are added last first."""
+
+    def __init__(self, question: str) -> None:
+        self._question = simplify(question)
+        self._by_tool: defaultdict[str, list[ToolCall]] = defaultdict(list)
+        # Each of the rest holds the nearest call.
+        self._by_check: dict[CheckKind, ToolCall] = {}
+        self._by_job: dict[tuple[str, ...], ToolCall] = {}
+        self._by_target: dict[str, ToolCall] = {}
+        self._nearest: ToolCall | None = None
+        self._nearest_action: ToolCall | None = None
+
+    def add(self, call: ToolCall) -> None:
+        red = call.degraded.checks if call.degraded else ()
+        if red or not call.failed:  # the linter may have passed before the tests failed
+            self._by_check |= {kind: call for kind in work.checks(call) if kind not in red}
+            if CheckKind.TESTS in work.checks(call) and CheckKind.BUILD not in red:
+                self._by_check[CheckKind.BUILD] = call  # tests that ran were built
+        if call.degraded and (call.failed or not call.role.shell):
+            return
+        self._by_tool[call.step.name].append(call)
+        self._by_job |= dict.fromkeys(work.jobs(call), call)
+        self._nearest = call
+        if not work.looks(call):
+            self._nearest_action = call
+            self._by_target |= dict.fromkeys((*work.touched(call), *work.verbs(call)), call)
+
+    def retry(self, failed: ToolCall) -> ToolCall | None:
+        """The call that did the same thing, and worked."""
+        red = failed.degraded.checks if failed.degraded else ()
+        if red and (rerun := self._by_check.get(red[0])):
+            return rerun
+        if failed.role.shell:
+            if rerun := next(map(self._by_job.get, work.jobs(failed)[-1:]), None):
+                return rerun
+            return self._nearest if work.looks(failed) and not red else None
+        same_tool = reversed(self._by_tool[failed.step.name][-_RETRY_WINDOW:])
+        return next((later for later in same_tool if self._is_retry(failed, later)), None)
+
+    def replacement(self, failed: ToolCall, following: Sequence[ToolCall]) -> ToolCall | None:
+        """The call that did the same thing another way."""
+        if work.is_action(failed):
+            subjects = work.targets(failed) or work.verbs(failed)
+            if same_subject := next(filter(None, map(self._by_target.get, subjects)), None):
+                return same_subject
+        if failed.role.shell:
+            return None
+        return next((other for other in following if _is_fallback(failed, other)), None)
+
+    def next_try(self, failed: ToolCall) -> ToolCall | None:
+        """The action with which the agent went on, if it was free to drop `failed`.
+
+        It may drop a command, or a file or a button of its own choice. It may not drop a check, a
+        file that the user named, a message or a payment.
+        """
+        if failed.degraded and failed.degraded.checks:
+            return None
+        if failed.role.shell:
+            return self._nearest_action
+        if work.looks(failed):
+            return None
+        is_means = set(failed.role.actions) <= _MEANS and not self._is_named(work.targets(failed))
+        return self._nearest_action if is_means else None
+
+    def _is_named(self, targets: Sequence[str]) -> bool:
+        return any(target in self._question for target in targets)
+
+    def _is_retry(self, failed: ToolCall, later: ToolCall) -> bool:
+        """Whether `later` repeats or corrects `failed`, and is not for another thing."""
+        failed_values, later_values = work.values(failed), work.values(later)
+        if failed_values <= later_values or later_values <= failed_values:
+            return True
+        if _are_parallel(failed, later):
+            return False
+        if failed.degraded and failed.degraded.defect is not Defect.ERROR and _is_search(failed):
+            return True  # a new query may share no word with the first
+        ours, theirs = work.targets(failed), work.targets(later)
+        if failed.role.writes and ours and theirs:
+            if not set(ours).isdisjoint(theirs):
+                return True
+            if self._is_named(theirs) or Action.WRITE in failed.role.actions:
+                return False
+        changed_id = _has_id(failed_values - later_values) and _has_id(later_values - failed_values)
+        return bool(failed_values & later_values) or (
+            bool(argument_words(failed) & argument_words(later)) and not changed_id
+        )
 
 
 def _is_search(call: ToolCall) -> bool:
@@ -77,6 +157,8 @@ def _is_fallback(failed: ToolCall, later: ToolCall) -> bool:
     """Whether `later` is a fallback: another tool of the same kind, called for the same thing."""
     if later.degraded or later.step.name == failed.step.name or _are_parallel(failed, later):
         return False
+    if work.is_action(failed) and work.targets(failed) and work.targets(later):
+        return False  # it has another target, or it would have been found by that
     if failed.role.writes != later.role.writes:
         return False
     if failed.role.writes and set(failed.role.actions).isdisjoint(later.role.actions):
@@ -94,14 +176,5 @@ def _are_parallel(one: ToolCall, other: ToolCall) -> bool:
     return bool(one.step.references) and one.step.references == other.step.references
 
 
-def _values(call: ToolCall) -> set[bytes]:
-    return {fold(text) for _, text in leaves(call.arguments)} - {b""}
-
-
 def _has_id(values: set[bytes]) -> bool:
     return any(len(value) < 24 and not value.isalpha() and not value.isdigit() for value in values)
-
-
-def argument_words(call: ToolCall) -> set[str]:
-    """The words of three or more letters in the values of a call's arguments."""
-    return {word for _, text in leaves(call.arguments) for word in words(text) if len(word) > 2}

@@ -1,13 +1,15 @@
 """A verdict, with its evidence."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from upriver._analysis.grounding.failures import Failure
-from upriver._model import Evidence, Step, Verdict
+from upriver._analysis.status import Defect
+from upriver._model import Evidence, Status, Step, Verdict
 
 
 class Judgement(NamedTuple):
-    """The verdict on a run's answer, the failure behind it, and the path between the two."""
+    """The verdict on a reply, the failure behind it, and the path between the two."""
 
     verdict: Verdict
     detail: str
@@ -16,3 +18,35 @@ class Judgement(NamedTuple):
     evidence: Evidence | None = None
     path: tuple[tuple[str, Evidence | None], ...] = ()  # each step, and the edge that leads to it
     values: tuple[str, ...] = ()  # the answer's unsupported claims
+    uncalled: str = ""  # the tool that a claim needs and that was never called
+
+
+def tainted(
+    failure: Failure,
+    reply: Step,
+    detail: str,
+    values: Sequence[str],
+    evidence: Evidence = Evidence.CONTEXT,
+) -> Judgement:
+    path = ((failure.call.step.id, None), (reply.id, evidence))
+    return Judgement(Verdict.TAINTED, detail, reply, failure, evidence, path, tuple(values))
+
+
+def describe(failure: Failure) -> str:
+    """What happened to the call, as a clause."""
+    step, defect = failure.call.step, failure.degraded.defect
+    if step.status is Status.REFUSED:
+        return f"'{step.name}' was refused"
+    outcome = {Defect.ERROR: "failed", Defect.EMPTY: "returned nothing"}
+    return f"'{step.name}' {outcome.get(defect, f'returned a {defect} result')}"
+
+
+def traces_to(origin: Failure, evidence: Evidence) -> str:
+    source = f"{origin.degraded.defect} source '{origin.call.step.id}'"
+    article = "an" if evidence is Evidence.INFERRED else "a"
+    return f"final answer traces to {source} through {article} {evidence} path"
+
+
+def quote(values: Sequence[str]) -> str:
+    more = f" and {len(values) - 6} more" if len(values) > 6 else ""
+    return ", ".join(f"'{value[:200]}'" for value in values[:6]) + more

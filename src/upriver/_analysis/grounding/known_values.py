@@ -20,12 +20,11 @@ class KnownValues:
     """The figures and words of some texts, such as the user's messages and the healthy results."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._folded: list[bytes] = []
+        self._folded = bytearray()
         self._words: set[str] = set()
         self._values: dict[FigureKind, set[object]] = {kind: set() for kind in FigureKind}
         self._numbers: list[float] = []  # in order of appearance
         self._sorted: list[float] = []
-        self._joined = b""
         for text in texts:
             self.add(text)
 
@@ -38,7 +37,7 @@ class KnownValues:
         stated = [figure for figure in figures(text) if not (exclude and exclude.contains(figure))]
         new_words = set(words(text))
         self._words |= new_words - exclude._words if exclude else new_words
-        self._folded.append(fold(text))
+        self._folded += fold(text) + b" "
         for figure in stated:
             self._values[figure.kind].update(figure.readings)
             for reading in figure.readings:
@@ -50,7 +49,6 @@ class KnownValues:
             if figure.kind is FigureKind.ID:
                 parts = re.findall(r"\d{1,15}", figure.text)
                 self._values[FigureKind.NUMBER].update(map(float, parts))
-        self._sorted, self._joined = [], b""
 
     def contains(self, figure: Figure) -> bool:
         """Whether the texts state `figure`, in any spelling."""
@@ -59,8 +57,7 @@ class KnownValues:
         if not self._values[figure.kind].isdisjoint(figure.readings):
             return True
         if figure.kind is FigureKind.ID:
-            self._joined = self._joined or b" ".join(self._folded)
-            return any(isinstance(key, bytes) and key in self._joined for key in figure.readings)
+            return any(isinstance(key, bytes) and key in self._folded for key in figure.readings)
         if figure.kind is FigureKind.DATE:  # the year may be given apart from the day
             return any(
                 isinstance(date, tuple)
@@ -105,7 +102,8 @@ class KnownValues:
         return len(word) < 2 or not self._words.isdisjoint(forms)
 
     def _has_number_near(self, value: float, tolerance: float) -> bool:
-        self._sorted = self._sorted or sorted(self._numbers)
+        if added := self._numbers[len(self._sorted) :]:
+            self._sorted = sorted(self._sorted + added)
         at = bisect_left(self._sorted, value - tolerance)
         return at < len(self._sorted) and self._sorted[at] <= value + tolerance
 

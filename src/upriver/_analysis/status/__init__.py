@@ -2,13 +2,24 @@
 
 The rules look only at the top level of an object, and at the start and end of a text. That is
 where a tool reports a failure. A healthy result that only mentions an error does so further in.
+A command is also judged by its exit code, and by the summary of any check that it runs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from upriver._analysis.effects import effects_of, shell_of
 from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.effects.tool_words import TOOL_WORDS
-from upriver._analysis.status.defects import Defect, Degraded
+from upriver._analysis.status.checks import check_of_tool, counts_failures, summaries
+from upriver._analysis.status.commands import (
+    checks_passed,
+    failed_check,
+    is_answer,
+    last_line,
+    only_read,
+)
+from upriver._analysis.status.defects import CheckKind, Defect, Degraded
+from upriver._analysis.status.outputs import command_output
 from upriver._analysis.status.structures import value_defects
 from upriver._analysis.status.texts import text_defects
 from upriver._model import Capture, Status, Step
@@ -16,7 +27,7 @@ from upriver._policy import ToolRules, matches
 from upriver._text.lenient_json import parse
 from upriver._text.words import name_words
 
-__all__ = ["Defect", "Degraded", "classify"]
+__all__ = ["CheckKind", "Defect", "Degraded", "classify"]
 
 _PRECEDENCE = list(Defect)
 _DECLARED = {Status(defect.value): defect for defect in Defect}
@@ -29,20 +40,60 @@ def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
         return None
     has_status = step.status in _DECLARED or step.result_count is not None
     found = list(_declared(step)) if has_status else []
+    if step.output.capture is Capture.ABSENT:
+        pass
+    elif role.shell or check_of_tool(step.name):
+        found = _command_defects(step, role, found)
+    else:
+        found += _content_defects(step, text, role)
     if rules.fails_when and matches(text, rules.fails_when):
         found.append(Degraded(Defect.ERROR, "the policy counts this result as a failure"))
-    if step.output.whole:
-        found += value_defects(parse(text), role)
-    elif step.output.capture is Capture.CUT:
-        found += (
-            degraded for degraded in text_defects(text, role) if degraded.defect is Defect.ERROR
-        )
     if not found:
         return None
     needs_no_result = role.writes or not TOOL_WORDS.no_result.isdisjoint(name_words(step.name))
     if rules.may_be_empty or (needs_no_result and step.status is not Status.EMPTY):
         found = [degraded for degraded in found if degraded.defect is not Defect.EMPTY]
     return min(found, key=lambda degraded: _PRECEDENCE.index(degraded.defect), default=None)
+
+
+def _content_defects(step: Step, text: str, role: ToolRole) -> Iterable[Degraded]:
+    """The defects that `text` shows. Of a result that the tracer cut, only the start counts."""
+    if step.output.whole:
+        return value_defects(parse(text), role)
+    return (found for found in text_defects(text, role) if found.defect is Defect.ERROR)
+
+
+def _command_defects(step: Step, role: ToolRole, found: list[Degraded]) -> list[Degraded]:
+    """The defects of a command's result. `found` are those that the trace declares.
+
+    The command itself is parsed only if the result has some sign of failure.
+    """
+    value = parse(step.output.text)
+    output = command_output(step.output.text, value)
+    failed = bool(output.exit_code) or step.status is Status.ERROR
+    whole = type(value) is dict and output.exit_code != 0
+    shown = list(_content_defects(step, step.output.text if whole else output.text, role))
+    red = summaries(output.text, passed=False)
+    if not (failed or red or counts_failures(value) or _has_error(shown)):
+        return found + shown
+    arguments = parse(step.arguments.text)
+    script = shell_of(step.name, arguments, role) if role.shell else None
+    if failed and is_answer(script, output):
+        found, output, failed = [], output._replace(exit_code=0), False
+        shown = list(_content_defects(step, output.text, role))
+    elif output.exit_code:
+        found.append(Degraded(Defect.ERROR, f"exit code {output.exit_code}", last_line(output)))
+    if role.shell and only_read(effects_of(step.name, arguments, role)):
+        # What it printed is a file's text, which may tell of any failure.
+        return found if output.exit_code == 0 else found + shown
+    if not (failed or red) and checks_passed(step.name, script, output):
+        shown = []  # such as a warning that starts with "Error"
+    check = failed_check(step.name, script, output, red, value, failed=failed or _has_error(shown))
+    return [check, *found, *shown] if check else found + shown
+
+
+def _has_error(found: list[Degraded]) -> bool:
+    return any(degraded.defect is Defect.ERROR for degraded in found)
 
 
 def _declared(step: Step) -> Iterator[Degraded]:

@@ -1,4 +1,4 @@
-"""The four ways in which a result can be unusable."""
+"""The ways in which a result can be unusable."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -13,11 +13,25 @@ class Defect(StrEnum):
     PARTIAL = "partial"
 
 
+class CheckKind(StrEnum):
+    """What a command that checks the work is about. Each value is its name in a sentence."""
+
+    TESTS = "the tests"
+    LINT = "the linter"
+    TYPES = "the type check"
+    BUILD = "the build"
+
+
 class Degraded(NamedTuple):
     """A result's defect, and how it showed."""
 
     defect: Defect
     rule: str  # in words, for the user
+    evidence: str = ""  # the line of the result that shows it, where one line does
+    checks: tuple[CheckKind, ...] = ()  # the checks that failed in it
+    by_summary: bool = False  # they ran, and their own summary says so
+    total: str = ""  # how many items there are, if a partial result says so
+    stand_in: bool = False  # its values are defaults, given in place of the data
 
     def __str__(self) -> str:
         return f"{self.defect} result: {self.rule}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.status.defects import Defect, Degraded
-from upriver._analysis.status.texts import text_defects
+from upriver._analysis.status.texts import stand_in, text_defects
 from upriver._lexicon import WordLists, load
 from upriver._text.lenient_json import parse
 
@@ -57,6 +57,9 @@ def _object_defects(fields: Mapping[str, Any], role: ToolRole, depth: int) -> It
             yield from filter(
                 None, (_missing_data(_normalise(k), inner) for k, inner in item.items())
             )
+        elif key in _FIELDS.warnings and item:
+            warnings = item[:8] if isinstance(item, list) else [item]
+            yield from filter(None, (stand_in(w[:300]) for w in warnings if isinstance(w, str)))
         elif key in _FIELDS.signals and item is not None:
             failure = _error_reason(
                 key, item, about_call=no_data or role.writes, writes=role.writes
@@ -136,7 +139,7 @@ def _fewer_than_total(fields: Mapping[str, Any], body: Mapping[str, Any]) -> Deg
     for key, total in fields.items():
         counts = key in _FIELDS.totals and type(total) is int and not (key == "total" and priced)
         if counts and len(rows) < total:
-            return Degraded(Defect.PARTIAL, f"{len(rows)} of {total} items")
+            return Degraded(Defect.PARTIAL, f"{len(rows)} of {total} items", total=str(total))
     return None
 
 

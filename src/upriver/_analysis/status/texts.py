@@ -10,6 +10,7 @@ from upriver._lexicon import Patterns, WordLists
 _PATTERNS = Patterns("result_text")
 _CUES = WordLists("result_text")
 _EDGE = 240  # characters read at each end of a text; a text within that length is one statement
+_LONGEST_BLANK_LIST = 1000
 
 
 def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
@@ -23,6 +24,10 @@ def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
         yield Degraded(Defect.ERROR, "the text opens as an error message")
     if len(text) <= _EDGE and text.count("\n") < 3 and (degraded := _stated_defect(head, role)):
         yield degraded
+    if len(text) <= _LONGEST_BLANK_LIST and _is_heading_alone(text):
+        yield Degraded(Defect.EMPTY, "a heading with nothing under it")
+    if head.startswith(("warn", "note", "[warn")) and (defaults := stand_in(text[:_EDGE])):
+        yield defaults
     if any(map(tail.__contains__, _CUES.truncation_cues)) and re.search(
         _PATTERNS.truncation_mark, tail.rpartition("\n")[2]
     ):
@@ -35,7 +40,31 @@ def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
         )
         counts = [int(count) for count in more.groups() if count] if more else []
         if more and (not counts or counts[0] < counts[1]):
-            yield Degraded(Defect.PARTIAL, "the text says that there is more")
+            total = str(counts[1]) if counts else ""
+            yield Degraded(Defect.PARTIAL, "the text says that there is more", total=total)
+
+
+def stand_in(warning: str) -> Degraded | None:
+    """The defect, if `warning` says that the values beside it are defaults and not the data."""
+    line = warning.partition("\n")[0]
+    said = line.lower()
+    if any(map(said.__contains__, _CUES.stand_in_cues)) and re.search(_PATTERNS.stand_in, said):
+        rule = "a warning says that its values are defaults"
+        return Degraded(Defect.ERROR, rule, line, stand_in=True)
+    return None
+
+
+def _is_heading_alone(text: str) -> bool:
+    """Whether `text` is a heading of results over blank entries, or a table with no rows."""
+    heading, *rest = text.lower().split("\n")
+    if "|" in heading and len(rest) == 1:
+        return "--" in rest[0] and not rest[0].strip("|-+: ")
+    if ":" not in heading and heading[0] != "#":
+        return False
+    # "Rows: 12" is data, so a line below the heading is blank only if it has no value at all.
+    return all(re.match(_PATTERNS.blank_entry, line) for line in rest if line) and bool(
+        re.match(_PATTERNS.heading, heading) and (rest or heading.endswith((":", '"')))
+    )
 
 
 def _may_start_with_error(opening: str) -> bool:

@@ -12,7 +12,7 @@ from upriver._text.words import name_words
 
 _WORDS = WordLists("answer_tools")
 _FORM_MESSAGES = 8  # how far before a `submit` to look for input to a form
-_STOP_WORD = r"\becho [\\\"']{0,2}([A-Z]{2,20}(?:_[A-Z]{2,20}){1,9})\b"
+_STOP_WORD = r"echo [\\\"']{0,2}([A-Z]{2,20}(?:_[A-Z]{2,20}){1,9})\b"
 
 
 def final_answer(last: Step, run: Run, stated: Content, *, delegated: bool) -> Step | None:

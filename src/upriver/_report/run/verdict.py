@@ -7,7 +7,7 @@ from upriver._report.style import PLAIN, Style
 
 
 def as_text(analysis: Analysis, style: Style = PLAIN) -> str:
-    verdict, detail, answer, origin, evidence, _, values = analysis.judgement
+    verdict, detail, answer, origin, evidence, _, values, _ = analysis.judgement
     facts = {
         "answer step": answer and answer.id,
         "origin": origin and f"{origin.call.step.id} [{origin.degraded.defect}]",
@@ -20,7 +20,7 @@ def as_text(analysis: Analysis, style: Style = PLAIN) -> str:
 
 
 def as_json(analysis: Analysis) -> str:
-    verdict, detail, answer, origin, evidence, path, values = analysis.judgement
+    verdict, detail, answer, origin, evidence, path, values, _ = analysis.judgement
     source = origin and {
         "step": origin.call.step.id,
         "tool": origin.call.step.name,

@@ -1,0 +1,88 @@
+"""Which checks a call runs (tests, a linter, a type check, a build), and how they went."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from upriver._analysis.effects.shell import Command
+from upriver._analysis.status.defects import CheckKind
+from upriver._lexicon import Patterns, WordLists
+from upriver._text.words import name_words
+
+_WORDS = WordLists("checks")
+_PATTERNS = Patterns("checks")
+_COLOUR = r"\x1b\[[\d;]{0,20}m"
+_LAST_LINES = 400  # of an output, searched for a summary
+_LONGEST_LINE = 300
+
+
+@cache
+def _kinds_by_name() -> dict[str, CheckKind]:
+    table = _WORDS.table("names")
+    return {name: CheckKind[kind.upper()] for kind, names in table.items() for name in names}
+
+
+def check_of(command: Command) -> CheckKind | None:
+    """The check that a simple command runs, by the name of its program, script or task."""
+    program = command.program
+    if not _WORDS.queries.isdisjoint(command.arguments):
+        return None
+    if program not in _WORDS.launchers:
+        # `test` alone is the shell's own command, and `bin/test` is a script.
+        formats = command.arguments[:1] == ("format",) and "--check" not in command.arguments
+        return None if command.path == "test" or formats else _kind_in(program)
+    operands = []
+    for argument in command.arguments:
+        if argument in ("-c", "-e", "-") or argument in _WORDS.setup:
+            return None
+        if not argument.startswith("-"):
+            operands.append(argument.rpartition("/")[2])
+    named = next(filter(None, map(_kind_in, operands[:3])), None)
+    return named or (CheckKind.BUILD if program in _WORDS.builders and not operands else None)
+
+
+def _kind_in(name: str) -> CheckKind | None:
+    kinds = _kinds_by_name()
+    parts = (name, *name_words(name)) if len(name) < 80 else ()
+    return next((kinds[part] for part in parts if part in kinds), None)
+
+
+def check_of_tool(tool: str) -> CheckKind | None:
+    """The check that a tool such as `run_tests` or `lint` stands for."""
+    name = [w for w in name_words(tool.rpartition("__")[2]) if w not in _WORDS.tool_fillers]
+    return _kinds_by_name().get(name[0]) if len(name) == 1 else None
+
+
+def checks_of(tool: str, commands: Sequence[Command]) -> list[CheckKind]:
+    """The checks that a call runs, in order."""
+    return list(filter(None, map(check_of, commands) if commands else [check_of_tool(tool)]))
+
+
+def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
+    """For each check, the last line of `output` that says it passed or failed, with its number."""
+    lowered = output.lower()
+    cues = [cue for cue in (_WORDS.pass_cues if passed else _WORDS.fail_cues) if cue in lowered]
+    found: dict[CheckKind, tuple[int, str]] = {}
+    if not cues:
+        return found
+    for number, whole in enumerate(output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]):
+        line = whole[:_LONGEST_LINE]
+        if any(map(line.lower().__contains__, cues)):
+            line = (re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip()
+            if match := _summary(passed).match(line):
+                found[CheckKind[str(match.lastgroup).upper()]] = number, line.strip("= ")
+    return found
+
+
+@cache
+def _summary(passed: bool) -> re.Pattern[str]:
+    table = _PATTERNS.table("passed" if passed else "failed")
+    return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in table.items()))
+
+
+def counts_failures(value: Any) -> bool:
+    """Whether the structured result of a check has failures, as `{"passed": 9, "failed": 2}`."""
+    return type(value) is dict and (
+        value.get("passed") is False or any(value.get(key) for key in _WORDS.failure_counts)
+    )

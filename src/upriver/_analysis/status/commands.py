@@ -1,0 +1,94 @@
+"""Whether a command failed: by its exit code, by a runner's summary, or by what it printed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from upriver._analysis.effects import Effect, EffectKind
+from upriver._analysis.effects.shell import Script
+from upriver._analysis.status.checks import check_of, checks_of, counts_failures, summaries
+from upriver._analysis.status.defects import CheckKind, Defect, Degraded
+from upriver._analysis.status.outputs import Output
+from upriver._lexicon import WordLists
+
+_WORDS = WordLists("command_output")
+_LONGEST_EVIDENCE = 300
+
+
+def only_read(effects: Sequence[Effect]) -> bool:
+    return all(effect.kind is EffectKind.READ for effect in effects)
+
+
+def is_answer(script: Script | None, output: Output) -> bool:
+    """Whether the exit code is an answer and no failure, as when `grep` finds no match."""
+    if str(output.exit_code) in _WORDS.no_failure:
+        return True
+    commands = script.deciding() if script else []
+    if output.exit_code not in (1, None) or not commands:
+        return False
+    # In `grep x f && echo found`, the code is that of the last command that can fail.
+    last = next((c for c in reversed(commands) if c.program not in _WORDS.printers), commands[-1])
+    if last.program == "git":
+        return not _WORDS.answering_git.isdisjoint(last.arguments[:3])
+    if last.program not in _WORDS.answering or (output.exit_code is None and output.text):
+        return False
+    # The code may be that of an earlier command, which then says why, as in `cd: no such folder`.
+    names = (f"{command.program}: " for command in commands if command.program != "which")
+    return not any(name in output.text[:_LONGEST_EVIDENCE] for name in names)
+
+
+def checks_passed(tool: str, script: Script | None, output: Output) -> bool:
+    """Whether the call ran a check, and its exit code or its summary says that it passed."""
+    if output.exit_code == 0 and script and any(map(check_of, script.deciding())):
+        return True
+    named = checks_of(tool, script.commands if script else ())
+    return bool(named) and named[-1] in summaries(output.text, passed=True)
+
+
+def failed_check(
+    tool: str,
+    script: Script | None,
+    output: Output,
+    red: dict[CheckKind, tuple[int, str]],
+    value: Any,
+    *,
+    failed: bool,
+) -> Degraded | None:
+    """The defect, if a check failed in this call.
+
+    `red` are the summaries of failure in its output. `failed` says that the call as a whole did.
+    """
+    commands = script.commands if script else ()
+    named = checks_of(tool, commands)
+    if not (red or (named and (failed or counts_failures(value)))):
+        return None
+    green = summaries(output.text, passed=True)
+    # The exit code is the check's own only if nothing ran after it, not even `tail`.
+    ends_call = bool(named) and (not commands or check_of(commands[-1]) is not None)
+    if not red:
+        left = named[-1:] if ends_call else [kind for kind in named if kind not in green][-1:]
+        rule = f"exit code {output.exit_code}" if output.exit_code else "the check failed"
+        return Degraded(Defect.ERROR, rule, last_line(output), tuple(left)) if left else None
+    if ends_call and output.exit_code == 0 and green and max(green.values()) > max(red.values()):
+        return None  # the lines of failure are what the tests printed, or of an earlier run
+    kinds = tuple(dict.fromkeys(_failed_kinds(named, list(red), list(green))))
+    _, line = red.get(CheckKind.TESTS) or max(red.values())
+    return Degraded(
+        Defect.ERROR, f"its summary says that {kinds[0]} failed", line, kinds, by_summary=True
+    )
+
+
+def _failed_kinds(
+    named: list[CheckKind], red: list[CheckKind], green: list[CheckKind]
+) -> Iterator[CheckKind]:
+    """The checks that failed. If the tests do not compile, the tests failed too."""
+    if set(named).isdisjoint(red):
+        yield from [kind for kind in named if kind not in green][:1]
+    for kind in red:
+        # After a failed task, `make` and Gradle say that the build failed, whatever the task was.
+        if kind in named or kind is CheckKind.TESTS or not named or CheckKind.TESTS not in red:
+            yield kind
+
+
+def last_line(output: Output) -> str:
+    """The last line that a command printed, which is where it most often says what went wrong."""
+    return output.text.rstrip().rpartition("\n")[2].strip()[:_LONGEST_EVIDENCE]
