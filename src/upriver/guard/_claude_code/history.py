@@ -1,0 +1,211 @@
+"""Joins a session's transcript and the hook's log into the run that ends with the pending call.
+
+The transcript comes first, since it has everything and is not masked. But it lags, so the log
+supplies the prompts, calls and results that it lacks. Both know a call by its id.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any, NamedTuple
+
+from upriver._formats.assemble.session import Session
+from upriver._formats.containers.claude_code import subagents
+from upriver._formats.containers.claude_code.folder import SessionFolder
+from upriver._formats.containers.claude_code.records import RecordReader
+from upriver._formats.containers.claude_code.subagents import Record
+from upriver._formats.io.documents import JsonDocument, Unreadable, documents
+from upriver._formats.io.side_files import SideFiles
+from upriver._messages.message import ChatMessage
+from upriver._messages.refusals import is_refusal
+from upriver._model import EMPTY, Content, Kind, Run, Status, Step
+from upriver._text.json_values import Json, as_dict, as_id, as_text
+from upriver._text.lenient_json import dump, structured
+from upriver.guard._claude_code.events import Event
+from upriver.guard._claude_code.log import Entry
+from upriver.guard._grader import is_open
+
+_SUBAGENT_TOOLS = ("Agent", "Task")
+_NAMED_FILE = r"(?<!\S)@[\w\"~./]"
+_NO_LOG = (
+    "the transcript does not reach this call, and the hook has no log of the session; "
+    "use all the settings of `upriver hook claude-code --print-settings`"
+)
+
+
+class History(NamedTuple):
+    run: Run
+    pending: Step  # the last of the run's calls
+    lacking: str  # why the run may not be all that came before, as a clause
+    is_masked: bool  # a secret in it is known only by its placeholder
+
+
+def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
+    """`log` has the entries before `pending`."""
+    session, path = (
+        Session(event.session or "session", "Claude Code"),
+        event.text("transcript_path"),
+    )
+    folder = SessionFolder(SideFiles.beside(path) if path else SideFiles(), event.session)
+    own = _documents(path, session)
+    records = list(subagents.in_order(own, folder, session)) if own else []
+    records, reply_id = _before(pending.id, records)
+    known = _Known(records)
+    missing = list(_missing(log, known))
+    reader = RecordReader(session, folder)
+    for record in records:
+        reader.read(record)
+    line = own[-1].line if own else 0
+    for entry in (*missing, pending):
+        for value in _as_records(entry, known, reply_id if entry is pending else None):
+            reader.read(Record(value, line + 1, known.agents.get(entry.agent, entry.agent)))
+    run = reader.finish()
+    step = next(step for step in reversed(run.steps) if step.call_id == pending.id)
+    _mark_running(run, step)
+    is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
+    reaches_call = reply_id is not None and known.has_talk
+    return History(run, step, "" if reaches_call else _lacking(log, missing, known), is_masked)
+
+
+def _documents(path: str, session: Session) -> list[JsonDocument]:
+    """The transcript's records. The last line may still be being written."""
+    if not os.path.isfile(path):
+        return []
+    with open(path, "rb") as file:
+        lines, _, last = file.read().rpartition(b"\n")
+    if type(structured(last.decode(errors="replace"))) is dict:
+        lines += b"\n" + last
+    found = []
+    for item in documents(BytesIO(lines)) if lines.strip() else ():
+        if isinstance(item, Unreadable):
+            session.gap(f"line {item.line} of the transcript could not be read")
+        elif type(item.value) is dict:
+            found.append(item)
+    return found
+
+
+def _before(call_id: str, records: list[Record]) -> tuple[list[Record], str | None]:
+    """`records` without the call and what its agent did later, and the id of the call's reply.
+
+    The id is None if no record has the call.
+    """
+    kept: list[Record] = []
+    reply_id, agent, dropped = None, "", {call_id}
+    for record in records:
+        blocks = record.blocks
+        ids = [as_id(block.get("id") or block.get("tool_use_id")) for block in blocks]
+        if reply_id is None and call_id in ids:
+            message, agent = record.value["message"], record.agent
+            reply_id, place = as_id(message.get("id")), ids.index(call_id)
+            dropped.update(filter(None, ids[place:]))
+            if place:
+                record.value = record.value | {"message": message | {"content": blocks[:place]}}
+                kept.append(record)
+        elif reply_id is not None and record.agent == agent and record.value.get("type") != "user":
+            dropped.update(filter(None, ids))
+        elif dropped.isdisjoint([*ids, as_id(record.value.get("toolUseId"))]):
+            kept.append(record)
+    return kept, reply_id
+
+
+class _Known:
+    """What the transcript has."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self.calls: set[str] = set()
+        self.results: set[str] = set()
+        self.agents: dict[str, str] = {}  # each subagent's name in the run, by its id
+        self.last_prompts: list[str] = []  # those after the main agent's last call
+        self.has_talk = False
+        for record in records:
+            if record.agent and (agent := as_id(record.value.get("agentId"))):
+                self.agents[agent] = record.agent
+            queued = as_text(as_dict(record.value.get("attachment")).get("prompt"))
+            if not record.agent and (prompt := record.prompt or queued):
+                self.last_prompts.append(prompt.strip())
+                self.has_talk = True
+            for block in record.blocks:
+                if block.get("type") == "tool_result":
+                    self.results.add(as_id(block.get("tool_use_id")))
+                elif block.get("type") == "tool_use":
+                    self.calls.add(as_id(block.get("id")))
+                    self.last_prompts = self.last_prompts if record.agent else []
+
+    def has_prompt(self, masked: str) -> bool:
+        start, *rest = re.split(r"\[secret:\w{16}\]", masked.strip())
+        if not rest:
+            return start in self.last_prompts
+        return any(p.startswith(start) and p.endswith(rest[-1]) for p in self.last_prompts)
+
+
+def _missing(log: list[Entry], known: _Known) -> Iterator[Entry]:
+    """The entries that the transcript lacks, with one result for each call."""
+    reached = max((n for n, e in enumerate(log) if not e.agent and e.id in known.calls), default=0)
+    failed = {entry.id for entry in log if entry.kind == "failure"}
+    last_results = {entry.id: entry for entry in log if entry.kind in ("result", "failure")}
+    for number, entry in enumerate(log):
+        if entry.kind == "prompt":
+            if number >= reached and not known.has_prompt(as_text(entry.content)):
+                yield entry
+        elif entry.kind == "call":
+            if entry.id not in known.calls and entry.id not in last_results:
+                yield entry
+        elif entry.id not in known.results and (
+            last_results.get(entry.id) is entry or not entry.id
+        ):
+            entry.kind = "failure" if entry.id in failed else entry.kind
+            if entry.kind != "start":
+                yield entry
+
+
+def _as_records(entry: Entry, known: _Known, reply_id: str | None) -> Iterator[Json]:
+    """`entry`, as the transcript will have it."""
+    if entry.kind == "prompt":
+        yield {"type": "user", "message": {"role": "user", "content": entry.content}}
+        return
+    if entry.id not in known.calls:
+        use = {"type": "tool_use", "id": entry.id, "name": entry.tool, "input": entry.arguments}
+        reply = {"role": "assistant", "id": reply_id, "content": [use]}
+        yield {"type": "assistant", "message": reply}
+    if entry.kind != "call":
+        result = {"type": "tool_result", "tool_use_id": entry.id, "content": entry.content}
+        result["is_error"] = entry.kind == "failure" or _reads_as_refusal(entry.content)
+        # A subagent's calls have their own entries, so the reader need not look for its file.
+        details = {"totalToolUseCount": 0}
+        message = {"role": "user", "content": [result]}
+        yield {"type": "user", "message": message, "toolUseResult": details}
+
+
+def _reads_as_refusal(content: Any) -> bool:
+    """No event marks the result of a call that was denied."""
+    return is_refusal(ChatMessage("tool", Content(as_text(content)), failed=True))
+
+
+def _mark_running(run: Run, pending: Step) -> None:
+    """Marks the calls whose result is yet to come, so that it does not count as lost.
+
+    Those are the calls that started a subagent, and each agent's calls since its last result.
+    """
+    answered: set[str] = set()  # agents
+    for step in reversed(run.steps):
+        if step.kind is not Kind.TOOL or step.history:
+            continue
+        if not is_open(step):
+            if step.references != pending.references:
+                answered.add(step.agent)
+        elif step.name in _SUBAGENT_TOOLS or step.agent not in answered:
+            step.status, step.output = Status.PAUSED, EMPTY
+
+
+def _lacking(log: list[Entry], missing: list[Entry], known: _Known) -> str:
+    """Why the log cannot stand in for the end of the transcript, or ""."""
+    talk = [entry for entry in log if entry.kind not in ("start", "call")]
+    if not talk:
+        return _NO_LOG
+    is_continued = log[0].kind == "start" and log[0].content not in ("startup", "clear")
+    if not known.has_talk and (is_continued or talk[0].kind != "prompt"):
+        return "neither the transcript nor the hook's log has the start of the session"
+    if any(e.kind == "prompt" and re.search(_NAMED_FILE, as_text(e.content)) for e in missing):
+        return "the transcript does not yet have the file that the prompt names with @"
+    return ""

@@ -1,0 +1,125 @@
+"""The hook's own log of a session, since Claude Code writes its transcript some time later.
+
+A log is JSON Lines: `{"upriver_hook_log":1}`, then an `Entry` a line. Only its owner can read it.
+Secrets are replaced as in a chain, so one secret always has the same placeholder.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from upriver._errors import InputError
+from upriver._ledger import disk
+from upriver._ledger.paths import chain_id_for, chain_path, private_path
+from upriver._recorder.secret_memory import ChainSecrets
+from upriver._text.json_values import as_text, objects
+from upriver._text.lenient_json import dump
+from upriver.guard._claude_code.events import Event
+
+_HEADER = b'{"upriver_hook_log":1}\n'
+_KEPT_SECONDS = 30 * 24 * 3600  # as long as Claude Code keeps a transcript
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    """`start`: how the session began. `prompt`: a message in the user's role. `call`: a call that
+    is about to run. `result` and `failure`: a call, with what it gave.
+    """
+
+    kind: Literal["start", "prompt", "call", "result", "failure"]
+    agent: str = ""
+    id: str = ""
+    tool: str = ""
+    arguments: Any = None
+    content: Any = None
+
+
+def state_folder() -> Path:
+    stated = os.environ.get("XDG_STATE_HOME", "")
+    root = Path(stated) if os.path.isabs(stated) else Path.home() / ".local" / "state"
+    return root / "upriver" / "claude-code"
+
+
+class SessionLog:
+    """Several processes may use the log of one session at once."""
+
+    def __init__(self, session: str) -> None:
+        self._path = chain_path(state_folder(), chain_id_for(session))
+        self._secrets = ChainSecrets(self._path)
+
+    def append(self, entries: list[Entry]) -> None:
+        with disk.writing(self._path):
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+            with disk.opened(self._path, flags, 0o600) as file, disk.locked(file):
+                lines = [self.masked(dump(msgspec.to_builtins(each))) + "\n" for each in entries]
+                size = os.fstat(file).st_size
+                is_torn = size and os.pread(file, 1, size - 1) != b"\n"
+                start = b"\n" if is_torn else b"" if size else _HEADER
+                disk.write_all(file, start + "".join(lines).encode())
+
+    def masked(self, text: str) -> str:
+        """`text`, with the placeholders that the log has for its secrets."""
+        return self._secrets.redact(text.encode(errors="replace")).decode()
+
+    def entries(self) -> list[Entry]:
+        """Raises `InputError` if some cannot be read."""
+        try:
+            with self._path.open("rb") as file:
+                data = file.read(disk.settled_size(file))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        if data and not data.startswith(_HEADER):
+            raise InputError("the hook's log is of an unknown version", file=str(self._path))
+        try:
+            return msgspec.json.Decoder(Entry).decode_lines(data[len(_HEADER) :])
+        except msgspec.DecodeError:
+            raise InputError("the hook's log is damaged", file=str(self._path)) from None
+
+
+def record(event: Event) -> None:
+    """Appends what `event` says to the log of its session."""
+    if entries := _entries_of(event):
+        SessionLog(event.session).append(entries)
+    if event.name == "SessionStart":
+        _delete_old_logs()
+
+
+def call_entry(event: Event) -> Entry:
+    call_id, tool = event.text("tool_use_id"), event.text("tool_name")
+    return Entry("call", event.agent, call_id, tool, event.fields.get("tool_input"))
+
+
+def _entries_of(event: Event) -> list[Entry]:
+    if not event.session:
+        return []
+    if event.name == "SessionStart":
+        return [Entry("start", content=event.text("source"))]
+    if event.name == "UserPromptSubmit":
+        return [Entry("prompt", event.agent, content=event.text("prompt"))]
+    if event.name == "PostToolUseFailure":
+        failed = call_entry(event)
+        return [msgspec.structs.replace(failed, kind="failure", content=event.text("error"))]
+    calls = {"PostToolBatch": event.fields.get("tool_calls"), "PostToolUse": [event.fields]}
+    return [
+        Entry(
+            "result",
+            event.agent,
+            as_text(call.get("tool_use_id")),
+            as_text(call.get("tool_name")),
+            call.get("tool_input"),
+            call.get("tool_response"),
+        )
+        for call in objects(calls.get(event.name))
+    ]
+
+
+def _delete_old_logs() -> None:
+    for path in state_folder().glob("*.jsonl"):
+        with suppress(OSError):  # another session may be doing the same
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
+                private_path(path, ".secrets").unlink()
