@@ -12,6 +12,8 @@ from upriver import _lexicon
 
 def patterns():
     for module in walk_packages(upriver.__path__, "upriver."):
+        if re.fullmatch(r"upriver\.guard\.[a-z]\w+", module.name):
+            continue  # an adapter, which needs its framework
         for name, value in vars(import_module(module.name)).items():
             value = value.pattern if isinstance(value, re.Pattern) else value
             for one in (
