@@ -50,8 +50,18 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
             return success
     if answer.has_reservation or not answer.is_readable or answer.asks:
         return ""
-    asked = bool(work.call_topics(call) & topics(turn.request)) or len(turn.calls) == 1
+    asked = _is_asked_for(call, turn)
     return answer.success_claim.strip() or (answer.sentences[0].strip() if asked else "")
+
+
+def _is_asked_for(call: ToolCall, turn: Turn) -> bool:
+    """Whether the user asked for `call`: they named its tool or target, or it is the only one."""
+    request = turn.request.lower()
+    return (
+        len(turn.calls) == 1
+        or bool(topics(" ".join([call.role.verb, *call.role.nouns])) & topics(request))
+        or any(word in request for word in (*work.targets(call), *work.verbs(call)))
+    )
 
 
 def _names_call(clause: Clause, call: ToolCall) -> bool:
