@@ -35,7 +35,9 @@ class Coverage:
         """Needs every tool call. Without tool spans, that takes the model's whole output."""
         if (reason := self.for_steps()) or self._fully_captured:
             return reason
-        if not any(call.step.start is not None for call in self._calls):
+        # A transcript gives a model call one time at most. Only a span gives it a duration.
+        has_spans = any(step.start != step.end for step in self.models)
+        if not (has_spans and any(call.step.start is not None for call in self._calls)):
             for step in self.models:
                 if not step.output.whole and step.finish not in ("stop", "length", "error"):
                     return self._explain(step.output, "the model's tool calls")

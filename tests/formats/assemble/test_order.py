@@ -25,6 +25,8 @@ def shifted(found, numbers, seconds):
 def test_a_tool_hosts_clock_does_not_change_the_run(dialect, numbers, seconds):
     run = one(shifted(spans(dialect), numbers, seconds))
     assert (told(run), run.gaps) == (TOLD, [])
+    starts = [step.start for step in run.steps]
+    assert starts == sorted(starts)
 
 
 def test_call_ids_give_the_order_whatever_the_clocks_say():

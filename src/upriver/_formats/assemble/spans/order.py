@@ -34,17 +34,19 @@ class Order:
         self._requested_by = self._match_tools()
 
     def sorted(self) -> list[ParsedSpan]:
-        """The steps, with each held back until those that are known to precede it have come."""
+        """The steps, with each held back until those that are known to precede it have come.
+
+        Times that contradict this order are corrected.
+        """
         position = {step: number for number, step in enumerate(self._steps)}
         edges = list(self._edges())
         if all(position[earlier] < position[later] for earlier, later in edges):
             return self._steps
         nested = [(self._callers[s], s) for s in self._steps if self._callers.get(s) in position]
-        return (
-            _topological(self._steps, position, edges + nested)
-            or _topological(self._steps, position, edges)
-            or self._steps
-        )
+        found = _topological(self._steps, position, edges + nested)
+        found = found or _topological(self._steps, position, edges)
+        _correct_times(found, edges)
+        return found or self._steps
 
     def unplaced(self, parents: dict[ParsedSpan, ParsedSpan | None]) -> ParsedSpan | None:
         """A tool call whose clock is plainly wrong, and that no model call is known to precede."""
@@ -150,6 +152,24 @@ def _content(call: Call) -> tuple[str, str]:
 
 def _canonical(arguments: str) -> str:
     return dump(parse(arguments), sort=True)
+
+
+def _correct_times(steps: list[ParsedSpan], edges: list[Edge]) -> None:
+    """Moves the times of the ordered `steps` so that they agree with `edges`.
+
+    The model's client keeps the time, so it is the tool calls that move.
+    """
+    position = {step: number for number, step in enumerate(steps)}
+    for earlier, later in sorted(edges, key=lambda edge: position[edge[1]]) if steps else ():
+        first, second = earlier.span, later.span
+        if not (first.start and second.start):
+            continue
+        if later.kind is TOOL and second.start < first.start:
+            duration = (second.end or second.start) - second.start
+            second.start = first.end or first.start
+            second.end = second.start + duration
+        elif earlier.kind is TOOL and (first.end or first.start) > second.start:
+            first.start, first.end = min(first.start, second.start), second.start
 
 
 def _topological(

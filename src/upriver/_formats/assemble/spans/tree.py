@@ -42,12 +42,12 @@ class SpanTree:
         self._merge_tool_duplicates()
         steps = [parsed for parsed in self._top_down if parsed.kind in _STEPS]
         order = Order(steps, self.callers)
-        self.steps = order.sorted()
         if early := order.unplaced(self.parents):
             self.gaps.append(
                 f"the call on line {early.span.line} starts before its parent span, and no call id "
                 "gives its place; synchronise the hosts' clocks"
             )
+        self.steps = order.sorted()
 
     def _parents_first(self) -> list[ParsedSpan]:
         """The spans by start time, but each after its parent. A cycle of parents is broken."""
