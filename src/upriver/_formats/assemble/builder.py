@@ -109,8 +109,10 @@ class RunBuilder:
         self._calls.finish()
         self._update_gaps()
         last = self._log.last
-        if last and (answer := final_answer(last, self.run, stated_answer, delegated=delegated)):
-            self._log.add(answer)
+        if last is not None and last.kind is not Kind.ANSWER:
+            answer = final_answer(last, self.run, stated_answer, delegated=delegated)
+            if answer is not None:
+                self._log.add(answer)
         self.run.steps = self._calls.in_order([s for s in self._log.slots if s is not None])
         return self.run
 
