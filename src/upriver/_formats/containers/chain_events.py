@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from upriver._errors import InputError
+from upriver._formats.assemble.spans.attributes import attributes_in
 from upriver._formats.containers.chain_sdk import run_of_sdk_calls
 from upriver._ledger import otlp
 from upriver._ledger.envelope import unwrap
 from upriver._ledger.event import Event, to_json
 from upriver._ledger.runs import LOOSE, events_to_runs
 from upriver._model import ABSENT, EMPTY, Content, Kind, Run, Step
+from upriver._text.json_values import nanoseconds
 from upriver._text.lenient_json import dump
 
 NumberedEvents = list[tuple[int, Event]]  # each event with its line
@@ -31,7 +33,13 @@ def read_recorded(events: NumberedEvents, path: str) -> Iterator[Run]:
     """Runs that `record --trace`, `why` or the SDK wrote."""
     try:
         for run in events_to_runs(events):
-            yield _keep_last_answer(run_of_sdk_calls(run)) if run.container == LOOSE else run
+            if run.container == LOOSE:
+                yield _keep_last_answer(run_of_sdk_calls(run))
+                continue
+            models = (step.name for step in run.steps if step.reply is not None)
+            if model := next(filter(None, models), ""):
+                run.attributes.setdefault("model", model)
+            yield run
     except ValueError as error:
         raise InputError(str(error), file=path) from None
 
@@ -65,6 +73,8 @@ def read_handwritten(events: NumberedEvents, path: str) -> list[Run]:
     waiting: dict[str, list[Step]] = {}  # calls that have no result yet, by tool
     for line, event in plain:
         category = next((m for m, types in _CATEGORIES if re.search(types, event.type.lower())), "")
+        if category in ("prompt", "system", "reason"):
+            run.attributes = attributes_in({"metadata": event.input}) | run.attributes
         if category in ("prompt", "system"):
             texts = run.user_messages if category == "prompt" else run.system_prompts
             texts.append(_text(event.input or event.output))
@@ -74,6 +84,7 @@ def read_handwritten(events: NumberedEvents, path: str) -> list[Run]:
             step = _step(event, category)
             step.id = f"{event.event_id}#{line}" if event.event_id in ids else event.event_id
             step.turn, step.line = len(run.user_messages), line
+            step.start = step.end = nanoseconds(event.timestamp)
             ids.add(step.id)
             run.steps.append(step)
             if step.kind is Kind.TOOL and step.output is ABSENT:

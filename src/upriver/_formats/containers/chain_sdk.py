@@ -1,6 +1,7 @@
 """Builds a run from the SDK's record of each decorated function's arguments and return value."""
 
 from upriver._formats.assemble.builder import RunBuilder
+from upriver._formats.assemble.spans.attributes import attributes_in
 from upriver._messages.requests import prompt_of, reply_of, tools_of_request
 from upriver._messages.usage import total
 from upriver._messages.wrappers import arguments_of, result_of
@@ -46,6 +47,7 @@ def _model_call(builder: RunBuilder, step: Step) -> None:
     prompt = prompt_of(request) or prompt_of(next(iter(request.values()), []))
     reply = reply_of(step.output.text) if step.output.text else []
     builder.run.tools.update((tool.name, tool) for tool in tools_of_request(request))
+    builder.run.attributes = attributes_in(request) | builder.run.attributes
     if isinstance(model := request.get("model"), str):
         step.name = model
     step.arguments, step.tokens = EMPTY, total(*(message.tokens for message in reply))

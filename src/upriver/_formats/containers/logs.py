@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from upriver._formats.containers.container import RecordContainer, has_span_id
+from upriver._formats.containers.spanlist import resource_of
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.span import Span, SpanEvent, attributes_of
 from upriver._otlp.ids import identifier
@@ -18,10 +19,11 @@ def matches(record: Json) -> bool:
 
 
 def read(document: JsonDocument) -> Iterator[Span]:
-    return spans_of(document.value, document.value.get("body"))
+    record = document.value
+    return spans_of(record, record.get("body"), resource_of(record))
 
 
-def spans_of(record: Json, body: Any) -> Iterator[Span]:
+def spans_of(record: Json, body: Any, resource: Json) -> Iterator[Span]:
     """A partial span with the record's GenAI content as its events; nothing if it has none."""
     attributes = attributes_of(record.get("attributes"))
     name = as_text(first(record, "eventName", "event_name") or attributes.get("event.name"))
@@ -32,6 +34,7 @@ def spans_of(record: Json, body: Any) -> Iterator[Span]:
         identifier(first(record, "spanId", "span_id"), 8),
         start=time,
         partial=True,
+        resource=resource | attributes,
     )
     if name.startswith("gen_ai."):
         content = fields or ({"content": body} if body else {})

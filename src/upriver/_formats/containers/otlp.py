@@ -30,7 +30,7 @@ def read(document: JsonDocument) -> Iterator[Span]:
         for span in scope.spans or ():
             yield _span(span, scope_name, resource)
         for record in scope.log_records or ():
-            yield from spans_of(record, any_value(record.get("body")))
+            yield from spans_of(record, any_value(record.get("body")), resource)
 
 
 def _span(span: OtlpSpan, scope_name: str, resource: Json) -> Span:

@@ -56,11 +56,12 @@ def _span(record: Json) -> Span:
         message,
         sum(as_count(record.get(key)) or 0 for key in _DROPPED),
         as_text(as_dict(first(record, "scope", "instrumentationScope")).get("name")),
-        resource=_resource(record),
+        resource=resource_of(record),
     )
 
 
-def _resource(record: Json) -> Json:
+def resource_of(record: Json) -> Json:
+    """The attributes of the process that wrote a span or a log record."""
     resource = first(record, "resource", "resource_attributes", "ResourceAttributes")
     fields = as_dict(resource)
     found = attributes_of(first(fields, "attributes", "_attributes") or resource)

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from upriver._errors import InputError, suggest
+from upriver._formats.assemble.spans.attributes import attributes_in, time_in
 from upriver._formats.containers.container import ENVELOPES, RecordContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._model import EMPTY, Content, Kind, Run, Status, Step
@@ -42,11 +43,14 @@ def read(document: JsonDocument) -> Iterator[Run]:
     _check_references(steps)
     for step in steps:
         step.turn = 1 if question else 0
+    if steps:
+        steps[0].start = steps[0].end = time_in(record)
     yield Run(
         as_id(record.get("id")) or "steps",
         steps=steps,
         user_messages=[Content(question)] if question else [],
         declared=True,
+        attributes=attributes_in(record),
     )
 
 

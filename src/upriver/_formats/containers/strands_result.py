@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from upriver._formats.assemble.spans.attributes import attributes_in
 from upriver._formats.containers.container import RecordContainer, has_all
 from upriver._formats.containers.transcript import run_of
 from upriver._formats.io.documents import JsonDocument
@@ -25,12 +26,14 @@ def read(document: JsonDocument) -> Iterator[Run]:
     for entry in sorted(_entries(cycles), key=lambda e: nanoseconds(e.get("start_time")) or 0):
         for message in read_message(entry["message"], "assistant"):
             message.line = lines.get(as_id(entry.get("id")), document.line)
+            message.time = nanoseconds(entry.get("start_time"))
             messages.append(message)
     if not messages or messages[-1].role != "assistant":
         messages += read_message(as_dict(result["message"]), "assistant")
     messages[-1].finish = finish_reason(result["stop_reason"])
     run = run_of(messages, as_id(cycles[0].get("id")) if cycles else "")
     run.producer = "Strands Agents"
+    run.attributes |= attributes_in(result)
     run.capture_hint = 'add "metrics": result.metrics.get_summary() to result.to_dict()'
     run.tokens = tokens_of(metrics.get("accumulated_usage")) or run.tokens
     if not cycles:

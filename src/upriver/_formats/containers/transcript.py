@@ -9,7 +9,7 @@ from typing import Any
 
 from upriver._errors import InputError
 from upriver._formats.assemble.session import Session
-from upriver._formats.assemble.spans.attributes import attributes_in
+from upriver._formats.assemble.spans.attributes import attributes_in, time_in
 from upriver._formats.containers.container import FileContainer, RecordContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles
@@ -18,7 +18,7 @@ from upriver._messages.reading import is_item, is_message, read_message, role_of
 from upriver._messages.requests import reply_of, system_of_request, tools_of_request
 from upriver._messages.usage import tokens_of
 from upriver._model import Run
-from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, nanoseconds
+from upriver._text.json_values import Json, as_dict, as_id, as_list, first
 
 _RESPONSE_OBJECTS = ("response", "chat.completion")
 _REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body")
@@ -48,22 +48,23 @@ def read(document: JsonDocument) -> Iterator[Run]:
         parsed.line = document.line
         messages.append(parsed)
     if messages and not any(parsed.time for parsed in messages):
-        time = nanoseconds(first(record | response, "timestamp", "created_at", "created"))
+        time = time_in(record) or time_in(response)
         for parsed in messages:
             parsed.time = time
     run = run_of(messages, as_id(first(record, "id", "trace_id", "run_id", "conversation_id")))
     run.tools = {tool.name: tool for tool in tools_of_request(request)}
     run.tokens = run.tokens or tokens_of(record.get("usage"))
-    run.attributes |= attributes_in(record, request)
-    if model := as_text(request.get("model") or request.get("modelId") or response.get("model")):
-        run.attributes["model"] = model
+    run.attributes |= attributes_in(request, record, response)
     yield run
 
 
 def read_lines(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
     """The run in a file that has one message a line."""
     lines = [document.line for document in documents]
-    yield run_of(chat_messages([document.value for document in documents], lines), "")
+    records = [document.value for document in documents]
+    run = run_of(chat_messages(records, lines), "")
+    run.attributes |= attributes_in(*records[:2])
+    yield run
 
 
 def run_of(messages: list[ChatMessage], name: str) -> Run:

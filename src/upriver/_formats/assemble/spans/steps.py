@@ -39,7 +39,7 @@ def fill_run(run: Run, tree: SpanTree) -> None:
     if not tree.steps:
         return
     if model := next((p.name for p in tree.steps if p.kind is MODEL and p.name), ""):
-        run.attributes["model"] = model
+        run.attributes["model"] = model  # surer than an attribute of some other span
     limit = length_limits.length_limit(tree.spans)
     if limit is not None:
         length_limits.mark_messages(tree.steps, limit)
