@@ -33,11 +33,15 @@ from pathlib import Path
 from typing import Any
 
 from upriver._formats.containers import (
+    atif,
+    braintrust,
     claude_code,
+    inspect_ai,
     jaeger,
     langfuse,
     langsmith,
     logs,
+    mlflow,
     otlp,
     spanlist,
     steplist,
@@ -53,22 +57,36 @@ CONTAINERS: tuple[Container, ...] = (
     jaeger.CONTAINER,
     langsmith.CONTAINER,
     langfuse.CONTAINER,
+    braintrust.CONTAINER,
+    mlflow.CONTAINER,
     logs.CONTAINER,
     spanlist.CONTAINER,
     claude_code.CONTAINER,
+    atif.CONTAINER,
+    inspect_ai.CONTAINER,
     strands_result.CONTAINER,
     transcript.CONTAINER,
     steplist.CONTAINER,
     transcript.MESSAGE_LINES,
 )
-BINARY_CONTAINERS: tuple[BinaryContainer, ...] = ()
+BINARY_CONTAINERS: tuple[BinaryContainer, ...] = (inspect_ai.ARCHIVE,)
 # These take any record of the right shape. In a session's file, such a record is the session's.
 GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
 
 
 def is_agent_file(value: Any) -> bool:
     """Whether `value` is from an agent's own file, which may be read while it is being written."""
-    exports = (otlp, jaeger, langsmith, langfuse, logs, spanlist, strands_result)
+    exports = (
+        otlp,
+        jaeger,
+        langsmith,
+        langfuse,
+        braintrust,
+        mlflow,
+        logs,
+        spanlist,
+        strands_result,
+    )
     others = (None, *GENERAL, *(module.CONTAINER for module in exports))
     records = value[:8] if type(value) is list else [value]
     return any(container_of(record) not in others for record in records)

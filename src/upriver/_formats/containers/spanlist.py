@@ -30,7 +30,7 @@ def read(document: JsonDocument) -> Iterator[Span]:
     pending: list[tuple[Json, Span | None]] = [(document.value, None)]
     while pending:
         record, above = pending.pop()
-        span = _span(record)
+        span = span_of(record)
         if above is not None:
             span.trace, span.parent = span.trace or above.trace, span.parent or above.id
         yield span
@@ -38,7 +38,7 @@ def read(document: JsonDocument) -> Iterator[Span]:
         pending += ((child, span) for child in reversed(children))
 
 
-def _span(record: Json) -> Span:
+def span_of(record: Json) -> Span:
     ids = as_dict(first(record, "context", "_spanContext", "spanContext")) | record
     parent = first(record, *_PARENT, "parent", "parentSpanContext")
     attributes = _attributes(record)

@@ -123,6 +123,11 @@ _PRODUCERS = {
         "set SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true",
     ),
     "langsmith": ("LangSmith", "unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS"),
+    "braintrust": ("Braintrust", "log each span's input and output, and set no masking function"),
+    "mlflow": (
+        "MLflow",
+        "set each span's inputs and outputs, and use no processor that clears them",
+    ),
     "openlit": ("OpenLIT", "call openlit.init(capture_message_content=True)"),
     "haystack": ("Haystack", "set HAYSTACK_CONTENT_TRACING_ENABLED=true"),
     "org.springframework": ("Spring AI", "set spring.ai.tools.observations.include-content=true"),
@@ -135,7 +140,9 @@ def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> P
     parsed = ParsedSpan(span, kind, dialects[0].name if dialects else "")
     for dialect in dialects:
         parsed.kind = parsed.kind or dialect.kind_of(span)
-    if parsed.kind is None:
+    if parsed.kind is OTHER:
+        parsed.evaluates = span.text(*_KIND_KEYS).strip('"').lower() == "evaluator"
+    elif parsed.kind is None:
         stated = span.text(*_KIND_KEYS).strip('"')
         parsed.unknown_kind = "" if stated.lower() == "unknown" else stated
     for dialect in dialects:

@@ -40,6 +40,7 @@ class ParsedSpan(Struct, gc=False, eq=False):
     failed: bool = False
     retrieves: bool = False  # a tool span that fetches documents or memories for a prompt
     implied: bool = False  # a retrieval that the trace does not call one: a source, but no call
+    evaluates: bool = False  # it scores the run, and is no part of it
     unknown_kind: str = ""  # the kind that the span states, if no dialect knows it
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 from upriver._formats.dialects.cache import TraceCache
 from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan, SpanKind
 from upriver._formats.span import Span
-from upriver._messages.requests import prompt_of, reply_of
+from upriver._messages.requests import prompt_of, reply_of, system_of
 from upriver._messages.usage import tokens_of
 from upriver._model import Tool
 from upriver._text.json_values import as_dict, as_id, first
@@ -100,12 +100,14 @@ def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
 
 
 def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
-    parsed.name = parsed.name or span.text("model", "llm.model")
+    parsed.name = parsed.name or span.text("model", "llm.model", "mlflow.llm.model").strip('"')
     if parsed.lacks_prompt:
         request = structured(span.get(*_INPUT) or _by_suffix(span, ".input"))
         parsed.fill_prompt(prompt_of(request))
         cache.add_definitions(first(as_dict(request), "tools", "functions"))
-    cache.add_definitions(span.get("tools"))
+    if not parsed.system and "instructions" in span.attributes:
+        parsed.system = system_of(span.get("instructions"))
+    cache.add_definitions(span.get("tools", "mlflow.chat.tools"))
     if parsed.lacks_reply or not parsed.finish or parsed.tokens is None:
         reply = reply_of(span.get(*_OUTPUT) or _by_suffix(span, ".output"))
         parsed.fill_reply(reply)

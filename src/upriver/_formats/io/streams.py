@@ -103,16 +103,21 @@ def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
     try:
         while chunk := stream.read(_CHUNK):
             size += len(chunk)
-            if size > min(MAX_UNPACKED, max(MAX_DOCUMENT // 4, MAX_RATIO * packed.tell())):
-                raise InputError(
-                    f"it unpacks to over the limit of {MAX_RATIO} times its size, or of "
-                    f"{MAX_UNPACKED // 2**30} GiB",
-                    remedy="if it really is a trace, unpack it first",
-                )
+            check_unpacked(size, packed.tell())
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged or cut off ({error})") from None
     stream.seek(0)
     return io.BytesIO(stream.read()) if size <= STREAM_ABOVE else stream
+
+
+def check_unpacked(size: int, packed_size: int) -> None:
+    """Raises InputError if data of `packed_size` bytes may not unpack to `size` bytes."""
+    if size > min(MAX_UNPACKED, max(MAX_DOCUMENT // 4, MAX_RATIO * packed_size)):
+        raise InputError(
+            f"it unpacks to over the limit of {MAX_RATIO} times its size, or of "
+            f"{MAX_UNPACKED // 2**30} GiB",
+            remedy="if it really is a trace, unpack it first",
+        )
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:

@@ -35,6 +35,7 @@ class SpanTree:
             self.parents, self._top_down = dict.fromkeys(self.spans), self.spans
         self._guess_kinds(cache)
         self._find_other_calls(cache)
+        self._drop_judges()
         self.callers: dict[ParsedSpan, ParsedSpan] = {}  # the tool call that each span ran inside
         self._drop_implied_retrievals()
         self._merge_nested()
@@ -118,6 +119,20 @@ class SpanTree:
             elif parsed.unknown_kind and has_content(span):
                 unread.add("span", parsed.unknown_kind, span.line)
         self.gaps += unread.gaps()
+
+    def _drop_judges(self) -> None:
+        """Drops an evaluator's model calls that call no tool, unless there are no other steps.
+
+        Their prompts quote the run in the user's role, and their replies are not its answer.
+        """
+        inside = {parsed for parsed in self.spans if parsed.evaluates}
+        for parsed in self._top_down if inside else ():
+            if self.parents[parsed] in inside:
+                inside.add(parsed)
+        if inside and any(p.kind in _STEPS and p not in inside for p in self.spans):
+            for parsed in inside:
+                if parsed.kind is MODEL and not any(message.calls for message in parsed.reply):
+                    parsed.kind, parsed.tokens = OTHER, None
 
     def _drop_implied_retrievals(self) -> None:
         """Keeps a vector store's span only if no tool call or declared retrieval covers it."""
