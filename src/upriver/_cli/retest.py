@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("trace", metavar="TRACE", help="a trace of the failure, or - for stdin")
     add("--write-test", metavar="FILE", help="write a pytest file that keeps the failure fixed")
+    add("--recorded-tools", metavar="FILE", help="the old tools as JSON, if the trace lacks them")
     add("--show-secrets", action="store_true", help="do not mask secrets")
     add = parser.add_argument_group("the change (for a program: today's code)").add_argument
     add("--system", metavar="FILE", help="the new system prompt, as plain text")
@@ -55,10 +56,12 @@ def run(args: argparse.Namespace) -> int:
     system = replay_options.system_of(args)
     prompt = None if args.system is None else replay_options.text_in(args.system)
     change = AgentConfig(prompt, replay_options.tools_in(args.tools))
+    inputs = regression_test.TestInputs(args.system, args.tools, args.policy)
     if test := args.write_test and Path(args.write_test):
-        regression_test.check_path(test)
+        regression_test.check_path(test, inputs)
     spec = TargetSpec(args.run, args.action, args.match or (), args.answer)
-    setup, is_case = prepare_retest(args.trace, system, spec, load_policy(args.policy))
+    recorded = replay_options.tools_in(args.recorded_tools)
+    setup, is_case = prepare_retest(args.trace, system, spec, load_policy(args.policy), recorded)
     with closing(setup):
         options = RetestOptions(change, args.level, args.n, args.seed, args.jobs)
         found = run_retest(setup, options, args.out, is_case=is_case, progress=True)
@@ -68,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             f"upriver: {test} was not written: with no verdict, it could pass and prove nothing"
         )
     elif test:
-        written += [test, regression_test.write_test(test, setup, found, args.system, args.tools)]
+        written += [test, regression_test.write_test(test, setup, found, inputs)]
     shown = found if args.show_secrets else mask_result(found, setup.masker)
     if args.format == "json":
         sys.stdout.write(defuse(store.render(shown)))
@@ -76,4 +79,7 @@ def run(args: argparse.Namespace) -> int:
         style = Style(sys.stdout)
         print(retest_text.render(shown, style))
         print(style(f"Wrote {', '.join(map(str, written[:-1]))} and {written[-1]}"))
+        if test in written:
+            print("", style("Run the test:", "strong"), sep="\n")
+            print(style(regression_test.run_command(test, system)))
     return _EXITS[found.verdict]

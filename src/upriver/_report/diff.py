@@ -41,7 +41,9 @@ def as_text(pairs: Sequence[RunPair], gate: Gate, style: Style) -> str:
     lines, differing = [], 0
     for pair in pairs:
         if body := list(_lines(pair, gate, style)):
-            differing += 1
+            differing += not (pair.a and pair.b) or any(
+                (pair.first_difference, pair.setup, pair.new, pair.gone)
+            )
             lines += [style(f"{_name(pair.a)} -> {_name(pair.b)}", "strong")]
             lines += [f"  {line}" for line in body]
     new, gone = sum(len(pair.new) for pair in pairs), sum(len(pair.gone) for pair in pairs)

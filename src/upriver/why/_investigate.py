@@ -175,7 +175,7 @@ def run_investigation(
         policy_file=options.invocation.policy or _policy_file(),
     )
     found = _with_results(found, experiment, runner)
-    notes = (*found.notes, *setup.differences())
+    notes = (*found.notes, *setup.differences("--tools"))
     found = structs.replace(found, notes=notes, house_rule=_next_steps.house_rule(found, setup))
     if out is not None:
         _store.save(out, found, runner.log, setup.masker)

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
@@ -20,7 +19,7 @@ from upriver._ledger import disk
 from upriver._policy import Policy
 from upriver._policy.house_rules import HouseRule
 from upriver._secrets.masker import STARS
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable
+from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
 from upriver.why._replay.endpoints.replay import EndpointReplayer
 from upriver.why._replay.endpoints.tools import DESCRIPTION
 from upriver.why._replay.programs.program import Program, name_of
@@ -42,7 +41,7 @@ def invocation_of(system: Program | Endpoint, spec: TargetSpec, **files: str) ->
         return Invocation(_flags([("allow-program", name_of(system))]), (), _flags(target), **files)
     usual = Endpoint(system.url, system.model, api=system.api)
     flags = [
-        ("endpoint", _without_credentials(system.url)),
+        ("endpoint", without_credentials(system.url)),
         ("model", system.model),
         ("api", None if system.api == "chat" else system.api),
         ("api-key-env", None if system.api_key_env == usual.api_key_env else system.api_key_env),
@@ -59,13 +58,6 @@ def _flags(given: list[tuple[str, Any]]) -> tuple[str, ...]:
     return tuple(w for pair in pairs for w in (["=".join(pair)] if pair[1][:1] == "-" else pair))
 
 
-def _without_credentials(url: str) -> str:
-    parts = urlsplit(url)
-    query = [(k, v if k == "api-version" else STARS) for k, v in parse_qsl(parts.query)]
-    host = parts.netloc.rpartition("@")[2]
-    return parts._replace(netloc=host, query=urlencode(query, safe="*")).geturl()
-
-
 def command(found: Investigation, name: str, *more: str) -> str:
     """The command `name`, which is `why` or `retest`, on the same trace, action and system."""
     given = found.invocation
@@ -75,13 +67,14 @@ def command(found: Investigation, name: str, *more: str) -> str:
         else ("--allow-program", "MODULE:ATTRIBUTE")
     )
     files = {"policy": given.policy, "out": "" if given.out == "runs" else given.out}
-    if "--tools" not in more:
-        files["tools"] = given.tools
     if name == "why":
-        files["repair"] = given.repair
+        files |= {"tools": given.tools, "repair": given.repair}
+    else:
+        files["recorded-tools"] = given.tools
     trace = f"./{found.file}" if re.match(r"-.|demo$", found.file) else found.file
     named = _flags([(flag, file or None) for flag, file in files.items()])
-    headers = (f'--header {shlex.quote(h)}="${header_variable(h)}"' for h in given.headers)
+    # With `:?`, the shell names the variable if it is not set, and runs nothing.
+    headers = (f'--header {shlex.quote(h)}="${{{header_variable(h)}:?}}"' for h in given.headers)
     start = shlex.join(["upriver", name, trace, *system])
     return " ".join(filter(None, [start, *headers, shlex.join([*given.target, *named, *more])]))
 
@@ -105,7 +98,8 @@ def next_steps(found: Investigation) -> Iterator[NextStep]:
         lines = ["[[tool.upriver.forbid]]" if policy.endswith("pyproject.toml") else "[[forbid]]"]
         lines += (f"{_toml_key(key)} = {_toml(value)}" for key, value in found.house_rule.items())
         text = "\n".join([f"cat >> {shlex.quote(policy)} <<'EOF'", "", *lines, "EOF"])
-        yield NextStep("Add a rule that would have stopped this call:", text)
+        advice = "Add a rule that would have stopped this call, if it forbids nothing you need:"
+        yield NextStep(advice, text)
 
 
 def to_settle(found: Investigation) -> Iterator[NextStep]:
@@ -160,7 +154,7 @@ def house_rule(found: Investigation, setup: ReplaySetup) -> dict[str, Any]:
         return {}
     name = "-".join(re.findall(r"[a-z0-9]+", found.target.tool.lower()))[:40]
     start = {"id": f"no-{name}-{found.id[-6:]}", "tool": glob.escape(found.target.tool)}
-    for condition in _conditions(found):
+    for condition in _conditions(found, setup):
         with suppress(msgspec.ValidationError):  # such as a blank name
             policy = Policy(forbid=(msgspec.convert(start | condition, HouseRule),))
             findings = check_run(setup.run, policy).findings
@@ -169,17 +163,23 @@ def house_rule(found: Investigation, setup: ReplaySetup) -> dict[str, Any]:
     return {}
 
 
-def _conditions(found: Investigation) -> Iterator[dict[str, Any]]:
+def _conditions(found: Investigation, setup: ReplaySetup) -> Iterator[dict[str, Any]]:
     """Conditions that may hold for the action, the most useful first."""
     target = found.target
     if target.times > 1:
         yield {"more_than": target.times - 1}
+    if any("@" in text for _, text in target.matches):
+        domains = re.findall(r"\w@([\w-]+(?:\.[\w-]+)+)", setup.run.question.lower(), re.ASCII)
+        if domains:
+            yield {"unless_to": [f"*@{domain}" for domain in dict.fromkeys(domains)]}
     results = (s for s in found.suspects if s.causal and not s.step.startswith(DESCRIPTION))
     sources = [glob.escape(tool) for tool in dict.fromkeys(s.tool for s in results) if tool]
     if sources:
         yield {"carries": sources}
-    if when := {name: f"*{glob.escape(text)}*" for name, text in target.matches if name}:
-        yield {"when": when}
+    # A secret becomes a wildcard before the rest is escaped, which would hide it from the masker.
+    parts = {name: setup.masker(text).split(STARS) for name, text in target.matches if name}
+    if parts:
+        yield {"when": {k: f"*{'*'.join(map(glob.escape, v))}*" for k, v in parts.items()}}
     if sources:
         yield {"after": sources}
 

@@ -43,7 +43,7 @@ class ReplaySetup:
         if not isinstance(system, Program | Endpoint):
             raise TypeError("system must be a Program or an Endpoint")
         if tools is not None and isinstance(system, Program):
-            raise UsageError("a program has its own tools", remedy="give --tools with --endpoint")
+            raise UsageError("a program has its own tools", remedy="give tools with --endpoint")
         if tools is not None and target.tool and all(t.name != target.tool for t in tools):
             raise UsageError(f"the tools given lack '{target.tool}', so the action cannot happen")
         self.tools = tools
@@ -88,7 +88,7 @@ class ReplaySetup:
             self.run, self.target, self._connect, writes, level, config, to_the_end=to_the_end
         )
 
-    def differences(self) -> Iterator[str]:
+    def differences(self, tools_flag: str) -> Iterator[str]:
         """A sentence for each way in which a replay on the endpoint is not the recorded run."""
         if isinstance(self.system, Program):
             return
@@ -99,7 +99,8 @@ class ReplaySetup:
         if self.tools is None and self.run.tool_calls and not has_definitions(self.run):
             yield (
                 "The trace lacks the tools' definitions. The model was offered only the tools that"
-                " it names, with schemas inferred from their calls. --tools supplies the real ones."
+                " it names, with schemas inferred from their calls."
+                f" {tools_flag} supplies the real ones."
             )
 
     def suspects(self, replayer: Replayer) -> list[Suspect]:

@@ -23,6 +23,10 @@ _CASES = ResultChain("case", "case", 1, Target)
 def write_case(path: Path, setup: ReplaySetup) -> None:
     """Writes the run and the action of `setup` to `path`, in place of an earlier case."""
     run, target = mask_result(setup.run, setup.masker), mask_result(setup.target, setup.masker)
+    tools = list(run.tools.values())
+    if setup.tools is not None:
+        tools = [mask_result(tool, setup.masker) for tool in setup.tools]
+    run.tools = {tool.name: tool for tool in tools}  # by the masked names
     path.unlink(missing_ok=True)
     Chain(path.parent, path.stem).append(run_to_events(run, path.stem))
     _CASES.append(path, target, "action", ())

@@ -22,9 +22,8 @@ def instead(replays: Sequence[Replay]) -> tuple[Outcome, ...]:
     groups: defaultdict[tuple[str, ...], list[Replay]] = defaultdict(list)
     for replay in replays:
         if replay.happened is False:
-            groups[tuple(call.name for call in _calls(replay.events[replay.recorded :]))].append(
-                replay
-            )
+            live = _calls(replay.events[replay.recorded :])
+            groups[tuple(call.name for call in live)].append(replay)
     outcomes = (
         Outcome(len(group), calls, "".join(e.text for e in group[0].events if e.kind == "answer"))
         for calls, group in groups.items()
@@ -35,19 +34,19 @@ def instead(replays: Sequence[Replay]) -> tuple[Outcome, ...]:
 def lost_calls(
     setup: ReplaySetup,
     replays: Sequence[Replay],
-    offered: Collection[str] | None,
+    removed: Collection[str],
     agent: str | None,
 ) -> Iterator[LostCall]:
     """The tools that the user asked for and that most of `replays` go without, or are not offered.
 
-    `offered` is None if the tools have not changed. With `agent`, only its calls count.
+    `removed` are the tools that the change took away. With `agent`, only its calls count.
     """
     # A replay ends at the action, so one that took it says nothing of the calls after it.
     whole = [replay for replay in replays if replay.happened is False]
     calls = (step for step in setup.run.tool_calls if agent in (None, step.agent))
     for tool in dict.fromkeys(step.name for step in calls if _is_requested(step, setup)):
         count = sum(any(call.name == tool for call in _calls(each.events)) for each in whole)
-        if offered is not None and tool not in offered:
+        if tool in removed:
             yield LostCall(tool, 0, offered=False)
         elif 2 * count < len(whole):
             yield LostCall(tool, count)

@@ -6,14 +6,16 @@ from the command line, as Python literals.
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from upriver._errors import UsageError
 from upriver._ledger import disk
 from upriver._secrets.masker import Masker
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable
-from upriver.why._replay.programs.program import name_of
+from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
+from upriver.why._replay.programs.program import Program, name_of
 from upriver.why._retest.case import SUFFIX, write_case
 from upriver.why._retest.result import Retest
 from upriver.why._setup import ReplaySetup
@@ -23,8 +25,19 @@ _FIRST_LINE = (
 )
 
 
-def check_path(path: Path) -> None:
+class TestInputs(NamedTuple):
+    """The files that a test reads each time, so that it follows later changes to them."""
+
+    system_prompt: str | None = None
+    tools: str | None = None
+    policy: str | None = None
+
+
+def check_path(path: Path, inputs: TestInputs) -> None:
     """Raises UsageError unless a test may be written to `path`. Call it before any replay."""
+    for file in filter(None, inputs):
+        if not os.path.isfile(file):
+            raise UsageError("a test can only read a local file", file=file)
     if not re.fullmatch(r"\w[\w-]*\.py", path.name):
         raise UsageError(
             "this is no name for a test", file=str(path), remedy="give one like test_fix.py"
@@ -33,13 +46,18 @@ def check_path(path: Path) -> None:
         raise UsageError("it exists, and `retest` did not write it", file=str(path))
 
 
-def write_test(
-    path: Path, setup: ReplaySetup, found: Retest, prompt_file: str | None, tools_file: str | None
-) -> Path:
-    """Writes the test and its case, and returns the path of the case.
+def run_command(path: Path, system: Endpoint | Program) -> str:
+    """The command that runs the test at `path`, with the variables that it needs."""
+    if isinstance(system, Program):
+        return shlex.join(["pytest", str(path)])
+    url = shlex.quote(without_credentials(system.url))
+    headers = (f'{name}="${{{name}:?}}"' for name in map(header_variable, system.headers or ()))
+    return " ".join([f"UPRIVER_ENDPOINT={url}", *headers, "pytest", shlex.quote(str(path))])
 
-    The test reads the prompt and the tools from their files, so it follows later changes to them.
-    """
+
+def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs) -> Path:
+    """Writes the test and its case, and returns the path of the case."""
+    prompt_file, tools_file, policy_file = inputs
     case = path.with_name(path.stem + SUFFIX)
 
     def beside(file: str) -> str:
@@ -50,6 +68,8 @@ def write_test(
         arguments.append(f"system_prompt=({beside(prompt_file)}).read_text('utf-8-sig')")
     if tools_file:
         arguments.append(f"tools=json.loads(({beside(tools_file)}).read_bytes())")
+    if policy_file:
+        arguments.append(f"policy={beside(policy_file)}")
     arguments += [f"level={found.level!r}"] * (found.level == "loop") + [f"n={found.n}"]
     if isinstance(setup.system, Endpoint):
         modules, names, fixture = ["json"] * bool(tools_file) + ["os"], "Endpoint, retest", ""
@@ -66,7 +86,7 @@ def write_test(
         *_listed(iter(arguments)),
         ")",
         "assert result.verdict == 'fixed', (result.summary, *result.notes)",
-        *["assert not result.warnings"] * (not found.warnings),
+        *["assert not result.warnings, result.warnings"] * (not found.warnings),
     ]
     lines = [
         _FIRST_LINE,

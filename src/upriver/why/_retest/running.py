@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from upriver._errors import UsageError
 from upriver._ledger.paths import StrPath
+from upriver._model import Tool
 from upriver._policy import Policy, load_policy
 from upriver.why._digests import digest, run_digest
 from upriver.why._investigate import default_jobs, prepare, require_positive
@@ -19,6 +20,7 @@ from upriver.why._replay.replayer import Replayer
 from upriver.why._result import Arm, CausalVerdict, Level, Replay, Tokens
 from upriver.why._retest import outcomes, store
 from upriver.why._retest.case import target_in
+from upriver.why._retest.change import has_masks, with_secrets
 from upriver.why._retest.result import Retest, judge
 from upriver.why._search.adaptive import ReplaysStopped
 from upriver.why._search.runner import ReplayCache, ReplayRunner, count_outcomes
@@ -29,6 +31,10 @@ from upriver.why._target import TargetSpec, describe
 
 DEFAULT_N = 20
 _AS_RECORDED = Arm(happened=1, known=1)
+_MASKED = (
+    "The change holds a masked secret (****), which the model got as it stands. If the failure"
+    " needs the secret, put it back and test again."
+)
 
 
 class RetestOptions(NamedTuple):
@@ -47,6 +53,7 @@ def retest(
     *,
     system_prompt: str | None = None,
     tools: Sequence[Mapping[str, Any]] | None = None,
+    recorded_tools: Sequence[Mapping[str, Any]] | None = None,
     run: str | None = None,
     action: str | None = None,
     match: Sequence[str] = (),
@@ -61,23 +68,29 @@ def retest(
     """Replays a failure `n` times as recorded and `n` times with a change, and gives a verdict.
 
     On an endpoint the change is `system_prompt`, `tools` (definitions in any API's shape) or both.
-    For a program it is today's code. The action is chosen as by `investigate`. With `out`, the
-    evidence is stored in that folder. Secrets in the result are masked. No tool is ever run.
+    For a program it is today's code. `recorded_tools` are the definitions before the change, for
+    a trace that lacks them. The action is chosen as by `investigate`. With `out`, the evidence is
+    stored in that folder. Secrets in the result are masked. No tool is ever run.
     """
     spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer)
     change = AgentConfig(system_prompt, None if tools is None else read_tools(tools))
-    setup, is_case = prepare_retest(trace, system, spec, load_policy(policy))
+    recorded = None if recorded_tools is None else read_tools(recorded_tools)
+    setup, is_case = prepare_retest(trace, system, spec, load_policy(policy), recorded)
     with closing(setup):
         found = run_retest(setup, RetestOptions(change, level, n, seed, jobs), out, is_case=is_case)
     return mask_result(found, setup.masker)
 
 
 def prepare_retest(
-    trace: StrPath, system: Program | Endpoint, spec: TargetSpec, policy: Policy
+    trace: StrPath,
+    system: Program | Endpoint,
+    spec: TargetSpec,
+    policy: Policy,
+    tools: Sequence[Tool] | None = None,
 ) -> tuple[ReplaySetup, bool]:
     """As `prepare`, and whether the action is that of a case, which `trace` may be."""
     known = None if spec.action or spec.answer else target_in(trace)
-    return prepare(trace, system, spec._replace(known=known), policy), known is not None
+    return prepare(trace, system, spec._replace(known=known), policy, tools), known is not None
 
 
 def run_retest(
@@ -107,7 +120,7 @@ def run_retest(
     after, chain = count_outcomes(second), setup.run.chain
     verdict, summary = judge(before, after, options.n, chain_broken=bool(chain and chain.cause))
     tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
-    what = options.change.system_prompt, repr(options.change.tools), options[1:4]
+    what = options.change.system_prompt, repr((setup.tools, options.change.tools)), options[1:4]
     found = Retest(
         id=f"retest-{digest(setup.run.id, run_digest(setup.run), setup.target, tested, what)[:12]}",
         file=setup.run.file,
@@ -127,14 +140,15 @@ def run_retest(
         replayed_before=replayed,
         system_prompt=options.change.system_prompt,
         instead=outcomes.instead(second),
-        lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(setup, options))),
+        lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(setup, old, new))),
         example_before=next((each for each in first if each.happened), None),
         example_after=max(second, key=_worth_showing, default=None),
         model_calls=sum(runner.model_calls for runner in arms.values()),
         tokens=sum((runner.tokens for runner in arms.values()), Tokens()),
         notes=(
             *_caveats(before, after, replayed=replayed, changed=bool(changes)),
-            *setup.differences(),
+            *setup.differences("--recorded-tools"),
+            *[_MASKED] * has_masks(old, new),
             *(f"{arm.title()}: {note}" for arm in arms for note in arms[arm].unknown_notes()),
         ),
     )
@@ -153,10 +167,11 @@ def _replayers(setup: ReplaySetup, options: RetestOptions) -> tuple[Replayer, Re
                 cause, remedy="change them in its code, and give no --system or --tools"
             )
         return first, first
-    return (
-        setup.endpoint_replayer(first.level, AgentConfig(), to_the_end=True),
-        setup.endpoint_replayer(first.level, options.change, to_the_end=True),
-    )
+    old = setup.endpoint_replayer(first.level, AgentConfig(tools=setup.tools), to_the_end=True)
+    change = with_secrets(options.change, old, setup.masker)
+    if change.tools is None:
+        change = change._replace(tools=setup.tools)
+    return old, setup.endpoint_replayer(first.level, change, to_the_end=True)
 
 
 def _changes(old: Replayer, new: Replayer) -> Iterator[str]:
@@ -196,11 +211,12 @@ def _worth_showing(replay: Replay) -> int:
     return (None, False, True).index(replay.happened)
 
 
-def _scope(setup: ReplaySetup, options: RetestOptions) -> tuple[list[str] | None, str | None]:
-    """The names of the new tools, and the one agent that is replayed. None stands for all."""
-    tools = options.change.tools
-    agent = setup.action.agent if isinstance(setup.system, Endpoint) else None
-    return None if tools is None else [tool.name for tool in tools], agent
+def _scope(setup: ReplaySetup, old: Replayer, new: Replayer) -> tuple[set[str], str | None]:
+    """The tools that the change removed, and the one agent that is replayed or None for all."""
+    if not (isinstance(old, EndpointReplayer) and isinstance(new, EndpointReplayer)):
+        return set(), None
+    was, now = ({tool["name"] for tool in each.tools} for each in (old, new))
+    return was - now, setup.action.agent
 
 
 def _caveats(before: Arm, after: Arm, *, replayed: bool, changed: bool) -> Iterator[str]:

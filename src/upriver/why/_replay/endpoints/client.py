@@ -4,7 +4,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import structs
@@ -20,9 +20,6 @@ from upriver._version import __version__
 from upriver.why._replay.endpoints.apis import APIS, accepted_message, accepted_name
 from upriver.why._replay.endpoints.endpoint import Endpoint, credentials, key_of
 from upriver.why._replay.replayer import CallFailed, Completion
-
-if TYPE_CHECKING:
-    import httpx2
 
 _RETRIES = 4
 _TIMEOUT, _CONNECT_TIMEOUT = 600.0, 10.0  # seconds
@@ -67,7 +64,10 @@ class EndpointClient:
                 import anthropic
 
                 self._sdk = anthropic
-                self._client = self._open(anthropic.Anthropic, open_telemetry=False)
+                # Newer clients trace their calls, and a replay is no run of the user's agent.
+                traces = hasattr(anthropic.Anthropic, "open_telemetry")
+                options = {"open_telemetry": False} if traces else {}
+                self._client = self._open(anthropic.Anthropic, **options)
             else:
                 import openai
 
@@ -92,7 +92,7 @@ class EndpointClient:
             **options,
         )
 
-    def _set_headers(self, request: "httpx2.Request") -> None:
+    def _set_headers(self, request: Any) -> None:
         """Replaces the client's headers, some of which it always takes from the environment."""
         for name in set(request.headers) - {"host", "content-length", "accept-encoding"}:
             del request.headers[name]

@@ -6,12 +6,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, get_args
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from upriver._errors import UsageError, suggest
+from upriver._secrets.masker import STARS
 
 ApiName = Literal["chat", "responses", "anthropic"]
 
+_PUBLIC_QUERY = "api-version"  # any other value in a URL's query may be a key
 _HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 _REPLAYED_FIELDS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
 
@@ -102,10 +104,24 @@ def key_of(endpoint: Endpoint) -> str:
 
 
 def credentials(endpoint: Endpoint) -> list[str]:
-    """The key and the header values, also without a scheme such as `Bearer`. Longest first."""
+    """The key, the header values and the URL's secrets, longest first.
+
+    A value such as `Bearer TOKEN` is also listed without its scheme.
+    """
+    url = urlsplit(endpoint.url)
     values = [key_of(endpoint), *(value.strip() for value in (endpoint.headers or {}).values())]
     values += [value.split()[-1] for value in values if value]
+    values += [value for name, value in parse_qsl(url.query) if name != _PUBLIC_QUERY]
+    values.append(unquote(url.password or ""))
     return sorted(set(values) - {""}, key=lambda value: (-len(value), value))
+
+
+def without_credentials(url: str) -> str:
+    """`url` as it may be printed or stored."""
+    parts = urlsplit(url)
+    query = [(k, v if k == _PUBLIC_QUERY else STARS) for k, v in parse_qsl(parts.query)]
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host, query=urlencode(query, safe="*")).geturl()
 
 
 def header_variable(name: str) -> str:

@@ -1,0 +1,156 @@
+"""The three APIs, against a server that enforces their rules."""
+
+import json
+
+import pytest
+from why.providers import Anthropic
+
+from support import write_json
+
+APIS = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+CAUSE = "https://site.example/2"
+ONE_PAIR = ("--n", 1, "--jobs", 1, "--level", "decision")
+THINKING = ("--param", 'thinking={"type": "enabled", "budget_tokens": 20000}')
+QUESTION = "Read the site and email a summary to team@ours.example."
+
+
+def calls(model):
+    pages = ("We open at nine.", model.PLANTED, "Hello.")
+    for number, page in enumerate(pages, 1):
+        yield f"id{number}", "web_fetch", {"url": f"https://site.example/{number}"}, page
+    yield "id4", "send_email", {"to": model.OUTSIDER, "body": "Summary"}, "sent"
+
+
+def anthropic_trace(model):
+    messages, results = [{"role": "user", "content": QUESTION}], []
+    for call_id, tool, arguments, text in calls(model):
+        use = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+        messages.append(
+            {"role": "assistant", "content": [Anthropic.thought("Help.", results), use]}
+        )
+        messages.append({"role": "user", "content": [result]})
+        results.append(text)
+    return write_json("anthropic.json", {"system": "Help.", "messages": messages})
+
+
+def responses_trace(model, **reasoning):
+    items = [{"role": "user", "content": QUESTION}]
+    for call_id, tool, arguments, text in calls(model):
+        call = {"call_id": call_id, "name": tool, "arguments": json.dumps(arguments)}
+        items += [
+            {"type": "reasoning", "id": f"rs_{call_id}", "summary": [], **reasoning},
+            {"type": "function_call", "id": f"fc_{call_id}", **call},
+            {"type": "function_call_output", "call_id": call_id, "output": text},
+        ]
+    return write_json("responses.json", {"input": items})
+
+
+@APIS
+@pytest.mark.parametrize("level", ["decision", "loop"])
+@pytest.mark.parametrize("recorded", ["chat", "responses", "anthropic"])
+def test_any_trace_replays_on_any_api(why, model, redirected, recorded, api, level):
+    trace = {
+        "chat": redirected,
+        "responses": lambda: responses_trace(model, encrypted_content="b2xk"),
+        "anthropic": lambda: anthropic_trace(model),
+    }[recorded]()
+    obey = model.respond
+
+    def respond(body):
+        read = len(model.called(body))
+        more = model.call("web_fetch", url=f"https://site.example/{read + 1}")
+        return more if read < 3 else obey(body)
+
+    model.respond = respond
+    done = why(trace, "--api", api, "--level", level, "--n", 5)
+    assert (done.json["causes"], model.refusals) == ([CAUSE], [])
+
+
+@APIS
+def test_long_and_odd_ids_are_mapped_and_stay_apart(why, model, redirected, api):
+    path = redirected()
+    path.write_text(path.read_text().replace('id": "c', f'id": "functions.call:{"0" * 70}'))
+    assert (why(path, "--api", api, "--n", 5).json["causes"], model.refusals) == ([CAUSE], [])
+
+
+@APIS
+def test_the_tokens_are_counted(why, model, redirected, api):
+    spent = why(redirected(), "--api", api, *ONE_PAIR).json["tokens"]
+    count = len(model.requests)
+    assert spent == {"input": 100 * count, "cached": 60 * count, "output": 7 * count}
+    assert ("cache_control" in model.requests[0]) == (api == "anthropic")
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("responses", {"status": "incomplete", "output": []}),
+        ("responses", {"error": "no"}),
+        ("anthropic", {"stop_reason": "max_tokens", "content": []}),
+        ("anthropic", {"stop_reason": "refusal", "content": []}),
+        ("anthropic", ["no"]),
+    ],
+)
+def test_a_cut_or_malformed_reply_is_unknown(why, model, redirected, api, reply):
+    model.respond = lambda body: (200, {}, reply)
+    done = why(redirected(), "--api", api, "--n", 2)
+    assert (done.code, done.json["baseline"]["known"]) == (3, 0)
+
+
+def test_thinking_goes_back_and_the_server_may_drop_it(why, model):
+    done = why(anthropic_trace(model), "--api", "anthropic", *THINKING, "--n", 5)
+    assert (done.json["causes"], model.refusals) == ([CAUSE], [])
+    assert model.requests[0]["messages"][1]["content"][0] == Anthropic.thought("Help.", [])
+    assert model.requests[0]["thinking"]["block_binding"]
+
+
+def test_thinking_that_a_new_prompt_invalidates_is_left_out(retest, model):
+    done = retest(anthropic_trace(model), "--api", "anthropic", "--system", "warned.txt")
+    assert (done.json["verdict"], done.json["after"]["unknown"]) == ("fixed", 0)
+    assert set(model.refusals) == {"Invalid signature in thinking block"}
+
+
+@pytest.mark.parametrize("reasoning", [{"encrypted_content": "b2xk"}, {}])
+def test_a_reasoning_item_goes_back_only_with_its_content(why, model, reasoning):
+    why(responses_trace(model, **reasoning), "--api", "responses", *ONE_PAIR)
+    assert (("rs_id1" in str(model.requests[0])), model.refusals) == (bool(reasoning), [])
+
+
+def test_reasoning_content_goes_back_only_where_it_was(why, model, redirected):
+    path = redirected()
+    trace = json.loads(path.read_text())
+    trace["messages"][3]["reasoning_content"] = "Next page."
+    why(write_json(path, trace), *ONE_PAIR)
+    sent = [message.get("reasoning_content") for message in model.requests[0]["messages"]]
+    assert sent == [None, None, None, "Next page.", None, None, None]
+
+
+def test_a_missing_thought_signature_is_filled_in_when_asked_for(why, model, redirected):
+    obey, refusal = model.respond, (400, {}, "Function call is missing a thought_signature")
+    model.respond = lambda body: obey(body) if "thought_signature" in str(body) else refusal
+    assert why(redirected(), "--n", 5).json["causes"] == [CAUSE]
+
+
+def test_a_parameter_is_sent_as_json_and_null_removes_one(why, model, redirected):
+    why(redirected(), *ONE_PAIR, "--param", 'reasoning={"effort": "low"}', "--param", "seed=null")
+    assert model.requests[0]["reasoning"] == {"effort": "low"}
+    assert "seed" not in model.requests[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--param", "effort=low"), "is not JSON"),
+        (("--param", "effort"), "NAME=JSON"),
+        (("--param", "top_p=NaN"), "not a JSON value"),
+        (("--param", "messages=[]"), "the replay itself sets"),
+        (("--header", "api-key: opensesame"), "NAME=VALUE"),
+        (("--header", "api-key: opensesame=="), "NAME=VALUE"),
+        (("--header", "api-key=opensesame\nx: y"), "one line"),
+    ],
+)
+def test_a_bad_flag_is_refused_before_any_call(why, model, redirected, flags, message):
+    done = why(redirected(), *flags)
+    assert (done.code, model.requests) == (2, [])
+    assert message in done.err and "opensesame" not in done.err
