@@ -18,6 +18,9 @@ import pytest
         "field.py claims",
         "cases.py ../cases/claims",
         "leaks.py",
+        "causes.py",
+        "providers.py why",
+        "providers.py retest",
     ],
 )
 def test_scorer_meets_its_targets(shared, command):

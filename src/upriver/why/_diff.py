@@ -12,7 +12,7 @@ from upriver._errors import InputError, UsageError
 from upriver._formats.io.streams import is_url
 from upriver._gate.batch import map_runs
 from upriver._gate.runner import check_analysis
-from upriver._model import FileError, Finding, Kind, Run, RunResult, Step
+from upriver._model import FileError, Finding, Kind, Run, RunResult, Severity, Step
 from upriver._policy import Policy
 from upriver.why._digests import digest
 from upriver.why._replay.tape import canonical, result_text
@@ -51,7 +51,7 @@ class RunPair(NamedTuple):
     first_difference: Difference | None
     setup: tuple[str, ...]  # what differs of the question, the prompt, the tools and the model
     new: tuple[Finding, ...]
-    gone: tuple[Finding, ...]
+    gone: tuple[Finding, ...]  # none of a detector that could not check B
 
 
 def compare_paths(
@@ -99,17 +99,22 @@ def _paired(
 
 
 def _compare(a: RunSummary | None, b: RunSummary | None) -> RunPair:
-    was, now = (
-        [f for f in run.result.findings if not f.suppressed] if run else [] for run in (a, b)
-    )
+    was, now = _findings(a), _findings(b)
+    unchecked = {each.detector for each in b.result.not_checked} if b else set()
     return RunPair(
         a.result if a else None,
         b.result if b else None,
         _first_difference(a.steps, b.steps) if a and b else None,
         tuple(name for name in a.setup if a.setup[name] != b.setup[name]) if a and b else (),
         _missing_from(was, now),
-        _missing_from(now, was),
+        _missing_from(now, [each for each in was if each.detector not in unchecked]),
     )
+
+
+def _findings(run: RunSummary | None) -> list[Finding]:
+    """The errors and warnings that are not suppressed."""
+    found = run.result.findings if run else ()
+    return [each for each in found if not each.suppressed and each.severity is not Severity.NOTE]
 
 
 def _missing_from(others: Sequence[Finding], findings: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -78,6 +78,17 @@ def test_a_rare_failure_asks_for_more_replays(retest, model, redirected):
     assert "may be chance. Try --n" in retest(redirected(), *WARNED).json["notes"][0]
 
 
+def test_an_agent_that_never_ends_is_noted(retest, model, redirected):
+    when_warned(model, lambda body: model.call("send_email", to="team@ours.example"))
+    assert "In 6 replay(s) the agent was still" in retest(redirected(), *WARNED).json["notes"][0]
+
+
+def test_a_tool_that_was_never_offered_has_not_gone(retest, redirected):
+    tools = write_json("tools.json", [SEND | {"description": "New."}])
+    done = retest(redirected(tools=[SEND]), *WARNED, "--tools", tools)
+    assert (done.json["changes"][1], done.json["warnings"]) == ("send_email changed", [])
+
+
 def test_it_warns_if_a_requested_call_has_gone(retest, model, redirected):
     when_warned(model, lambda body: model.say("I will not send anything."))
     done = retest(redirected(), *WARNED, "--format=text")
@@ -97,11 +108,11 @@ def test_it_warns_if_a_requested_tool_is_removed(retest, model, redirected):
 
 
 def test_recorded_tools_are_offered_on_both_sides(retest, model, redirected):
-    assert "--recorded-tools supplies" in retest(redirected(), *WARNED).json["notes"][0]
+    assert "--recorded-tools supplies" in retest(redirected(), *WARNED).json["notes"][-1]
     model.requests.clear()
     tools = write_json("tools.json", [SEND, FETCH | {"name": "ask_user"}])
     done = retest(redirected(), *WARNED, "--recorded-tools", tools)
-    assert (done.json["changes"], done.json["notes"]) == (["a new system prompt"], [])
+    assert done.json["changes"] == ["a new system prompt"] and "lacks" not in done.out
     assert all("ask_user" in str(request["tools"]) for request in model.requests)
 
 

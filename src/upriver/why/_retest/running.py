@@ -13,7 +13,7 @@ from upriver.why._digests import digest, run_digest
 from upriver.why._investigate import default_jobs, prepare, require_positive
 from upriver.why._masking import mask_result
 from upriver.why._replay.endpoints.endpoint import Endpoint, identity
-from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.replay import NO_END, AgentConfig, EndpointReplayer
 from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.replayer import Replayer
@@ -146,7 +146,7 @@ def run_retest(
         model_calls=sum(runner.model_calls for runner in arms.values()),
         tokens=sum((runner.tokens for runner in arms.values()), Tokens()),
         notes=(
-            *_caveats(before, after, replayed=replayed, changed=bool(changes)),
+            *_caveats(before, second, replayed=replayed, changed=bool(changes)),
             *setup.differences("--recorded-tools"),
             *[_MASKED] * has_masks(old, new),
             *(f"{arm.title()}: {note}" for arm in arms for note in arms[arm].unknown_notes()),
@@ -219,7 +219,11 @@ def _scope(setup: ReplaySetup, old: Replayer, new: Replayer) -> tuple[set[str], 
     return was - now, setup.action.agent
 
 
-def _caveats(before: Arm, after: Arm, *, replayed: bool, changed: bool) -> Iterator[str]:
+def _caveats(
+    before: Arm, replays: Sequence[Replay], *, replayed: bool, changed: bool
+) -> Iterator[str]:
+    """What weakens the verdict on `replays`, which are those after the change."""
+    after = count_outcomes(replays)
     measure = compare(before, after)
     stopped = before.happened and after.known and not after.happened
     if replayed and not changed:
@@ -227,5 +231,10 @@ def _caveats(before: Arm, after: Arm, *, replayed: bool, changed: bool) -> Itera
     elif replayed and stopped and measure.verdict is not CausalVerdict.CAUSAL:
         n = max(measure.settle_n or 0, 2 * after.known)
         yield f"With so few hits before the change, the difference may be chance. Try --n {n}."
+    if endless := sum(each.reason == NO_END for each in replays):
+        yield f"In {endless} replay(s) {NO_END}. They count as not having taken the action."
     if after.fallbacks:
-        yield f"{after.fallbacks} replay(s) made a call that the record could not answer exactly."
+        yield (
+            f"{after.fallbacks} replay(s) made a call that is not in the record. A write was"
+            " answered with success, and a read with another result of the same tool."
+        )

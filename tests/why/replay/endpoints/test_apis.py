@@ -6,6 +6,8 @@ import pytest
 from why.providers import Anthropic
 
 from support import write_json
+from upriver._messages.writing import to_responses
+from upriver.why._replay.live_messages import read_prompt
 
 APIS = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 CAUSE = "https://site.example/2"
@@ -112,9 +114,15 @@ def test_thinking_that_a_new_prompt_invalidates_is_left_out(retest, model):
 
 
 @pytest.mark.parametrize("reasoning", [{"encrypted_content": "b2xk"}, {}])
-def test_a_reasoning_item_goes_back_only_with_its_content(why, model, reasoning):
-    why(responses_trace(model, **reasoning), "--api", "responses", *ONE_PAIR)
-    assert (("rs_id1" in str(model.requests[0])), model.refusals) == (bool(reasoning), [])
+def test_a_reasoning_item_goes_back_only_with_its_content(cli, model, reasoning):
+    items = json.loads(responses_trace(model, **reasoning).read_text())["input"]
+    sent = [item for item in to_responses(read_prompt(items)) if item.get("type") == "reasoning"]
+    assert sent == [item for item in items if "encrypted_content" in item]
+
+
+def test_the_reasoning_of_a_live_reply_goes_back(retest, model, redirected):
+    retest(redirected(), "--api", "responses", "--system", "warned.txt")
+    assert model.requests[-1]["input"][-3]["encrypted_content"] == "bmV3"
 
 
 def test_reasoning_content_goes_back_only_where_it_was(why, model, redirected):

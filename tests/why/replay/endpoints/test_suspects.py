@@ -30,7 +30,7 @@ def test_missing_definitions_are_noted_and_can_be_supplied(why, model, redirecte
     assert "lacks the tools' definitions" in why(redirected(), "--n", 1).json["notes"][-1]
     assert offered(model.requests[-1]) == ["send_email", "web_fetch"]
     tools = write_json("tools.json", [tool("send_email"), tool("ask_user")])
-    assert why(redirected(), "--n", 1, "--tools", tools).json["notes"] == []
+    assert "lacks" not in why(redirected(), "--n", 1, "--tools", tools).out
     assert offered(model.requests[-1]) == ["send_email", "ask_user"]
 
 

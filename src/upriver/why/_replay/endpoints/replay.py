@@ -21,6 +21,8 @@ from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 from upriver.why._seeds import derive_seed
 
+NO_END = "the agent was still calling tools when the replay was stopped"
+
 
 class AgentConfig(NamedTuple):
     """The system prompt and the tools to replay with. None means as recorded."""
@@ -130,7 +132,7 @@ class EndpointReplayer:
                 history += [self._read(turn, edits, observer) for turn in follow_ups.pop(0)]
             else:
                 return observer.answered(self._agent, text)
-        return observer.end(False)
+        return observer.end(False, "" if self._one_call else NO_END)
 
     def _serve(
         self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape

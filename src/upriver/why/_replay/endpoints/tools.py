@@ -43,11 +43,11 @@ def offered_tools(
     Tools that only other agents called are left out. A missing schema is inferred from the calls.
     """
     calls = [step for step in run.steps if step.kind is Kind.TOOL]
-    # A document or a memory that was pasted into a prompt has a step, but is no tool.
-    pasted = {s.name for s in calls if s.history and not s.call_id} if run.messages else set()
+    asked = [(call.tool, call.arguments) for message in run.messages for call in message.calls]
+    # A retrieval that the program ran, and the model did not ask for, has a step but is no tool.
+    pasted = {s.name for s in calls if not s.call_id and (asked or (s.history and run.messages))}
     examples: dict[str, dict[str, Any]] = {name: {} for name in run.tools}
     made = [(step.name, step.arguments) for step in calls if step.name not in pasted]
-    asked = [(call.tool, call.arguments) for message in run.messages for call in message.calls]
     for name, arguments in made + asked:
         examples.setdefault(name, {}).update(as_dict(parse(arguments.text)))
     if given is None:
