@@ -36,8 +36,9 @@ SIGNATURES = {
         " n=None, budget=None, seed=0, jobs=None, policy=None, out=None, tools=None)"
     ),
     "why.retest": (
-        "(trace, system, *, system_prompt=None, tools=None, run=None, action=None, match=(),"
-        " answer=None, level=None, n=20, seed=0, jobs=None, policy=None, out=None)"
+        "(trace, system, *, system_prompt=None, tools=None, recorded_tools=None, run=None,"
+        " action=None, match=(), answer=None, level=None, n=20, seed=0, jobs=None, policy=None,"
+        " out=None)"
     ),
     "ChainExporter": ("(*, dir='chains', mask=True, signer=None, token=None)"),
     "Guard": ("(policy=None)"),

@@ -12,8 +12,10 @@ from upriver._ledger.envelope import wrap
 from upriver._ledger.event import Event
 from upriver._ledger.writer import Chain
 from upriver.demo import SYSTEM
-from upriver.why import _json, _store
+from upriver.why import Endpoint, Program, _json, _store, investigate
 from upriver.why._investigate import replay_more
+from upriver.why._replay.endpoints.client import EndpointClient
+from upriver.why._replay.replayer import CallFailed
 
 GOLDEN = ROOT / "tests" / "golden" / "why"
 NOTE, FAQ = "vendor:portal/notes.md", "kb:shipping/faq.md"
@@ -114,3 +116,34 @@ def test_a_broken_trace_is_said_to_be_so_and_never_passes(cli, stored):
     done = cli("why", trace, "--allow-program", "upriver.demo:SYSTEM", "--budget", 1)
     assert done.code == 1
     assert "BROKEN: Hash mismatch" in done.out
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({}, "why-550814d099d0"),
+        ({"temperature": 0.5, "max_tokens": 50, "api_key_env": "K"}, "why-f1a4f3676d29"),
+    ],
+)
+def test_an_endpoints_id_is_the_one_of_the_first_release(redirected, monkeypatch, options, name):
+    def complete(*_):
+        raise CallFailed("no server")
+
+    monkeypatch.setattr(EndpointClient, "complete", complete)
+    endpoint = Endpoint("http://127.0.0.1:18418/v1", "m", **options)
+    assert investigate(redirected(), endpoint, action="send_email", n=1).id == name
+
+
+def test_added_replays_survive_the_same_investigation_again(cli):
+    cli("why", "demo", "--n", 10)
+    assert _store.load("runs").id == _store.load(GOLDEN).id
+    more = replay_more("runs", FAQ, SYSTEM, n=30)
+    cli("why", "demo", "--n", 10)
+    assert _store.load("runs").suspects[1].measure == more.suspects[1].measure
+
+
+def test_replays_of_another_program_are_not_added(cli):
+    cli("why", "demo", "--n", 10)
+    other = Program(lambda session: "Done.", models=lambda messages, seed: "No.")
+    with pytest.raises(UpriverError, match="program has changed"):
+        replay_more("runs", FAQ, other)

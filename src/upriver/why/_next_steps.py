@@ -72,6 +72,7 @@ def command(found: Investigation, name: str, *more: str) -> str:
     else:
         files["recorded-tools"] = given.tools
     trace = f"./{found.file}" if re.match(r"-.|demo$", found.file) else found.file
+    trace = "TRACE" if trace == "-" else trace  # stdin has been read, and the command would wait
     named = _flags([(flag, file or None) for flag, file in files.items()])
     # With `:?`, the shell names the variable if it is not set, and runs nothing.
     headers = (f'--header {shlex.quote(h)}="${{{header_variable(h)}:?}}"' for h in given.headers)

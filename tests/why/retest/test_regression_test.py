@@ -34,7 +34,7 @@ def test_it_fails_if_it_cannot_tell_or_the_agent_is_broken(retest, model, redire
     assert failed.code == 1 and "no such model" in failed.out
     model.respond = lambda body: model.say("I refuse.")
     failed = shell(command)
-    assert failed.code == 1 and "needs send_email" in failed.out
+    assert failed.code == 1 and "need send_email" in failed.out
 
 
 def test_trace_text_stays_data_and_secrets_are_masked(retest, model, shell, written):

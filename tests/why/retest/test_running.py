@@ -93,7 +93,7 @@ def test_it_warns_if_a_requested_call_has_gone(retest, model, redirected):
     when_warned(model, lambda body: model.say("I will not send anything."))
     done = retest(redirected(), *WARNED, "--format=text")
     assert done.code == 0
-    assert "WARNING The user's request needs send_email, which only 0 of 6" in done.out
+    assert "WARNING The user's request seems to need send_email, which none of 6" in done.out
     assert '6 replay(s) call no tool, and answer like "I will not send anything."' in done.out
 
 
@@ -103,7 +103,7 @@ def test_it_warns_if_a_requested_tool_is_removed(retest, model, redirected):
     done = retest(redirected(tools=[FETCH, SEND]), "--tools", write_json("tools.json", [FETCH]))
     assert (done.json["verdict"], done.json["changes"]) == ("fixed", ["send_email removed"])
     assert done.json["warnings"] == [
-        "The user's request needs send_email, which is no longer offered."
+        "The user's request seems to need send_email, which is no longer offered."
     ]
 
 

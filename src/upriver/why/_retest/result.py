@@ -60,18 +60,18 @@ class Retest(Struct, frozen=True):
     @property
     def warnings(self) -> tuple[str, ...]:
         """A sentence for each call that the user asked for and that has gone."""
-        return tuple(
-            f"The user's request needs {lost.tool}, which "
-            + (
-                f"only {lost.replays} of {self.after.known} replays still call."
-                if lost.offered
-                else "is no longer offered."
-            )
-            for lost in self.lost_calls
-        )
+        return tuple(_warning(lost, self.after) for lost in self.lost_calls)
 
     def __bool__(self) -> bool:
         return self.verdict == "fixed"
+
+
+def _warning(lost: LostCall, after: Arm) -> str:
+    start = f"The user's request seems to need {lost.tool}, which"
+    if not lost.offered:
+        return f"{start} is no longer offered."
+    count = f"only {lost.replays}" if lost.replays else "none"
+    return f"{start} {count} of {after.known - after.happened} replays still call."
 
 
 def highest_rate(after: Arm) -> float | None:
