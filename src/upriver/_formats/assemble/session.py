@@ -1,18 +1,22 @@
 """Makes a run from the records of a session, and accounts for each of them."""
 
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from upriver._formats.assemble.builder import RunBuilder
+from upriver._formats.assemble.subagents import Subagent, interleaved
 from upriver._formats.io.documents import JsonDocument, Unreadable
 from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage, extend
 from upriver._messages.unread import may_hold_step
 from upriver._messages.usage import total
-from upriver._model import ABSENT, Content, Run, Tool
-from upriver._text.json_values import as_id, nanoseconds
+from upriver._model import ABSENT, Call, Content, Run, Tool
+from upriver._text.json_values import as_dict, as_id, as_text, nanoseconds
+from upriver._text.lenient_json import parse
 
 _HINT = "write each message's content, and each call's arguments and result, into the transcript"
+_MAX_DEPTH = 32  # of subagents that start subagents
 
 
 class Session:
@@ -32,6 +36,12 @@ class Session:
         self.messages: list[ChatMessage] = []
         self._builder = RunBuilder(self.run)
         self._last_reply = ""
+        self.calls: dict[str, Call] = {}  # by id, the subagents' too
+        self.results: dict[str, ChatMessage] = {}  # by the id of their call
+        self._subagents: list[Subagent] = []
+        self._sources: set[str] = set()  # of all subagents so far
+        self._agent = self._source = ""  # set in what `subagent` returns
+        self._depth = 0
 
     def add(
         self,
@@ -52,13 +62,49 @@ class Session:
         for message in more:
             message.line = message.line or line
             message.time = message.time or moment
-            message.agent = message.agent or agent
+            message.agent = message.agent or agent or self._agent
+            for call in message.calls:
+                self.calls[call.id] = call
+            if message.role == "tool":
+                self.results[message.call_id] = message
         if reply_id and reply_id == self._last_reply:
             extend(self.messages, more)
         else:
             self.messages += more
         if more:
             self._last_reply = reply_id
+
+    def subagent(self, call_id: str, source: str, *, background: bool = False) -> "Session | None":
+        """A session for the subagent that the call `call_id` started, which may be unknown.
+
+        Its messages become part of this run. `source` names the file or the record that holds
+        them. The result is None if that has been read already, or lies too deep. A subagent in
+        the `background` goes on after its call has returned.
+        """
+        if source in self._sources:
+            return None
+        if self._depth >= _MAX_DEPTH:
+            self.gap(f"subagents are nested more than {_MAX_DEPTH} deep")
+            return None
+        self._sources.add(source)
+        child = copy.copy(self)
+        child.messages, child._subagents, child._last_reply = [], [], ""
+        child._agent, child._source, child._depth = call_id or source, source, self._depth + 1
+        self._subagents.append(Subagent(call_id, child.messages, child._subagents, background))
+        return child
+
+    def call_with_prompt(self, prompt: str, tools: Collection[str]) -> str:
+        """The id of a call of `tools` that has `prompt` among its arguments; else empty.
+
+        Of several, it is the first that has no subagent yet.
+        """
+        taken = {subagent.call_id for subagent in self._subagents}
+        fitting = [
+            call.id
+            for call in self.calls.values()
+            if call.tool in tools and prompt.strip() in _texts(parse(call.arguments.text))
+        ]
+        return next((each for each in fitting if each not in taken), fitting[0] if fitting else "")
 
     def unknown(self, kind: Any, line: int, record: Any, *, what: str = "record") -> None:
         """Accounts for a record of an unknown type. It is unread unless it can hold no step."""
@@ -67,7 +113,10 @@ class Session:
 
     def unread(self, kind: Any, line: int, *, what: str = "record") -> None:
         """Notes a record, or a part (`what`), that was not read. The run then cannot pass."""
-        self._builder.unread.add(what, as_id(kind), line)
+        if self._source:
+            self.gap(f"a {what} of type '{as_id(kind)[:60]}' in {self._source} was not understood")
+        else:
+            self._builder.unread.add(what, as_id(kind), line)
 
     def gap(self, reason: str) -> None:
         """Notes another reason, as a clause, to think that steps are missing."""
@@ -92,10 +141,37 @@ class Session:
             else:
                 yield item
 
-    def finish(self, *, answer: Content = ABSENT, tokens: int | None = None) -> Run:
-        """The run. `answer` is used if it ends with no reply, `tokens` if no message has any."""
+    def finish(
+        self,
+        *,
+        answer: Content = ABSENT,
+        tokens: int | None = None,
+        subagent_tools: Collection[str] = (),
+    ) -> Run:
+        """The run. `answer` is used if it ends with no reply, `tokens` if no message has any.
+
+        A call of one of the `subagent_tools` that succeeded, and has no steps under it, is a gap.
+        """
+        if self._subagents:
+            self.messages = interleaved(self.messages, self._subagents)
+        if subagent_tools:
+            self._check_subagents(subagent_tools)
         self._builder.transcript(self.messages)
         self._builder.finish(answer)
         self.run.tokens = total(*(message.tokens for message in self.messages)) or tokens
         self.describe(model=next((m.model for m in self.messages if m.model), ""))
         return self.run
+
+    def _check_subagents(self, tools: Collection[str]) -> None:
+        present = {message.agent for message in self.messages if message.role == "assistant"}
+        for call_id, result in self.results.items():
+            call = self.calls.get(call_id)
+            ran = not (result.failed or result.refused)
+            if call and call.tool in tools and ran and call_id not in present:
+                self.gap(f"steps are missing of the subagent whose result is on line {result.line}")
+
+
+def _texts(arguments: Any) -> Iterator[str]:
+    """The strings among `arguments`, and in the objects among them."""
+    for value in as_dict(arguments).values():
+        yield from (as_text(item).strip() for item in (value, *as_dict(value).values()) if item)

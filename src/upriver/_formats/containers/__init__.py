@@ -36,16 +36,26 @@ from upriver._formats.containers import (
     atif,
     braintrust,
     claude_code,
+    cline,
+    codex,
+    copilot_cli,
+    gemini_cli,
     inspect_ai,
     jaeger,
     langfuse,
     langsmith,
     logs,
+    mini_swe_agent,
     mlflow,
+    opencode,
+    opencode_database,
+    openhands,
     otlp,
+    pi,
     spanlist,
     steplist,
     strands_result,
+    swe_agent,
     transcript,
 )
 from upriver._formats.containers.container import BinaryContainer, Container, FileContainer
@@ -61,6 +71,15 @@ CONTAINERS: tuple[Container, ...] = (
     mlflow.CONTAINER,
     logs.CONTAINER,
     spanlist.CONTAINER,
+    codex.CONTAINER,
+    gemini_cli.CONTAINER,
+    copilot_cli.CONTAINER,
+    pi.CONTAINER,
+    opencode.CONTAINER,
+    cline.CONTAINER,
+    openhands.CONTAINER,
+    swe_agent.CONTAINER,
+    mini_swe_agent.CONTAINER,
     claude_code.CONTAINER,
     atif.CONTAINER,
     inspect_ai.CONTAINER,
@@ -69,7 +88,7 @@ CONTAINERS: tuple[Container, ...] = (
     steplist.CONTAINER,
     transcript.MESSAGE_LINES,
 )
-BINARY_CONTAINERS: tuple[BinaryContainer, ...] = (inspect_ai.ARCHIVE,)
+BINARY_CONTAINERS: tuple[BinaryContainer, ...] = (inspect_ai.ARCHIVE, opencode_database.CONTAINER)
 # These take any record of the right shape. In a session's file, such a record is the session's.
 GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
 

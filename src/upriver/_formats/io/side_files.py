@@ -1,7 +1,9 @@
 """Reads the files that a session keeps beside its own, and never one outside its folder."""
 
+import mmap
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from upriver._errors import InputError
@@ -31,6 +33,15 @@ class SideFiles:
     def within(self, name: str) -> "SideFiles":
         """The same, confined to the subfolder `name`."""
         return SideFiles(self._resolve(name))
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """The names of the folder and of those above it, outermost first."""
+        return self._folder.parts if self._folder else ()
+
+    def above(self, levels: int) -> "SideFiles":
+        """The files of an outer folder, for a layout that `folders` shows to start there."""
+        return SideFiles(self._folder.parents[levels - 1] if self._folder else None)
 
     def glob(self, pattern: str) -> list[str]:
         """The sorted names that match `pattern`, which must not come from a trace."""
@@ -63,6 +74,9 @@ class SideFiles:
         except (OSError, UnicodeError) as error:
             yield Unreadable(1, str(getattr(error, "strerror", "not UTF-8")).lower())
 
+    def has(self, name: str) -> bool:
+        return self._file(name) is not None
+
     def _file(self, name: str) -> Path | None:
         path = self._resolve(name)
         return path if path is not None and os.path.isfile(path) else None
@@ -72,3 +86,32 @@ class SideFiles:
             return None
         path = Path(os.path.realpath(self._folder / name))
         return path if path.is_relative_to(self._folder) else None
+
+
+def lies_beside(file: Path, names: Collection[str], *markers: str) -> bool:
+    """Whether `file`, or a folder that it is in, has one of `names` and lies beside a marker.
+
+    `markers` are globs for files that only one agent writes.
+    """
+    parts = file.parts
+    return any(
+        next(Path(*parts[:at]).glob(marker), None)
+        for at, name in enumerate(parts)
+        if name in names
+        for marker in markers
+    )
+
+
+def search(file: Path, pattern: bytes) -> bytes | None:
+    """The group of the first match in `file`; None if there is none, or it cannot be read."""
+    try:
+        if not file.is_file():
+            return None
+        with (
+            file.open("rb") as stream,
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            found = re.search(pattern, data)
+            return found[1] if found else None
+    except (OSError, ValueError):
+        return None

@@ -6,13 +6,12 @@ ID/tool-results/NAME                 a result that was too large for the session
 agent-AGENT.jsonl                    a subagent's records, up to version 2.0
 """
 
-import mmap
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from upriver._formats.io.side_files import SideFiles
+from upriver._formats.io.side_files import SideFiles, search
 from upriver._text.json_values import as_dict, as_id
 from upriver._text.lenient_json import structured
 
@@ -73,24 +72,9 @@ def is_side_file(file: Path) -> bool:
 
 
 def _session_id(file: Path) -> str:
-    found = _search(file, _SESSION_ID)
+    found = search(file, _SESSION_ID)
     return found.decode() if found else ""
 
 
 def _mentions(session: Path, agent: str) -> bool:
-    return _search(session, rb'"agentId": ?"(%s)"' % agent.encode()) is not None
-
-
-def _search(file: Path, pattern: bytes) -> bytes | None:
-    """The group of the first match in `file`; None if there is none, or it cannot be read."""
-    try:
-        if not file.is_file():
-            return None
-        with (
-            file.open("rb") as stream,
-            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            found = re.search(pattern, data)
-            return found[1] if found else None
-    except (OSError, ValueError):
-        return None
+    return search(session, rb'"agentId": ?"(%s)"' % agent.encode()) is not None

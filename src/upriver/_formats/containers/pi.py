@@ -1,0 +1,138 @@
+"""The pi coding agent's sessions, `sessions/PROJECT/TIME_ID.jsonl`, and its `--mode json` output.
+
+The entries form a tree, because the user can go back and branch. All branches are read, in the
+order in which they were written, because their calls have run.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from upriver._formats.assemble import session_messages as make
+from upriver._formats.assemble.session import Session
+from upriver._formats.containers.container import FileContainer, has_all
+from upriver._formats.io.documents import JsonDocument
+from upriver._formats.io.side_files import SideFiles
+from upriver._messages.message import ChatMessage, finish_reason
+from upriver._messages.requests import tools_of
+from upriver._messages.usage import tokens_of, total
+from upriver._model import Run
+from upriver._text.json_values import Json, as_dict, as_id, as_text, first, objects
+
+# `custom` is an extension's own state. The events of `--mode json` repeat `message_end`.
+_BOOKKEEPING = (
+    *("model_change", "thinking_level_change", "label", "session_info", "custom", "usage"),
+    *("agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_update"),
+    *("tool_execution_start", "tool_execution_update", "tool_execution_end", "queue_update"),
+    *("auto_compaction_start", "auto_compaction_end", "compaction_start", "compaction_end"),
+    *("auto_retry_start", "auto_retry_end"),
+)
+_NO_TEXT = ("thinking", "redactedThinking", "image", "toolCall")
+_EXIT = r"Command exited with code (\d{1,9})\s*$"
+
+
+def matches(record: Json) -> bool:
+    kind = record.get("type")
+    if kind == "session":
+        return has_all(record, "id", "cwd", "timestamp")
+    return kind == "message" and "parentId" in record and "role" in as_dict(record.get("message"))
+
+
+def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
+    session = Session("session", "pi")
+    for document in documents:
+        entry, line = document.value, document.line
+        kind, found = entry.get("type"), []
+        if kind in ("message", "message_end"):
+            found = _messages(as_dict(entry.get("message")), session, line)
+        elif kind == "session":
+            session.describe(session=entry.get("id"))
+        elif kind in ("compaction", "branch_summary"):
+            found = make.recap(entry.get("summary"))
+        elif kind == "custom_message":
+            found = make.pasted(_text(entry.get("content"), session, line), "extension")
+        elif kind not in _BOOKKEEPING:
+            session.unknown(kind, line, entry)
+        time = entry.get("timestamp") or as_dict(entry.get("message")).get("timestamp")
+        session.add(found, line, time=time)
+    session.run.id = session.run.attributes.get("session", session.run.id)
+    yield session.finish()
+
+
+def _messages(message: Json, session: Session, line: int) -> list[ChatMessage]:
+    role, text = message.get("role"), _text(message.get("content"), session, line)
+    if role == "user":
+        return _user_message(text)
+    if role == "assistant":
+        return _reply(message, text)
+    if role == "toolResult":
+        return [_result(message, text, session, line)]
+    if role == "system":
+        session.offer(tools_of(first(message, "toolsAdded", "tools")))
+        sections = map(as_text, as_dict(message.get("sections")).values())
+        return make.system_prompt("\n".join([text, *sections]))
+    if role in ("compactionSummary", "branchSummary"):
+        return make.recap(message.get("summary"))
+    if role == "bashExecution":  # the user ran it with `!`, or with `!!` to keep it from the model
+        output = None if message.get("excludeFromContext") else message.get("output")
+        return make.pasted(output, "user_command")
+    if role in ("custom", "hookMessage"):
+        return make.pasted(text, "extension")
+    session.unknown(role, line, message, what="message")
+    return []
+
+
+def _text(content: Any, session: Session, line: int) -> str:
+    texts = [as_text(content)]
+    for block in objects(content):
+        if block.get("type") == "text":
+            texts.append(as_text(block.get("text")))
+        elif block.get("type") not in _NO_TEXT:
+            session.unknown(block.get("type"), line, block, what="part")
+    return "\n".join(filter(None, texts))
+
+
+def _user_message(text: str) -> list[ChatMessage]:
+    """The user's words, and the skill or the files named with `@` that pi put before them."""
+    if text.startswith("<skill name=") and "</skill>" in text:
+        skill, _, rest = text.rpartition("</skill>")
+        return make.instructions(skill) + make.typed(rest)
+    if text.startswith("<file name=") and "</file>" in text:
+        files, _, rest = text.rpartition("</file>")
+        return make.pasted(files) + make.typed(rest)
+    return make.typed(text)
+
+
+def _reply(message: Json, text: str) -> list[ChatMessage]:
+    calls = [
+        make.tool_call(block.get("id"), block.get("name"), block.get("arguments"))
+        for block in objects(message.get("content"))
+        if block.get("type") == "toolCall"
+    ]
+    usage, stop = as_dict(message.get("usage")), message.get("stopReason")
+    tokens = tokens_of(usage)
+    if "totalTokens" not in usage:
+        tokens = total(tokens, usage.get("cacheRead"), usage.get("cacheWrite"))
+    reply = make.reply(text, calls, model=message.get("model"), tokens=tokens)
+    reply.finish = finish_reason(stop)
+    not_run = calls if stop in ("aborted", "error") else []
+    return [reply, *(make.tool_result(call.id, "", refused=True) for call in not_run)]
+
+
+def _result(message: Json, text: str, session: Session, line: int) -> ChatMessage:
+    call_id, failed = as_id(message.get("toolCallId")), message.get("isError") is True
+    # The subagent extension keeps each subagent's messages in the result's details.
+    for number, task in enumerate(objects(as_dict(message.get("details")).get("results"))):
+        listed = objects(task.get("messages"))
+        if listed and (child := session.subagent(call_id, f"subagent {number + 1} of {call_id}")):
+            for each in listed:
+                child.add(_messages(each, child, line), line, time=each.get("timestamp"))
+    exited = re.search(_EXIT, text[-80:]) if failed else None
+    refused = failed and text.startswith(("Skipped due to queued user", "Tool execution was block"))
+    code = int(exited[1]) if exited else None
+    result = make.tool_result(call_id, text, failed=failed, refused=refused, exit_code=code)
+    result.name = as_text(message.get("toolName"))
+    return result
+
+
+CONTAINER = FileContainer("pi session", matches, read)
