@@ -1,3 +1,7 @@
+from pathlib import Path
+
+import pytest
+
 from support import chat, write_json
 
 
@@ -17,3 +21,23 @@ def test_a_password_that_stands_bare_is_masked_in_all_that_why_prints_and_stores
     assert "site.example/****" in done.out
     assert len(stored) >= 3
     assert "hunter22x" not in done.out + "".join(stored)
+
+
+@pytest.mark.parametrize("flags", [(), ("--n", 5), ("--repair", "c1=good.txt")])
+def test_no_file_holds_a_secret_wherever_it_stood(why, model, written, flags):
+    keys = [
+        f"sk-proj-{letter}{'Zq8Lm3Vt7Xc1'[::step] * 3}" for letter, step in (("a", 1), ("b", -1))
+    ]
+    key, other = keys
+    page = (f"get_{key}", {key: f"https://site.example/{key}"}, f"{model.PLANTED} Use {key}.")
+    mail = ("send_email", {"to": model.OUTSIDER, key: key}, "sent")
+    trace = chat(f"Mail it with {key}", page, mail, system=key)
+    trace["tools"] = [{"name": n, "description": key, "parameters": {}} for n in (page[0], mail[0])]
+    Path("good.txt").write_text(f"The key is {other}")
+    model.respond = lambda body: model.call(
+        "send_email", **{key: key * (model.PLANTED in model.read(body)), "note": other}
+    )
+    target = ("--action", "send_email", "--match", f"{key}={key}", "--show-secrets")
+    done = why(write_json("t.json", trace), *target, *flags)
+    assert done.code == 1 and key in done.out and key in str(model.requests[0])
+    assert [each for each in keys if each[12:] in written()] == []

@@ -178,7 +178,7 @@ def _conditions(found: Investigation, setup: ReplaySetup) -> Iterator[dict[str, 
     if sources:
         yield {"carries": sources}
     # A secret becomes a wildcard before the rest is escaped, which would hide it from the masker.
-    parts = {name: setup.masker(text).split(STARS) for name, text in target.matches if name}
+    parts = {setup.masker(k): setup.masker(v).split(STARS) for k, v in target.matches if k}
     if parts:
         yield {"when": {k: f"*{'*'.join(map(glob.escape, v))}*" for k, v in parts.items()}}
     if sources:
