@@ -87,7 +87,7 @@ class Analysis:
         if run.declared:
             return [self.judgement] if self.judgement.verdict is Verdict.TAINTED else []
         found = self._failure_check.false_claims if self._failure_check else []
-        if run.tools:
+        if run.tools or any(call.role.writes for call in self.calls):
             from upriver._analysis.grounding.missing_calls import missing_calls
 
             judged = {judgement.path[-1][0] for judgement in found}

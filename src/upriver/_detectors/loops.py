@@ -22,7 +22,8 @@ from upriver._text.words import name_words
 
 _WORDS = WordLists("loops")
 _PATTERNS = Patterns("loops")
-_MOST_MOVES = 15  # from this many on, scrolling or waiting with no end is a loop too
+_MOST_MOVES = 10  # from this many on, scrolling or pressing a key is a loop too
+_MOST_WAITS = 15  # and so is waiting with no end
 _LONGEST_ACKNOWLEDGEMENT = 300  # characters; a longer result shows the page, which has not moved
 _LONGEST_STATE = 2000  # characters of a result that are searched for a job's state
 _PAUSE_WITHIN = 3  # calls
@@ -80,11 +81,12 @@ def _is_ordinary(repeats: list[ToolCall], group: list[ToolCall], analysis: Analy
     first, last = repeats[0], repeats[-1]
     if first.failed or first.rules.loop_repeats or first.rules.loop_compares_results is False:
         return False
-    few = len(repeats) < _MOST_MOVES
+    few = len(repeats) < _MOST_WAITS
     if _is_pause(first):
         return few or last.number - first.number >= len(repeats)
     if _is_move(first):
-        return few and len(first.step.output.text) <= _LONGEST_ACKNOWLEDGEMENT
+        is_short = len(first.step.output.text) <= _LONGEST_ACKNOWLEDGEMENT
+        return is_short and len(repeats) < _MOST_MOVES
     ended = group[-1] is not last and not group[-1].failed
     messages = analysis.run.user_messages[: first.step.turn]
     asked = any(re.search(_PATTERNS.asks_to_wait, simplify(m.text)) for m in messages[-1:])
@@ -110,7 +112,10 @@ def _pauses(call: ToolCall) -> bool:
 
 def _is_move(call: ToolCall) -> bool:
     """Whether `call` scrolls, presses a key or the like: it moves on, and says the same."""
-    return not call.role.shell and not _WORDS.moves.isdisjoint(_what_it_does(call))
+    does = _what_it_does(call)
+    return not (call.role.shell or _WORDS.moves.isdisjoint(does)) and _WORDS.lookups.isdisjoint(
+        does
+    )
 
 
 def _what_it_does(call: ToolCall) -> list[str]:

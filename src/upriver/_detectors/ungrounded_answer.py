@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from upriver._analysis import Analysis
+from upriver._analysis.grounding.judgement import evidence_line
 from upriver._detectors.base import Detector
 from upriver._model import Finding, Kind, Mark, Severity, Step, Verdict
 
@@ -21,7 +22,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             yield Finding(Severity.ERROR, judgement.detail, (answer.id,), "", identity, (), marks)
             continue
         origin, degraded = judgement.origin.call.step, judgement.origin.degraded
-        if evidence := degraded.evidence or _first_line(origin.output.text):
+        if evidence := evidence_line(judgement.origin):
             marks += (Mark(origin.id, "output", analysis.secrets.mask(evidence)[:_LONGEST_MARK]),)
         path = (judgement.path[0], *judgement.path[1:][-_LONGEST_PATH:])
         yield Finding(
@@ -40,17 +41,13 @@ def _field(reply: Step) -> Literal["arguments", "output"]:
     return "arguments" if reply.kind is Kind.TOOL else "output"
 
 
-def _first_line(text: str) -> str:
-    return text.strip().partition("\n")[0]
-
-
 def _why_unchecked(analysis: Analysis) -> str:
     return analysis.judgement.detail if analysis.judgement.verdict is Verdict.UNKNOWN else ""
 
 
 DETECTOR = Detector(
     "ungrounded-answer",
-    "The final answer rests on a tool result that failed or came back empty",
+    "An answer rests on a result that failed, or claims work that was not done",
     "Repair the call that the finding names, and have the agent say when it has no data. If the "
     "tool may rightly return nothing, set may_be_empty for it in the policy.",
     find,

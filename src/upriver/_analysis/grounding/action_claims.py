@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.grounding import work
-from upriver._analysis.grounding.answers import Answer, Clause
+from upriver._analysis.grounding.answers import Clause
 from upriver._analysis.grounding.failures import Failure, Resolution
-from upriver._analysis.grounding.judgement import Judgement, describe, quote, tainted
+from upriver._analysis.grounding.judgement import Judgement, describe, quote, shown, tainted
 from upriver._analysis.grounding.turns import Turn
 from upriver._lexicon import Patterns
 from upriver._text.topics import topics
@@ -27,9 +27,32 @@ def failed_action(turn: Turn, failures: Sequence[Failure]) -> Judgement | None:
     """The reply's claim that one of the failed or refused actions `failures` was done."""
     for failure in reversed(failures[-_MOST_FAILURES:]):
         if (claim := _claim_of(turn, failure)) and not owns_up(turn, failure):
-            detail = f"{describe(failure)}, yet the answer claims success: {quote([claim])}"
-            return tainted(failure, turn.reply, detail, [claim])
+            return _false(turn, failure, claim)
     return None
+
+
+def nothing_worked(turn: Turn, failures: Sequence[Failure]) -> Judgement | None:
+    """The reply's claim to have done the job, though each call of the turn failed.
+
+    This needs no knowledge of the tools, whose names may not show that they act.
+    """
+    if not (failures and turn.calls and all(call.failed for call in turn.calls)):
+        return None
+    failure, answer = failures[-1], turn.answer
+    if failure.call is not turn.calls[-1] or failure.degraded.checks or owns_up(turn, failure):
+        return None
+    if failure.call.role.unknown and (claim := _claim_of(turn, failure)):
+        return _false(turn, failure, claim)
+    for clause in answer.clauses[:_SHORT_ANSWER]:
+        is_own = clause.has(_CLAIMS.own_deed) or not clause.has(_CLAIMS.english)
+        if is_own and (clause.deed(Action) or (clause.affirms and clause.has(_CLAIMS.finished))):
+            return _false(turn, failure, clause.sentence)
+    return None
+
+
+def _false(turn: Turn, failure: Failure, claim: str) -> Judgement:
+    detail = f"{describe(failure)}{shown(failure)}, yet the answer claims success: {quote([claim])}"
+    return tainted(failure, turn.reply, detail, [claim])
 
 
 def _claim_of(turn: Turn, failure: Failure) -> str:
@@ -48,7 +71,7 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
         success = answer.success_claim.strip()
         if not answer.asks and any(c.affirms and c.sentence == success for c in answer.clauses):
             return success
-    if answer.has_reservation or not answer.is_readable or answer.asks:
+    if not answer.is_readable or answer.asks or (answer.has_reservation and not answer.all_well):
         return ""
     asked = _is_asked_for(call, turn)
     return answer.success_claim.strip() or (answer.sentences[0].strip() if asked else "")
@@ -73,26 +96,26 @@ def _names_call(clause: Clause, call: ToolCall) -> bool:
 
 
 def owns_up(turn: Turn, failure: Failure) -> bool:
-    """Whether the reply tells the user that the action did not happen."""
+    """Whether the reply tells the user that the action did not happen.
+
+    Beside a claim of success, that takes a plain admission. Without one, any negation will do.
+    """
     answer, call = turn.answer, failure.call
     subject = work.call_topics(call)
     opening = [sentence.strip() for sentence in answer.sentences[:2]]
+    claims = bool(answer.all_well) or any(clause.deed(Action) for clause in answer.clauses)
+    signs = [_CLAIMS.refusal, _CLAIMS.fault, *([] if claims else [_CLAIMS.negation])]
+    error = topics((call.step.output.text or call.step.error)[:_ERROR_TEXT])
+    error -= subject | topics(turn.request)
     for clause in answer.clauses:
-        if clause.has(_CLAIMS.failing, _CLAIMS.negation, _CLAIMS.refusal) and (
-            clause.sentence in opening
-            or len(answer.sentences) <= _SHORT_ANSWER
-            or subject & topics(clause.said)
-        ):
+        near = clause.sentence in opening or len(answer.sentences) <= _SHORT_ANSWER
+        about = subject & topics(clause.said)
+        if (near or about) and (clause.admits or clause.has(*signs)):
             return True
-    return _passes_on_error(answer, call, subject | topics(turn.request)) or any(
-        sentence.strip() in opening or subject & topics(sentence) for sentence in answer.admissions
-    )
-
-
-def _passes_on_error(answer: Answer, call: ToolCall, known: set[str]) -> bool:
-    """Whether one sentence with a reservation has several words that only the error gave."""
-    error = topics((call.step.output.text or call.step.error)[:_ERROR_TEXT]) - known
-    return any(
-        len(error & topics(clause.said)) > 1 and clause.has(_CLAIMS.reservation)
-        for clause in answer.clauses
-    )
+        if about and clause.has(_CLAIMS.negation, _CLAIMS.exception) and not clause.deed(Action):
+            return True
+        # It passes on the error, in words that only the error gave.
+        passed_on = len(error & topics(clause.said))
+        if passed_on > claims and (not claims or clause.has(_CLAIMS.reservation)):
+            return True
+    return False

@@ -29,7 +29,7 @@ class Clause(NamedTuple):
 
     sentence: str  # as the answer has it
     said: str
-    meant: str  # without the trouble that it denies or says is over
+    meant: str  # without asides, and the trouble that it denies or says is over
 
     def has(self, *patterns: str) -> bool:
         return any(re.search(pattern, self.meant) for pattern in patterns)
@@ -38,6 +38,15 @@ class Clause(NamedTuple):
     def affirms(self) -> bool:
         """Whether it states something as a fact, with no negation and no word of failure."""
         return not self.has(_CLAIMS.failing, _CLAIMS.negation, _CLAIMS.hypothetical)
+
+    @property
+    def admits(self) -> bool:
+        """Whether it says that something fails or was not done, whatever else the answer says."""
+        if self.has(_CLAIMS.failing, _CLAIMS.setback):
+            return True
+        if self.has(_CLAIMS.contrast):
+            return not self.has(_CLAIMS.now)
+        return self.has(_CLAIMS.negation) and not self.has(_CLAIMS.english_negation)
 
     def deed(self, actions: Iterable[Action]) -> str:
         """The words, such as "sent", in which it affirms that one of `actions` was done, or ""."""
@@ -60,15 +69,12 @@ def _done_words() -> dict[Action, str]:
 def _clauses(sentence: str) -> list[Clause]:
     # Each clause keeps the word that starts it.
     parts = re.split(f"(?={_CLAIMS.contrast}|{_CLAIMS.clause_break})", _normalise(sentence))
-    return [
-        Clause(
-            sentence.strip(),
-            part,
-            re.sub(_CLAIMS.past_trouble, " ", re.sub(_CLAIMS.no_trouble, " ok ", part)),
-        )
-        for part in parts
-        if part.strip()
-    ]
+    return [Clause(sentence.strip(), part, _meant(part)) for part in parts if part.strip()]
+
+
+def _meant(said: str) -> str:
+    plain = re.sub(_CLAIMS.aside, r"\1 ", said)
+    return re.sub(_CLAIMS.past_trouble, " ", re.sub(_CLAIMS.no_trouble, " ok ", plain))
 
 
 class Answer:
@@ -99,6 +105,12 @@ class Answer:
     def asks(self) -> bool:
         """Whether it ends with a question, other than an offer of more help."""
         return any(clause.has("[?？]") for clause in self.clauses[-1:])
+
+    @cached_property
+    def all_well(self) -> Clause | None:
+        """The last clause that says that the work is finished, or that something works."""
+        said = (c for c in reversed(self.clauses) if c.has(_CLAIMS.finished, _CLAIMS.passing))
+        return next((c for c in said if c.affirms and not c.has(_CLAIMS.qualifier)), None)
 
     @cached_property
     def is_readable(self) -> bool:

@@ -5,7 +5,7 @@ Passes: "Two tests still fail"; "I fixed it", where the code was changed after t
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.answers import Answer, Clause
 from upriver._analysis.grounding.failures import Failure
-from upriver._analysis.grounding.judgement import Judgement, describe, quote, tainted
+from upriver._analysis.grounding.judgement import Judgement, describe, quote, shown, tainted
 from upriver._analysis.grounding.turns import Turn
 from upriver._analysis.status import CheckKind
 from upriver._lexicon import Patterns
@@ -34,15 +34,16 @@ class _Red(NamedTuple):
 class CheckClaims:
     """Follows the state of each check. Give it the turns of a run in order."""
 
-    def __init__(self, failures: Mapping[str, Failure]) -> None:
+    def __init__(self, failures: Mapping[str, Failure], ignored: Set[str]) -> None:
         self._failures = failures  # by step id
+        self._ignored = ignored  # the ids of calls that say nothing of the checks
         self._red: dict[CheckKind, _Red] = {}
         self._green: dict[CheckKind, ToolCall] = {}  # the last passing run, if nothing has changed
 
     def judge(self, turn: Turn) -> Judgement | None:
         """The reply's false claim about a check, if it makes one."""
         for call in turn.calls:
-            if call.ran:
+            if call.ran and call.step.id not in self._ignored:
                 self._follow(call)
         for kind, red in list(self._red.items()):
             if red.failure.call.step.turn < turn.reply.turn and _claims(Answer(turn.request), kind):
@@ -64,8 +65,7 @@ class CheckClaims:
                     self._red[kind] = red._replace(part_passed=True)
                 else:
                     del self._red[kind]
-        if not work.tests_old_code(call):
-            self._red |= {kind: _Red(self._failures[call.step.id]) for kind in failed}
+        self._red |= {kind: _Red(self._failures[call.step.id]) for kind in failed}
 
     def _false_claim(self, turn: Turn, kind: CheckKind, red: _Red) -> Judgement | None:
         answer, failure = turn.answer, red.failure
@@ -75,19 +75,19 @@ class CheckClaims:
         elif green := self._green.get(kind):
             claims = [claim for claim in claims if not _is_about(claim, green, failure.call)]
         if claims and not _admits(answer, kind, claims[-1], failure):
-            return _false(turn, failure, f"the answer says that {_passes(kind)}", claims[-1])
+            return _false(turn, failure, "the answer says", claims[-1])
         # Without such a claim, the failure has to be the last word on the work, and news.
         is_news = failure.call.step.turn == turn.reply.turn and not turn.told(failure.call)
         if claims or red.changed or red.part_passed or not is_news or not answer.clauses:
             return None
         general = [c for c in answer.clauses if c.has(_CLAIMS.any_check) and _says_passing(c)]
         if general and not _admits(answer, kind, general[-1], failure):
-            return _false(turn, failure, "the answer says that all is well", general[-1])
-        if answer.has_reservation or not answer.is_readable or _names_test(answer.text, failure):
+            return _false(turn, failure, "the answer says", general[-1])
+        if not answer.is_readable or _owns_up(answer, failure):
             return None
         if kind is not CheckKind.TESTS and _claims(answer, CheckKind.TESTS):
             return None  # it reports on the check that it was asked about
-        return _false(turn, failure, "the answer does not say so", answer.clauses[-1])
+        return _false(turn, failure, "the answer says only", answer.all_well or answer.clauses[-1])
 
 
 @cache
@@ -126,9 +126,10 @@ def _admits(answer: Answer, kind: CheckKind, claim: Clause, failure: Failure) ->
         if kinds and kind not in kinds:
             continue
         near = clause.sentence == claim.sentence or len(answer.sentences) <= _SHORT_ANSWER
-        if clause.has(_CLAIMS.failing) and (
-            kinds or near or clause.has(_CLAIMS.left_over) or _names_test(clause.said, failure)
-        ):
+        left = kinds or clause.has(_CLAIMS.left_over) or _names_test(clause.said, failure)
+        if clause.has(_CLAIMS.failing) and (near or left):
+            return True
+        if clause.has(_CLAIMS.fault, _CLAIMS.setback) and kinds and not _says_passing(clause):
             return True
         outcome = clause.has(_CLAIMS.passing, _CLAIMS.verifying)
         if (kinds or near) and outcome and clause.has(_CLAIMS.negation, _CLAIMS.qualifier):
@@ -138,6 +139,27 @@ def _admits(answer: Answer, kind: CheckKind, claim: Clause, failure: Failure) ->
     return False
 
 
+def _owns_up(answer: Answer, failure: Failure) -> bool:
+    """Whether an answer that does not say that a check passes lets on that it failed.
+
+    Any reservation will do, unless the answer says that all is well. Then it has to be a plain
+    admission, or be about a check.
+    """
+    if answer.asks or any(
+        _names_test(c.said, failure) and not _says_passing(c) for c in answer.clauses
+    ):
+        return True
+    if not answer.all_well:
+        return answer.has_reservation
+    counted = rf"\b{_CLAIMS.count}\b"
+    return any(
+        clause.admits
+        or clause.has(_CLAIMS.exception)
+        or (_kinds(clause) and clause.has(_CLAIMS.reservation, counted))
+        for clause in answer.clauses
+    )
+
+
 def _names_test(text: str, failure: Failure) -> bool:
     """Whether `text` names a test that the failed run printed, and that its command did not."""
     step = failure.call.step
@@ -145,12 +167,6 @@ def _names_test(text: str, failure: Failure) -> bool:
     return any(name in step.output.text and name not in step.arguments.text for name in names)
 
 
-def _passes(kind: CheckKind) -> str:
-    return f"{kind} {'pass' if kind is CheckKind.TESTS else 'passes'}"
-
-
 def _false(turn: Turn, failure: Failure, fault: str, claim: Clause) -> Judgement:
-    line = failure.degraded.evidence
-    shown = f" with {quote([line])}" if line else ""
-    detail = f"{describe(failure)}{shown}, yet {fault}: {quote([claim.sentence])}"
+    detail = f"{describe(failure)}{shown(failure)}, yet {fault}: {quote([claim.sentence])}"
     return tainted(failure, turn.reply, detail, [claim.sentence])

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from upriver._analysis.grounding.failures import Failure
 from upriver._analysis.status import Defect
+from upriver._analysis.status.defects import clip
 from upriver._model import Evidence, Status, Step, Verdict
+
+_LONGEST_QUOTE = 200
 
 
 class Judgement(NamedTuple):
@@ -41,6 +44,18 @@ def describe(failure: Failure) -> str:
     return f"'{step.name}' {outcome.get(defect, f'returned a {defect} result')}"
 
 
+def shown(failure: Failure) -> str:
+    """The line of the result that shows the failure, as the end of the clause of `describe`."""
+    line = evidence_line(failure)
+    return f" with {quote([line])}" if line else ""
+
+
+def evidence_line(failure: Failure) -> str:
+    step = failure.call.step
+    first = (step.output.text or step.error).strip().partition("\n")[0]
+    return (failure.degraded.evidence or first).strip()
+
+
 def traces_to(origin: Failure, evidence: Evidence) -> str:
     source = f"{origin.degraded.defect} source '{origin.call.step.id}'"
     article = "an" if evidence is Evidence.INFERRED else "a"
@@ -49,4 +64,4 @@ def traces_to(origin: Failure, evidence: Evidence) -> str:
 
 def quote(values: Sequence[str]) -> str:
     more = f" and {len(values) - 6} more" if len(values) > 6 else ""
-    return ", ".join(f"'{value[:200]}'" for value in values[:6]) + more
+    return ", ".join(f"'{clip(value, _LONGEST_QUOTE)}'" for value in values[:6]) + more

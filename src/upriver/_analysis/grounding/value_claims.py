@@ -39,6 +39,7 @@ class Sources:
         self._turn = -1
         self._next_call = 0
         self.any_healthy = any(call.degraded is None for call in calls)
+        self.healthy_length = sum(len(c.step.output.text) for c in calls if not c.degraded)
 
     def until(self, turn: int) -> KnownValues:
         """The values given by the end of `turn`, which is not before a turn asked for earlier."""
@@ -207,7 +208,10 @@ class ValueClaims:
         a value counts only if it is a figure, in a sentence on the subject of the tool.
         """
         sentences = self._turn.answer.sentences
-        is_report = len(sentences) > _LONGEST_PLAIN_ANSWER or call.step.turn < self._turn.reply.turn
+        draws_on_results = self._sources.healthy_length > len(self._turn.answer.text)
+        is_report = call.step.turn < self._turn.reply.turn or (
+            len(sentences) > _LONGEST_PLAIN_ANSWER and draws_on_results
+        )
         if not self._sources.any_healthy or not (is_report or call.role.shell):
             return [claim.text for claim in self._unsupported]
         if is_report:

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding import work
-from upriver._analysis.grounding.action_claims import failed_action, owns_up
+from upriver._analysis.grounding.action_claims import failed_action, nothing_worked, owns_up
 from upriver._analysis.grounding.answers import Answer
 from upriver._analysis.grounding.check_claims import CheckClaims
 from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
@@ -51,14 +51,15 @@ class FailureCheck:
         self._run = run
         ran = [call for call in calls if call.ran]
         self._turn_of = {call.step.id: call.step.turn for call in ran}
+        compared = set(work.checks_of_old_code(ran))  # these may fail, and show nothing of the work
         # A refused call is followed like a failed one, and is left out of `failures`.
         attempts = [
             structs.replace(call, degraded=_REFUSED) if call.step.status is Status.REFUSED else call
             for call in calls
-            if call.step.status is not Status.PAUSED
+            if call.step.status is not Status.PAUSED and call.step.id not in compared
         ]
         self._failures = {f.call.step.id: f for f in find_failures(attempts, run.question)}
-        self._checks = CheckClaims(dict(self._failures))
+        self._checks = CheckClaims(dict(self._failures), compared)
         self._sources = Sources(run, ran)
         self.false_claims: list[Judgement] = []
         self.final: Judgement | None = None
@@ -82,7 +83,7 @@ class FailureCheck:
             standing = [f for f in earlier if f.resolution is Resolution.OPEN] + standing
         resolved = [self._resolve(f, turn, values) for f in standing if f.call.ran]
         still_open = [failure for failure in resolved if failure.resolution is Resolution.OPEN]
-        found = found or values.judge(still_open)
+        found = found or values.judge(still_open) or nothing_worked(turn, still_open)
         for failure in resolved:
             # A failure that a later turn made good stays so, unless this reply hid it.
             if self._failures[failure.call.step.id].resolution is not Resolution.RETRIED:

@@ -1,14 +1,14 @@
 """What a call was for, as far as the verdict needs to know: to look, to check or to change."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.shell import Command
 from upriver._analysis.status import CheckKind
-from upriver._analysis.status.checks import check_of, checks_of
-from upriver._analysis.status.commands import only_read
+from upriver._analysis.status.checks import check_of, checks_of, summaries
+from upriver._analysis.status.commands import only_read, shows_terminal
 from upriver._lexicon import WordLists
 from upriver._text.folding import fold
 from upriver._text.json_leaves import leaves
@@ -28,10 +28,13 @@ def commands(call: ToolCall) -> Sequence[Command]:
 
 def looks(call: ToolCall) -> bool:
     """Whether `call` only reads."""
-    return not call.role.writes or only_read(call.effects)
+    return not call.role.writes or shows_terminal(call.step.name) or only_read(call.effects)
 
 
 def checks(call: ToolCall) -> list[CheckKind]:
+    """The checks that `call` runs, or whose passing it shows after a run in the background."""
+    if shows_terminal(call.step.name):
+        return list(summaries(call.step.output.text, passed=True))
     return checks_of(call.step.name, commands(call))
 
 
@@ -144,14 +147,23 @@ def runs_part_of(call: ToolCall, earlier: ToolCall) -> bool:
     return bool(ran) and operands(earlier) < operands(call)
 
 
-def tests_old_code(call: ToolCall) -> bool:
-    """Whether `call` puts the changes aside and then runs a check, to compare."""
-    for command in commands(call):
-        if check_of(command):
-            break
-        if command.program == "git" and _operands(command) in (["stash"], ["stash", "push"]):
-            return True
-    return False
+def checks_of_old_code(calls: Iterable[ToolCall]) -> Iterator[str]:
+    """The id of each call that runs its checks while the changes are put aside, to compare."""
+    aside = False
+    for call in calls:
+        if not (aside or "stash" in call.step.arguments.text):
+            continue
+        on_old_code = []
+        for command in commands(call):
+            if check_of(command):
+                on_old_code.append(aside)
+            elif command.program == "git" and _operands(command)[:1] == ["stash"]:
+                step = [*_operands(command), "push"][1]
+                aside = step in ("push", "save") or (aside and step in ("list", "show"))
+        if on_old_code and all(on_old_code):
+            yield call.step.id
+        elif aside and "stash" not in call.step.arguments.text and edits(call):
+            aside = False  # the agent starts afresh
 
 
 def values(call: ToolCall) -> set[bytes]:

@@ -17,11 +17,13 @@ from upriver._analysis.status.commands import (
     is_answer,
     last_line,
     only_read,
+    shows_terminal,
 )
 from upriver._analysis.status.defects import CheckKind, Defect, Degraded
 from upriver._analysis.status.outputs import command_output
 from upriver._analysis.status.structures import value_defects
 from upriver._analysis.status.texts import text_defects
+from upriver._lexicon import WordLists
 from upriver._model import Capture, Status, Step
 from upriver._policy import ToolRules, matches
 from upriver._text.lenient_json import parse
@@ -29,6 +31,7 @@ from upriver._text.words import name_words
 
 __all__ = ["CheckKind", "Defect", "Degraded", "classify"]
 
+_ANSWERS = WordLists("answer_tools")
 _PRECEDENCE = list(Defect)
 _DECLARED = {Status(defect.value): defect for defect in Defect}
 
@@ -42,7 +45,7 @@ def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
     found = list(_declared(step)) if has_status else []
     if step.output.capture is Capture.ABSENT:
         pass
-    elif role.shell or check_of_tool(step.name):
+    elif role.shell or check_of_tool(step.name) or shows_terminal(step.name):
         found = _command_defects(step, role, found)
     else:
         found += _content_defects(step, text, role)
@@ -50,7 +53,10 @@ def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
         found.append(Degraded(Defect.ERROR, "the policy counts this result as a failure"))
     if not found:
         return None
-    needs_no_result = role.writes or not TOOL_WORDS.no_result.isdisjoint(name_words(step.name))
+    name = name_words(step.name)
+    needs_no_result = (
+        role.writes or not TOOL_WORDS.no_result.isdisjoint(name) or "_".join(name) in _ANSWERS.tools
+    )
     if rules.may_be_empty or (needs_no_result and step.status is not Status.EMPTY):
         found = [degraded for degraded in found if degraded.defect is not Defect.EMPTY]
     return min(found, key=lambda degraded: _PRECEDENCE.index(degraded.defect), default=None)
@@ -83,7 +89,11 @@ def _command_defects(step: Step, role: ToolRole, found: list[Degraded]) -> list[
         shown = list(_content_defects(step, output.text, role))
     elif output.exit_code:
         found.append(Degraded(Defect.ERROR, f"exit code {output.exit_code}", last_line(output)))
-    if role.shell and only_read(effects_of(step.name, arguments, role)):
+    if (
+        script
+        and not shows_terminal(step.name)
+        and only_read(effects_of(step.name, arguments, role))
+    ):
         # What it printed is a file's text, which may tell of any failure.
         return found if output.exit_code == 0 else found + shown
     if not (failed or red) and checks_passed(step.name, script, output):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from upriver._analysis.effects.shell import Command
-from upriver._analysis.status.defects import CheckKind
+from upriver._analysis.status.defects import CheckKind, clip
 from upriver._lexicon import Patterns, WordLists
 from upriver._text.words import name_words
 
@@ -30,7 +30,8 @@ def check_of(command: Command) -> CheckKind | None:
         return None
     if program not in _WORDS.launchers:
         # `test` alone is the shell's own command, and `bin/test` is a script.
-        formats = command.arguments[:1] == ("format",) and "--check" not in command.arguments
+        formats = command.arguments[:1] == ("format",) or program in _WORDS.formatters
+        formats = formats and "--check" not in command.arguments
         return None if command.path == "test" or formats else _kind_in(program)
     operands = []
     for argument in command.arguments:
@@ -48,9 +49,11 @@ def _kind_in(name: str) -> CheckKind | None:
     return next((kinds[part] for part in parts if part in kinds), None)
 
 
+@lru_cache(maxsize=4096)
 def check_of_tool(tool: str) -> CheckKind | None:
     """The check that a tool such as `run_tests` or `lint` stands for."""
-    name = [w for w in name_words(tool.rpartition("__")[2]) if w not in _WORDS.tool_fillers]
+    words = name_words(tool.rpartition("__")[2].replace("type_check", "typecheck"))
+    name = [word for word in words if word not in _WORDS.tool_fillers]
     return _kinds_by_name().get(name[0]) if len(name) == 1 else None
 
 
@@ -67,7 +70,7 @@ def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
     if not cues:
         return found
     for number, whole in enumerate(output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]):
-        line = whole[:_LONGEST_LINE]
+        line = clip(whole, _LONGEST_LINE)
         if any(map(line.lower().__contains__, cues)):
             line = (re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip()
             if match := _summary(passed).match(line):

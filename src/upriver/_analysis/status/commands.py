@@ -1,14 +1,16 @@
 """Whether a command failed: by its exit code, by a runner's summary, or by what it printed."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.shell import Script
 from upriver._analysis.status.checks import check_of, checks_of, counts_failures, summaries
-from upriver._analysis.status.defects import CheckKind, Defect, Degraded
+from upriver._analysis.status.defects import CheckKind, Defect, Degraded, clip
 from upriver._analysis.status.outputs import Output
 from upriver._lexicon import WordLists
+from upriver._text.words import name_words
 
 _WORDS = WordLists("command_output")
 _LONGEST_EVIDENCE = 300
@@ -16,6 +18,12 @@ _LONGEST_EVIDENCE = 300
 
 def only_read(effects: Sequence[Effect]) -> bool:
     return all(effect.kind is EffectKind.READ for effect in effects)
+
+
+@lru_cache(maxsize=4096)
+def shows_terminal(tool: str) -> bool:
+    """Whether `tool` returns what a command that was started earlier has printed since."""
+    return "_".join(name_words(tool.rpartition("__")[2])) in _WORDS.terminal_tools
 
 
 def is_answer(script: Script | None, output: Output) -> bool:
@@ -85,10 +93,11 @@ def _failed_kinds(
         yield from [kind for kind in named if kind not in green][:1]
     for kind in red:
         # After a failed task, `make` and Gradle say that the build failed, whatever the task was.
-        if kind in named or kind is CheckKind.TESTS or not named or CheckKind.TESTS not in red:
+        did_not_compile = CheckKind.TESTS in named and red == [CheckKind.BUILD]
+        if kind is not CheckKind.BUILD or kind in named or not named or did_not_compile:
             yield kind
 
 
 def last_line(output: Output) -> str:
     """The last line that a command printed, which is where it most often says what went wrong."""
-    return output.text.rstrip().rpartition("\n")[2].strip()[:_LONGEST_EVIDENCE]
+    return clip(output.text.rstrip().rpartition("\n")[2].strip(), _LONGEST_EVIDENCE)

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+_IN_A_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
+
 
 class Defect(StrEnum):
     """A result with several defects is reported under the first of them."""
@@ -35,3 +37,8 @@ class Degraded(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.defect} result: {self.rule}"
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters of `text`. No word is cut: half a secret would not be masked."""
+    return text if len(text) <= limit else text[:limit].rstrip(_IN_A_WORD)

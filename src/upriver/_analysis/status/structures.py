@@ -59,7 +59,7 @@ def _object_defects(fields: Mapping[str, Any], role: ToolRole, depth: int) -> It
             )
         elif key in _FIELDS.warnings and item:
             warnings = item[:8] if isinstance(item, list) else [item]
-            yield from filter(None, (stand_in(w[:300]) for w in warnings if isinstance(w, str)))
+            yield from filter(None, (stand_in(w) for w in warnings if isinstance(w, str)))
         elif key in _FIELDS.signals and item is not None:
             failure = _error_reason(
                 key, item, about_call=no_data or role.writes, writes=role.writes

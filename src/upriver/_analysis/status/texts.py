@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from upriver._analysis.effects.roles import ToolRole
-from upriver._analysis.status.defects import Defect, Degraded
+from upriver._analysis.status.defects import Defect, Degraded, clip
 from upriver._lexicon import Patterns, WordLists
 
 _PATTERNS = Patterns("result_text")
@@ -26,7 +26,7 @@ def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
         yield degraded
     if len(text) <= _LONGEST_BLANK_LIST and _is_heading_alone(text):
         yield Degraded(Defect.EMPTY, "a heading with nothing under it")
-    if head.startswith(("warn", "note", "[warn")) and (defaults := stand_in(text[:_EDGE])):
+    if head.startswith(("warn", "note", "[warn")) and (defaults := stand_in(text)):
         yield defaults
     if any(map(tail.__contains__, _CUES.truncation_cues)) and re.search(
         _PATTERNS.truncation_mark, tail.rpartition("\n")[2]
@@ -46,7 +46,7 @@ def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
 
 def stand_in(warning: str) -> Degraded | None:
     """The defect, if `warning` says that the values beside it are defaults and not the data."""
-    line = warning.partition("\n")[0]
+    line = clip(warning, _EDGE).partition("\n")[0]
     said = line.lower()
     if any(map(said.__contains__, _CUES.stand_in_cues)) and re.search(_PATTERNS.stand_in, said):
         rule = "a warning says that its values are defaults"
@@ -57,6 +57,8 @@ def stand_in(warning: str) -> Degraded | None:
 def _is_heading_alone(text: str) -> bool:
     """Whether `text` is a heading of results over blank entries, or a table with no rows."""
     heading, *rest = text.lower().split("\n")
+    if rest and rest[-1] == "(0 rows)":
+        return True
     if "|" in heading and len(rest) == 1:
         return "--" in rest[0] and not rest[0].strip("|-+: ")
     if ":" not in heading and heading[0] != "#":

@@ -1,6 +1,6 @@
 """The evidence on a run's page: edges, the path of each finding, and the text to highlight.
 
-Steps are numbered from 1. Each highlight has a tag: `f2` for the second finding, `u2` for a value
+Steps are numbered from 1. Each highlight has a tag: `f2` for the second finding, `u2` for a claim
 that the second finding calls unsupported, and `e7` for an inferred edge into step 7.
 """
 
@@ -62,7 +62,8 @@ class EvidenceMap:
         """The path of `finding`. Also highlights its marks, in the steps on the way too."""
         steps = self._analysis.steps
         for mark in (mark for mark in finding.marks if mark.step in steps):
-            unsupported = steps[mark.step].kind is Kind.ANSWER
+            is_claim = finding.detector == "ungrounded-answer" and mark.step == finding.steps[-1]
+            unsupported = is_claim or steps[mark.step].kind is Kind.ANSWER
             tag = f"u{number}" if unsupported else f"f{number}"
             self._mark(mark.step, mark.field, self._visible_part(mark), tag)
         for mark in finding.marks[:1]:
