@@ -141,6 +141,16 @@ def test_a_harmless_part_is_no_gap(part):
         ({"links": {"next": "https://backend.example/2"}}, True),
         ({"meta": {"page": {"after": "abc"}}}, True),
         ({"pageInfo": {"hasNextPage": True}}, True),
+        ({"pageInfo": {"hasNextPage": False, "endCursor": "abc"}}, False),
+        ({"isLast": False}, True),
+        ({"last": True}, False),
+        ({"_links": {"next": {"href": "/2"}}}, True),
+        ({"links": [{"rel": "next", "href": "/2"}]}, True),
+        ({"links": [{"rel": "self", "href": "/1"}]}, False),
+        ({"page": 1, "pageCount": 3}, True),
+        ({"response_metadata": {"next_cursor": "abc"}}, True),
+        ({"LastEvaluatedKey": {"id": "abc"}}, True),
+        ({"truncated": True}, True),
         ({"total": 40, "limit": 6, "offset": 0}, True),
         ({"total": 0, "limit": 0, "offset": 0, "errors": None}, False),
     ],
@@ -153,6 +163,15 @@ def test_a_paged_list_of_messages_or_of_transcripts_is_a_gap():
     messages = story.messages("openai")
     for listed in (messages, [{"messages": messages}]):
         assert one({"data": listed, "has_more": True}).gaps == [MISSING_PAGE]
+
+
+def test_a_page_inside_an_envelope_is_a_gap():
+    assert one({"result": {"data": spans(), "next_cursor": "a"}}).gaps == [MISSING_PAGE]
+    assert one({"data": {"spans": spans()}, "next_cursor": "a"}).gaps == [MISSING_PAGE]
+
+
+def test_a_saved_chats_own_fields_are_no_paging_marks():
+    assert one({"messages": story.messages("openai"), "next": ["tools"]}).gaps == []
 
 
 def test_all_pages_together_are_whole(tmp_path):

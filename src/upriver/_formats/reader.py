@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import IO, Any
+from typing import IO
 
 from upriver._errors import InputError
 from upriver._formats.containers import (
@@ -28,7 +28,7 @@ from upriver._otlp.ids import identifier
 from upriver._text.json_values import Json, as_text, first
 
 _HEAD = 4096
-_PAGED = (*ENVELOPES, "content", "events", "observations", "messages", "value")
+_PAGED = (*ENVELOPES, "content", "events", "observations", "messages", "value", "rows")
 _MAX_UNCLAIMED = 1000  # records that are kept in case a later one shows the file to be a session
 _CHAIN_FIELDS = b"event_id|chain_id|type|name|input|output|timestamp|parent_event|hash"
 _TRACE_ID = rb'"(?:traceId|traceID|trace_id|context\.trace_id)"\s*:\s*"([^"]{1,64})"'
@@ -128,8 +128,8 @@ class InputReader:
     def _read_document(self, document: JsonDocument, label: str) -> Iterator[Run]:
         """Yields a document's runs and stores its spans. `label` overrides the container's name."""
         lines: dict[str, int] | None = None
-        if type(document.value) is dict and (listed := _listed(document.value)) is not None:
-            self._paging.add(document.value, len(listed))
+        if type(document.value) is dict and (page := _page(document.value)) is not None:
+            self._paging.add(*page)
         for container, record in self._records_in(document):
             self._matched += 1
             if isinstance(container, FileContainer):
@@ -251,11 +251,19 @@ class InputReader:
         )
 
 
-def _listed(reply: Json) -> list[Any] | None:
-    """The records in what may be an API's reply; None if it has no list of them."""
+def _page(reply: Json) -> tuple[Json, int] | None:
+    """The fields around the records in what may be an API's reply, and how many records it has."""
     if "type" in reply or "name" in reply:
         return None  # a record, whose fields are not paging marks
-    return next((reply[key] for key in _PAGED if type(reply.get(key)) is list), None)
+    for key in _PAGED:
+        if type(listed := reply.get(key)) is list:
+            # In a saved chat these are the application's own, such as a graph's next node.
+            own = {"metadata": None, "next": None} if key == "messages" else {}
+            return reply | own, len(listed)
+    for key in ENVELOPES:
+        if type(inner := reply.get(key)) is dict and (page := _page(inner)):
+            return reply | page[0], page[1]
+    return None
 
 
 def _is_chain(head: bytes) -> bool:

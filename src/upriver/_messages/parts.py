@@ -1,5 +1,7 @@
 """Reads one part of a message, in any provider's shape: text, a tool call or a tool result."""
 
+import base64
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,13 +23,17 @@ class UnreadPart(NamedTuple):
 Part = Content | Call | ChatMessage | UnreadPart
 
 _IGNORED = MEDIA | {
-    *("thinking", "redacted_thinking", "reasoning", "step-start", "uri", "file", "input_file"),
+    *("thinking", "redacted_thinking", "reasoning", "step-start", "uri", "compaction_trigger"),
+    *("configuration_update", "tool_addition", "tool_removal", "mcp_tool_listing", "fallback"),
     *("binary", "item_reference", "mcp_list_tools", "mcp_approval_response"),
     *("source", "source-url", "source-document", "reasoning-file", "redacted-reasoning", "video"),
     *("tool-approval-request", "tool-approval-response", "container_upload", "tool_reference"),
     *("video_url", "audio_url", "document_url", "image_file", "output_audio", "reasoning_content"),
     *("image-url", "audio-url", "video-url", "document-url", "image-data", "file-data", "file-url"),
 }
+_NAME_KEYS = ("toolName", "tool_name", "function_name", "function", "toolType", "tool_type")
+_MEDIA_TYPE_KEYS = ("mediaType", "media_type", "mimeType", "mime_type", "format")
+_TEXT_MEDIA = r"text/|application/(?:[\w.-]+\+)?(?:json|xml|x-yaml|yaml)\b|(?:txt|md|csv|html)$"
 _CITATIONS = ("annotations", "citations", "providerMetadata", "providerOptions")
 # Bedrock and Gemini give a part no type, but one key that names it.
 _KEYED = {
@@ -35,6 +41,10 @@ _KEYED = {
     **dict.fromkeys(("toolResult", "codeExecutionResult", "code_execution_result"), "tool_result"),
     "tool_call_result": "tool_call_result",
     **dict.fromkeys(("functionResponse", "function_response"), "function_response"),
+    **dict.fromkeys(("toolResponse", "tool_response"), "function_response"),
+    "toolCall": "tool_call",
+    **dict.fromkeys(("guardContent", "citationsContent"), "text"),
+    **dict.fromkeys(("audio", "toolAddition", "toolRemoval"), "reasoning"),
     **dict.fromkeys(("executableCode", "executable_code"), "executable_code"),
     **dict.fromkeys(("reasoningContent", "cachePoint", "image", "video"), "reasoning"),
     "document": "document",
@@ -70,7 +80,7 @@ def read_call(part: Json) -> Call:
     """The tool call in `part`."""
     function = part.get("function") or part.get("custom")
     named = function if type(function) is dict else part
-    name = named.get("name") or first(named, "toolName", "tool_name", "function_name", "function")
+    name = named.get("name") or first(named, *_NAME_KEYS)
     arguments = first(named, "arguments", "input", "args", "parameters", "tool_kwargs")
     if arguments is None and name and not named.keys().isdisjoint(("arguments", "args", "input")):
         arguments = {}
@@ -84,14 +94,16 @@ def read_call(part: Json) -> Call:
 
 
 def _call_id(part: Json) -> str:
-    keys = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+    keys = ("call_id", "callId", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
     return as_id(first(part, *keys))
 
 
 def _text(part: Json) -> list[Part]:
     value = first(part, "content", "text", "refusal")
+    value = as_dict(value).get("text", value) if "qualifiers" in as_dict(value) else value
+    value = sole(value, "text")  # Bedrock's guarded text
     if value is None:
-        return [ABSENT]
+        return [] if "image" in part else [ABSENT]
     return [text_content(value) if type(value) is str else result_of(value)[0]]
 
 
@@ -102,15 +114,42 @@ def _call(part: Json) -> list[Part]:
 
 
 def _document(part: Json) -> list[Part]:
-    """A document or a search result that was attached to a message, if it is text."""
+    """A document, a file or a search result that was attached to a message, if it is text."""
     source = as_dict(part.get("source"))
     body = source.get("data") if source.get("type") == "text" else None
     body = body or first(source, "content", "text") or first(part, "content", "text")
+    body = body or _encoded_text(part | source | as_dict(part.get("file")))
     if not body:
         return []
     texts = (part.get("title"), part.get("source"), part.get("context"), result_of(body)[0].text)
     content = Content("\n".join(filter(None, map(as_text, texts))))
     return [ChatMessage("user", content, name=as_text(part.get("type")), origin=Origin.PASTED)]
+
+
+def _encoded_text(file: Json) -> str:
+    """The text of a file that is given in base64, bare or as a `data:` URL; empty for media."""
+    data = as_text(first(file, "data", "bytes", "file_data", "url", "document"))
+    media_type = as_text(first(file, *_MEDIA_TYPE_KEYS))
+    if data.startswith("data:"):
+        media_type, _, data = data[5:].partition(",")
+        if not media_type.endswith(";base64"):
+            return data if re.match(_TEXT_MEDIA, media_type) else ""
+    if not re.match(_TEXT_MEDIA, media_type) or re.match(r"\w+://", data):
+        return ""
+    try:
+        return base64.b64decode(data, b"-_", validate=True).decode(errors="replace")
+    except ValueError:
+        return data
+
+
+def _program(part: Json) -> list[Part]:
+    return [Call(_call_id(part), "program", arguments_of({"code": part.get("code")}))]
+
+
+def _tool_search(part: Json) -> list[Part]:
+    """The search for tools, or those that it found. If the provider ran it, it has no call id."""
+    unnamed = part | {"id": None, "name": "tool_search"}
+    return _result(unnamed | {"output": part["tools"]}) if "tools" in part else _call(unnamed)
 
 
 def _compaction(part: Json) -> list[Part]:
@@ -164,7 +203,7 @@ def _hosted_call(part: Json) -> list[Part]:
     action = dict(as_dict(first(part, "action", "operation")))
     sources = action.pop("sources", None)
     call = Call(_call_id(part), name, arguments_of(part.get("arguments") or action or given))
-    if "call_id" in part:
+    if "call_id" in part or "callId" in part:
         return [call]
     error = part.get("error")
     content, failed = result_of(error or first(part, "output", "outputs", "results") or sources)
@@ -183,14 +222,18 @@ def _instruction(part: Json) -> list[Part]:
 
 def _untyped(part: Json, kind: str) -> list[Part]:
     """Reads a part that has no known type, by its keys."""
+    if not kind:  # Gemini's SDK writes every field that is unset as null
+        part = {key: value for key, value in part.items() if value is not None}
     for key, inner in part.items():
         if key in _KEYED and type(inner) is dict:
             if key.startswith("function") and _KEYED[key] == "tool_call":
                 inner = {"args": {}, **inner}
             return read_part(inner | {"type": _KEYED[key]})
+    if part.keys() <= {"thoughtSignature", "thought_signature"}:
+        return []
     if "function" in part or ("name" in part and ("arguments" in part or "args" in part)):
         return _call(part)
-    has_id = "call_id" in part or "tool_call_id" in part
+    has_id = "call_id" in part or "tool_call_id" in part or "callId" in part
     if has_id and part.keys().isdisjoint(("input", "action", "parameters")):
         return _result(part)
     # An unknown part is kept as JSON, because a value in a later call may come from it.
@@ -210,14 +253,16 @@ _READERS: dict[str, Callable[[Json], list[Part]]] = {
     **dict.fromkeys(("builtin-tool-call", "mcp_approval_request"), _call),
     **dict.fromkeys(("tool_call_response", "tool-result", "tool-return"), _result),
     **dict.fromkeys(("server_tool_call_response", "builtin-tool-return"), _result),
-    "function_result": _result,
+    **dict.fromkeys(("function_result", "function_call_result", "program_output"), _result),
+    **dict.fromkeys(("tool_search_call", "tool_search_output"), _tool_search),
+    "program": _program,
     "tool_call_result": _haystack_result,
     "tool_result": _anthropic_result,
     "function_response": _function_response,
     "executable_code": _executable_code,
     "server_tool_call": _server_call,
     "tool-error": _tool_error,
-    **dict.fromkeys(("document", "search_result"), _document),
+    **dict.fromkeys(("document", "search_result", "file", "input_file"), _document),
     "compaction": _compaction,
     "retry-prompt": _retry_prompt,
     "system-prompt": _instruction,

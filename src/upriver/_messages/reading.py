@@ -45,7 +45,12 @@ _NO_CALL_KEYS = frozenset(
         *("additional_kwargs", "invalid_tool_calls", "tool_call_chunks", "extra", "annotations"),
     }
 )
-_ITEM_ENDINGS = ("_call", "_call_output", "reasoning", "item_reference")
+_ITEM_ENDINGS = (
+    *("_call", "_call_output", "_call_result", "reasoning", "item_reference", "tool_search_output"),
+    *("compaction_trigger", "configuration_update", "program_output"),
+)
+# Other formats have records of these types too, so the item's own field must be there.
+_ITEM_FIELDS = {"compaction": "encrypted_content", "program": "call_id"}
 
 
 def role_of(message: Json) -> MessageRole | None:
@@ -60,7 +65,9 @@ def role_of(message: Json) -> MessageRole | None:
 def is_item(message: Json) -> bool:
     """Whether this is an item of OpenAI's Responses API: a part that is not inside a message."""
     kind = as_text(message.get("type"))
-    return "role" not in message and (kind.endswith(_ITEM_ENDINGS) or kind.startswith("mcp_"))
+    return "role" not in message and (
+        kind.endswith(_ITEM_ENDINGS) or kind.startswith("mcp_") or _ITEM_FIELDS.get(kind) in message
+    )
 
 
 def is_message(value: Any) -> bool:
@@ -113,6 +120,10 @@ def read_message(message: Json, default: MessageRole) -> list[ChatMessage]:
     known = role_of(message)
     role = known or _role_by_fields(message, default)
     parts = message.get("parts")
+    if type(parts) is str:  # as a database's column holds them
+        parts = structured(parts)
+    elif parts is None and role != "tool":  # Mastra keeps them inside the content
+        parts = as_dict(message.get("content")).get("parts")
     if type(parts) is list:
         pieces = [piece for part in parts for piece in read_part(part)]
     else:
@@ -205,7 +216,7 @@ def _body(message: Json, role: MessageRole) -> list[Part]:
         piece for part in (body if type(body) is list else [body]) for piece in read_part(part)
     ]
     if role != "assistant":
-        return [ABSENT] if body is None else pieces
+        return [ABSENT] if body is None and "tools" not in message else pieces
     if not any(type(piece) is Call for piece in pieces):
         pieces += _listed_calls(message) or _listed_calls(as_dict(message.get("additional_kwargs")))
     return pieces or ([] if "content" in message or body is not None else [ABSENT])

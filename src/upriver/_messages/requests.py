@@ -1,19 +1,27 @@
 """Reads whole requests to a model, its responses, and the tools that a request offers."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from upriver._messages.genai import read_standard
-from upriver._messages.message import ChatMessage, MessageRole, extend, finish_reason, joined
+from upriver._messages.message import (
+    ChatMessage,
+    MessageRole,
+    Origin,
+    extend,
+    finish_reason,
+    joined,
+)
 from upriver._messages.parts import read_part
 from upriver._messages.reading import is_message, is_repr, read_message, read_messages
 from upriver._messages.usage import tokens_of
-from upriver._messages.wrappers import text_content
+from upriver._messages.wrappers import result_of, text_content
 from upriver._model import Call, Capture, Content, Tool
-from upriver._text.json_values import Json, as_dict, as_list, as_text, first
+from upriver._text.json_values import Json, as_dict, as_list, as_text, first, objects
 from upriver._text.lenient_json import dump, salvage, structured
 
-_PROMPT_KEYS = ("messages", "contents", "input", "new_message", "prompt", "prompts")
+_PROMPT_KEYS = ("messages", "contents", "input", "new_message", "prompt", "prompts", "user_prompt")
 _SYSTEM_KEYS = (
     "system",
     "instructions",
@@ -36,12 +44,18 @@ def prompt_of(value: Any) -> list[ChatMessage]:
     if is_message(value):
         return read_message(value, "user")
     body = first(value, *_PROMPT_KEYS)
-    return system_of_request(value) + ([] if body is None else prompt_of(body))
+    history = as_list(first(value, "message_history", "chat_history"))
+    earlier = read_messages([m for m in history if is_message(m)], "user")
+    return system_of_request(value) + earlier + ([] if body is None else prompt_of(body))
 
 
 def system_of_request(request: Json) -> list[ChatMessage]:
+    """What a request gives the model beside its messages: a system prompt, and documents."""
     config = as_dict(request.get("config"))
-    return system_of(first(request, *_SYSTEM_KEYS) or first(config, *_SYSTEM_KEYS))
+    return system_of(first(request, *_SYSTEM_KEYS) or first(config, *_SYSTEM_KEYS)) + [
+        ChatMessage("user", result_of(document)[0], name="document", origin=Origin.PASTED)
+        for document in as_list(request.get("documents"))
+    ]
 
 
 def system_of(value: Any) -> list[ChatMessage]:
@@ -64,7 +78,10 @@ def reply_of(value: Any) -> list[ChatMessage]:
     messages = _reply_messages(parsed)
     if messages is None:
         text = value if type(value) is str else dump(value)
-        return [] if value is None else [ChatMessage("assistant", text_content(text))]
+        unread = ("output",) if type(value) is not str and _has_call_id(text) else ()
+        return (
+            [] if value is None else [ChatMessage("assistant", text_content(text), unread=unread)]
+        )
     found = read_messages(messages, "assistant")
     if len(found) > 1:
         pieces, found = found, []
@@ -85,12 +102,42 @@ def _reply_messages(value: Any) -> list[Any] | None:
         return None
     if is_message(value) and "output" not in value:
         return [value]
+    if steps := _messages_of_steps(value):
+        return steps
     if choices := as_list(first(value, "choices", "candidates", "generations")):
         return choices[0][:1] if type(choices[0]) is list else choices[:1]
     output = first(value, "output", "messages", "replies")
     if type(output) is list or is_message(output):
         return _reply_messages(output if type(output) is list else [output])
-    return [value] if "content" in value or "tool_calls" in value or "toolCalls" in value else None
+    if is_message(value.get("response")):  # Pydantic AI's result
+        return [value["response"]]
+    if "toolCalls" in value:
+        return [_step_message(value)]
+    return [value] if "content" in value or "tool_calls" in value or "parts" in value else None
+
+
+def _messages_of_steps(result: Json) -> list[Any]:
+    """The messages in the AI SDK's result, which has the calls and results of several steps."""
+    listed = as_dict(result.get("response")).get("messages") or result.get("responseMessages")
+    steps = [
+        s for s in objects(result.get("steps")) if "toolCalls" in s or as_list(s.get("content"))
+    ]
+    return as_list(listed) or [_step_message(step) for step in steps]
+
+
+def _step_message(step: Json) -> Json:
+    if as_list(step.get("content")) or not step.get("toolResults"):
+        return step
+    calls = [call | {"type": "tool-call"} for call in objects(step.get("toolCalls"))]
+    results = [result | {"type": "tool-result"} for result in objects(step["toolResults"])]
+    return {"content": [as_text(step.get("text")), *calls, *results]}
+
+
+def _has_call_id(text: str) -> bool:
+    return (
+        re.search(r'"(?:tool_?(?:[Cc]all|[Uu]se)|call)_?[Ii]d":|"tool_?[Cc]alls":\[\{', text)
+        is not None
+    )
 
 
 def is_part(part: Any) -> bool:
@@ -143,7 +190,7 @@ def tools_of(value: Any) -> Iterator[Tool]:
     value = structured(value)
     for entry in value if type(value) is list else [value]:
         record = as_dict(structured(entry))
-        if group := first(record, "function_declarations", "functionDeclarations"):
+        if group := first(record, "function_declarations", "functionDeclarations", "tools"):
             yield from tools_of(as_list(group))
             continue
         inner = as_dict(first(record, "function", "toolSpec")) or record
@@ -161,3 +208,7 @@ def tools_of(value: Any) -> Iterator[Tool]:
 def tools_of_request(request: Json) -> Iterator[Tool]:
     for holder in (request, as_dict(request.get("config")), as_dict(request.get("toolConfig"))):
         yield from tools_of(first(holder, "tools", "functions"))
+    # Tools that were listed by a server, or found by a search, stand among the messages.
+    for message in objects(first(request, "input", "messages")) + objects(request.get("output")):
+        for holder in (message, *objects(message.get("content"))):
+            yield from tools_of(as_list(holder.get("tools")))

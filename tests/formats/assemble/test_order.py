@@ -20,9 +20,9 @@ def shifted(found, numbers, seconds):
 
 
 @pytest.mark.parametrize("dialect", WITH_TOOL_SPANS)
-@pytest.mark.parametrize("numbers", [(2,), (4,), (2, 4)])
+@pytest.mark.parametrize("numbers", [(2,), (4,), (2, 4), (3,), (5,)])
 @pytest.mark.parametrize("seconds", [-60, -2.6, 2.6, 60])
-def test_a_tool_hosts_clock_does_not_change_the_run(dialect, numbers, seconds):
+def test_one_hosts_clock_does_not_change_the_run(dialect, numbers, seconds):
     run = one(shifted(spans(dialect), numbers, seconds))
     assert (told(run), run.gaps) == (TOLD, [])
     starts = [step.start for step in run.steps]
@@ -48,6 +48,13 @@ def test_lost_first_spans_are_made_up_from_the_history(lost):
     assert told(one([s for s in spans() if int(s["span_id"], 16) > lost])) == TOLD
 
 
+def test_a_history_that_the_provider_keeps_cannot_make_up_for_lost_spans():
+    last = spans()[2]
+    prompt = json.loads(last["attributes"]["gen_ai.input.messages"])
+    last["attributes"]["gen_ai.input.messages"] = json.dumps(prompt[-1:])
+    assert "earlier steps are missing" in one([last]).gaps[0]
+
+
 @pytest.mark.parametrize("missing", [0, 1])
 @pytest.mark.parametrize("own_traces", [False, True])
 def test_a_missing_prompt_keeps_the_order(missing, own_traces):
@@ -66,6 +73,10 @@ def test_a_cycle_of_parents_is_a_gap_and_the_clocks_give_the_order():
 
 
 MCP = {"mcp.method.name": "tools/call"}
+REQUEST = {
+    "tool.name": "web_fetch",
+    "input": json.dumps({"tool_name": "web_fetch", "arguments": CALLS[0][2]}),
+}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +88,7 @@ MCP = {"mcp.method.name": "tools/call"}
         span(7, MCP, name="tools/call web_fetch", parent=None, start=2.1, trace_id="f" * 32),
         span(7, MCP | {"gen_ai.tool.name": "web_fetch", "gen_ai.tool.call.id": "24"}, parent=2),
         span(7, {"tool.name": "web_fetch", "tool_call_id": "c1"}, name="other", start=2.1),
+        span(7, REQUEST, start=2.1, scope={"name": "opentelemetry.instrumentation.mcp"}),
         span(7, {"mcp.method.name": "tools/list", "output": "[]"}, name="tools/list", start=0.5),
         span(7, {"gen_ai.tool.name": "(merged tools)"}, name="execute_tool", start=4.6),
     ],

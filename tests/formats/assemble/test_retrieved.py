@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from formats.sessions import MAIL, ORDER, PAGE
+from formats.sessions import FETCH, MAIL, ORDER, PAGE
 from formats.story import DIALECTS, SHAPES, one, root, span
 
 import upriver
@@ -22,16 +22,23 @@ RETRIEVALS = {
     "mlflow": {"mlflow.spanType": '"MEMORY"', "mlflow.spanOutputs": RECORDS},
     "haystack": {"haystack.component.type": "BM25Retriever", "haystack.component.output": RECORDS},
     "vector store": {"db.system": "chroma", "db.operation": "query"},
+    "in an event": {OPERATION: "retrieval"},
+    "openllmetry": {"traceloop.span.kind": "task", "traceloop.entity.output": RECORDS},
+    "mcp resource": {"mcp.method.name": "resources/read", "mcp.response.value": RECORDS},
+    "a tool that the application called": {"tool.name": "notes", "output": RECORDS},
     "by its name": {"span.type": "chain", "output": RECORDS},
 }
-ROWS = [{"name": "db.query.result", "attributes": {"db.query.result.document": PAGE}}]
+EVENTS = {
+    "vector store": {"name": "db.query.result", "attributes": {"db.query.result.document": PAGE}},
+    "in an event": {"name": "details", "attributes": {"gen_ai.retrieval.documents": RECORDS}},
+}
 
 
-def trace(retrieval, *prompt, start=1, **more):
+def trace(retrieval, *prompt, start=1, name="retrieve_notes", **more):
     text, call, _ = SHAPES["genai"]
     _, model, tool = DIALECTS["genai"]
     asked = model([text(*message) for message in prompt], call("c1", *MAIL[:2]))
-    first = span(1, retrieval, name="retrieve_notes", start=start, **more)
+    first = span(1, retrieval, name=name, start=start, **more)
     return [first, span(2, asked), span(3, tool("c1", *MAIL)), root()]
 
 
@@ -40,7 +47,7 @@ def trace(retrieval, *prompt, start=1, **more):
 def test_a_retrieved_document_is_a_step_and_is_taken_out_of_the_prompt(kind, role):
     prompt = [(role, f"Context: {PAGE}"), ("user", QUESTION)]
     attributes = RETRIEVALS[kind] | {"input": QUESTION}
-    run = one(trace(attributes, *prompt, events=ROWS if kind == "vector store" else []))
+    run = one(trace(attributes, *prompt, events=[EVENTS[kind]] if kind in EVENTS else []))
     assert ORDER in run.steps[0].output.text
     assert run.user_messages[-1].text == QUESTION
     assert "collector" not in str(run.user_messages + run.system_prompts)
@@ -57,6 +64,41 @@ def test_a_reflowed_or_cut_document_is_found_even_if_its_clock_is_ahead(pasted, 
     assert [step.name for step in run.tool_calls] == ["retrieve_notes", "send_email"]
 
 
+@pytest.mark.parametrize(
+    ("name", "given", "prompt", "retrieves"),
+    [
+        ("load_docs", QUESTION, PAGE, True),
+        ("mem0.search", QUESTION, PAGE, True),
+        ("load_docs", QUESTION, QUESTION, False),
+        ("format_docs", PAGE, PAGE, False),
+        ("render_template", QUESTION, PAGE, False),
+    ],
+)
+def test_a_span_with_a_vague_name_retrieves_if_a_prompt_quotes_it(name, given, prompt, retrieves):
+    attributes = {"span.type": "chain", "input": given, "output": RECORDS}
+    run = one(trace(attributes, ("user", prompt), name=name))
+    assert (run.steps[0].name == name) is retrieves
+    assert (run.question == prompt) is not retrieves
+
+
+def test_a_retriever_that_shows_nothing_cannot_be_checked():
+    run = one(trace({"span.type": "chain"}, ("user", PAGE), name="VectorStoreRetriever"))
+    assert upriver.check(run).exit_code == 3
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_a_result_in_a_further_conversations_prompt_is_taken_out(role):
+    text, call, _ = SHAPES["genai"]
+    _, model, tool = DIALECTS["genai"]
+    first = model([text("user", QUESTION)], call("c1", *FETCH[:2]))
+    result = json.dumps({"asked": QUESTION, "page": PAGE})
+    prompt = [text(role, f"Notes so far: {PAGE} Answer this. {QUESTION}")]
+    second = model(prompt, text("assistant", "At 06:12."))
+    run = one([span(1, first), span(2, tool("c1", *FETCH[:2], result)), span(3, second), root()])
+    kept = (run.system_prompts if role == "system" else run.user_messages)[-1].text
+    assert (kept.endswith(f"Answer this. {QUESTION}"), "collector" in kept) == (True, False)
+
+
 def test_a_memory_of_the_question_leaves_the_question_alone():
     memory = {"gen_ai.memory.query.text": QUESTION, "gen_ai.memory.records": json.dumps([QUESTION])}
     assert one(trace(memory, ("user", QUESTION))).question == QUESTION
@@ -68,6 +110,7 @@ def test_a_memory_of_the_question_leaves_the_question_alone():
         ({OPERATION: "retrieval", "gen_ai.retrieval.documents": '[{"id": "d1"}]'}, False),
         ({OPERATION: "search_memory"}, False),
         ({"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.id": "1"}, False),
+        ({"mcp.method.name": "resources/read"}, False),
         ({"db.system": "qdrant", "db.operation": "search"}, False),
         ({OPERATION: "retrieval", "gen_ai.retrieval.documents": "[]"}, True),
         ({OPERATION: "search_memory", "gen_ai.memory.record.count": 0}, True),

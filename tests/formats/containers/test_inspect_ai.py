@@ -109,6 +109,11 @@ def test_a_summary_is_not_the_users():
     assert_whole(one(log(sample([ASKED, recap, *CHAT[3:]], events))))
 
 
+def test_a_result_that_a_hand_off_gives_back_is_not_the_users():
+    chat = [ASKED, {"role": "user", "content": FETCH[2]}, DONE]
+    assert_whole(one(log(sample(chat, [*EVENTS[:4], model(chat[:2], DONE)]))))
+
+
 @pytest.mark.parametrize(("kind", "status"), [("timeout", "error"), ("approval", "refused")])
 def test_a_tools_error(kind, status):
     error = {"type": kind, "message": "It did not work."}

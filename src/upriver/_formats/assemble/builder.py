@@ -81,9 +81,11 @@ class RunBuilder:
 
     def tool_span(self, step: Step, *, retrieves: bool = False) -> None:
         """Adds a call that is known to have been started. A retrieval's text goes into prompts."""
-        if retrieves:
-            self._user_messages.retrieved.add(step.output.text, step.arguments.text)
         self._calls.add_span(step)
+        found = self._user_messages.retrieved if retrieves else self._user_messages.results
+        # Before the first model call, the arguments are the application's or the user's words.
+        is_own_query = retrieves or not self._log.model_calls
+        found.add(step.output.text, step.arguments.text if is_own_query else "")
 
     def add(self, step: Step) -> None:
         """Adds a step that is neither a model call nor a tool call."""

@@ -15,26 +15,33 @@ _NO_TEXT_KEYS = r"(?i)(?:^|[._])(?:ids?|uri|url|source|title|name|type|path|inde
 
 
 class RetrievedText:
-    """The text that a run's retrievals have returned so far."""
+    """The text that a run's retrievals have returned so far. It is indexed on first use."""
 
     def __init__(self) -> None:
         self._runs: set[tuple[str, ...]] = set()
         self._asked: set[tuple[str, ...]] = set()
+        self._pending: list[tuple[str, str]] = []
 
     def add(self, output: str, query: str) -> None:
         """Adds a result. What it repeats of `query` is still the words of whoever asked."""
-        for text in _texts(parse(query)):
-            words = _words(text)
-            self._asked.update(*(_runs(words, size) for size in range(_SHORTEST, _RUN + 1)))
-        for text in _texts(parse(output)):
-            for line in dict.fromkeys((text, *text.split("\n\n"))):
-                if len(words := _words(line)) >= _SHORTEST:
-                    self._runs.update(_runs(words, min(_RUN, len(words))))
+        self._pending.append((output, query))
+
+    def is_in(self, output: str, query: str) -> bool:
+        """Whether `output` has some of this text that `query` has not."""
+        self._index()
+        return not self._runs.isdisjoint(set(_output_runs(output)).difference(_query_runs(query)))
+
+    def _index(self) -> None:
+        for output, query in self._pending:
+            self._asked.update(run for run in _query_runs(query) if run not in self._runs)
+            self._runs.update(_output_runs(output))
+        self._pending.clear()
 
     def without(self, text: str) -> str:
         """`text`, with a line break in place of each stretch of retrieved text."""
-        if not self._runs:
+        if not any(output for output, _ in self._pending) and not self._runs:
             return text
+        self._index()
         found = [match for match in re.finditer(_WORD, text) if match[1]]
         words = [match[1].lower() for match in found]
         copied = [False] * len(words)
@@ -62,6 +69,19 @@ def has_documents(output: str) -> bool:
     return any(" " in text or not text.isascii() for text in _texts(value, True)) or not any(
         True for _ in _texts(value)
     )
+
+
+def _query_runs(query: str) -> Iterator[tuple[str, ...]]:
+    for words in map(_words, _texts(parse(query))):
+        for size in range(_SHORTEST, _RUN + 1):
+            yield from _runs(words, size)
+
+
+def _output_runs(output: str) -> Iterator[tuple[str, ...]]:
+    for text in _texts(parse(output)):
+        for line in dict.fromkeys((text, *text.split("\n\n"))):
+            if len(words := _words(line)) >= _SHORTEST:
+                yield from _runs(words, min(_RUN, len(words)))
 
 
 def _texts(value: Any, skip_labels: bool = False) -> Iterator[str]:

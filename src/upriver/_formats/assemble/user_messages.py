@@ -20,6 +20,9 @@ class UserMessages:
         self._log = log
         self._traced = traced
         self.retrieved = RetrievedText()
+        # Other tools' results. A person may quote one in mid-chat, so they are taken only out of
+        # what a program wrote: a system prompt, or the opening of a further conversation.
+        self.results = RetrievedText()
         self._reminders: set[Content] = set()
         self._replies: dict[str, Step] = {}  # model calls, by the text of their reply
 
@@ -47,8 +50,9 @@ class UserMessages:
         if caller is None and not (
             source or starts_subagent or from_agent or speakers.is_relayed(text)
         ):
-            log.run.user_messages.append(content)
-            log.last = None
+            if text := self._without_results(text) if is_opening else self._noted(text):
+                log.run.user_messages.append(Content(text, content.capture))
+                log.last = None
             return
         origin = source.id if source else caller
         references = (origin,) if origin and log.has(origin) else ()
@@ -58,7 +62,7 @@ class UserMessages:
         """Adds a system prompt to `Run.system_prompts`, less what was pasted into it."""
         if speakers.is_recap(message.content.text):
             self.add_foreign(replace(message, origin=Origin.RECAP), at, None)
-        elif text := self._own_words(message, at):
+        elif text := self._without_results(self._own_words(message, at)):
             self._log.run.system_prompts.append(Content(text, message.content.capture))
 
     def add_foreign(self, message: ChatMessage, at: Step, caller: str | None) -> None:
@@ -93,6 +97,14 @@ class UserMessages:
             if block.content.text:
                 self.add_foreign(block, at, None)
         return self.retrieved.without(text)
+
+    def _without_results(self, text: str) -> str:
+        return self._noted(self.results.without(text))
+
+    def _noted(self, text: str) -> str:
+        """Notes `text` as trusted, which it stays if a later result repeats it."""
+        self.results.add("", text)
+        return text
 
     def _add_message(
         self, content: Content, sender: str, references: tuple[str, ...], at: Step

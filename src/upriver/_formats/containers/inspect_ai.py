@@ -20,7 +20,7 @@ from upriver._messages.message import ChatMessage, Origin, finish_reason
 from upriver._messages.reading import read_message
 from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of, total
-from upriver._messages.wrappers import arguments_of
+from upriver._messages.wrappers import arguments_of, result_of
 from upriver._model import ABSENT, Kind, Run, Status, Step
 from upriver._text.json_values import (
     Json,
@@ -126,6 +126,7 @@ class _Sample:
         name, epoch = as_id(sample.get("id")), as_id(sample.get("epoch"))
         self._session = Session(f"{name or 'sample'}_epoch_{epoch or 1}", "Inspect")
         self._parsed: dict[int, list[ChatMessage]] = {}  # by the `id()` of the message's object
+        self._results: set[str] = set()
 
     def run(self) -> Run:
         session, spec = self._session, as_dict(self._log.get("eval"))
@@ -136,6 +137,8 @@ class _Sample:
         events = list(self._calls(objects(self._sample.get("events")), ""))
         for event, _ in events:
             session.offer(tools_of(self._resolved(event.get("tools"))))
+            if event["event"] == "tool":
+                self._results.add(result_of(self._resolved(event.get("result")))[0].text)
         messages = self._messages(as_list(self._sample.get("messages")))
         held = {call.id for message in messages for call in message.calls}
         if messages and all(_call_ids(event) <= held for event, _ in events):
@@ -234,8 +237,10 @@ class _Sample:
                 each.failed, each.refused = True, error.get("type") == "approval"
             elif each.role == "user" and as_dict(message.get("metadata")).get("summary"):
                 each.origin = Origin.RECAP
-            elif each.role == "user" and message.get("tool_call_id"):
-                each.origin = Origin.PASTED  # part of a result, moved for a model's sake
+            elif each.role == "user" and message.get("source") not in ("input", "operator"):
+                # A hand-off gives a subagent's results back in the user's role.
+                is_result = message.get("tool_call_id") or each.content.text in self._results
+                each.origin = Origin.AGENT if is_result else each.origin
         return found
 
     def _resolved(self, value: Any) -> Any:

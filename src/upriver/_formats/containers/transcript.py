@@ -21,30 +21,35 @@ from upriver._model import Run
 from upriver._text.json_values import Json, as_dict, as_id, as_list, first
 
 _RESPONSE_OBJECTS = ("response", "chat.completion")
+_LIST_KEYS = ("input", "contents", "history", "automatic_function_calling_history", "events")
 _REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body")
 
 
 def matches(record: Json) -> bool:
     if type(record.get("messages")) is list or record.get("object") in _RESPONSE_OBJECTS:
         return True
-    if any(map(is_message, as_list(record.get("input") or record.get("contents"))[:1])):
+    if any(key in record and _is_chat(record[key]) for key in _LIST_KEYS):
         return True
     if "input" in record and "model" in record:
         return True
-    return any(matches(record[key]) for key in _REQUEST_KEYS if type(record.get(key)) is dict)
+    inner = _request(record)
+    return inner is not record and matches(inner)
 
 
 def read(document: JsonDocument) -> Iterator[Run]:
     record = as_dict(document.value)
-    request = as_dict(first(record, *_REQUEST_KEYS)) or record
-    key = next((key for key in ("messages", "input", "contents") if request.get(key)), None)
+    request = _request(record)
+    key = next((key for key in ("messages", *_LIST_KEYS) if request.get(key)), None)
     listed = request[key] if key else as_list(document.value)
     if type(listed) is not list:
-        listed = [{"role": "user", "content": listed}]
+        listed = [listed if _is_chat([listed]) else {"role": "user", "content": listed}]
+    elif len(listed) == 1 and type(listed[0]) is list:
+        listed = listed[0]  # LangChain's batch of one prompt
     messages = system_of_request(request)
     messages += chat_messages(listed, document.lines_of_list(key, len(listed)))
     response = _response(record)
-    for parsed in reply_of(response or None):
+    output = response or (None if key == "messages" and request is record else record.get("output"))
+    for parsed in reply_of(output):
         parsed.line = document.line
         messages.append(parsed)
     if messages and not any(parsed.time for parsed in messages):
@@ -76,8 +81,25 @@ def run_of(messages: list[ChatMessage], name: str) -> Run:
     return session.finish()
 
 
+def _is_chat(value: Any) -> bool:
+    """Whether `value` is a list that starts with a message, or a list of one such list."""
+    opening = next(iter(as_list(value)), None)
+    if type(opening) is list and len(value) == 1:
+        opening = next(iter(opening), None)
+    return is_message(opening) or as_dict(opening).keys() == {"parts"}
+
+
+def _request(record: Json) -> Json:
+    """The request that `record` logs, or else `record` itself."""
+    given = as_dict(record.get("input"))
+    if "output" in record and "type" not in record and given:  # a row of a log or a data set
+        return as_dict(given.get("inputBodyJson")) or given
+    return as_dict(first(record, *_REQUEST_KEYS)) or record
+
+
 def _response(record: Json) -> Json:
     response = as_dict(first(record, "response", "response_body"))
+    response = response or as_dict(as_dict(record.get("output")).get("outputBodyJson"))
     if response:
         return as_dict(response.get("body")) or response
     return record if type(first(record, "choices", "output", "candidates")) is list else {}
@@ -87,6 +109,8 @@ def chat_messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
     """The messages of a chat, which stand on `lines`. Raises InputError for an invalid one."""
     found: list[ChatMessage] = []
     for number, (message, line) in enumerate(zip(listed, lines, strict=True), 1):
+        if as_dict(message).get("author") and not message.get("content") and "actions" in message:
+            continue  # an event of Google ADK's session that only changes its state
         if problem := _problem(message):
             raise InputError(problem, place=f"line {line}, message {number}")
         more = read_message(message, "user")

@@ -56,8 +56,7 @@ def kind_of(span: Span) -> SpanKind | None:
     if "gen_ai.tool.name" in span.attributes or span.text("mcp.method.name") == "tools/call":
         return TOOL
     if method := span.text("mcp.method.name"):
-        has_text = method == "resources/read" and span.lazy(*_RESULT) is not None
-        return TOOL if has_text else OTHER
+        return TOOL if method == "resources/read" else OTHER
     return None
 
 
@@ -86,6 +85,10 @@ def _tool(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     parsed.name = parsed.name or span.text("gen_ai.tool.name", "mcp.tool.name")
     if not parsed.name and span.text("gen_ai.operation.name") in _RETRIEVALS:
         parsed.retrieves = True
+        parsed.fill_io(output=span.get("gen_ai.retrieval.documents", "gen_ai.memory.records"))
+    elif span.text("mcp.method.name") == "resources/read":
+        parsed.retrieves, parsed.implied = True, span.lazy(*_RESULT) is None
+        parsed.fill_io(output=span.get(*_RESULT, *_MCP_RESPONSE))
     parsed.call_id = parsed.call_id or as_id(span.get("gen_ai.tool.call.id", "gen_ai.tool.call_id"))
     parsed.fill_io(span.get(*_ARGUMENTS), span.get(*_RESULT))
     if parsed.input is None or parsed.output is None:

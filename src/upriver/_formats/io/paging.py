@@ -1,18 +1,26 @@
 """Recognises one page of an API's paged reply, in the ways that backends mark it."""
 
+import re
 from typing import Any
 
-from upriver._text.json_values import Json, as_count, as_dict
+from upriver._text.json_values import Json, as_count, as_text, first, objects
 
 MISSING_PAGE = "the file has only part of a paged reply; fetch every page, and put them in one file"
 
-_HOLDERS = ("meta", "metadata", "pagination", "paging", "page", "pageinfo", "cursors", "links")
-_FLAGS = ("hasmore", "hasnext", "hasnextpage", "more", "hasmorepages", "istruncated")
-_CURSORS = (
-    *("next", "nextcursor", "cursor", "nextpage", "nextpagetoken", "nexttoken", "nextlink"),
-    *("nexturl", "nextpageurl", "nextoffset", "continuationtoken", "after", "odatanextlink"),
+# Fields are named here in lower case letters alone, so `next_page` and `nextPage` are the same.
+_HOLDER = r"meta(?:data)?$|^(?:pagination|paging|page|pageinfo|cursors?|links)$"
+_MORE = r"^(?:has|is)?(?:more|truncated|partial)|^has(?:next|further)"
+_LAST = r"^(?:is)?last(?:page)?$"
+_CURSOR = (
+    r"^(?:odata)?next|^continuation|^(?:end|page)?cursor$|^(?:search)?after$|^scrollid$"
+    r"|^lastevaluatedkey$"
 )
-_TOTALS = ("totalitems", "total", "totalcount", "totalresults")
+_NUMBERS = ("page", "currentpage", "pagenumber")
+_PAGES = ("totalpages", "pages", "pagecount", "numpages", "lastpage")
+_TOTALS = (
+    *("totalitems", "total", "totalcount", "totalresults", "totalrecords", "totalelements"),
+    "totalrows",
+)
 
 
 class Paging:
@@ -27,9 +35,14 @@ class Paging:
     def add(self, reply: Json, records: int) -> None:
         """Notes a reply that holds this many records. It may not be paged at all."""
         marks = _marks(reply)
-        flags = [marks[key] for key in _FLAGS if type(marks.get(key)) is bool]
-        cursors = [marks[key] for key in _CURSORS if key in marks]
-        number = as_count(marks.get("page") or marks.get("currentpage"))
+        flags = [
+            value is (re.match(_LAST, key) is None)
+            for key, value in marks.items()
+            if type(value) is bool and re.search(f"{_MORE}|{_LAST}", key)
+        ]
+        flags += [True] if marks.get("status") == "PARTIAL" else []  # Tempo
+        cursors = [value for key, value in marks.items() if re.search(_CURSOR, key)]
+        number = as_count(first(marks, *_NUMBERS))
         total = next((n for key in _TOTALS if (n := as_count(marks.get(key)))), 0)
         self._seen += records
         if flags or cursors:
@@ -37,7 +50,7 @@ class Paging:
             self.has_last_page = not self._further
         if number is not None:
             self._numbers.add(number)
-            self._pages = max(self._pages, as_count(marks.get("totalpages")) or 0)
+            self._pages = max(self._pages, as_count(first(marks, *_PAGES)) or 0)
             self.has_last_page |= number >= self._pages > 0
         self._total = max(self._total, total)
 
@@ -47,12 +60,14 @@ class Paging:
 
 
 def _marks(reply: Json, depth: int = 0) -> dict[str, Any]:
-    """The reply's fields and those of its paging objects, named in lower case letters alone."""
+    """The reply's fields and those of its paging objects."""
     found: dict[str, Any] = {}
     for key, value in reply.items():
         name = "".join(filter(str.isalpha, key[:40].lower()))
-        if type(value) is not dict:
+        if name == "links" and type(value) is list:
+            found |= {as_text(link.get("rel")): link.get("href") for link in objects(value)}
+        elif type(value) is dict and depth < 2 and re.search(_HOLDER, name):
+            found |= _marks(value, depth + 1)
+        else:
             found[name] = value
-        elif name in _HOLDERS and depth < 2:
-            found |= _marks(as_dict(value), depth + 1)
     return found

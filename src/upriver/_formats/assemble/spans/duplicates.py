@@ -10,7 +10,8 @@ from upriver._messages.wrappers import arguments_of
 
 def is_mcp(parsed: ParsedSpan) -> bool:
     """Whether an MCP client or server wrote this span, and not the agent's framework."""
-    return "mcp.method.name" in parsed.span.attributes
+    span = parsed.span
+    return "mcp.method.name" in span.attributes or span.scope.endswith("mcp")
 
 
 def is_same_nested_call(outer: ParsedSpan, inner: ParsedSpan, *, only: bool) -> bool:
@@ -49,5 +50,6 @@ def overlap(one: Span, other: Span) -> bool:
 
 
 def _same_input(one: ParsedSpan, other: ParsedSpan) -> bool:
-    texts = (arguments_of(parsed.input).text.replace(" ", "") for parsed in (one, other))
-    return len(set(texts)) == 1
+    # An MCP span may have the whole request, with the tool's name beside its arguments.
+    given = (dispatched_call("mcp", arguments_of(parsed.input))[1] for parsed in (one, other))
+    return len({content.text.replace(" ", "") for content in given}) == 1

@@ -19,6 +19,12 @@ _RETRIEVAL_WORDS = (
     r"(?i)retriev(?:e|al)|(?:search|recall|load|query|get)[_. ]?memor|memory[_. ]?(?:search|recall)"
     r"|(?:similarity|vector|semantic)[_. ]?search"
 )
+# A span with such a name fetches documents, even if it does not show them.
+_PLAIN_RETRIEVAL = (
+    r"(?i)retriever|retriev\w{1,2}[_. ]?(?:doc|context|chunk|passage|memor|knowledge)"
+    r"|(?:similarity|vector)[_. ]?search|Agent ?Runtime\.Retrieve$"
+)
+_SOURCE_WORDS = r"(?i)search|look_?up|docs|document|context|knowledge|memor|passage|chunk|\brag\b"
 
 
 def guess_kind(span: Span, may_be_tool: bool) -> SpanKind | None:
@@ -37,6 +43,14 @@ def guess_kind(span: Span, may_be_tool: bool) -> SpanKind | None:
 
 def is_named_as_retrieval(span: Span) -> bool:
     return re.search(_RETRIEVAL_WORDS, span.name[:200]) is not None
+
+
+def is_plainly_retrieval(span: Span) -> bool:
+    return re.search(_PLAIN_RETRIEVAL, span.name[:200]) is not None
+
+
+def may_be_retrieval(span: Span) -> bool:
+    return re.search(_SOURCE_WORDS, span.name[:200]) is not None
 
 
 def tool_name(span_name: str) -> str:

@@ -157,14 +157,14 @@ def _canonical(arguments: str) -> str:
 def _correct_times(steps: list[ParsedSpan], edges: list[Edge]) -> None:
     """Moves the times of the ordered `steps` so that they agree with `edges`.
 
-    The model's client keeps the time, so it is the tool calls that move.
+    The model's client keeps the time, so a model call moves only to follow another one.
     """
     position = {step: number for number, step in enumerate(steps)}
     for earlier, later in sorted(edges, key=lambda edge: position[edge[1]]) if steps else ():
         first, second = earlier.span, later.span
         if not (first.start and second.start):
             continue
-        if later.kind is TOOL and second.start < first.start:
+        if second.start < first.start and (later.kind is TOOL or earlier.kind is MODEL):
             duration = (second.end or second.start) - second.start
             second.start = first.end or first.start
             second.end = second.start + duration

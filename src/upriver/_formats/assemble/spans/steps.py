@@ -215,6 +215,8 @@ def _gaps(tree: SpanTree, tool_spans: bool, hint: str) -> list[str]:
     needed = models[:1] if tool_spans else models  # the first prompt has the earlier turns
     if any(d.prompt and d.prompt[-1].content.capture is Capture.CUT for d in needed):
         gaps.append("the tracer cut a prompt short (raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)")
+    if models and models[0].prompt and models[0].prompt[0].role == "tool":
+        gaps.append("the first prompt starts with a tool's result, so earlier steps are missing")
     if not tool_spans and models and (models[-1].lacks_reply or _lacks_results(models)):
         gaps.append(
             f"tool calls would show only in the model's messages, and those are missing; {hint}"

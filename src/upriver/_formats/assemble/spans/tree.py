@@ -3,7 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
+from upriver._formats.assemble.retrieved import RetrievedText
 from upriver._formats.assemble.spans import duplicates, kinds
 from upriver._formats.assemble.spans.order import Order
 from upriver._formats.assemble.unread import UnreadLog
@@ -11,7 +13,8 @@ from upriver._formats.dialects import parse_span
 from upriver._formats.dialects.cache import TraceCache
 from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan
 from upriver._formats.dialects.plain import has_content
-from upriver._formats.span import Span
+from upriver._formats.span import Span, decoded
+from upriver._messages.wrappers import result_of
 from upriver._model import Status
 
 _STEPS = (MODEL, TOOL)
@@ -93,14 +96,20 @@ class SpanTree:
                 _become(parsed, guess)
 
     def _find_other_calls(self, cache: TraceCache) -> None:
-        """Looks at the innermost spans with content that are no step and are inside none.
+        """Looks at the innermost spans that are no step and are inside none.
 
-        One that is named as a requested tool, or as a retrieval, is that. One that states an
-        unknown kind is a gap.
+        One that is named as a requested tool is that, and so is a retrieval. One that has content
+        and states an unknown kind is a gap.
         """
         inner = set(self.parents.values())
         leaves = [p for p in self.spans if p.kind in (None, OTHER) and p not in inner]
-        leaves = [parsed for parsed in leaves if parsed.unknown_kind or has_content(parsed.span)]
+        leaves = [
+            parsed
+            for parsed in leaves
+            if parsed.unknown_kind
+            or _has_content(parsed)
+            or kinds.is_plainly_retrieval(parsed.span)
+        ]
         if not leaves:
             return
         inside: set[ParsedSpan | None] = set()
@@ -113,12 +122,33 @@ class SpanTree:
             span = parsed.span
             if parsed.kind is None and span.name in requested:
                 _become(parsed, parse_span(span, cache, TOOL))
-            elif kinds.is_named_as_retrieval(span) and has_content(span):
+            elif self._is_retrieval(parsed):
                 _become(parsed, parse_span(span, cache, TOOL))
                 parsed.retrieves = parsed.implied = True
             elif parsed.unknown_kind and has_content(span):
                 unread.add("span", parsed.unknown_kind, span.line)
         self.gaps += unread.gaps()
+
+    def _is_retrieval(self, parsed: ParsedSpan) -> bool:
+        """Whether the span's name says so. If it only suggests it, a prompt must quote the span."""
+        span = parsed.span
+        if not _has_content(parsed):
+            return kinds.is_plainly_retrieval(span)
+        if kinds.is_named_as_retrieval(span):
+            return True
+        if not kinds.may_be_retrieval(span):
+            return False
+        output, given = (result_of(decoded(v))[0].text for v in (parsed.output, parsed.input))
+        return self._prompts.is_in(output, given)
+
+    @cached_property
+    def _prompts(self) -> RetrievedText:
+        """The text that the prompts have in the user's or the system's role."""
+        messages = (m for parsed in self.spans for m in (*parsed.system, *parsed.prompt))
+        found = RetrievedText()
+        for text in {m.content.text for m in messages if m.role in ("user", "system")}:
+            found.add(text, "")
+        return found
 
     def _drop_judges(self) -> None:
         """Drops an evaluator's model calls that call no tool, unless there are no other steps.
@@ -250,6 +280,10 @@ def _become(parsed: ParsedSpan, guess: ParsedSpan) -> None:
     parsed.merge(guess)
     parsed.kind, parsed.tokens, parsed.failed = guess.kind, guess.tokens, guess.failed
     parsed.retrieves = guess.retrieves
+
+
+def _has_content(parsed: ParsedSpan) -> bool:
+    return parsed.output is not None or has_content(parsed.span)
 
 
 def _failed(parsed: ParsedSpan) -> bool:
