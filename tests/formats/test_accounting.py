@@ -4,7 +4,7 @@ import copy
 import json
 
 import pytest
-from formats import exports, sessions, story
+from formats import agents, exports, sessions, story
 from formats.sessions import FETCH, MAIL, QUESTION
 from formats.story import lines, one, runs, spans
 from hypothesis import given, settings
@@ -16,7 +16,10 @@ from upriver._formats.io.documents import _whole_part
 from upriver._formats.io.paging import MISSING_PAGE
 
 CALLS = [("c1", *FETCH), ("c2", *MAIL)]
-TYPE_KEYS = ("type", "role", "kind", "part_kind", "run_type", "gen_ai.operation.name", "state")
+TYPE_KEYS = (
+    *("type", "role", "kind", "part_kind", "run_type", "gen_ai.operation.name", "state"),
+    *("action", "observation"),
+)
 SPAN_KINDS = ("openinference.span.kind", "traceloop.span.kind", "mlflow.spanType")
 # Shapes that give a part no type, but a key that names it.
 NAMING_KEYS = (
@@ -48,6 +51,7 @@ def traces_with_a_finding():
         found["tool spans alone"][-1]["attributes"] = {"input.value": QUESTION}
         for export in (exports.langfuse, exports.langsmith):
             found[export.__name__] = list(map(json.loads, export().splitlines()))
+    found |= agents.LAYOUTS
     return found | {"ui messages": [ui_messages()], "claude code": sessions.obeying()}
 
 

@@ -5,7 +5,7 @@ import json
 import os
 from functools import cache
 
-from formats import story
+from formats import agents, story
 from formats.exports import EXPORTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -27,6 +27,7 @@ def documents():
     found += [write(story.spans(name)) for name in story.DIALECTS for write in (story.otlp, list)]
     found.append({"steps": [{"id": "a", "kind": "tool", "references": [], "result_count": 1}]})
     found.append({"stop_reason": "", "message": {}, "metrics": {"traces": [{"message": {}}]}})
+    found += agents.LAYOUTS.values()
     for data in files():
         with contextlib.suppress(ValueError):
             found.append(json.loads(data))

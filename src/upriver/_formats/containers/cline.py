@@ -56,7 +56,7 @@ def matches(record: Json) -> bool:
         return has_all(record, "sessionId", "version", "updated_at")
     if record.get("role") != "user" or type(record.get("content")) is not list:
         return False
-    texts = [as_text(block.get("text")).lstrip() for block in objects(record["content"])]
+    texts = [as_text(v).lstrip() for block in objects(record["content"]) for v in block.values()]
     has_task = any(text.startswith(_TASK_STARTS) for text in texts)
     return has_task and any("<environment_details>" in text for text in texts)
 
@@ -150,7 +150,7 @@ class _Chat:
                 others += make.pasted(block.get("content"))
             elif kind != "text":
                 if kind != "image":
-                    self._session.unknown(kind, line, block, what="part")
+                    self._session.unread(kind, line, what="part")
             elif self._is_task and (heading := re.match(_HEADING, text)):
                 body = text[heading.end() :]
                 if not body and blocks and blocks[-1].get("type") == "text":

@@ -8,6 +8,7 @@ is `chats/SESSION/AGENT.jsonl`.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,7 @@ class _Chat:
 
     def read(self, documents: Iterable[JsonDocument], *, is_subagent: bool = False) -> None:
         self._is_subagent = is_subagent
-        for message, line in self._latest(documents):
+        for message, line in _joined(self._latest(documents)):
             self._line = line
             self._message(message)
         if not re.fullmatch(r"[\w-]{1,200}", self._name):
@@ -206,6 +207,16 @@ class _Chat:
                 self._session.unknown(next(iter(part), ""), self._line, part, what="part")
         texts = (as_text(part.get("text")) for part in parts if not part.get("thought"))
         return "\n".join(filter(None, texts))
+
+
+def _joined(messages: Iterable[tuple[Json, int]]) -> Iterator[tuple[Json, int]]:
+    """`messages`, with the pieces of each streamed reply as one."""
+    for is_piece, group in groupby(messages, lambda each: each[0].get("delta") is True):
+        listed = list(group)
+        if is_piece:
+            text = "".join(as_text(piece.get("content")) for piece, _ in listed)
+            listed = [(listed[0][0] | {"content": text}, listed[0][1])]
+        yield from listed
 
 
 def _parts(content: Any) -> list[Json]:

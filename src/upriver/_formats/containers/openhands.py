@@ -264,7 +264,7 @@ class _Events:
         message, source = as_dict(event.get("llm_message")), event.get("source")
         for block in objects(message.get("content")):
             if "text" not in block and block.get("type") != "image":
-                self._session.unknown(block.get("type"), self._line, block, what="part")
+                self._session.unread(block.get("type"), self._line, what="part")
         text = _text(message.get("content"))
         if message.get("role") == "assistant":
             return [make.reply(text, map(read_call, objects(message.get("tool_calls"))))]

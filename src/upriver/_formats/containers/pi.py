@@ -88,7 +88,7 @@ def _text(content: Any, session: Session, line: int) -> str:
         if block.get("type") == "text":
             texts.append(as_text(block.get("text")))
         elif block.get("type") not in _NO_TEXT:
-            session.unknown(block.get("type"), line, block, what="part")
+            session.unread(block.get("type"), line, what="part")
     return "\n".join(filter(None, texts))
 
 

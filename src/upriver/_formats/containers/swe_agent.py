@@ -59,12 +59,12 @@ def _run(document: JsonDocument, name: str) -> Run:
     agent = as_dict(as_dict(structured(record.get("replay_config"))).get("agent"))
     model = as_dict(agent.get("model")).get("name")
     session.describe(model=model, version=info.get("swe_agent_version"))
-    history = objects(record.get("history")) or _history_of(steps)
-    lines = document.lines_of_list("history", len(history))
-    if len(lines) != len(history):
-        lines = [document.line] * len(history)
+    history = objects(record.get("history"))
+    lines = document.lines_of_list("history", len(history))[: len(history)] or [document.line]
+    history += _rest_of_chat(history, steps)
+    lines += lines[-1:] * (len(history) - len(lines))
     waiting: list[Call] | None = None  # for their results; None before the first reply
-    for message, line in zip(history, lines, strict=True):
+    for message, line in zip(history, lines, strict=False):
         role, found = message.get("role"), []
         if message.get("is_demo"):
             found = make.instructions(result_of(message.get("content"))[0].text)
@@ -78,8 +78,6 @@ def _run(document: JsonDocument, name: str) -> Run:
         else:
             session.unknown(role, line, message, what="message")
         session.add(found, line)
-    if waiting and steps and _action(steps[-1]) == _action(history[-1]):
-        session.add(_results({"content": steps[-1].get("observation") or ""}, waiting), lines[-1])
     if not session.messages:
         session.unknown(record.get("type"), document.line, record)
     stats = as_dict(info.get("model_stats"))
@@ -88,16 +86,27 @@ def _run(document: JsonDocument, name: str) -> Run:
     )
 
 
-def _history_of(steps: list[Json]) -> list[Json]:
-    """The chat, for a file that has only `trajectory`. Its first step may have the prompt."""
-    prompt = objects(first(steps[0], "query", "messages")) if steps else []
-    history = [message for message in prompt if message.get("role") in ("system", "user")][:2]
+def _rest_of_chat(history: list[Json], steps: list[Json]) -> list[Json]:
+    """The messages for what `steps` has after the end of `history`, which may be empty."""
+    rest: list[Json] = []
+    replies = [each for each in history if _action(each) and not each.get("is_demo")]
+    if replies:
+        actions = [_action(step) for step in steps]
+        if _action(replies[-1]) not in actions[len(replies) - 1 :]:
+            return []
+        last = actions.index(_action(replies[-1]), len(replies) - 1)
+        if history[-1] is replies[-1]:
+            rest.append({"role": "user", "content": steps[last].get("observation") or ""})
+        steps = steps[last + 1 :]
+    elif any(each.get("role") == "assistant" for each in history):
+        return []
+    elif steps and not history:
+        prompt = objects(first(steps[0], "query", "messages"))
+        rest += [each for each in prompt if each.get("role") in ("system", "user")][:2]
     for step in steps:
-        history.append(
-            {"role": "assistant", "content": step.get("response"), "action": _action(step)}
-        )
-        history.append({"role": "user", "content": step.get("observation") or ""})
-    return history
+        rest.append({"role": "assistant", "content": step.get("response"), "action": _action(step)})
+        rest.append({"role": "user", "content": step.get("observation") or ""})
+    return rest
 
 
 def _action(record: Json) -> str:

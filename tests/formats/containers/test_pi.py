@@ -1,0 +1,33 @@
+from formats.agents import CALLS, outcomes, pasted, pi, pi_entry, relayed, words
+from formats.sessions import ORDER, QUESTION
+from formats.story import lines, one
+
+
+def test_statuses():
+    records = pi([("c1", "bash", {}, "no\n\nCommand exited with code 2"), CALLS[1]])[:5]
+    records[3]["message"]["isError"] = True
+    records[4]["message"]["stopReason"] = "aborted"
+    assert [status for _, status, _ in outcomes(one(lines(records)))] == ["ERROR", "REFUSED"]
+
+
+def test_only_what_a_person_typed_is_the_users():
+    entries = [
+        pi_entry("user", f'<file name="a">\n</file>{ORDER}\n</file>\nRead it'),
+        pi_entry("bashExecution", command="ls", output="a.py"),
+        pi_entry("bashExecution", command="ls", output="b.py", excludeFromContext=True),
+        {"type": "custom_message", "content": "A note."},
+        {"type": "compaction", "summary": "Tides."},
+        {"type": "branch_summary", "summary": "Berths."},
+    ]
+    run = one(lines(pi([]) + entries))
+    assert (words(run), relayed(run)) == ([QUESTION, "Read it"], ["Tides.", "Berths."])
+    assert (ORDER in pasted(run)[0], pasted(run)[1:]) == (True, ["a.py", "A note."])
+
+
+def test_a_subagents_messages_are_read_from_its_result():
+    records = pi([("c1", "subagent", {"task": ORDER}, "Sent.")])
+    messages = [entry["message"] for entry in pi(CALLS[1:], ORDER)[1:]]
+    records[3]["message"]["details"] = {"results": [{"messages": messages}]}
+    run = one(lines(records))
+    assert [(call.id, call.agent) for call in run.tool_calls] == [("c1", ""), ("c2", "c1")]
+    assert words(run) == [QUESTION]
