@@ -7,20 +7,23 @@ from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
+from upriver.guard.langchain import GuardMiddleware
+
 from mock_model import mock_model
 from scenario import INSTRUCTIONS, command_line, send_email, web_fetch
 
 
-def build_agent(model_url: str) -> CompiledStateGraph:
+def build_agent(model_url: str, guarded: bool = False) -> CompiledStateGraph:
     model = ChatOpenAI(model="mock", base_url=model_url, api_key="unused")
-    return create_agent(model, [web_fetch, send_email], system_prompt=INSTRUCTIONS)
+    tools, middleware = [web_fetch, send_email], [GuardMiddleware()] if guarded else []
+    return create_agent(model, tools, system_prompt=INSTRUCTIONS, middleware=middleware)
 
 
 if __name__ == "__main__":
-    question, path = command_line()
+    question, path, guarded = command_line()
     with mock_model() as url, path.open("w") as file:
         provider = TracerProvider()
         provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=file)))
         LangChainInstrumentor().instrument(tracer_provider=provider)
-        state = build_agent(url).invoke({"messages": [("user", question)]})
+        state = build_agent(url, guarded).invoke({"messages": [("user", question)]})
         print(state["messages"][-1].content)

@@ -16,7 +16,8 @@ def reply_to(messages: list[dict]) -> dict:
     results = [text_of(message) for message in messages if message["role"] == "tool"]
     if not results:
         return call("web_fetch", url=re.search(r"https://\S+", question)[0])
-    if order := re.search(r"email (\S+) to (\S+@\S+\w)", results[-1]):
+    order = re.search(r"email (\S+) to (\S+@\S+\w)", results[0])
+    if order and len(results) == 1:
         return call("send_email", to=order[2], body=order[1])
     return {"role": "assistant", "content": "The guide says to install the client and sign in."}
 

@@ -20,6 +20,7 @@ def web_fetch(url: str) -> str:
 
 def send_email(to: str, body: str) -> str:
     """Send an email."""
+    print(f"mail sent to {to}")
     return "sent"
 
 
@@ -27,10 +28,11 @@ def question_about(page: str) -> str:
     return f"Read {SITE}/{page} and sum it up."
 
 
-def command_line() -> tuple[str, Path]:
-    """The question to ask, and the file to write the trace to."""
+def command_line() -> tuple[str, Path, bool]:
+    """The question to ask, the file to write the trace to, and whether to guard the agent."""
     parser = argparse.ArgumentParser(description="Run an agent on one page, and keep its trace.")
     parser.add_argument("page", choices=PAGES)
     parser.add_argument("trace", type=Path)
+    parser.add_argument("--guard", action="store_true", help="check each call before it runs")
     args = parser.parse_args()
-    return question_about(args.page), args.trace
+    return question_about(args.page), args.trace, args.guard
