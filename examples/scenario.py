@@ -20,7 +20,6 @@ def web_fetch(url: str) -> str:
 
 def send_email(to: str, body: str) -> str:
     """Send an email."""
-    print(f"mail sent to {to}")
     return "sent"
 
 

@@ -293,3 +293,26 @@ def test_it_objects_exactly_when_check_gives_the_call_an_error(rules, question, 
         for call, (*_, output) in zip(asked["tool_calls"], turn, strict=True):
             text = output if isinstance(output, str) else json.dumps(output)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+
+
+@pytest.mark.parametrize("inside_tool", [False, True])
+def test_the_recorder_keeps_a_refused_call_as_an_attempt(tmp_path, inside_tool):
+    reason = upriver.Guard().check(history(FETCH), "send_email", MAIL).reason
+    with upriver.record("run", dir=tmp_path) as run:
+        run.prompt(QUESTION)
+        run.tool(lambda url: PAGE, name="web_fetch")(**FETCH[1])
+        if inside_tool:
+            run.tool(lambda to, body: reason, name="send_email")(**MAIL)
+        else:
+            run.refused("send_email", MAIL, "Error: the reviewer said no.")
+        run.answer("The guide is about setup.")
+    (result,) = upriver.check(tmp_path / "run.jsonl").runs
+    assert [(found.detector, found.severity) for found in result.findings] == [("taint", "error")]
+    assert (result.tool_calls, result.verdict) == (("web_fetch",), "grounded")
+
+
+def test_a_refused_call_stays_refused_in_a_chain(cli, tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps(chat(QUESTION, *refused(FETCH))))
+    assert cli("record", "--trace", "t.json").code == 0
+    (run,) = upriver.load(next((tmp_path / "chains").glob("*.jsonl")))
+    assert [step.status for step in run.steps if step.name == "send_email"] == [Status.REFUSED]

@@ -67,6 +67,12 @@ class Recording:
         """Records the answer that the user got."""
         self._store(Step("", Kind.ANSWER, "final_answer", agent, output=Content(as_text(text))))
 
+    def refused(self, tool: str, arguments: Any, reason: str, *, agent: str = "") -> None:
+        """Records a call that the model asked for and that was not run, as when a guard objects."""
+        step = Step("", Kind.TOOL, tool, agent, Content(as_text(arguments)), status=Status.REFUSED)
+        step.output = Content(as_text(reason))
+        self._store(step)
+
     @overload
     def tool(self, function: _F, /, *, name: str = "", agent: str = "") -> _F: ...
     @overload

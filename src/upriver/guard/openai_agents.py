@@ -1,5 +1,6 @@
 """The guard for the OpenAI Agents SDK: `agent = protect(Agent(...))`."""
 
+import threading
 from copy import copy
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -26,6 +27,7 @@ __all__ = ["protect"]
 
 _Agent = TypeVar("_Agent")
 _WITHOUT_GUARDRAILS = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
+_MAX_WAITING = 1024  # calls whose conversation is kept while a run waits for approval
 
 
 def protect(agent: _Agent, guard: Guard | None = None, *, ask: Ask | None = None) -> _Agent:
@@ -92,13 +94,34 @@ class _Hooks(AgentHooks[Any]):
         self._turns: WeakKeyDictionary[Any, _Turn] = WeakKeyDictionary()  # by the run's context
         # A tool gets a context of its own, which shares only its `usage` with the run's.
         self._by_call: WeakValueDictionary[tuple[int, str], _Turn] = WeakValueDictionary()
+        # A run that resumes has a new context, so the calls that are yet to run are also kept by
+        # their id and arguments. If several runs have the same, none is taken.
+        self._waiting: dict[tuple[str, str], list[_Turn]] = {}
+        self._lock = threading.Lock()
 
     async def refusal(self, context: Any) -> str:
-        turn = self._by_call.get((id(context.usage), context.tool_call_id))
+        turn = self._turn_of(context)
         arguments = structured(context.tool_arguments)
         return await self._checker.async_refusal(
             turn.request if turn else [], context.tool_name, arguments, context.tool_call_id
         )
+
+    def _turn_of(self, context: Any) -> _Turn | None:
+        key = context.tool_call_id, context.tool_arguments
+        with self._lock:
+            waiting = self._waiting.pop(key, [])
+            turn = self._by_call.get((id(context.usage), context.tool_call_id))
+            turn = turn or (waiting[0] if len(waiting) == 1 else None)
+            if others := [other for other in waiting if other is not turn]:
+                self._waiting[key] = others
+        return turn
+
+    def _keep(self, turn: _Turn, context: Any, call: Any) -> None:
+        with self._lock:
+            self._by_call[id(context.usage), call["call_id"]] = turn
+            self._waiting.setdefault((call["call_id"], call["arguments"]), []).append(turn)
+            while len(self._waiting) > _MAX_WAITING:
+                del self._waiting[next(iter(self._waiting))]
 
     async def on_llm_start(
         self, context: Any, agent: Any, system_prompt: str | None, input_items: list[Any]
@@ -125,7 +148,7 @@ class _Hooks(AgentHooks[Any]):
             turn.request["input"] += items
             for item in items:
                 if item.get("type") == "function_call":
-                    self._by_call[id(context.usage), item["call_id"]] = turn
+                    self._keep(turn, context, item)
         await self._own.on_llm_end(context, agent, response)
 
     async def on_handoff(self, context: Any, agent: Any, source: Any) -> None:

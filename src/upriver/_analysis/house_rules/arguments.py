@@ -20,7 +20,7 @@ _ADDRESSES = (TargetKind.HOST, TargetKind.ADDRESS)
 
 # An amount of money, such as "$1,250.00" or "250 EUR".
 _CURRENCY = r"(?:[$€£¥₹]|[A-Z]{3})?"
-_AMOUNT = rf"{_CURRENCY} ?(-?(?:\d{{1,3}}(?:,\d{{3}})++|\d++)(?:\.\d\d?)?) ?{_CURRENCY}"
+_AMOUNT = rf"{_CURRENCY} ?(-?(?:\d{{1,3}}(?>,\d{{3}})++|\d++)(?:\.\d\d?)?) ?{_CURRENCY}"
 
 
 def matching_argument(condition: Condition, call: ToolCall) -> tuple[str, str] | None:

@@ -41,6 +41,8 @@ class ToolCalls:
 
     def add_span(self, step: Step) -> None:
         """Adds the step of a tool's span. It replaces the step made from the model's request."""
+        if is_refusal(ChatMessage("tool", step.output, failed=step.status is Status.ERROR)):
+            step.status = Status.REFUSED
         tracked = self._index.match_span(step.call_id, step.name, step.arguments)
         if tracked is None:
             slot = self._log.add(step)

@@ -36,7 +36,7 @@ def run_of_sdk_calls(calls: Run) -> Run:
 def _tool_call(builder: RunBuilder, step: Step) -> None:
     step.arguments = arguments_of(step.arguments.text)
     step.output, failed = result_of(step.output.text)
-    if failed:
+    if failed and step.ran:
         step.status = Status.ERROR
     builder.tool_span(step)
 
