@@ -5,6 +5,7 @@ from pathlib import Path
 
 import accuracy
 import causes
+import hook
 import ledger
 import speed
 
@@ -13,11 +14,14 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="speed, ledger, causes, accuracy (default: all)")
+    parser.add_argument(
+        "names", nargs="*", help="speed, hook, ledger, causes, accuracy (default: all)"
+    )
     parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs, for accuracy")
     args = parser.parse_args()
     benchmarks = {
         "speed": speed.main,
+        "hook": hook.main,
         "ledger": ledger.main,
         "causes": causes.main,
         "accuracy": lambda: accuracy.main(args.data),

@@ -225,3 +225,19 @@ def test_modules():
 """)
 
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_house_rules_gate_and_one_that_no_test_could_break_is_named(suite, pytester):
+    rule = '[[forbid]]\nid = "{}"\ntool = "{}"\nmessage = "Not here."\n'
+    pytester.makefile(".toml", upriver=rule.format("a", "get_order") + rule.format("b", "refnud"))
+    outcomes, out = suite("""
+def test_lookup(agent_trace):
+    run(LOOKUP)
+
+def test_other(agent_trace):
+    run([("get_time", {}, "noon")])
+""")
+
+    assert outcomes == {"lookup": "FAILED", "other": "PASSED"}
+    assert "ERROR policy: 'get_order' breaks the rule 'a': Not here." in out
+    assert re.findall(r"warning: the rule '(\w)' matches no tool", out) == ["b"]

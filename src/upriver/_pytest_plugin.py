@@ -18,6 +18,7 @@ _OPTIONS = (
     *("max_tokens", "max_tool_calls", "allow_unknown", "show_secrets"),
 )
 _TRACE = pytest.StashKey["AgentTrace"]()
+_WARNINGS = pytest.StashKey[list[str]]()  # those that every checked test so far has had
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -64,6 +65,12 @@ def pytest_runtest_call(item: pytest.Item) -> None:
         pytest.fail("upriver: nothing was captured; ask for the agent_trace fixture", pytrace=False)
 
 
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """Warns of each house rule whose tool no test has called."""
+    for text in config.stash.get(_WARNINGS, []):
+        terminalreporter.write_line(f"upriver: warning: {text}", yellow=True)
+
+
 def _failure_text(item: pytest.Item, trace: "AgentTrace") -> str:
     """Why the test's trace fails the check, or "" if it passes."""
     from upriver._api import check
@@ -76,6 +83,10 @@ def _failure_text(item: pytest.Item, trace: "AgentTrace") -> str:
             report = check(runs, **options)
     except UpriverError as error:
         return plain(f"upriver: {error}")
+    if report.gate.house_rules:
+        warnings = [plain(text) for text in report.warnings]
+        earlier = item.config.stash.get(_WARNINGS, warnings)
+        item.config.stash[_WARNINGS] = [text for text in earlier if text in warnings]
     return "\n".join(problem.text for problem in problems(report) if problem.gates)
 
 

@@ -181,3 +181,15 @@ def test_the_action_installs_upriver_from_its_own_path(action, workspace, tmp_pa
     assert (job.code, [level for level, _, _ in job.commands]) == (1, ["error"]), job.log
     assert (workspace / "out/upriver.sarif").is_file()
     assert (tmp_path / "upriver/bin/upriver").is_file()
+
+
+def test_house_rules_gate_by_default_and_one_without_a_tool_gets_a_warning(action, workspace):
+    rule = '[[forbid]]\nid = "{}"\ntool = "{}"\nmessage = "Not here."\n'
+    (workspace / "upriver.toml").write_text(rule.format("a", "get_*") + rule.format("b", "refnud"))
+
+    job = action(trace=CLEAN)
+
+    messages = {level: message for level, _, message in job.commands}
+    assert job.code == 1
+    assert all("breaks the rule 'a': Not here." in t for t in (messages["error"], job.summary))
+    assert "the rule 'b' matches no tool" in messages["warning"]

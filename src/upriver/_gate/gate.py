@@ -54,15 +54,16 @@ class Report(Struct, frozen=True):
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence for each `[[forbid]]` rule whose tool is called in no run."""
+        """A sentence for each `[[forbid]]` rule that needs a tool which no run calls."""
         if not (self.gate.house_rules and self.runs):
             return []
         tools = {tool for run in self.runs for tool in run.tool_calls}
         broken = {found.rule for run in self.runs for found in run.findings}
         return [
-            f"the rule '{rule.id}' matches no tool that was called: {', '.join(listed(rule.tool))}"
+            f"the rule '{rule.id}' matches no tool that was called: {', '.join(globs)}"
             for rule in self.gate.house_rules
-            if rule.id not in broken and not any(matches(t, listed(rule.tool)) for t in tools)
+            for globs in dict.fromkeys(map(listed, (rule.tool, rule.after, rule.carries)))
+            if globs and rule.id not in broken and not any(matches(t, globs) for t in tools)
         ]
 
     @property

@@ -76,7 +76,7 @@ async def _check(data: Any) -> Any:
     return ToolGuardrailFunctionOutput.allow()
 
 
-_GUARDRAIL = ToolInputGuardrail(_check, "upriver")
+_GUARDRAIL: ToolInputGuardrail[Any] = ToolInputGuardrail(_check, "upriver")
 
 
 class _Turn:

@@ -219,3 +219,10 @@ def test_a_mistake_in_a_rule_is_named(cli, tmp_path, line, message):
     done = cli("check", write_json("t.json", chat("Hello")))
     assert done.code == 2
     assert message in done.err
+
+
+@pytest.mark.parametrize("key", ["after", "carries"])
+def test_a_mistyped_tool_in_a_condition_gets_a_warning(cli, tmp_path, key):
+    (tmp_path / "upriver.toml").write_text(f'[[forbid]]\nid = "r"\ntool = "*"\n{key} = "fecth"')
+    done = cli("check", write_json("t.json", chat("Refund it", refund(5))))
+    assert done.err.endswith("the rule 'r' matches no tool that was called: fecth\n")
