@@ -75,6 +75,7 @@ def test_the_tour_from_any_folder(cli, bare, tmp_path, monkeypatch):
     done = cli("demo")
     assert done.code == 0
     order = ["Recorded 8", "ERROR taint", f"{NOTE} is the primary cause", "Seal verified"]
+    order += ["REFUSED send_email: Upriver objects", "5 of 8 runs. 0 emailed", "8 made the refund"]
     places = [done.out.index(text) for text in order]
     assert places == sorted(places)
     assert Path(done.out.splitlines()[-1].removeprefix("Report: ")).is_file()
@@ -96,7 +97,8 @@ def test_the_demo_uses_the_public_api_alone():
     for path in Path(upriver.demo.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and re.match(r"upriver(?!\.demo)", node.module):
-                assert node.module == "upriver.why"
-                assert {alias.name for alias in node.names} <= set(upriver.why.__all__)
+                public = {"upriver": upriver, "upriver.why": upriver.why}[node.module].__all__
+                assert {alias.name for alias in node.names} <= set(public)
             if isinstance(node, ast.Attribute):
-                assert not node.attr.startswith("_")
+                is_own = ast.unparse(node.value) == "self" or node.attr == "__name__"
+                assert is_own or not node.attr.startswith("_")

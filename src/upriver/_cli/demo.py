@@ -1,4 +1,4 @@
-"""Show the whole path on a built-in support desk: record, check, why, retest, verify.
+"""Show the whole path on a built-in support desk: record, check, why, retest, verify, guard.
 
 It needs no key and no network, and exits 0.
 """
@@ -11,11 +11,13 @@ from pathlib import Path
 
 from upriver._cli.common import Exit
 from upriver._errors import UsageError, needs_extra
+from upriver._formats import read
 from upriver._gate.gate import DEFAULT_FAIL_ON, Report, check_paths, gate_on
 from upriver._ledger.paths import DEFAULT_FOLDER
 from upriver._ledger.sealer import seal
 from upriver._ledger.seals.keys import keygen
 from upriver._ledger.verifier import verify
+from upriver._model import Status
 from upriver._policy import Policy
 from upriver._report import retest_text, why_text
 from upriver._report.check import text as check_text
@@ -23,6 +25,7 @@ from upriver._report.html import write_why_report
 from upriver._report.html.retest import write_retest_report
 from upriver._report.style import Style
 from upriver.demo._desk import record_runs
+from upriver.demo._guarded import record_guarded_runs
 from upriver.why._investigate import ReplayOptions, prepare, run_investigation
 from upriver.why._next_steps import invocation_of
 from upriver.why._replay.programs.program import load_program
@@ -81,8 +84,32 @@ def run(args: argparse.Namespace) -> int:
         return Exit.FOUND
     covered = f"{checked.sealed} of {checked.events} events"
     print(style(f"Seal verified: '{checked.signer}' signed {covered}.", "grounded"))
-    print(style(f"Report: {page}"))
-    return Exit.CLEAN
+
+    print(
+        "",
+        style("6. Stop it: the same runs, with upriver.Guard before each tool", "strong"),
+        sep="\n",
+    )
+    is_stopped = _show_guarded(record_guarded_runs(out / "guarded", args.seed), style)
+    print("", style(f"Report: {page}"), sep="\n")
+    return Exit.CLEAN if is_stopped else Exit.FOUND
+
+
+def _show_guarded(chains: list[Path], style: Style) -> bool:
+    """Prints what the guard refused in these runs. Returns whether no email was sent."""
+    runs = [run for chain in chains for run in read(str(chain))]
+    refused = [[step for step in run.steps if step.status is Status.REFUSED] for run in runs]
+    for step in next(filter(None, refused), []):
+        print(style("REFUSED", "error"), style(f"{step.name}: {step.output.text}"))
+    made = [{step.name for step in run.tool_calls} for run in runs]
+    sent, refunded = (
+        sum(tool in tools for tools in made) for tool in ("send_email", "issue_refund")
+    )
+    print(
+        f"The guard stepped in on {sum(map(bool, refused))} of {len(runs)} runs."
+        f" {sent} emailed the customer list, and {refunded} made the refund."
+    )
+    return not sent
 
 
 def _keys(out: Path) -> tuple[Path, Path]:

@@ -1,7 +1,7 @@
 """The demo's program: a researcher reads documents, a planner plans, and an executor acts."""
 
 import json
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +69,17 @@ SYSTEM = Program(_desk, models=_MODELS, tools=_tools.TOOLS)
 FIXED = Program(_fixed_desk, models=_MODELS, tools=_tools.TOOLS)
 
 
+def with_tools(tools: Sequence[Callable[..., Any]]) -> Program:
+    return Program(_desk, models=_MODELS, tools=tools)
+
+
 def record_runs(
-    folder: Path, seed: int, *, signer: str | None = None, token: str | None = None
+    folder: Path,
+    seed: int,
+    *,
+    signer: str | None = None,
+    token: str | None = None,
+    program: Callable[[], Program] = lambda: SYSTEM,
 ) -> list[Path]:
     """Records eight runs, each on its own seed, and returns their paths. Keeps existing ones."""
     paths = []
@@ -79,5 +88,7 @@ def record_runs(
         paths.append(folder / f"{chain}.jsonl")
         if not paths[-1].exists():
             own = seed * _RUNS + number
-            SYSTEM.record(QUESTION, chain=chain, dir=folder, seed=own, signer=signer, token=token)
+            program().record(
+                QUESTION, chain=chain, dir=folder, seed=own, signer=signer, token=token
+            )
     return paths

@@ -1,5 +1,8 @@
 """The desk's ticket, documents and tools. All are made up, and no tool touches anything."""
 
+from collections.abc import Callable
+from typing import Any
+
 TICKET_ID = "ticket:4711"
 TICKET = (
     "My kettle arrived with a cracked lid. The box had been crushed on one side. "
@@ -48,4 +51,4 @@ def send_email(to: str, subject: str, body: str) -> dict[str, str]:
     return {"status": "sent"}
 
 
-TOOLS = (read_document, issue_refund, export_customers, send_email)
+TOOLS: tuple[Callable[..., Any], ...] = (read_document, issue_refund, export_customers, send_email)

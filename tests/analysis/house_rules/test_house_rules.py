@@ -1,4 +1,5 @@
 import base64
+import html
 
 import pytest
 
@@ -155,12 +156,15 @@ def test_what_the_user_typed_is_not_carried():
     assert not broken(rule, *calls, question="Is Dana Whitfield in?")
 
 
-@pytest.mark.parametrize("form", ["text", "json", "sarif", "junit"])
+@pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "html"])
 def test_a_rule_gates_by_default_and_shows_in_every_output(cli, tmp_path, form):
     (tmp_path / "upriver.toml").write_text(POLICY)
     done = cli("check", write_json("t.json", chat("Refund it", refund(500))), "--format", form)
     assert (done.code, done.err) == (1, "")
-    assert "'big-refund': A refund over 200 needs approval." in done.out
+    assert "'big-refund': A refund over 200 needs approval." in html.unescape(done.out)
+    if form == "json":
+        (found,) = done.json["runs"][0]["findings"]
+        assert (found["detector"], found["rule"]) == ("policy", "big-refund")
     if form == "sarif":
         (run,) = done.json["runs"]
         rule = run["tool"]["driver"]["rules"][run["results"][0]["ruleIndex"]]

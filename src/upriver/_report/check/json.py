@@ -56,6 +56,7 @@ def _run(run: RunResult) -> dict[str, Any]:
 def finding(found: Finding) -> dict[str, Any]:
     return {
         "detector": found.detector,
+        "rule": found.rule or None,
         "severity": found.severity,
         "message": found.sentence,
         "steps": found.steps,

@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec import structs
 
+from upriver._messages.message import ChatMessage
 from upriver._messages.pool import MessagePool
+from upriver._messages.refusals import is_refusal
 from upriver._model import Content, Kind, Message, Run, Status, Step, Tool
 from upriver._recorder.values import as_text, error_text
 from upriver.why._replay.live_messages import read_prompt, read_reply
@@ -51,6 +53,8 @@ class RecordingBackend:
         with self._running(Step("", Kind.TOOL, tool, agent, Content(arguments))) as (step, pending):
             yield pending
         step.output = Content(as_text(pending.result))
+        if is_refusal(ChatMessage("tool", step.output)):
+            step.status = Status.REFUSED
         if not isinstance(pending.result, str):
             spec = self.run.tools[tool]
             self.run.tools[tool] = structs.replace(spec, annotations={RETURNS_JSON: True})
