@@ -13,7 +13,7 @@ from support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("demo/*.md")])
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-RUNNABLE_PYTHON = {"api.md"}  # the others' Python needs the reader's own agent
+RUNNABLE_PYTHON = {"api.md", "guard.md"}  # the others' Python needs the reader's own agent
 
 
 def name(page):
