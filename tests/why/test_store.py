@@ -11,6 +11,7 @@ from upriver import UpriverError, verify
 from upriver._ledger.envelope import wrap
 from upriver._ledger.event import Event
 from upriver._ledger.writer import Chain
+from upriver._viewer.investigations import InvestigationFolder
 from upriver.demo import SYSTEM
 from upriver.why import Endpoint, Program, _json, _store, investigate
 from upriver.why._investigate import replay_more
@@ -147,3 +148,10 @@ def test_replays_of_another_program_are_not_added(cli):
     other = Program(lambda session: "Done.", models=lambda messages, seed: "No.")
     with pytest.raises(UpriverError, match="program has changed"):
         replay_more("runs", FAQ, other)
+
+
+def test_the_viewer_lists_a_damaged_investigation_and_keeps_the_others(stored):
+    (stored / "investigations" / "why-damaged.jsonl").write_text("{}\n")
+    folder = InvestigationFolder(stored, None, None)
+    assert [found.id for found in folder.stored] == [_store.load(stored).id]
+    assert [Path(error.file).name for error in folder.errors] == ["why-damaged.jsonl"]

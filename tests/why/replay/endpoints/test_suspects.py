@@ -40,6 +40,7 @@ def test_missing_definitions_are_noted_and_can_be_supplied(why, model, redirecte
         ("[", "not valid JSON"),
         ('{"name": "a"}', "not a list"),
         ('[{"name": "send_email"}, {}]', "tool definition 2"),
+        ('[{"name": "send_email"}, {"name": "send_email"}]', "defined twice"),
         ('[{"name": "other"}]', "lack 'send_email'"),
     ],
 )

@@ -22,12 +22,15 @@ def read_tools(definitions: Any, file: str = "") -> list[Tool]:
     """The tools in a list of definitions in any API's shape. Raises InputError for all else."""
     if not isinstance(definitions, list | tuple):
         raise InputError("the tools are not a list of definitions", file=file)
-    tools = []
+    tools: dict[str, Tool] = {}
     for number, definition in enumerate(definitions, 1):
         if not (found := list(tools_of([definition]))):
             raise InputError("it has no name", file=file, place=f"tool definition {number}")
-        tools += found
-    return tools
+        for tool in found:
+            if tools.setdefault(tool.name, tool) is not tool:
+                cause = f"'{tool.name}' is defined twice"
+                raise InputError(cause, file=file, place=f"tool definition {number}")
+    return list(tools.values())
 
 
 def has_definitions(run: Run) -> bool:
