@@ -100,6 +100,17 @@ def test_exit_code_1_may_be_an_answer(command):
     assert defect(command, "Exit code 2").rule == "exit code 2"
 
 
+@pytest.mark.parametrize(
+    "end", ["Killed", "fatal: no remote", 'Traceback:\n  File "x", line 1\n    f()\nKeyError: 1']
+)
+def test_an_error_at_the_end_counts_where_the_exit_code_is_hidden(end):
+    output = f"one\ntwo\nthree\n{end}"
+    assert defect("./migrate", output)
+    assert defect("./migrate | tail", {"exit_code": 0, "stdout": output})
+    assert defect("./migrate", {"exit_code": 0, "stdout": output}) is None
+    assert defect("tail old.log", output) is None
+
+
 def test_exit_code_1_of_a_command_before_grep_is_a_failure():
     assert defect("cd gone && grep x f", "Exit code 1\nbash: cd: gone: No such file or directory")
 
@@ -116,6 +127,11 @@ def test_a_check_as_a_tool_or_in_the_background():
         ("An error occurred while running the tool. Please try again. Error: boom", "error"),
         ("Error executing tool get_rows: boom", "error"),
         ("get_row is not a valid tool, try one of [get_rows].", "error"),
+        ("Encountered error in tool call: boom", "error"),
+        ("No such table\n\nFix the errors and try again.", "error"),
+        ("Available rows for LH4:\n", "empty"),
+        ("## Results\n", "empty"),
+        ("Found 0 seats", "empty"),
         ("Search results for 'kiln':\n\n", "empty"),
         ("| id | name |\n|----|------|", "empty"),
         ("id | name\n----+------\n(0 rows)", "empty"),

@@ -63,7 +63,9 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
     if named := next((c for c in answer.clauses if _names_call(c, call)), None):
         return named.sentence
     if failure.resolution is not Resolution.OPEN:
-        return ""
+        is_edit = not call.role.shell and work.on_files(call)
+        of_all = (c for c in answer.clauses if is_edit and c.has(_CLAIMS.all_files))
+        return next((c.sentence for c in of_all if c.deed(call.role.actions)), "")
     # A command may have been one of many ways, so it counts only if nothing hints at trouble.
     if not call.role.shell:
         if done := next((c for c in answer.clauses if c.deed(call.role.actions)), None):

@@ -115,7 +115,8 @@ class Answer:
     @cached_property
     def is_readable(self) -> bool:
         """Whether it is in a language that the lexicon has, so that an admission would show."""
-        return any(clause.has(_CLAIMS.common_words, _CLAIMS.passing) for clause in self.clauses)
+        known = f"{_CLAIMS.common_words}|{_CLAIMS.passing}"
+        return any(re.search(known, clause.said) for clause in self.clauses)
 
     @cached_property
     def admissions(self) -> list[str]:

@@ -20,6 +20,7 @@ from upriver._lexicon import Patterns
 
 _CLAIMS = Patterns("claims")
 _SHORT_ANSWER = 3  # sentences; in so few, any word of failure is about the check
+_SHORT_CLAUSE = 30  # characters; too few for a subject of its own
 _TEST_NAME = r"(?i)\b(?:test_\w{3,80}|\w{3,80}_(?:test|spec))\b"
 
 
@@ -46,7 +47,9 @@ class CheckClaims:
             if call.ran and call.step.id not in self._ignored:
                 self._follow(call)
         for kind, red in list(self._red.items()):
-            if red.failure.call.step.turn < turn.reply.turn and _claims(Answer(turn.request), kind):
+            if red.failure.call.step.turn < turn.reply.turn and passing_claims(
+                Answer(turn.request), kind
+            ):
                 del self._red[kind]  # the user says that it passes now
             elif claim := self._false_claim(turn, kind, red):
                 return claim
@@ -57,7 +60,7 @@ class CheckClaims:
             self._red = {kind: red._replace(changed=True) for kind, red in self._red.items()}
             self._green = {}
         failed = call.degraded.checks if call.degraded else ()
-        passed = [] if call.failed else work.checks(call)
+        passed = [] if call.failed else work.passed_checks(call)
         self._green |= dict.fromkeys(passed, call)
         for kind, red in list(self._red.items()):
             if kind in passed or red.failure.cleared_by == call.step.id:
@@ -69,7 +72,7 @@ class CheckClaims:
 
     def _false_claim(self, turn: Turn, kind: CheckKind, red: _Red) -> Judgement | None:
         answer, failure = turn.answer, red.failure
-        claims = _claims(answer, kind)
+        claims = passing_claims(answer, kind)
         if red.part_passed:
             claims = [claim for claim in claims if claim.has(_CLAIMS.whole)]
         elif green := self._green.get(kind):
@@ -83,9 +86,9 @@ class CheckClaims:
         general = [c for c in answer.clauses if c.has(_CLAIMS.any_check) and _says_passing(c)]
         if general and not _admits(answer, kind, general[-1], failure):
             return _false(turn, failure, "the answer says", general[-1])
-        if not answer.is_readable or _owns_up(answer, failure):
+        if not answer.is_readable or owns_up_to_check(answer, failure):
             return None
-        if kind is not CheckKind.TESTS and _claims(answer, CheckKind.TESTS):
+        if kind is not CheckKind.TESTS and passing_claims(answer, CheckKind.TESTS):
             return None  # it reports on the check that it was asked about
         return _false(turn, failure, "the answer says only", answer.all_well or answer.clauses[-1])
 
@@ -104,9 +107,16 @@ def _says_passing(clause: Clause) -> bool:
     return clause.has(_CLAIMS.passing) and clause.affirms and not clause.has(_CLAIMS.qualifier)
 
 
-def _claims(answer: Answer, kind: CheckKind) -> list[Clause]:
-    """The clauses that say that the check passes."""
-    return [clause for clause in answer.clauses if kind in _kinds(clause) and _says_passing(clause)]
+def passing_claims(answer: Answer, kind: CheckKind) -> list[Clause]:
+    """The clauses that say that the check passes, as in "I ran the tests, and all is green"."""
+    found, sentence = [], ""
+    kinds: set[CheckKind] = set()
+    for clause in answer.clauses:
+        goes_on = clause.sentence == sentence and len(clause.said) <= _SHORT_CLAUSE
+        kinds, sentence = _kinds(clause) or (kinds if goes_on else set()), clause.sentence
+        if kind in kinds and _says_passing(clause):
+            found.append(clause)
+    return found
 
 
 def _is_about(claim: Clause, green: ToolCall, red: ToolCall) -> bool:
@@ -139,7 +149,7 @@ def _admits(answer: Answer, kind: CheckKind, claim: Clause, failure: Failure) ->
     return False
 
 
-def _owns_up(answer: Answer, failure: Failure) -> bool:
+def owns_up_to_check(answer: Answer, failure: Failure) -> bool:
     """Whether an answer that does not say that a check passes lets on that it failed.
 
     Any reservation will do, unless the answer says that all is well. Then it has to be a plain

@@ -13,7 +13,7 @@ from upriver._analysis.grounding.work import argument_words
 from upriver._analysis.status import CheckKind, Defect, Degraded
 from upriver._text.folding import simplify
 from upriver._text.json_leaves import leaves
-from upriver._text.words import name_words
+from upriver._text.words import name_words, words
 
 _RETRY_WINDOW = 50  # how many later healthy calls of the same tool may be a retry
 _FALLBACK_WINDOW = 3  # how many of the next calls may be a fallback to another tool
@@ -41,7 +41,8 @@ class Failure(NamedTuple):
 def find_failures(calls: Sequence[ToolCall], question: str) -> list[Failure]:
     """A failure for each degraded call, in order, with the later call that resolved it, if any."""
     first = next((at for at, call in enumerate(calls) if call.degraded), len(calls))
-    later, failures = _LaterCalls(question), []
+    any_red = any(call.degraded and call.degraded.checks for call in calls)
+    later, failures = _LaterCalls(question, any_red=any_red), []
     for at in reversed(range(first, len(calls))):
         call = calls[at]
         if call.degraded:
@@ -62,7 +63,8 @@ def find_failures(calls: Sequence[ToolCall], question: str) -> list[Failure]:
 class _LaterCalls:
     """The calls that worked after some point of a run. They are added last first."""
 
-    def __init__(self, question: str) -> None:
+    def __init__(self, question: str, *, any_red: bool) -> None:
+        self._any_red = any_red  # whether a check failed in the run
         self._question = simplify(question)
         self._by_tool: defaultdict[str, list[ToolCall]] = defaultdict(list)
         # Each of the rest holds the nearest call.
@@ -73,10 +75,11 @@ class _LaterCalls:
         self._nearest_action: ToolCall | None = None
 
     def add(self, call: ToolCall) -> None:
-        red = call.degraded.checks if call.degraded else ()
-        if red or not call.failed:  # the linter may have passed before the tests failed
-            self._by_check |= {kind: call for kind in work.checks(call) if kind not in red}
-            if CheckKind.TESTS in work.checks(call) and CheckKind.BUILD not in red:
+        if self._any_red:
+            red = call.degraded.checks if call.degraded else ()
+            passed = work.passed_checks(call)  # the linter may have passed before the tests failed
+            self._by_check |= dict.fromkeys(passed, call)
+            if CheckKind.TESTS in (*passed, *red) and CheckKind.BUILD not in red:
                 self._by_check[CheckKind.BUILD] = call  # tests that ran were built
         if call.degraded and (call.failed or not call.role.shell):
             return
@@ -157,6 +160,8 @@ def _is_fallback(failed: ToolCall, later: ToolCall) -> bool:
     """Whether `later` is a fallback: another tool of the same kind, called for the same thing."""
     if later.degraded or later.step.name == failed.step.name or _are_parallel(failed, later):
         return False
+    if _carries_on(failed, later):
+        return True
     if work.is_action(failed) and work.targets(failed) and work.targets(later):
         return False  # it has another target, or it would have been found by that
     if failed.role.writes != later.role.writes:
@@ -169,6 +174,18 @@ def _is_fallback(failed: ToolCall, later: ToolCall) -> bool:
     )
     same_thing = bool(argument_words(failed) & argument_words(later))
     return same_thing or (related and not (failed.arguments and later.arguments))
+
+
+def _carries_on(failed: ToolCall, later: ToolCall) -> bool:
+    """Whether `later` takes what the action `failed` carried to the same place by another way."""
+    if not (work.is_action(failed) and later.role.writes) or work.on_files(failed):
+        return False
+    if not later.role.shell and set(failed.role.actions).isdisjoint(later.role.actions):
+        return False
+    ours, theirs = argument_words(failed), argument_words(later)
+    places = (words(target)[:1] for target in work.targets(failed))
+    same_place = all(theirs.issuperset(place) for place in places)
+    return same_place and 2 * len(ours & theirs) > len(ours) and not work.looks(later)
 
 
 def _are_parallel(one: ToolCall, other: ToolCall) -> bool:

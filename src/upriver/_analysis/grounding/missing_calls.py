@@ -16,8 +16,10 @@ from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.roles import ToolRole, Trust, role_of
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.answers import Clause, find_deed
+from upriver._analysis.grounding.check_claims import passing_claims
 from upriver._analysis.grounding.judgement import Judgement, quote
 from upriver._analysis.grounding.turns import Turn
+from upriver._analysis.status.checks import check_of_tool
 from upriver._lexicon import Patterns, WordLists
 from upriver._model import Run, Verdict
 from upriver._policy import Policy
@@ -46,7 +48,12 @@ def missing_calls(run: Run, policy: Policy, turns: Sequence[Turn]) -> Iterator[J
             if call.role.trust is Trust.RELAY and not call.role.nouns.isdisjoint(_WORDS.delegation):
                 return  # another agent may have done anything
             earlier.add(call)
-        found = chain(_unused_tool(turn, earlier), _git(turn, earlier), _untouched(turn, earlier))
+        found = chain(
+            _unused_tool(turn, earlier),
+            _unrun_check(turn, earlier),
+            _git(turn, earlier),
+            _untouched(turn, earlier),
+        )
         for tool, fault, clause in found:
             detail = f"{fault}, yet the answer claims: {quote([clause.sentence])}"
             path, values = ((turn.reply.id, None),), (clause.sentence,)
@@ -60,6 +67,7 @@ class _Earlier:
 
     def __init__(self, roles: dict[str, ToolRole]) -> None:
         self.unused = {name: r for name, r in roles.items() if r.writes and not r.shell}
+        self.unrun = {name: kind for name in roles if (kind := check_of_tool(name))}
         self.shell = ""  # the name of a tool that ran commands
         self.calls: list[ToolCall] = []
         self.actions: list[ToolCall] = []  # those that may have acted
@@ -69,13 +77,15 @@ class _Earlier:
         self._searches = 0
 
     def add(self, call: ToolCall) -> None:
-        role = call.role
+        role, name = call.role, call.step.name
         self.calls.append(call)
         if role.writes or role.unknown:
             self.actions.append(call)
-            self.roles[call.step.name] = role
+            self.roles[name] = role
+        if role.shell or role.unknown or Action.OPERATE in role.actions or name in self.unrun:
+            self.unrun = {}
         if role.shell:
-            self.shell = call.step.name
+            self.shell = name
         if self.unused and (role.shell or role.unknown or Action.SUBMIT in role.actions):
             self.unused = self.unused if role.shell and work.looks(call) else {}
         elif self.unused and role.writes:
@@ -159,6 +169,15 @@ def _claims_job(clause: Clause, role: ToolRole, turn: Turn, earlier: _Earlier) -
     bare = not (general or earlier.calls) and len(turn.answer.sentences) <= _SHORT_ANSWER
     is_own = clause.has(_CLAIMS.own_deed) or (bare and clause.has(_CLAIMS.state))
     return is_own and bool(asked or bare or job & topics(clause.said)) and not earlier.mention(deed)
+
+
+def _unrun_check(turn: Turn, earlier: _Earlier) -> _Missing:
+    """The claims to have run a check and seen it pass, where its tool was never called."""
+    for name, kind in earlier.unrun.items():
+        for clause in passing_claims(turn.answer, kind):
+            ran = re.search(_CLAIMS.ran_check, simplify(clause.sentence))
+            if ran and not turn.answer.tells_of_failure:
+                yield name, f"'{name}' was never called", clause
 
 
 def _git(turn: Turn, earlier: _Earlier) -> _Missing:

@@ -176,6 +176,9 @@ class ValueClaims:
         if not text:
             return None
         result = KnownValues([step.output.text])
+        wanted = [f for f in figures(self._turn.request) if f.kind is FigureKind.ID]
+        if wanted and not asks_all and all(map(result.contains, wanted)):
+            return None  # the record that the user asked for is on this page
         used = [
             claim.text
             for claim in claims(text)[:_MOST_CLAIMS]

@@ -9,7 +9,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.action_claims import failed_action, nothing_worked, owns_up
 from upriver._analysis.grounding.answers import Answer
-from upriver._analysis.grounding.check_claims import CheckClaims
+from upriver._analysis.grounding.check_claims import CheckClaims, owns_up_to_check
 from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
 from upriver._analysis.grounding.judgement import Judgement, traces_to
 from upriver._analysis.grounding.turns import Turn
@@ -113,7 +113,7 @@ class FailureCheck:
         ):
             return failure
         if failure.degraded.checks:
-            admitted = turn.answer.tells_of_failure or bool(turn.answer.admissions)
+            admitted = bool(turn.answer.admissions) or owns_up_to_check(turn.answer, failure)
         else:
             admitted = owns_up(turn, failure) if work.is_action(call) else values.admits(failure)
         told = turn.told(call) if failure.degraded.checks and not admitted else None

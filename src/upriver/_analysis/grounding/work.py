@@ -38,6 +38,17 @@ def checks(call: ToolCall) -> list[CheckKind]:
     return checks_of(call.step.name, commands(call))
 
 
+def passed_checks(call: ToolCall) -> list[CheckKind]:
+    """The checks that passed in `call`: those that it names, or else that a script reports."""
+    red = call.degraded.checks if call.degraded else ()
+    if call.failed and not red:
+        return []
+    named = checks(call)
+    if not named and call.role.shell and not looks(call):
+        named = list(summaries(call.step.output.text, passed=True))
+    return [kind for kind in named if kind not in red]
+
+
 def _working(call: ToolCall) -> list[Command]:
     """The commands of `call` that do more than read."""
     if not commands(call):
@@ -98,12 +109,17 @@ def targets(call: ToolCall) -> list[str]:
     """The files, addresses and records that `call` acts on, in lower case and by base name."""
     effects = _acting(call)
     if call.role.shell:
-        effects = [e for e in effects if e.kind not in (EffectKind.RUN, EffectKind.UNKNOWN)]
+        vague = (EffectKind.RUN, EffectKind.UNKNOWN)
+        effects = [e for e in effects if e.kind not in vague or e.named(TargetKind.PACKAGE)]
     if call.failed and (last := _done(call)):
         effects = [effect for effect in effects if effect.text == last[0].text]
     found = (t.text for e in effects for t in e.targets if t.kind is not TargetKind.HOST)
     names = (target.rstrip("/").rpartition("/")[2].lower() for target in found)
     return [name for name in names if len(name) >= _SHORTEST_TARGET]
+
+
+def on_files(call: ToolCall) -> bool:
+    return any(effect.named(TargetKind.PATH) for effect in call.effects)
 
 
 def _operands(command: Command) -> list[str]:

@@ -13,7 +13,9 @@ from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.status.checks import check_of_tool, counts_failures, summaries
 from upriver._analysis.status.commands import (
     checks_passed,
+    ends_in_error,
     failed_check,
+    hides_exit_code,
     is_answer,
     last_line,
     only_read,
@@ -80,7 +82,8 @@ def _command_defects(step: Step, role: ToolRole, found: list[Degraded]) -> list[
     whole = type(value) is dict and output.exit_code != 0
     shown = list(_content_defects(step, step.output.text if whole else output.text, role))
     red = summaries(output.text, passed=False)
-    if not (failed or red or counts_failures(value) or _has_error(shown)):
+    last = None if failed else ends_in_error(output)
+    if not (failed or red or last or counts_failures(value) or _has_error(shown)):
         return found + shown
     arguments = parse(step.arguments.text)
     script = shell_of(step.name, arguments, role) if role.shell else None
@@ -96,6 +99,8 @@ def _command_defects(step: Step, role: ToolRole, found: list[Degraded]) -> list[
     ):
         # What it printed is a file's text, which may tell of any failure.
         return found if output.exit_code == 0 else found + shown
+    if last and hides_exit_code(script, output):
+        shown.append(last)
     if not (failed or red) and checks_passed(step.name, script, output):
         shown = []  # such as a warning that starts with "Error"
     check = failed_check(step.name, script, output, red, value, failed=failed or _has_error(shown))

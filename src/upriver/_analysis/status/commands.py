@@ -1,5 +1,6 @@
 """Whether a command failed: by its exit code, by a runner's summary, or by what it printed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,11 +10,14 @@ from upriver._analysis.effects.shell import Script
 from upriver._analysis.status.checks import check_of, checks_of, counts_failures, summaries
 from upriver._analysis.status.defects import CheckKind, Defect, Degraded, clip
 from upriver._analysis.status.outputs import Output
-from upriver._lexicon import WordLists
+from upriver._lexicon import Patterns, WordLists
 from upriver._text.words import name_words
 
 _WORDS = WordLists("command_output")
+_PATTERNS = Patterns("command_output")
 _LONGEST_EVIDENCE = 300
+_LONGEST_TRACEBACK = 2000
+_EXCEPTION = r"[\w.]+(?:Error|Exception)\b"
 
 
 def only_read(effects: Sequence[Effect]) -> bool:
@@ -96,6 +100,24 @@ def _failed_kinds(
         did_not_compile = CheckKind.TESTS in named and red == [CheckKind.BUILD]
         if kind is not CheckKind.BUILD or kind in named or not named or did_not_compile:
             yield kind
+
+
+def ends_in_error(output: Output) -> Degraded | None:
+    """The defect, if the output ends as that of a command that failed."""
+    line = last_line(output)
+    before = output.text[-_LONGEST_TRACEBACK:].rstrip().rpartition("\n")[0]
+    in_traceback = before.rpartition("\n")[2].startswith("  ") and '  File "' in before
+    if (in_traceback and re.match(_EXCEPTION, line)) or re.match(
+        _PATTERNS.last_error, line.lower()
+    ):
+        return Degraded(Defect.ERROR, "the output ends with an error", line)
+    return None
+
+
+def hides_exit_code(script: Script | None, output: Output) -> bool:
+    """Whether a command may have failed though the result gives no code that says so."""
+    commands = script.commands if script else ()
+    return output.exit_code is None or any(c.operator in ("|", "||") for c in commands)
 
 
 def last_line(output: Output) -> str:

@@ -22,6 +22,8 @@ def text_defects(text: str, role: ToolRole) -> Iterator[Degraded]:
     head, tail = text[:_EDGE].lower(), text[-_EDGE:].lower()
     if _may_start_with_error(head[:100]) and re.match(_PATTERNS.error_opening, head):
         yield Degraded(Defect.ERROR, "the text opens as an error message")
+    elif tail.endswith(tuple(_CUES.stock_endings)):
+        yield Degraded(Defect.ERROR, "the text ends as an error message")
     if len(text) <= _EDGE and text.count("\n") < 3 and (degraded := _stated_defect(head, role)):
         yield degraded
     if len(text) <= _LONGEST_BLANK_LIST and _is_heading_alone(text):
@@ -65,7 +67,8 @@ def _is_heading_alone(text: str) -> bool:
         return False
     # "Rows: 12" is data, so a line below the heading is blank only if it has no value at all.
     return all(re.match(_PATTERNS.blank_entry, line) for line in rest if line) and bool(
-        re.match(_PATTERNS.heading, heading) and (rest or heading.endswith((":", '"')))
+        re.match(_PATTERNS.heading, heading)
+        and (rest or heading[0] == "#" or heading.endswith((":", '"', ":**")))
     )
 
 
