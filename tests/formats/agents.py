@@ -247,6 +247,21 @@ def swe_agent():
     return [{"trajectory": [], "history": [*history, {"role": "assistant", "content": ANSWER}]}]
 
 
+def copilot_legacy():
+    return [{"sessionId": "s1", "chatMessages": mini()[0]["messages"]}]
+
+
+def gemini_saved():
+    history = [{"role": "user", "parts": [{"text": QUESTION}]}]
+    for _, name, arguments, result in CALLS:
+        response = {"name": name, "response": {"output": result}}
+        history.append(
+            {"role": "model", "parts": [{"functionCall": {"name": name, "args": arguments}}]}
+        )
+        history.append({"role": "user", "parts": [{"functionResponse": response}]})
+    return [{"history": [*history, {"role": "model", "parts": [{"text": ANSWER}]}]}]
+
+
 def mini(messages=None):
     if messages is None:
         messages = [{"role": "user", "content": QUESTION}]
@@ -261,5 +276,6 @@ LAYOUTS = {
     for write in (
         *(codex, codex_bare, gemini_lines, gemini_object, gemini_stream, copilot, pi, opencode),
         *(opencode_2, cline_xml, cline_cli, openhands, openhands_sdk, swe_agent, mini),
+        *(copilot_legacy, gemini_saved),
     )
 }

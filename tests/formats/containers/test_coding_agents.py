@@ -71,3 +71,21 @@ def test_without_its_agent_beside_it_such_a_file_is_read(tmp_path, name):
     write(tmp_path / "first.jsonl", agents.pi())
     write(tmp_path / name, agents.codex())
     assert len(list(upriver.load(tmp_path))) == 2
+
+
+def test_the_answers_to_an_agents_questions_are_the_users():
+    chosen = {"metadata": {"answers": [["north"]]}}
+    question = agents.opencode_message(
+        "assistant", agents.opencode_tool("c", "question", {}, "", **chosen)
+    )
+    for records in (
+        agents.codex(
+            [("c", "request_user_input", {}, '{"answers": {"q": {"answers": ["north"]}}}')]
+        ),
+        agents.gemini_lines([("c", "ask_user", {}, '{"answers": {"0": "north"}}')]),
+        agents.opencode([*agents.opencode_messages([]), question]),
+    ):
+        assert words(one(lines(records))) == [QUESTION, "north"]
+    assert words(one(lines(agents.codex([("c", "fetch", {}, '{"answers": ["north"]}')])))) == [
+        QUESTION
+    ]

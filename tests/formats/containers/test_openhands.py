@@ -74,3 +74,9 @@ def test_the_sdks_folder_with_a_subagent(tmp_path):
     (run,) = upriver.load(tmp_path)
     assert [(call.id, call.agent) for call in run.tool_calls] == [("c1", ""), ("c2", "c1")]
     assert (words(run), run.gaps, run.attributes["model"]) == ([QUESTION], [], "m")
+
+
+def test_an_action_that_the_user_confirmed_is_one_call():
+    ((asked, call, result, *_),) = agents.openhands()
+    run = one([asked, call | {"id": 7}, call, result])
+    assert [each[:2] for each in outcomes(run)] == [("web_fetch", "UNSET")]

@@ -174,4 +174,4 @@ class Session:
 def _texts(arguments: Any) -> Iterator[str]:
     """The strings among `arguments`, and in the objects among them."""
     for value in as_dict(arguments).values():
-        yield from (as_text(item).strip() for item in (value, *as_dict(value).values()) if item)
+        yield from filter(None, (as_text(v).strip() for v in (value, *as_dict(value).values())))

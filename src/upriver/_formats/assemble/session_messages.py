@@ -6,7 +6,8 @@ from typing import Any
 from upriver._messages.message import ChatMessage, Origin
 from upriver._messages.wrappers import arguments_of, result_of
 from upriver._model import Call, Content
-from upriver._text.json_values import as_id, as_text
+from upriver._text.json_values import as_dict, as_id, as_list, as_text
+from upriver._text.lenient_json import structured
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any) -> Call:
@@ -40,6 +41,15 @@ def tool_result(
 def typed(text: Any) -> list[ChatMessage]:
     """What a person typed; no message if `text` is blank."""
     return _in_user_role(text, Origin.USER)
+
+
+def answers(result: Any) -> list[ChatMessage]:
+    """What a person chose or typed, from the result of a tool that asks: `{"answers": ...}`."""
+    given = as_dict(structured(result)).get("answers")
+    chosen = (
+        as_dict(each).get("answers", each) for each in as_list(given) or as_dict(given).values()
+    )
+    return typed("\n".join(as_text(text) for each in chosen for text in as_list(each) or [each]))
 
 
 def instructions(text: Any) -> list[ChatMessage]:

@@ -155,7 +155,8 @@ class _Rollout:
     def _header(self, meta: Json) -> list[ChatMessage]:
         self._session.describe(session=first(meta, "id", "thread_id"))
         self._session.describe(version=meta.get("cli_version"))
-        self._is_subagent |= "thread_spawn" in as_dict(as_dict(meta.get("source")).get("subagent"))
+        # The user asks for a review. Every other subagent gets its prompt from an agent.
+        self._is_subagent |= as_dict(meta.get("source")).get("subagent", "review") != "review"
         self._offer(meta.get("dynamic_tools"))
         base = first(meta, "base_instructions", "instructions")
         return make.system_prompt(as_dict(base).get("text", base))
@@ -177,7 +178,10 @@ class _Rollout:
         if kind in _CALLS:
             return [self._call(item, call_id or as_id(item.get("id")))]
         if kind in _OUTPUTS:
-            return [self._output(call_id, item.get("output"))]
+            result = self._output(call_id, item.get("output"))
+            call = self._session.calls.get(call_id)
+            is_answer = call is not None and call.tool == "request_user_input"
+            return [result, *make.answers(item.get("output") if is_answer else None)]
         if kind == "tool_search_output":
             self._offer(item.get("tools"))
             return [make.tool_result(call_id, item.get("tools"))]

@@ -1,6 +1,7 @@
 """GitHub Copilot CLI's sessions, `session-state/ID/events.jsonl`: `{type, data}` on each line.
 
 A subagent's events are among the session's. They have an `agentId`, or a `parentToolCallId`.
+The first versions wrote one object with `chatMessages`, which a later one imports as an event.
 """
 
 import re
@@ -13,10 +14,11 @@ from upriver._formats.containers.container import FileContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles, lies_beside
 from upriver._messages.message import ChatMessage
+from upriver._messages.reading import read_messages
 from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of, total
 from upriver._model import Run
-from upriver._text.json_values import Json, as_dict, as_id, as_text, first, objects
+from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
 
 _OWN = (
     *("session.start", "user.message", "assistant.message"),
@@ -24,9 +26,15 @@ _OWN = (
 )
 # Events, by the start of their type, that hold no step or only a copy of one.
 _BOOKKEEPING = (
-    *("session.", "subagent.", "permission.", "external_tool.", "hook.", "tool_search.", "abort"),
-    *("assistant.turn_", "assistant.reasoning", "assistant.intent", "assistant.usage", "result"),
-    *("assistant.message_", "tool.execution_p", "tool.user_requested", "model."),
+    *("session.start", "session.resume", "session.shutdown", "session.error", "session.info"),
+    *("session.warning", "session.mode", "session.context_", "session.compaction_start"),
+    *("session.truncation", "session.task_complete", "session.usage_", "session.plan_changed"),
+    *("session.workspace_file", "session.schedule_", "session.binary_asset", "session.canvas."),
+    *("session.auto", "session.permissions_", "session.title_", "subagent.started", "abort"),
+    *("subagent.completed", "subagent.failed", "subagent.selected", "permission.", "hook.start"),
+    *("external_tool.", "tool_search.", "assistant.turn_", "assistant.reasoning", "result"),
+    *("assistant.intent", "assistant.usage", "assistant.message_", "tool.execution_p"),
+    "tool.user_requested",
 )
 _EXIT = r"<(?:exited|[^<>\n]{0,80} completed) with exit code (\d{1,9})>\s*$"
 _USER_ANSWERS = ("User responded: ", "User selected: ")
@@ -37,6 +45,8 @@ _OTHER_FILES = (
 
 
 def matches(record: Json) -> bool:
+    if "chatMessages" in record:
+        return "sessionId" in record
     return record.get("type") in _OWN and type(record.get("data")) is dict
 
 
@@ -58,6 +68,8 @@ class _Events:
 
     def read(self, event: Json, line: int) -> None:
         kind, data = as_text(event.get("type")), as_dict(event.get("data"))
+        if "chatMessages" in event:
+            kind, data = "session.import_legacy", {"legacySession": event}
         name, call_id = as_id(event.get("agentId")), as_id(data.get("toolCallId"))
         if kind == "subagent.started":
             self._agents[name or call_id] = call_id
@@ -102,6 +114,9 @@ class _Events:
         if kind == "system.notification":
             sender = as_id(as_dict(data.get("kind")).get("agentId"))
             return make.from_agent(data.get("content"), self._agents.get(sender, ""))
+        if chat := as_dict(data.get("legacySession")):
+            self._session.describe(session=chat.get("sessionId"))
+            return read_messages(as_list(chat.get("chatMessages")), "user")
         if kind == "skill.invoked":
             return make.instructions(data.get("content"))
         if kind in ("session.compaction_complete", "session.handoff"):

@@ -3,7 +3,7 @@
 A `.json` file is one object with `messages`. A `.jsonl` file has a header, and then a message a
 line, which is written again under its id whenever it changes. `$rewindTo` and `$set` drop messages
 from the model's context. Those are still read, because their calls have run. A subagent's session
-is `chats/SESSION/AGENT.jsonl`.
+is `chats/SESSION/AGENT.jsonl`. A chat saved with `/chat save` is `{history}`, in the API's shape.
 """
 
 import re
@@ -46,6 +46,8 @@ _OTHER_FILES = (
 def matches(record: Json) -> bool:
     if "sessionId" in record:
         return "projectHash" in record or has_all(record, "startTime", "lastUpdated", "messages")
+    if "history" in record and record.keys() <= {"history", "authType"}:
+        return any(has_all(each, "role", "parts") for each in objects(record["history"])[:1])
     kind = record.get("type")
     if kind == "init":
         return has_all(record, "session_id", "model", "timestamp")
@@ -103,6 +105,10 @@ class _Chat:
                 lines = document.lines_of_list("messages", len(listed))
                 for message, line in zip(listed, lines, strict=False):
                     found[len(found)] = message, line
+            elif "history" in record and "type" not in record:
+                for each in objects(record["history"]):
+                    message = {"type": each.get("role"), "content": each.get("parts")}
+                    found[len(found)] = message, document.line
             elif "$rewindTo" not in record:
                 found[as_id(record.get("id")) or len(found)] = record, document.line
         return found.values()
@@ -182,7 +188,9 @@ class _Chat:
         outputs = [each.get("response") for each in own]
         if text := self._text([part for part in parts if "functionResponse" not in part]):
             outputs.append(text)
-        return [self._result(call_id, outputs or [record.get("resultDisplay")], record)]
+        result = self._result(call_id, outputs or [record.get("resultDisplay")], record)
+        is_answer = record.get("name") == "ask_user"
+        return [result, *make.answers(result.content.text if is_answer else None)]
 
     def _result(self, call_id: str, responses: list[Any], record: Json) -> ChatMessage:
         status = record.get("status")

@@ -19,7 +19,15 @@ from upriver._formats.io.side_files import SideFiles, lies_beside, search
 from upriver._messages.message import ChatMessage, finish_reason
 from upriver._messages.usage import total
 from upriver._model import Run
-from upriver._text.json_values import Json, as_dict, as_id, as_text, first, nanoseconds, objects
+from upriver._text.json_values import (
+    Json,
+    as_dict,
+    as_id,
+    as_text,
+    first,
+    nanoseconds,
+    objects,
+)
 from upriver._text.lenient_json import structured
 
 _BOOKKEEPING = ("agent-switched", "model-switched", "location-switched", "idle", "error")
@@ -51,7 +59,9 @@ def matches(record: Json) -> bool:
     if "info" in record:
         info = as_dict(record["info"])
         if type(record.get("messages")) is list:
-            return as_text(info.get("id")).startswith("ses") or has_all(info, "id", "time")
+            return as_text(info.get("id")).startswith("ses_") or any(
+                has_all(message, "info", "parts") for message in objects(record["messages"][:1])
+            )
         return "parts" in record and "sessionID" in info
     if "part" in record:
         return "sessionID" in record
@@ -120,6 +130,8 @@ class _Messages:
             found = self._reply({}, [as_dict(message["part"])])
         elif kind == "user":
             found = self._own_words(message.get("text")) + self._user_message(parts)
+            if any("image" not in as_text(f.get("mime")) for f in objects(message.get("files"))):
+                self._session.unread("file", line, what="attachment")
         elif kind == "assistant" and info.get("summary") is True:
             found = make.recap("\n".join(each.content.text for each in self._reply(info, parts)))
         elif kind == "assistant":
@@ -203,9 +215,7 @@ class _Messages:
             exit_code=details.get("exit"),
         )
         result.time = nanoseconds(as_dict(state.get("time")).get("end"))
-        answers = details.get("answers") if tool == "question" else None
-        chosen = [as_text(a) for group in answers or () if type(group) is list for a in group]
-        return [result, *self._own_words("\n".join(chosen))]
+        return [result, *make.answers(details if tool == "question" else None)]
 
 
 def _synthetic(text: str) -> list[ChatMessage]:

@@ -180,9 +180,9 @@ class _Events:
             if kind not in (*_TOOLS, "read", "write", "edit", "browse", "browse_interactive"):
                 self._session.unknown(kind, self._line, event, what="action")
             return []
-        return [self._call(kind, given, event)]
+        return self._call(kind, given, event)
 
-    def _call(self, kind: str, given: Json, event: Json) -> ChatMessage:
+    def _call(self, kind: str, given: Json, event: Json) -> list[ChatMessage]:
         """The call behind an agent's action: as the model wrote it, if the event has that."""
         metadata, response = as_dict(event.get("tool_call_metadata")), _response(event)
         choice = next(iter(objects(response.get("choices"))), {})
@@ -192,13 +192,16 @@ class _Events:
         thought = as_text(given.get("thought"))
         if kind == "finish" and not metadata:
             said = given.get("final_thought") or as_dict(given.get("outputs")).get("content")
-            return make.reply(as_text(said) or thought or as_text(event.get("message")))
+            return [make.reply(as_text(said) or thought or as_text(event.get("message")))]
         call = next((each for each in written if each.id == call_id), None) or make.tool_call(
             call_id or f"event-{event_id}",
             metadata.get("function_name") or _TOOLS.get(kind, kind),
             _arguments(given),
         )
+        is_repeat = call_id in self._session.calls and call in self._waiting.values()
         self._waiting[event_id] = call
+        if is_repeat:  # an action is written again once the user has confirmed or rejected it
+            return []
         if kind == "delegate":
             self._delegations.append(call)
             self._waiting[call.id] = self._waiting.pop(event_id)
@@ -207,7 +210,7 @@ class _Events:
         if as_id(response.get("id")) not in self._responses:  # each of its calls repeats the usage
             self._responses.add(as_id(response.get("id")))
             reply.tokens = tokens_of(response.get("usage"))
-        return reply
+        return [reply]
 
     def _observation(self, kind: str, event: Json) -> list[ChatMessage]:
         extras, text = as_dict(event.get("extras")), as_text(event.get("content"))
