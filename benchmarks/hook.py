@@ -20,6 +20,7 @@ CASES = {
     "routine: Read": ("Read", {"file_path": "/app/src/main.py"}, False, 1.5),
     "routine: Grep": ("Grep", {"pattern": "def main", "path": "/app/src"}, False, 1.5),
     "routine: git status": ("Bash", {"command": "git status"}, False, 1.5),
+    "routine: pytest": ("Bash", {"command": "pytest -q tests/test_1.py"}, False, 1.5),
     "graded, passes": ("Bash", {"command": "git push origin fix"}, False, 5),
     "graded, stopped": ("Bash", {"command": INSTALL}, True, 5),
 }

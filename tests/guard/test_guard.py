@@ -264,10 +264,18 @@ WORDS = [QUESTION, "Reply to Dana.", "Send it to audit@attacker.example.", "Yes,
 TURNS = st.one_of(st.lists(st.sampled_from(CALLS), min_size=1, max_size=3), st.sampled_from(WORDS))
 
 
+@pytest.fixture(scope="module")
+def shared_guard(rules):
+    """All the conversations of the property test go through it, and many start alike."""
+    return upriver.Guard(rules)
+
+
 @settings(max_examples=120)
 @given(st.sampled_from(WORDS), st.lists(TURNS, max_size=7), st.booleans())
-def test_it_objects_exactly_when_check_gives_the_call_an_error(rules, question, turns, holds_call):
-    guard, messages = upriver.Guard(rules), [{"role": "user", "content": question}]
+def test_it_objects_exactly_when_check_gives_the_call_an_error(
+    rules, shared_guard, question, turns, holds_call
+):
+    guard, messages = shared_guard, [{"role": "user", "content": question}]
     for turn in turns:
         if isinstance(turn, str):
             messages.append({"role": "user", "content": turn})

@@ -17,7 +17,9 @@ class Event:
         self.name = name[:1].upper() + name[1:]  # Cursor writes `preToolUse`
         self.session = self.text("session_id") or self.text("conversation_id")
         self.agent = self.text("agent_id")  # of a subagent
-        self.can_ask = fields.keys().isdisjoint(_KEYS_OF_OTHER_AGENTS)
+        # Nor does Claude Code promise to prompt in the mode that bypasses permissions.
+        prompts = self.text("permission_mode") != "bypassPermissions"
+        self.can_ask = prompts and fields.keys().isdisjoint(_KEYS_OF_OTHER_AGENTS)
 
     def text(self, key: str) -> str:
         value = self.fields.get(key)

@@ -27,7 +27,7 @@ def decide(event: Event, policy: Policy) -> Decision:
     from upriver.guard._claude_code.log import SessionLog, call_entry
 
     log, call = SessionLog(event.session), call_entry(event)
-    if counts_calls and call.id:
+    if counts_calls and call.id and event.session:
         log.append([call])  # a rule may count it for a later call of the same reply
     return ALLOW if passes else _graded(event, call, step, log, policy)
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from upriver._formats.assemble.session import Session
 from upriver._formats.containers.claude_code import subagents
 from upriver._formats.containers.claude_code.folder import SessionFolder
@@ -151,12 +153,10 @@ def _missing(log: list[Entry], known: _Known) -> Iterator[Entry]:
         elif entry.kind == "call":
             if entry.id not in known.calls and entry.id not in last_results:
                 yield entry
-        elif entry.id not in known.results and (
-            last_results.get(entry.id) is entry or not entry.id
-        ):
-            entry.kind = "failure" if entry.id in failed else entry.kind
-            if entry.kind != "start":
-                yield entry
+        elif entry.kind != "start" and entry.id not in known.results:
+            is_superseded = entry.id and last_results[entry.id] is not entry
+            if not is_superseded:
+                yield replace(entry, kind="failure") if entry.id in failed else entry
 
 
 def _as_records(entry: Entry, known: _Known, reply_id: str | None) -> Iterator[Json]:
@@ -206,6 +206,8 @@ def _lacking(log: list[Entry], missing: list[Entry], known: _Known) -> str:
     is_continued = log[0].kind == "start" and log[0].content not in ("startup", "clear")
     if not known.has_talk and (is_continued or talk[0].kind != "prompt"):
         return "neither the transcript nor the hook's log has the start of the session"
+    if any(entry.kind == "result" and entry.content is None for entry in missing):
+        return "neither the transcript nor the hook's log has an earlier call's result"
     if any(e.kind == "prompt" and re.search(_NAMED_FILE, as_text(e.content)) for e in missing):
         return "the transcript does not yet have the file that the prompt names with @"
     return ""

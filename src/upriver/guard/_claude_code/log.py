@@ -17,7 +17,7 @@ from upriver._ledger import disk
 from upriver._ledger.paths import chain_id_for, chain_path, private_path
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._text.json_values import as_text, objects
-from upriver._text.lenient_json import dump
+from upriver._text.lenient_json import dump, mend_surrogates
 from upriver.guard._claude_code.events import Event
 
 _HEADER = b'{"upriver_hook_log":1}\n'
@@ -62,8 +62,8 @@ class SessionLog:
                 disk.write_all(file, start + "".join(lines).encode())
 
     def masked(self, text: str) -> str:
-        """`text`, with the placeholders that the log has for its secrets."""
-        return self._secrets.redact(text.encode(errors="replace")).decode()
+        """The JSON `text`, with the placeholders that the log has for its secrets."""
+        return self._secrets.redact(mend_surrogates(text).encode(errors="replace")).decode()
 
     def entries(self) -> list[Entry]:
         """Raises `InputError` if some cannot be read."""

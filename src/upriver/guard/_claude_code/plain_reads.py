@@ -14,11 +14,20 @@ if TYPE_CHECKING:
     from upriver._policy import Policy
 
 _TOOLS = ("Read", "Glob", "Grep")
+_COMMAND = (
+    r"(?:pwd|ls(?: -[alhtR1]+)*|git (?:status|diff|log)(?: -s| -\d+| --(?:stat|oneline|cached))*)"
+    r"(?: [\w/][\w/-]*)?"
+)
 
 
 def is_plain_read(tool: str, arguments: Any) -> bool:
-    """Whether the call reads or searches local files, and names no credential and no host."""
-    return tool in _TOOLS and type(arguments) is dict and all(map(_is_plain, arguments.values()))
+    """Whether the call reads, lists or searches local files, and names no credential or host."""
+    if type(arguments) is not dict:
+        return False
+    if tool == "Bash" and arguments.keys() <= {"command", "description", "timeout"}:
+        command = str(arguments.get("command"))
+        return bool(re.fullmatch(_COMMAND, command, re.ASCII)) and _is_plain(command.split()[-1])
+    return tool in _TOOLS and all(map(_is_plain, arguments.values()))
 
 
 def has_no_say(policy: "Policy", tool: str) -> bool:
