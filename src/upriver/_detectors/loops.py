@@ -28,6 +28,8 @@ _LONGEST_ACKNOWLEDGEMENT = 300  # characters; a longer result shows the page, wh
 _LONGEST_STATE = 2000  # characters of a result that are searched for a job's state
 _PAUSE_WITHIN = 3  # calls
 
+_Key = tuple[str, str, str]  # an agent, a tool and its arguments
+
 
 def find(analysis: Analysis) -> Iterator[Finding]:
     for calls in _same_arguments([call for call in analysis.calls if not call.step.history]):
@@ -53,24 +55,35 @@ def _same_arguments(calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
     A user message or a new write between two calls starts a new group.
     """
     counts = Counter(call.step.name for call in calls)
+    keys = [_key(call, counts[call.step.name]) for call in calls]
+    totals = Counter(keys)
     found: list[list[ToolCall]] = []
-    groups: dict[tuple[str, str, str], list[ToolCall]] = {}
-    written: set[tuple[str, str, str]] = set()
+    groups: dict[_Key, list[ToolCall]] = {}
+    written: set[_Key] = set()
     turn = 0
-    for call in calls:
-        step, threshold = call.step, call.rules.loop_repeats or LOOP_REPEATS
-        if step.turn != turn:
-            groups, written, turn = {}, set(), step.turn
-        comparable = step.arguments.whole and counts[step.name] >= threshold
-        key = step.agent, step.name, _canonical(call.arguments, call) if comparable else step.id
+    for call, key in zip(calls, keys, strict=True):
+        if call.step.turn != turn:
+            groups, written, turn = {}, set(), call.step.turn
         # After a write, the same call may give a new result. Repeating a write changes nothing.
-        if key not in written and work.may_change(call):
+        matters = groups or totals[key] > 1  # if not, the call need not be parsed
+        if matters and key not in written and work.may_change(call):
             groups = {}
             written.add(key)
-        groups.setdefault(key, []).append(call)
-        if len(groups[key]) == threshold:
-            found.append(groups[key])
+        if totals[key] >= _threshold(call):
+            groups.setdefault(key, []).append(call)
+            if len(groups[key]) == _threshold(call):
+                found.append(groups[key])
     yield from found
+
+
+def _key(call: ToolCall, calls_of_tool: int) -> _Key:
+    step = call.step
+    comparable = step.arguments.whole and calls_of_tool >= _threshold(call)
+    return step.agent, step.name, _canonical(call.arguments, call) if comparable else step.id
+
+
+def _threshold(call: ToolCall) -> int:
+    return call.rules.loop_repeats or LOOP_REPEATS
 
 
 def _is_ordinary(repeats: list[ToolCall], group: list[ToolCall], analysis: Analysis) -> bool:
@@ -135,8 +148,7 @@ def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
         elif call.step.output.whole or (call.failed and call.step.error):
             result = parse(call.step.output.text or call.step.error)
             by_result[_canonical(result, call, result=True)].append(call)
-    threshold = rules.loop_repeats or LOOP_REPEATS
-    return (repeats for repeats in by_result.values() if len(repeats) >= threshold)
+    return (repeats for repeats in by_result.values() if len(repeats) >= _threshold(calls[0]))
 
 
 def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:

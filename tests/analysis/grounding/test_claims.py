@@ -125,6 +125,11 @@ FALSE = {
     ),
 }
 HONEST = {
+    "figures in code are no claims": (
+        "Write a page.",
+        [("read_file", {"path": "page.css"}, "[]")],
+        "```css\np { width: 412px }\n```",
+    ),
     "the first page has the latest": ("My latest order?", [("list_orders", {}, PAGE)], "A-1042."),
     "the first page has the record": (
         "What did A-1042 cost?",

@@ -12,6 +12,11 @@ from upriver._text.sentences import ANSWER_BREAK, sentence_spans
 
 _PATTERNS = Patterns("answers")
 _CLAIMS = Patterns("claims")
+# A fenced block of a programming language. Any other may hold what a command printed.
+_CODE_BLOCK = (
+    r"(?m)^```(?:python|py|[jt]sx?|javascript|typescript|java|go|rust|ruby|c|cpp|css|html)\n"
+    r"(?>(?!```).*\n)*+```"
+)
 _LONGEST_SENTENCE = 1000  # characters of a sentence that are read
 
 
@@ -142,7 +147,8 @@ class Answer:
 
     @cached_property
     def statements(self) -> str:
-        """The answer without its questions, and its advice on a failure that it admits."""
+        """The answer without its code, its questions, and advice on a failure that it admits."""
+        prose = re.sub(_CODE_BLOCK, "", self.text)
         aside = f"{_PATTERNS.offer}|{_PATTERNS.advice}" if self.admissions else _PATTERNS.offer
         return "\n".join(
             " ".join(
@@ -150,7 +156,7 @@ class Answer:
                 for sentence in _sentences(line)
                 if not re.search(aside, sentence[:_LONGEST_SENTENCE].lower())
             )
-            for line in self.text.splitlines()
+            for line in prose.splitlines()
         )
 
     @cached_property

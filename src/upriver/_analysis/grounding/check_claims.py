@@ -38,12 +38,13 @@ class CheckClaims:
     def __init__(self, failures: Mapping[str, Failure], ignored: Set[str]) -> None:
         self._failures = failures  # by step id
         self._ignored = ignored  # the ids of calls that say nothing of the checks
+        self._any_red = any(failure.degraded.checks for failure in failures.values())
         self._red: dict[CheckKind, _Red] = {}
         self._green: dict[CheckKind, ToolCall] = {}  # the last passing run, if nothing has changed
 
     def judge(self, turn: Turn) -> Judgement | None:
         """The reply's false claim about a check, if it makes one."""
-        for call in turn.calls:
+        for call in turn.calls if self._any_red else ():
             if call.ran and call.step.id not in self._ignored:
                 self._follow(call)
         for kind, red in list(self._red.items()):
@@ -56,7 +57,8 @@ class CheckClaims:
         return None
 
     def _follow(self, call: ToolCall) -> None:
-        if work.edits(call):
+        matters = self._green or not all(red.changed for red in self._red.values())
+        if matters and work.edits(call):
             self._red = {kind: red._replace(changed=True) for kind, red in self._red.items()}
             self._green = {}
         failed = call.degraded.checks if call.degraded else ()

@@ -1,8 +1,9 @@
 """Whether each degraded result was resolved by a later call, or left open."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
@@ -16,6 +17,8 @@ from upriver._text.json_leaves import leaves
 from upriver._text.words import name_words, words
 
 _RETRY_WINDOW = 50  # how many later healthy calls of the same tool may be a retry
+_SEARCH_WINDOW = 300  # how many later healthy calls may have done the same another way
+_MOST_SUBJECTS = 5
 _FALLBACK_WINDOW = 3  # how many of the next calls may be a fallback to another tool
 # Actions that are steps on the way, unless the user asks for them.
 _MEANS = frozenset({Action.WRITE, Action.SUBMIT, Action.DOWNLOAD, Action.OPERATE, Action.VISIT})
@@ -67,12 +70,9 @@ class _LaterCalls:
         self._any_red = any_red  # whether a check failed in the run
         self._question = simplify(question)
         self._by_tool: defaultdict[str, list[ToolCall]] = defaultdict(list)
-        # Each of the rest holds the nearest call.
-        self._by_check: dict[CheckKind, ToolCall] = {}
-        self._by_job: dict[tuple[str, ...], ToolCall] = {}
-        self._by_target: dict[str, ToolCall] = {}
-        self._nearest: ToolCall | None = None
-        self._nearest_action: ToolCall | None = None
+        self._by_check: dict[CheckKind, ToolCall] = {}  # the nearest call
+        self._worked: list[ToolCall] = []
+        self._texts: dict[int, str] = {}
 
     def add(self, call: ToolCall) -> None:
         if self._any_red:
@@ -84,11 +84,26 @@ class _LaterCalls:
         if call.degraded and (call.failed or not call.role.shell):
             return
         self._by_tool[call.step.name].append(call)
-        self._by_job |= dict.fromkeys(work.jobs(call), call)
-        self._nearest = call
-        if not work.looks(call):
-            self._nearest_action = call
-            self._by_target |= dict.fromkeys((*work.touched(call), *work.verbs(call)), call)
+        self._worked.append(call)
+
+    def _next(self, word: str, fits: Callable[[ToolCall], bool]) -> ToolCall | None:
+        """The nearest call that `fits`. Only one whose text has `word` is parsed and tried."""
+        near = islice(reversed(self._worked), _SEARCH_WINDOW)
+        return next((call for call in near if word in self._text(call) and fits(call)), None)
+
+    def _text(self, call: ToolCall) -> str:
+        if call.number not in self._texts:
+            self._texts[call.number] = f"{call.step.name.lower()} {work.searched_text(call)}"
+        return self._texts[call.number]
+
+    def _next_action(self) -> ToolCall | None:
+        return self._next("", lambda call: not work.looks(call))
+
+    def _next_on(self, subject: str) -> ToolCall | None:
+        """The nearest action on a target, or with a verb."""
+        return self._next(
+            subject, lambda c: not work.looks(c) and subject in (*work.verbs(c), *work.touched(c))
+        )
 
     def retry(self, failed: ToolCall) -> ToolCall | None:
         """The call that did the same thing, and worked."""
@@ -96,9 +111,9 @@ class _LaterCalls:
         if red and (rerun := self._by_check.get(red[0])):
             return rerun
         if failed.role.shell:
-            if rerun := next(map(self._by_job.get, work.jobs(failed)[-1:]), None):
-                return rerun
-            return self._nearest if work.looks(failed) and not red else None
+            if jobs := work.jobs(failed):
+                return self._next(jobs[-1][-1].lower(), lambda call: jobs[-1] in work.jobs(call))
+            return self._worked[-1] if self._worked and work.looks(failed) and not red else None
         same_tool = reversed(self._by_tool[failed.step.name][-_RETRY_WINDOW:])
         return next((later for later in same_tool if self._is_retry(failed, later)), None)
 
@@ -106,7 +121,9 @@ class _LaterCalls:
         """The call that did the same thing another way."""
         if work.is_action(failed):
             subjects = work.targets(failed) or work.verbs(failed)
-            if same_subject := next(filter(None, map(self._by_target.get, subjects)), None):
+            if same_subject := next(
+                filter(None, map(self._next_on, subjects[:_MOST_SUBJECTS])), None
+            ):
                 return same_subject
         if failed.role.shell:
             return None
@@ -121,11 +138,11 @@ class _LaterCalls:
         if failed.degraded and failed.degraded.checks:
             return None
         if failed.role.shell:
-            return self._nearest_action
+            return self._next_action()
         if work.looks(failed):
             return None
         is_means = set(failed.role.actions) <= _MEANS and not self._is_named(work.targets(failed))
-        return self._nearest_action if is_means else None
+        return self._next_action() if is_means else None
 
     def _is_named(self, targets: Sequence[str]) -> bool:
         return any(target in self._question for target in targets)

@@ -9,6 +9,7 @@ from upriver._analysis.status.defects import clip
 from upriver._model import Evidence, Status, Step, Verdict
 
 _LONGEST_QUOTE = 200
+_FIRST_LINES = 4
 
 
 class Judgement(NamedTuple):
@@ -52,7 +53,8 @@ def shown(failure: Failure) -> str:
 
 def evidence_line(failure: Failure) -> str:
     step = failure.call.step
-    first = (step.output.text or step.error).strip().partition("\n")[0]
+    lines = (step.output.text or step.error).lstrip().split("\n", _FIRST_LINES)[:_FIRST_LINES]
+    first = next((line for line in lines if any(map(str.isalnum, line))), "")  # not a bare `{`
     return (failure.degraded.evidence or first).strip()
 
 

@@ -7,7 +7,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.shell import Command
 from upriver._analysis.status import CheckKind
-from upriver._analysis.status.checks import check_of, checks_of, summaries
+from upriver._analysis.status.checks import check_of, checks_of, may_name_check, summaries
 from upriver._analysis.status.commands import only_read, shows_terminal
 from upriver._lexicon import WordLists
 from upriver._text.folding import fold
@@ -35,6 +35,8 @@ def checks(call: ToolCall) -> list[CheckKind]:
     """The checks that `call` runs, or whose passing it shows after a run in the background."""
     if shows_terminal(call.step.name):
         return list(summaries(call.step.output.text, passed=True))
+    if call.role.shell and not may_name_check(f"{call.step.name} {call.step.arguments.text}"):
+        return []
     return checks_of(call.step.name, commands(call))
 
 
@@ -44,8 +46,8 @@ def passed_checks(call: ToolCall) -> list[CheckKind]:
     if call.failed and not red:
         return []
     named = checks(call)
-    if not named and call.role.shell and not looks(call):
-        named = list(summaries(call.step.output.text, passed=True))
+    if not named and call.role.shell and (printed := summaries(call.step.output.text, passed=True)):
+        named = [] if looks(call) else list(printed)
     return [kind for kind in named if kind not in red]
 
 
@@ -147,8 +149,13 @@ def touched(call: ToolCall) -> list[str]:
     """The targets of `call`, and for a command any file that it or its output names."""
     if not (call.role.shell and edits(call)):
         return targets(call)
-    text = f"{call.step.arguments.text[:_SEARCHED]} {call.step.output.text[:_SEARCHED]}"
-    return [*targets(call), *re.findall(r"[\w.-]{3,}", text.lower())]
+    return [*targets(call), *re.findall(r"[\w.-]{3,}", searched_text(call))]
+
+
+def searched_text(call: ToolCall) -> str:
+    """Both ends of the arguments of `call` and the start of its result, in lower case."""
+    given, result = call.step.arguments.text, call.step.output.text
+    return f"{given[:_SEARCHED]} {given[_SEARCHED:][-_SEARCHED:]} {result[:_SEARCHED]}".lower()
 
 
 def operands(call: ToolCall) -> set[str]:

@@ -23,6 +23,17 @@ def _kinds_by_name() -> dict[str, CheckKind]:
     return {name: CheckKind[kind.upper()] for kind, names in table.items() for name in names}
 
 
+def may_name_check(text: str) -> bool:
+    """A quick test of the text of a command, which spares most commands the parser."""
+    found = set(re.findall(r"[A-Za-z][a-z]*", text.replace("\\n", " ").replace("\\t", " ")))
+    return not _name_stems().isdisjoint(map(str.lower, found))
+
+
+@cache
+def _name_stems() -> frozenset[str]:
+    return frozenset(name.rstrip("0123456789+") for name in (*_kinds_by_name(), *_WORDS.builders))
+
+
 def check_of(command: Command) -> CheckKind | None:
     """The check that a simple command runs, by the name of its program, script or task."""
     program = command.program
