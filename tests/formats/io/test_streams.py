@@ -37,6 +37,15 @@ def test_limits_on_size(monkeypatch):
     assert "one document is larger" in refusal(b"[\n" + b"1,\n" * 2**20)
 
 
+def test_zstd():
+    zstd = pytest.importorskip(
+        "backports.zstd" if sys.version_info < (3, 14) else "compression.zstd"
+    )
+    packed = zstd.compress(EXPORTS["otlp.jsonl"]())
+    assert told(one(packed)) == TOLD
+    assert "the zstd data is damaged or cut off" in refusal(packed[:-9])
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(EXPORTS["otlp.json.gz"]())))
     assert [told(run) for run in read("-")] == [TOLD]

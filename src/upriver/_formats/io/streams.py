@@ -1,12 +1,9 @@
 """Opens a file, standard input or a URL as a stream of UTF-8 or binary data, with size limits."""
 
 import codecs
-import gzip
 import io
 import os
-import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +17,8 @@ MAX_RATIO = 200  # applies above MAX_DOCUMENT / 4; real traces compress 5 to 50 
 STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
-_OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX": "xz"}
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz"}
 
 
 def is_url(path: str) -> bool:
@@ -68,6 +66,9 @@ def storage_errors() -> Iterator[None]:
 
 
 def _downloaded(url: str, stack: ExitStack) -> IO[bytes]:
+    import shutil
+    import tempfile
+
     system, path = storage_at(url)
     copy = stack.enter_context(tempfile.SpooledTemporaryFile(STREAM_ABOVE))  # noqa: SIM115
     with storage_errors(), system.open(path, "rb") as remote:
@@ -78,10 +79,10 @@ def _downloaded(url: str, stack: ExitStack) -> IO[bytes]:
 
 
 def unpacked(stream: IO[bytes]) -> IO[bytes]:
-    """`stream` without gzip and without a byte order mark. UTF-16 is converted to UTF-8."""
+    """`stream` without gzip, zstd or a byte order mark. UTF-16 is converted to UTF-8."""
     start = peek(stream, 4)
-    if start.startswith(b"\x1f\x8b"):
-        stream = _gunzipped(stream)
+    if start.startswith((b"\x1f\x8b", _ZSTD)):
+        stream = _from_zstd(stream) if start == _ZSTD else _from_gzip(stream)
         start = peek(stream, 4)
     if start.startswith(codecs.BOM_UTF8):
         stream.seek(len(codecs.BOM_UTF8))
@@ -91,21 +92,38 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
 
 
 def refuse_archive(head: bytes) -> None:
-    """Raises InputError if `head` is the start of an archive other than gzip."""
+    """Raises InputError if `head` is the start of an archive other than gzip or zstd."""
     if archive := _OTHER_ARCHIVES.get(head[:4]):
         raise InputError(f"this is a {archive} archive", remedy="unpack it, or use gzip")
 
 
-def _gunzipped(packed: IO[bytes]) -> IO[bytes]:
-    """The unpacked stream. Its size is checked first, so that a gzip bomb uses no memory."""
+def _from_gzip(packed: IO[bytes]) -> IO[bytes]:
+    import gzip
+
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=packed))
+    return _measured(stream, packed, "gzip", (zlib.error, gzip.BadGzipFile))
+
+
+def _from_zstd(packed: IO[bytes]) -> IO[bytes]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    return _measured(cast(IO[bytes], zstd.ZstdFile(packed)), packed, "zstd", (zstd.ZstdError,))
+
+
+def _measured(
+    stream: IO[bytes], packed: IO[bytes], method: str, errors: tuple[type[Exception], ...]
+) -> IO[bytes]:
+    """`stream`, which unpacks `packed`. Its size is checked first, so that it fills no memory."""
     size = 0
     try:
         while chunk := stream.read(_CHUNK):
             size += len(chunk)
             check_unpacked(size, packed.tell())
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"the gzip data is damaged or cut off ({error})") from None
+    except (EOFError, *errors) as error:
+        raise InputError(f"the {method} data is damaged or cut off ({error})") from None
     stream.seek(0)
     return io.BytesIO(stream.read()) if size <= STREAM_ABOVE else stream
 
