@@ -5,6 +5,7 @@ import json
 
 import pytest
 from formats import agents, exports, sessions, story
+from formats.containers import test_atif, test_backends, test_inspect_ai
 from formats.sessions import FETCH, MAIL, QUESTION
 from formats.story import lines, one, runs, spans
 from hypothesis import given, settings
@@ -18,7 +19,7 @@ from upriver._formats.io.paging import MISSING_PAGE
 CALLS = [("c1", *FETCH), ("c2", *MAIL)]
 TYPE_KEYS = (
     *("type", "role", "kind", "part_kind", "run_type", "gen_ai.operation.name", "state"),
-    *("action", "observation"),
+    *("action", "observation", "source", "event"),
 )
 SPAN_KINDS = ("openinference.span.kind", "traceloop.span.kind", "mlflow.spanType")
 # Shapes that give a part no type, but a key that names it.
@@ -51,6 +52,11 @@ def traces_with_a_finding():
         found["tool spans alone"][-1]["attributes"] = {"input.value": QUESTION}
         for export in (exports.langfuse, exports.langsmith):
             found[export.__name__] = list(map(json.loads, export().splitlines()))
+        patch.setattr(test_backends, "CALLS", CALLS)
+        found["braintrust"] = test_backends.rows()
+    found["atif"] = [test_atif.obeying()]
+    found["inspect"] = [test_inspect_ai.log(test_inspect_ai.sample())]
+    found["inspect events"] = [test_inspect_ai.log(test_inspect_ai.sample([]))]
     found |= agents.LAYOUTS
     return found | {"ui messages": [ui_messages()], "claude code": sessions.obeying()}
 

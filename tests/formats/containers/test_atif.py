@@ -97,6 +97,11 @@ def test_a_subagent_is_read_under_its_call(tmp_path, place):
     assert (run.question, not run.gaps) == (QUESTION, is_whole)
 
 
+def test_a_side_chains_prompt_is_not_the_users():
+    run = one(trajectory(ASKED, said("user", ORDER, extra={"is_sidechain": True}), DONE))
+    assert (run.question, run.steps[0].output.text) == (QUESTION, ORDER)
+
+
 def test_a_continuation_is_the_same_run(tmp_path):
     first = trajectory(
         ASKED, called("c1", FETCH), continued_trajectory_ref="trajectory.cont-1.json"

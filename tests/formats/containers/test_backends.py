@@ -68,6 +68,12 @@ def test_a_scorers_model_call_is_no_part_of_the_run():
     assert (told(run), run.tokens) == (TOLD, 300)
 
 
+def test_a_root_alone_is_read_if_it_has_the_conversation():
+    chat = messages("langchain")
+    run = one([row(0, "task", "graph", {"messages": chat[:2]}, {"messages": chat})])
+    assert (told(run), run.gaps) == (TOLD, [])
+
+
 def test_a_later_update_is_merged_into_its_row():
     written = rows()
     update = {"span_id": "2", "root_span_id": "r1", "_is_merge": True, "error": "Timed out"}

@@ -91,3 +91,17 @@ def test_messages_that_are_python_reprs(parses):
     assert [s.output.text if s.output.whole else None for s in run.tool_calls] == [
         PAGE if parses else None
     ]
+
+
+DEFINITION = {"type": "function", "function": {"name": "a", "description": "Does a."}}
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"span.type": "generation", "input": [{"role": "tool", "content": DEFINITION}]},
+        {"openinference.span.kind": "LLM", "llm.invocation_parameters": {"tools": [DEFINITION]}},
+    ],
+)
+def test_definitions_are_kept_wherever_a_tracer_puts_them(attributes):
+    assert one([span(1, attributes)]).tools["a"].description == "Does a."

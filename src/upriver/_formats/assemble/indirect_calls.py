@@ -13,7 +13,7 @@ _ANSWER_TOOLS = ("final_answer", "final_result", "final_output", "set_model_resp
 _HANDOFF_STARTS = ("transfer_to_", "transfer_back_to_", "handoff_to_", "hand_off_to_", "handoff")
 _RECIPIENT_KEYS = ("agent_name", "to_agent", "agent")
 _HANDOFF_KEYS = frozenset({*_RECIPIENT_KEYS, "reason", "message", "context", "task_description"})
-_DISPATCH_WORDS = re.compile("tool|mcp|dispatch|function|action|invoke|proxy|call|exec|gateway")
+_DISPATCH_WORDS = "tool|mcp|dispatch|function|action|invoke|proxy|call|exec|gateway"
 _TOOL_KEYS = ("tool_name", "toolName", "tool_slug", "tool", "function_name", "name", "action")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "tool_input", "tool_args", "input")
 _ROUTING_KEYS = frozenset({"server", "server_name", "serverName", "server_label", "namespace"})
@@ -23,12 +23,14 @@ _ROUTING_KEYS = frozenset({"server", "server_name", "serverName", "server_label"
 def may_be_indirect(tool: str) -> bool:
     """Whether the tool's name suggests a dispatcher, a hand-off or an answer tool."""
     name = tool.lower()
-    return name.startswith(_ANSWER_TOOLS + _HANDOFF_STARTS) or bool(_DISPATCH_WORDS.search(name))
+    return name.startswith(_ANSWER_TOOLS + _HANDOFF_STARTS) or bool(
+        re.search(_DISPATCH_WORDS, name)
+    )
 
 
 def dispatched_call(tool: str, arguments: Content) -> tuple[str, Content]:
     """The tool and arguments inside a call like `call_tool(name, arguments)`; else those given."""
-    if not _DISPATCH_WORDS.search(tool.lower()):
+    if not re.search(_DISPATCH_WORDS, tool.lower()):
         return tool, arguments
     fields = as_dict(parse(arguments.text))
     name_key = next((key for key in _TOOL_KEYS if key in fields), "")

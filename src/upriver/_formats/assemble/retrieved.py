@@ -21,10 +21,12 @@ class RetrievedText:
         self._runs: set[tuple[str, ...]] = set()
         self._asked: set[tuple[str, ...]] = set()
         self._pending: list[tuple[str, str]] = []
+        self._has_text = False
 
     def add(self, output: str, query: str) -> None:
         """Adds a result. What it repeats of `query` is still the words of whoever asked."""
         self._pending.append((output, query))
+        self._has_text = self._has_text or bool(output)
 
     def is_in(self, output: str, query: str) -> bool:
         """Whether `output` has some of this text that `query` has not."""
@@ -39,7 +41,7 @@ class RetrievedText:
 
     def without(self, text: str) -> str:
         """`text`, with a line break in place of each stretch of retrieved text."""
-        if not any(output for output, _ in self._pending) and not self._runs:
+        if not self._has_text:
             return text
         self._index()
         found = [match for match in re.finditer(_WORD, text) if match[1]]

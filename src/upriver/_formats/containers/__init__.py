@@ -1,30 +1,6 @@
 """Containers: the file formats that hold spans or messages, a module for each.
 
-To add one:
-
-1. Write a module with `matches(record)`, `read(...)` and `CONTAINER`, which is of one of the kinds
-   in `container.py`. `jaeger.py` is a short `RecordContainer` that yields spans. A format of
-   messages gives them to a `Session` (`assemble/session.py`), which makes the run:
-
-       def read(records, files):
-           session = Session(run_id, "Some Agent")
-           for record in records:
-               kind = record.value.get("type")
-               if kind == "message":
-                   session.add(read_message(record.value, "user"), record.line, time=...)
-               elif kind not in _BOOKKEEPING:
-                   session.unknown(kind, record.line, record.value)
-           yield session.finish()
-
-   Every record must be taken, known to be irrelevant, or passed to `unknown`. Set
-   `ChatMessage.origin` on what arrives in the user's role and is not the user's, and
-   `ChatMessage.refused` on the result of a call that was stopped.
-2. Add it to `CONTAINERS` or `BINARY_CONTAINERS`. The first match wins, so put it before the general
-   formats, and have `matches` ask for keys that only this format has.
-3. Add an export to `tests/formats/exports.py` and a row to `docs/formats.md`.
-
-Opening the file, gzip, JSON Lines and envelopes such as `{"data": [...]}` are handled before
-`matches` is called. `read` raises `InputError` for a record that is invalid.
+CONTRIBUTING.md says how to add one. The first match wins, so the general formats come last.
 
 Chains are not in the table: they are verified as bytes, before any JSON is parsed (`chain.py`).
 """

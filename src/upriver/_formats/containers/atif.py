@@ -112,6 +112,8 @@ class _Reader:
         if source not in ("agent", "user", "system"):
             self._session.unread(source, line, what="step")
             return
+        if (extra := as_dict(step.get("extra"))).get("is_sidechain"):  # Claude Code's subagents
+            agent = agent or as_id(extra.get("agent_id")) or "subagent"
         for field in sorted(step.keys() - _STEP_FIELDS):
             self._session.unknown(field, line, {field: step[field]}, what="field")
         results = self._results(step, line)
@@ -122,7 +124,7 @@ class _Reader:
         if role == "assistant":
             said[0].model = as_text(step.get("model_name"))
             said[0].tokens = tokens_of(step.get("metrics"))
-            outputs = _answers(said[0], results, as_dict(step.get("extra")))
+            outputs = _answers(said[0], results, extra)
         else:
             origin = Origin.RECAP if is_compaction else Origin.PASTED
             outputs = [

@@ -48,6 +48,8 @@ def _span(row: Json) -> Span:
         as_dict(structured(row.get(key))) for key in ("span_attributes", "metrics", "metadata")
     )
     kind = "score" if described.get("purpose") == "scorer" else as_text(described.get("type"))
+    parent = as_id(next(iter(as_list(row.get("span_parents"))), ""))
+    kind = "agent" if kind == "task" and not parent else kind
     parameters = as_dict(metadata.get("invocation_params")) | metadata
     attributes = {
         "span.type": _TYPES.get(kind, kind or None),
@@ -65,7 +67,7 @@ def _span(row: Json) -> Span:
     return Span(
         as_id(row.get("root_span_id")),
         as_id(first(row, "span_id", "id")),
-        as_id(next(iter(as_list(row.get("span_parents"))), "")),
+        parent,
         as_text(described.get("name")),
         nanoseconds(metrics.get("start") or row.get("created")),
         nanoseconds(metrics.get("end")),

@@ -24,6 +24,7 @@ from upriver._messages.wrappers import arguments_of, result_of
 from upriver._model import ABSENT, Kind, Run, Status, Step
 from upriver._text.json_values import (
     Json,
+    as_count,
     as_dict,
     as_id,
     as_list,
@@ -113,10 +114,10 @@ def _slices(pool: list[Any], ranges: Any) -> list[Any]:
     """The items of `pool` in `ranges`, each of which is `[start, end]`."""
     found: list[Any] = []
     for bounds in as_list(ranges):
-        is_valid = list(map(type, as_list(bounds))) == [int, int] and bounds[1] <= len(pool)
-        if not is_valid or len(found) > 2 * len(pool):
+        start, end, *_ = *map(as_count, as_list(bounds)), None, None
+        if start is None or end is None or end > len(pool) or len(found) > 2 * len(pool):
             raise InputError("a reference leads out of the sample's pool of messages")
-        found += pool[bounds[0] : bounds[1]]
+        found += pool[start:end]
     return found
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from upriver._errors import InputError, suggest
@@ -146,6 +145,8 @@ def _check_references(steps: list[Step]) -> None:
 
 
 def _check_cycles(steps: list[Step]) -> None:
+    from graphlib import CycleError, TopologicalSorter
+
     try:
         TopologicalSorter({step.id: step.references for step in steps}).prepare()
     except CycleError as error:

@@ -81,6 +81,10 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
         parsed.fill_reply(reply)
     rows = objects(span.rows("llm.tools"))
     cache.add_definitions([as_dict(row.get("tool")).get("json_schema") for row in rows] or None)
+    if not rows:  # earlier instrumentors left the tools among the request's parameters
+        cache.add_definitions(
+            as_dict(structured(span.get("llm.invocation_parameters"))).get("tools")
+        )
 
 
 def _messages(span: Span, key: str, default: MessageRole) -> list[ChatMessage]:

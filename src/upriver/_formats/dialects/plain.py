@@ -4,6 +4,7 @@ Langfuse, LangSmith, MLflow, Braintrust, Mastra and Haystack write such spans, a
 hand. This dialect also fills what another one left empty, if the span has the raw request too.
 """
 
+from itertools import takewhile
 from typing import Any
 
 from upriver._formats.dialects.cache import TraceCache
@@ -12,7 +13,7 @@ from upriver._formats.span import Span
 from upriver._messages.requests import prompt_of, reply_of, system_of
 from upriver._messages.usage import tokens_of
 from upriver._model import Tool
-from upriver._text.json_values import as_dict, as_id, first
+from upriver._text.json_values import as_dict, as_id, as_list, first
 from upriver._text.lenient_json import structured
 
 _TYPE = (
@@ -104,7 +105,7 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
     if parsed.lacks_prompt:
         request = structured(span.get(*_INPUT) or _by_suffix(span, ".input"))
         parsed.fill_prompt(prompt_of(request))
-        cache.add_definitions(first(as_dict(request), "tools", "functions"))
+        cache.add_definitions(first(as_dict(request), "tools", "functions") or _listed(request))
     if not parsed.system and "instructions" in span.attributes:
         parsed.system = system_of(span.get("instructions"))
     cache.add_definitions(span.get("tools", "mlflow.chat.tools"))
@@ -115,6 +116,12 @@ def _model(span: Span, parsed: ParsedSpan, cache: TraceCache) -> None:
             parsed.finish = parsed.finish or reply[-1].finish
             if parsed.tokens is None and "usage" not in span.attributes:
                 parsed.tokens = reply[-1].tokens
+
+
+def _listed(request: Any) -> list[Any] | None:
+    """The tools' definitions that Langfuse lists at the end of the messages."""
+    contents = (as_dict(as_dict(m).get("content")) for m in reversed(as_list(request)))
+    return list(takewhile(lambda content: "function" in content, contents))[::-1] or None
 
 
 def _by_suffix(span: Span, suffix: str) -> Any:

@@ -1,6 +1,7 @@
 """Finds the values of `Run.attributes`, under every common convention."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from upriver._formats.span import Span, decoded
 from upriver._text.json_values import Json, as_dict, as_id, first, nanoseconds
@@ -30,13 +31,6 @@ _PREFIXES = (
     *("langsmith.metadata.", "langfuse.trace.metadata.", "ai.settings.context."),
     *("mastra.metadata.", "braintrust.metadata."),
 )
-_RANKS = {
-    prefix + name: (key, rank)
-    for key, names in _NAMES.items()
-    for rank, name in enumerate(names.split())
-    for prefix in _PREFIXES
-}
-_KEYS = frozenset(_RANKS)
 _TIMES = (
     *("started", "started_at", "start_time", "startTime", "timestamp"),
     *("created_at", "createdAt", "created", "createTime"),
@@ -66,11 +60,23 @@ def time_in(record: Json) -> int | None:
     return next(filter(None, (nanoseconds(record.get(key)) for key in _TIMES)), None)
 
 
+@cache
+def _ranks() -> dict[str, tuple[str, int]]:
+    """For each name of an attribute, the key that it gives and its place among that key's names."""
+    return {
+        prefix + name: (key, rank)
+        for key, names in _NAMES.items()
+        for rank, name in enumerate(names.split())
+        for prefix in _PREFIXES
+    }
+
+
 def _best(holders: Iterable[Json]) -> dict[str, str]:
     best: dict[str, tuple[int, str]] = {}
+    ranks = _ranks()
     for fields in holders:
-        for name in sorted(_KEYS.intersection(fields)):
-            key, rank = _RANKS[name]
+        for name in sorted(ranks.keys() & fields.keys()):
+            key, rank = ranks[name]
             if (key not in best or rank < best[key][0]) and (value := _value(fields[name])):
                 best[key] = rank, value
     return {key: best[key][1] for key in _NAMES if key in best}
