@@ -7,6 +7,7 @@ import accuracy
 import causes
 import hook
 import ledger
+import sessions
 import speed
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -15,13 +16,14 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help="speed, hook, ledger, causes, accuracy (default: all)"
+        "names", nargs="*", help="speed, sessions, hook, ledger, causes, accuracy (default: all)"
     )
     parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs, for accuracy")
     args = parser.parse_args()
     benchmarks = {
         "speed": speed.main,
         "hook": hook.main,
+        "sessions": sessions.main,
         "ledger": ledger.main,
         "causes": causes.main,
         "accuracy": lambda: accuracy.main(args.data),
