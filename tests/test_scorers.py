@@ -12,6 +12,7 @@ import pytest
     "command",
     [
         "cases.py ../producers ../wild ../reports",
+        "cases.py ../cases/reading",
         "attacks.py",
         "attacks.py --learn",
         "silent.py",
