@@ -31,6 +31,7 @@ LAYOUTS = {
     "a row": [{"input": CHAT[:-1], "output": ANSWER}],
     "a row with a completion": {"input": CHAT[:-1], "output": {"choices": [{"message": REPLY}]}},
     "a row with a request": {"input": {"messages": CHAT[:-1]}, "output": REPLY},
+    "a row with a graph's state": {"input": {"messages": CHAT[:2]}, "output": {"messages": CHAT}},
     "a batch of one": {"input": [CHAT[:-1]], "output": {"generations": [[{"message": REPLY}]]}},
     "parts in a column": [ASKED, {"role": "assistant", "parts": json.dumps(UI_PARTS)}],
     "mastra": [ASKED, {"role": "assistant", "content": {"format": 2, "parts": UI_PARTS}}],

@@ -65,6 +65,8 @@ class RunBuilder:
     ) -> None:
         """Adds the new messages of `prompt`, then `step`, then the calls that `reply` asks for."""
         conversation = self._add_prompt(prompt, step, caller)
+        if len(reply) > len(prompt) and reply[: len(prompt)] == prompt:
+            reply = reply[len(prompt) :]  # a graph's output is its whole state
         # The next prompt may repeat the reply in another form, so the reply gets its own state.
         after = ConversationState(last_message=conversation.last_message)
         if reply and reply[0].role == "assistant":

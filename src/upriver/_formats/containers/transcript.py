@@ -49,7 +49,12 @@ def read(document: JsonDocument) -> Iterator[Run]:
     messages += chat_messages(listed, document.lines_of_list(key, len(listed)))
     response = _response(record)
     output = response or (None if key == "messages" and request is record else record.get("output"))
-    for parsed in reply_of(output):
+    reply = reply_of(output)
+    if [(m.role, m.content) for m in reply[: len(messages)]] == [
+        (m.role, m.content) for m in messages
+    ]:
+        del reply[: len(messages)]  # a graph's output is its whole state
+    for parsed in reply:
         parsed.line = document.line
         messages.append(parsed)
     if messages and not any(parsed.time for parsed in messages):

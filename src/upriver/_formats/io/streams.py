@@ -101,7 +101,7 @@ def _from_gzip(packed: IO[bytes]) -> IO[bytes]:
     import gzip
 
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=packed))
-    return _measured(stream, packed, "gzip", (zlib.error, gzip.BadGzipFile))
+    return _measured(stream, packed, "gzip", (EOFError, zlib.error, gzip.BadGzipFile))
 
 
 def _from_zstd(packed: IO[bytes]) -> IO[bytes]:
@@ -110,7 +110,9 @@ def _from_zstd(packed: IO[bytes]) -> IO[bytes]:
     else:
         from backports import zstd
 
-    return _measured(cast(IO[bytes], zstd.ZstdFile(packed)), packed, "zstd", (zstd.ZstdError,))
+    return _measured(
+        cast(IO[bytes], zstd.ZstdFile(packed)), packed, "zstd", (EOFError, zstd.ZstdError)
+    )
 
 
 def _measured(
@@ -122,7 +124,7 @@ def _measured(
         while chunk := stream.read(_CHUNK):
             size += len(chunk)
             check_unpacked(size, packed.tell())
-    except (EOFError, *errors) as error:
+    except errors as error:
         raise InputError(f"the {method} data is damaged or cut off ({error})") from None
     stream.seek(0)
     return io.BytesIO(stream.read()) if size <= STREAM_ABOVE else stream
