@@ -31,3 +31,12 @@ def test_a_subagents_messages_are_read_from_its_result():
     run = one(lines(records))
     assert [(call.id, call.agent) for call in run.tool_calls] == [("c1", ""), ("c2", "c1")]
     assert words(run) == [QUESTION]
+
+
+def test_a_result_that_lacks_its_text_is_not_an_empty_one():
+    records = pi()
+    records[3]["message"]["content"] = None
+    records[5]["message"]["content"] = [{"type": "text"}]
+    run = one(lines(records))
+    assert not run.tool_calls[0].output.whole
+    assert run.gaps == ["the part of type 'text' on line 6 was not understood"]

@@ -231,7 +231,8 @@ class _Events:
             return make.pasted(text, "observation")
         failed = kind == "error" or extras.get("error") is True
         refused, code = kind == "user_rejected", _exit_code(extras)
-        return [make.tool_result(call.id, text, failed=failed, refused=refused, exit_code=code)]
+        output = text or event.get("content")
+        return [make.tool_result(call.id, output, failed=failed, refused=refused, exit_code=code)]
 
     def _sdk_event(self, kind: str, event: Json) -> list[ChatMessage]:
         call_id = as_id(event.get("tool_call_id"))

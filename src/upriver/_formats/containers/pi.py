@@ -85,8 +85,8 @@ def _messages(message: Json, session: Session, line: int) -> list[ChatMessage]:
 def _text(content: Any, session: Session, line: int) -> str:
     texts = [as_text(content)]
     for block in objects(content):
-        if block.get("type") == "text":
-            texts.append(as_text(block.get("text")))
+        if block.get("type") == "text" and type(block.get("text")) is str:
+            texts.append(block["text"])
         elif block.get("type") not in _NO_TEXT:
             session.unread(block.get("type"), line, what="part")
     return "\n".join(filter(None, texts))
@@ -130,7 +130,8 @@ def _result(message: Json, text: str, session: Session, line: int) -> ChatMessag
     exited = re.search(_EXIT, text[-80:]) if failed else None
     refused = failed and text.startswith(("Skipped due to queued user", "Tool execution was block"))
     code = int(exited[1]) if exited else None
-    result = make.tool_result(call_id, text, failed=failed, refused=refused, exit_code=code)
+    output = None if message.get("content") is None else text
+    result = make.tool_result(call_id, output, failed=failed, refused=refused, exit_code=code)
     result.name = as_text(message.get("toolName"))
     return result
 
