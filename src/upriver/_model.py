@@ -4,10 +4,14 @@ Every input becomes a `Run`. Nothing that reads a `Run` knows a file format.
 """
 
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
+
+ATTRIBUTES = ("session", "user", "service", "version", "environment", "model")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Capture(StrEnum):
@@ -126,6 +130,7 @@ class ChainState(Struct, frozen=True, gc=False):
     signer: str = ""  # the key name on the seal beside the chain
     sealed: int = 0  # how many events that seal covers
     verified: bool = False  # whether its signature was checked against a key
+    seal: str = ""  # the seal's text
 
 
 class Run(Struct):
@@ -145,7 +150,7 @@ class Run(Struct):
     gaps: list[str] = []  # reasons to think that steps are missing, a clause each
     declared: bool = False  # true for a step list, whose references are all of its edges
     chain: ChainState | None = None
-    attributes: dict[str, str] = {}  # session, user, service, version, environment, model
+    attributes: dict[str, str] = {}  # those of `ATTRIBUTES` that the trace gives
 
     @property
     def question(self) -> str:
@@ -175,6 +180,16 @@ class Run(Struct):
 def start_of(run: Run) -> int | None:
     """The start of the run's first step that has one, in nanoseconds since the epoch."""
     return next((step.start for step in run.steps if step.start), None)
+
+
+def iso_time(nanoseconds: int | None) -> str | None:
+    """A time since the epoch as ISO 8601 in UTC, to the second. None if it is no possible date."""
+    if nanoseconds is None:
+        return None
+    try:
+        return (EPOCH + timedelta(seconds=nanoseconds // 10**9)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        return None
 
 
 class Severity(StrEnum):
@@ -254,8 +269,17 @@ class RunResult(Struct, frozen=True, gc=False):
     tokens: int | None
     findings: tuple[Finding, ...]
     not_checked: tuple[NotChecked, ...]
-    start: int | None = None
+    start: int | None = None  # nanoseconds since the epoch
     chain: ChainState | None = None
+    attributes: dict[str, str] = {}  # as `Run.attributes`, with secrets masked
+
+    @property
+    def started(self) -> str | None:
+        """When the run began, as ISO 8601 in UTC, or None if the trace does not say."""
+        return iso_time(self.start)
+
+    def __hash__(self) -> int:
+        return hash((self.file, self.run, self.findings))  # a dict has no hash
 
 
 class FileError(Struct, frozen=True, gc=False):

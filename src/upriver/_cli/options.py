@@ -2,12 +2,17 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from upriver._analysis import Analysis
 from upriver._cli.common import Exit, complain, positive
+from upriver._gate.selection import Selection, select
 from upriver._gate.single import one_run
-from upriver._model import FileError
+from upriver._model import ATTRIBUTES, FileError
 from upriver._policy import load_policy
+
+if TYPE_CHECKING:
+    from upriver._ledger.seals.keys import PublicKey
 
 
 def add_policy(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +31,39 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
         "--jobs", type=positive, metavar="N", help="processes to use (default: all cores)"
     )
     add_policy(parser)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """Adds `--since`, `--until` and `--where`. Read them with `selection_of`."""
+    add = parser.add_argument
+    add("--since", metavar="TIME", help="only runs from this date or time on (default zone: UTC)")
+    add("--until", metavar="TIME", help="only runs up to this time, or to the end of this date")
+    add(
+        "--where",
+        action="append",
+        default=[],
+        metavar="KEY=GLOB",
+        help=f"only runs whose attribute matches; repeatable. Keys: {', '.join(ATTRIBUTES)}",
+    )
+
+
+def selection_of(args: argparse.Namespace) -> Selection:
+    return select(args.since, args.until, args.where)
+
+
+def add_key(parser: argparse.ArgumentParser) -> None:
+    """Adds `--key`. Read it with `key_of`."""
+    parser.add_argument(
+        "--key", metavar="NAME.pub", help="every run must be in a chain that this key has sealed"
+    )
+
+
+def key_of(args: argparse.Namespace) -> "PublicKey | None":
+    if args.key is None:
+        return None
+    from upriver._ledger.seals.keys import load_public_key
+
+    return load_public_key(args.key)
 
 
 def add_weakening_flags(parser: argparse.ArgumentParser) -> None:

@@ -8,15 +8,18 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from upriver._errors import InputError
-from upriver._formats.assemble.traces import AssembledRun
 from upriver._formats.inputs import gather, scan
 from upriver._gate.executors import open_executor
 from upriver._gate.executors.base import ReadTask, RunOutput, TaskOutput
 from upriver._gate.files import expand
+from upriver._gate.signatures import check_signature
 from upriver._model import FileError, Run, start_of
+
+if TYPE_CHECKING:
+    from upriver._ledger.seals.keys import PublicKey
 
 T = TypeVar("T")
 
@@ -28,15 +31,16 @@ def map_runs(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
+    key: "PublicKey | None" = None,
 ) -> tuple[list[T], list[FileError]]:
     """Calls `work` on each run in `paths`. Returns its results, and the errors of unread files.
 
     Results are sorted by file name and then by start time. Runs with no step are left out, unless
     there is no other run. `jobs` and `scheduler` choose the executor; standard input is always read
-    in this process.
+    in this process. With `key`, each run goes through `check_signature` first.
     """
     files, errors = expand(paths)
-    run_task = partial(_run_task, work)
+    run_task = partial(_run_task, work, key)
     with open_executor(files, jobs, scheduler) as executor:
         tasks = [ReadTask((file,)) for file in files if file != "-"]
         outputs = list(_with_progress(executor(run_task, tasks), len(tasks), progress))
@@ -55,7 +59,7 @@ def map_runs(
     return results, sorted(errors, key=lambda error: (error.file, error.message))
 
 
-def _run_task(work: Callable[[Run], Any], task: ReadTask) -> TaskOutput:
+def _run_task(work: Callable[[Run], Any], key: "PublicKey | None", task: ReadTask) -> TaskOutput:
     """Runs on a worker: reads the task's runs, and calls `work` on those that have steps."""
     runs: list[RunOutput] = []
     any_blank = False
@@ -63,17 +67,16 @@ def _run_task(work: Callable[[Run], Any], task: ReadTask) -> TaskOutput:
     found = gather(files, task.traces, folder) if task.traces else scan(files[0], folder)
     try:
         for item in found:
-            result = (None if any_blank else item.run) if item.blank else work(item.run)
-            any_blank |= item.blank
-            runs.append(_run_output(item, result))
+            run = check_signature(item.run, key)
+            # A chain that was rewritten to hold no step must still be reported.
+            blank = item.blank and not (run.chain and run.chain.cause)
+            result = (None if any_blank else run) if blank else work(run)
+            any_blank |= blank
+            start = start_of(run) or 0
+            runs.append(RunOutput(run.file, start, item.traces, item.rooted, blank, result))
     except InputError as error:
         return TaskOutput(runs, FileError(error.file or task.files[0], error.detail))
     return TaskOutput(runs)
-
-
-def _run_output(found: AssembledRun, result: Any) -> RunOutput:
-    start = start_of(found.run) or 0
-    return RunOutput(found.run.file, start, found.traces, found.rooted, found.blank, result)
 
 
 def _join_tasks(outputs: list[TaskOutput]) -> list[ReadTask]:

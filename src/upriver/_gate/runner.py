@@ -37,6 +37,7 @@ def check_analysis(analysis: Analysis) -> RunResult:
         ),
         start=start_of(run),
         chain=run.chain,
+        attributes=analysis.secrets.masked_attributes(),
     )
 
 

@@ -133,11 +133,12 @@ class ChainVerifier:
                 "unsealed", f"The seal is missing: there is no {seal_path(self._path)}."
             )
         if seal.size < self.consistency.events:
-            reason = (
-                f"The seal is short: it covers {seal.size} of {self.consistency.events} events."
-            )
-            return ChainFailure("unsealed", reason)
+            return short_seal(seal.size, self.consistency.events)
         return None
+
+
+def short_seal(sealed: int, events: int) -> ChainFailure:
+    return ChainFailure("unsealed", f"The seal is short: it covers {sealed} of {events} events.")
 
 
 def lines_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:

@@ -53,6 +53,17 @@ class RunSecrets:
             text = text.replace(name, masked)
         return text
 
+    def masked_attributes(self) -> dict[str, str]:
+        """The run's attributes without secrets."""
+        attributes = self._run.attributes
+        return {k: v if self._show else self._mask_attribute(v) for k, v in attributes.items()}
+
+    def _mask_attribute(self, value: str) -> str:
+        """Most runs have attributes, so the run is searched only if it repeats a part of one."""
+        parts = compiled(r"[^\W_]{6,}").findall(value) or [value]
+        is_repeated = any(part in text for part in parts for text in self._texts)
+        return _mask_alone(self.mask(value) if is_repeated else value)
+
     @cached_property
     def _masked_names(self) -> dict[str, str]:
         names = sorted(filter(_may_hold_secret, _names(self._run)), key=lambda n: (-len(n), n))
@@ -66,6 +77,9 @@ class RunSecrets:
     def _has_password(self) -> bool:
         """Only a password may be a plain word."""
         return any("pass" in text or "Pass" in text or "PASS" in text for text in self._texts)
+
+
+_mask_alone = lru_cache(maxsize=4096)(mask)
 
 
 def texts_of(run: Run) -> set[str]:

@@ -39,6 +39,7 @@ def read_chain(data: bytes, path: str, read_otlp: ReadBytes) -> list[Run]:
             cause=failure.reason if failure else "",
             signer=result.signer or "",
             sealed=result.sealed,
+            seal=str(verifier.seal.note) if verifier.seal else "",
         )
     return runs
 

@@ -39,6 +39,8 @@ def _run(run: RunResult) -> dict[str, Any]:
     return {
         "file": run.file,
         "run": run.run,
+        "started": run.started,
+        "attributes": run.attributes,
         "verdict": run.verdict,
         "tool_calls": run.tool_calls,
         "tokens": run.tokens,
@@ -74,4 +76,7 @@ def _chain(chain: ChainState) -> dict[str, Any]:
         "events": chain.events,
         "broken_at": chain.broken_at or None,
         "cause": chain.cause or None,
+        "signer": chain.signer or None,
+        "sealed": chain.sealed,
+        "verified": chain.verified,
     }
