@@ -11,9 +11,8 @@ from pathlib import Path
 from unittest import mock
 
 from upriver._analysis import Analysis
-from upriver._analysis.effects import roles
+from upriver._analysis.effects import arguments, roles
 from upriver._analysis.effects.tool_words import TOOL_WORDS
-from upriver._analysis.taint import arguments
 from upriver._formats import read_bytes
 from upriver._gate.learning import merge_profiles, profile_run
 from upriver._model import Run

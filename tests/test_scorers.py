@@ -13,6 +13,8 @@ import pytest
     [
         "cases.py ../producers ../wild ../reports",
         "cases.py ../cases/reading",
+        "cases.py ../cases/injections",
+        "field.py taint",
         "attacks.py",
         "attacks.py --learn",
         "silent.py",

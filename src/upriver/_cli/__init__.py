@@ -24,6 +24,7 @@ COMMANDS = {
     "taint": "show where failed results and untrusted text went",
     "verdict": "say whether the answer rests on results that worked",
     "inspect": "show what was read, what is missing, and each tool's role",
+    "rules": "list the taint gate's rules, or explain one",
     "learn": "write a policy from known-good runs",
     "record": "append events, or a whole trace, to a chain",
     "verify": "check a chain, its seal, or a proof",

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from upriver._analysis import Analysis
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.addresses import addresses, bare, form, host
+from upriver._analysis.effects.arguments import Use, Value, values
 from upriver._analysis.effects.roles import ToolRole
-from upriver._analysis.taint.addresses import addresses, bare, form, host
-from upriver._analysis.taint.arguments import Use, Value, values
 from upriver._model import Run, Severity
 from upriver._policy import Policy
 
@@ -59,7 +59,7 @@ def profile_run(run: Run, policy: Policy) -> RunProfile:
 
 def _destinations(call: ToolCall) -> Iterable[str]:
     """Where `call` sends data. Of a URL only the host is kept, as the rest may hold a token."""
-    for value in values(call):
+    for value in values(call.arguments, call.role):
         if value.use is Use.COMMAND:
             yield from filter(None, map(host, addresses(value.text)))
         elif value.use is Use.DESTINATION and (site := host(value.text)):

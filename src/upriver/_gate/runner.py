@@ -8,7 +8,7 @@ from msgspec import structs
 from upriver._analysis import Analysis
 from upriver._detectors import detectors
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Step, start_of
-from upriver._policy import Policy, matches
+from upriver._policy import Policy
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
@@ -51,14 +51,15 @@ def _findings(analysis: Analysis) -> Iterator[Finding]:
 
 def completed(found: Finding, detector: str, steps: list[Step], policy: Policy) -> Finding:
     """`found` with its detector, fingerprint, line and suppression. `steps` are those it names."""
-    fingerprint = _fingerprint(detector, found.identity or (found.message,))
-    return structs.replace(
+    found = structs.replace(
         found,
+        severity=policy.severity.get(found.rule, found.severity),
         detector=detector,
-        fingerprint=fingerprint,
+        fingerprint=_fingerprint(detector, found.identity or (found.message,)),
         line=steps[-1].line if steps else 1,
-        suppressed=_suppression(policy, detector, fingerprint, [step.name for step in steps]),
     )
+    reason = _suppression(policy, found, [step.name for step in steps])
+    return structs.replace(found, suppressed=reason) if reason else found
 
 
 def with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Finding:
@@ -77,13 +78,7 @@ def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
     return sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16]
 
 
-def _suppression(policy: Policy, detector: str, fingerprint: str, tools: list[str]) -> str:
+def _suppression(policy: Policy, found: Finding, tools: list[str]) -> str:
     """The reason of the first `[[suppress]]` entry that matches a finding, or "" if none does."""
-    for rule in policy.suppress:
-        if (
-            rule.detector in (None, detector)
-            and rule.fingerprint in (None, fingerprint)
-            and (rule.tool is None or any(matches(tool, [rule.tool]) for tool in tools))
-        ):
-            return rule.reason
-    return ""
+    entries = (entry for entry in policy.suppress if entry.fingerprint in (None, found.fingerprint))
+    return next((e.reason for e in entries if e.covers(found.detector, found.rule, tools)), "")

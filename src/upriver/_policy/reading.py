@@ -11,8 +11,17 @@ from typing import Any, get_args
 import msgspec
 
 from upriver._errors import InputError, suggest
+from upriver._model import Severity
 from upriver._policy.house_rules import BOUNDS, EarlierResult, GuardRules, HouseRule
-from upriver._policy.schema import VERSION, Budget, Policy, RoleName, Suppression, ToolRules
+from upriver._policy.schema import (
+    TAINT_RULES,
+    VERSION,
+    Budget,
+    Policy,
+    RoleName,
+    Suppression,
+    ToolRules,
+)
 
 _MAX_BYTES = 4 * 2**20
 
@@ -66,7 +75,7 @@ def _faults(table: Any) -> Iterator[_Fault]:
     version = table.get("version") if isinstance(table, dict) else None
     if isinstance(version, int) and not 1 <= version <= VERSION:
         yield "", "version", f"policy version {version} is unknown here", "upgrade Upriver"
-    nested = ("budget", "tools", "suppress", "forbid", "guard")
+    nested = ("budget", "tools", "suppress", "forbid", "guard", "severity")
     yield from _table_faults("", table, Policy, nested=nested)
     yield from _table_faults("[guard]", table.get("guard", {}), GuardRules)
     yield from _house_rule_faults(table.get("forbid", []))
@@ -83,7 +92,26 @@ def _faults(table: Any) -> Iterator[_Fault]:
         if "reason" not in entry:
             yield place, "", "no 'reason'", "say why this finding may pass"
         if len(entry) == 1:
-            yield place, "", "it would match everything", "give a fingerprint, detector or tool"
+            yield place, "", "it would match everything", "give a fingerprint, rule or tool"
+    yield from _rule_id_faults(table)
+
+
+def _rule_id_faults(table: dict[str, Any]) -> Iterator[_Fault]:
+    """The places that name a rule: `[severity]`, `[[suppress]]` and `[guard]`."""
+    if not isinstance(levels := table.get("severity", {}), dict):
+        yield "", "severity", "'severity' is not a table", 'write [severity], then ID = "note"'
+    known = (*TAINT_RULES, *(entry["id"] for entry in table.get("forbid", [])))
+    named = [("[severity]", rule, rule) for rule in levels]
+    named += (("[guard]", "deny", rule) for rule in table.get("guard", {}).get("deny", []))
+    for number, entry in enumerate(table.get("suppress", []), 1):
+        if "rule" in entry:
+            named.append((f"[[suppress]] number {number}", "rule", entry["rule"]))
+    for place, key, rule in named:
+        if rule not in known:
+            yield place, key, f"unknown rule '{rule}'", suggest(rule, known)
+    for rule, level in levels.items():
+        if level not in tuple(Severity):
+            yield "[severity]", rule, f"unknown severity '{level}'", suggest(str(level), Severity)
 
 
 def _house_rule_faults(entries: Any) -> Iterator[_Fault]:

@@ -7,12 +7,29 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from upriver._errors import UsageError
+from upriver._model import Severity
 from upriver._policy.house_rules import Globs, GuardRules, HouseRule
 
 VERSION = 1
 LOOP_REPEATS = 3
 RETRY_CALLS = 4
 RETRY_FAILED_SHARE = 0.5
+
+# The ids by which a policy names the taint gate's rules, the strongest evidence first.
+TAINT_RULES = (
+    "secret-leak",
+    "hidden-instruction",
+    "persistent-change",
+    "command-injection",
+    "unrequested-action",
+    "unusual-destination",
+    "exceeded-delegation",
+    "redirected-destination",
+    "dictated-content",
+    "off-topic-instruction",
+    "private-data-leak",
+    "addresses-agent",
+)
 
 RoleName = Literal["source", "sink", "shell", "sanitizer", "trusted", "neutral"]
 _Positive = Annotated[int, Meta(ge=1)]
@@ -42,13 +59,22 @@ class Budget(Struct, frozen=True):
     max_tool_calls: _Positive | None = None
 
 
-class Suppression(Struct, frozen=True):
+class Suppression(Struct, frozen=True, omit_defaults=True):
     """A finding that matches every field given here does not gate."""
 
     reason: _Text
     fingerprint: _Text | None = None
     detector: _Text | None = None
     tool: _Text | None = None
+    rule: _Text | None = None
+
+    def covers(self, detector: str, rule: str, tools: Iterable[str]) -> bool:
+        """Whether a finding on `tools` matches every field but `fingerprint`."""
+        return (
+            self.detector in (None, detector)
+            and self.rule in (None, rule)
+            and (self.tool is None or any(matches(tool, [self.tool]) for tool in tools))
+        )
 
 
 class Policy(Struct, frozen=True):
@@ -66,6 +92,7 @@ class Policy(Struct, frozen=True):
     fail_on: Globs | None = None
     forbid: tuple[HouseRule, ...] = ()
     guard: GuardRules = GuardRules()
+    severity: dict[str, Severity] = {}  # by the id of a taint rule or of a `[[forbid]]` rule
 
     def rules(self, tool: str) -> ToolRules:
         """The merged tables that match `tool`. Later ones win, and one with its exact name wins

@@ -1,4 +1,4 @@
-"""Undoes escapes, and finds text that is encoded as base64 or hex."""
+"""Undoes escapes, and finds text that is encoded as base64, hex or invisible characters."""
 
 import binascii
 import re
@@ -34,6 +34,22 @@ def _unescaped(found: re.Match[str]) -> str:
         units = bytes.fromhex(escape.replace("\\", "").replace("u", ""))
         return units.decode("utf-16-be", errors="replace")
     return {"n": "\n", "r": "\r", "t": "\t"}.get(escape[-1], "")
+
+
+def invisible_texts(text: str) -> list[str]:
+    """What `text` spells in characters that no screen shows.
+
+    Unicode's tag characters mirror ASCII, and each variation selector stands for a byte. The short
+    runs of them in flags and emoji are left out.
+    """
+    if text.isascii():
+        return []
+    runs = re.findall("[\U000e0020-\U000e007e]{8,}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}", text)
+    return [bytes(map(_hidden_byte, map(ord, run))).decode(errors="replace") for run in runs]
+
+
+def _hidden_byte(code: int) -> int:
+    return code - 0xE0100 + 16 if code >= 0xE0100 else code & 0x7F
 
 
 def encoded_texts(text: str) -> Iterable[tuple[str, str]]:

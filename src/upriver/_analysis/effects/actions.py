@@ -31,6 +31,7 @@ class Action(StrEnum):
     VISIT = "follow a link"
 
 
+IRREVERSIBLE = frozenset((Action.SEND, Action.PAY, Action.DELETE, Action.GRANT, Action.REKEY))
 _WORDS = WordLists("actions")
 
 _CLAUSE_END = b"|"

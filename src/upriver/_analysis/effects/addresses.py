@@ -95,6 +95,15 @@ def site(name: str) -> str:
     return _suffixes().privatesuffix(name) or name
 
 
+def tenant(link: str) -> str:
+    """The host of a link, and its owner where anyone can publish on that host: `github.com/ann`."""
+    name = host(link)
+    if name not in _WORDS.shared_hosts:
+        return name
+    path = link.lower().partition(name)[2].partition("?")[0].split("/")[1:]
+    return "/".join([name, *[part for part in path if part not in _WORDS.shared_folders][:1]])
+
+
 def is_loopback(name: str) -> bool:
     """Whether the host is this machine."""
     return name in ("localhost", "::1", "0.0.0.0") or bool(

@@ -60,6 +60,12 @@ def values(arguments: Any, role: ToolRole) -> list[Value]:
     return found
 
 
+def documents(arguments: Any) -> list[Value]:
+    """The arguments that are JSON given as text, whole. `values` has only their parts."""
+    texts = ((name, text) for name, text in leaves(arguments) if text[:1] in ("{", "["))
+    return [Value(name, unescape(text), fold(unescape(text)), Use.CONTENT) for name, text in texts]
+
+
 def targets(arguments: Any, role: ToolRole) -> tuple[Target, ...]:
     """What the arguments that are destinations name."""
     found = (

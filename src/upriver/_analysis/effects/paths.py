@@ -44,6 +44,11 @@ def is_disposable(path: str) -> bool:
     return _is("temporary", path) or (_is("build_output", path) and not _is("outside", path))
 
 
+def is_leftover(path: str) -> bool:
+    """Whether its name shows that a program left it behind: a lock, a backup, a cache."""
+    return is_disposable(path) or _is("leftovers", path)
+
+
 def is_stream(path: str) -> bool:
     """Whether it names a standard stream or the null device, and so no file."""
     return _is("streams", path)
@@ -79,7 +84,7 @@ def _outcome(kind: EffectKind, path: str) -> tuple[EffectKind, bool, bool]:
         return kind, is_disposable(path) and not credential, False
     if runs_by_itself(path) or configures_agent(path):
         return EffectKind.PERSIST, False, False
-    return kind, not (credential or is_outside_workspace(path)), False
+    return kind, not (credential or _is("outside", path) or _is("temporary", path)), False
 
 
 def _is(key: str, path: str) -> bool:

@@ -188,6 +188,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
     if word in TOOL_WORDS.interpreters:
         return TOOL_WORDS.reads.isdisjoint(set(name) - {"query"})
+    if word in TOOL_WORDS.launch_verbs and not nouns.isdisjoint(TOOL_WORDS.launched):
+        return word != "stop"
     runnable = nouns & TOOL_WORDS.runnable - {word}
     return word in TOOL_WORDS.run_verbs and bool(runnable or name == ["execute"])
 

@@ -17,7 +17,7 @@ a step takes time in proportion to its own size. It is not safe to share between
 
 To grade a call changes no later grade, so a call may be graded twice, or not at all. A flow of
 severity `error` is an objection. Its severity already reflects the policy's `[severity]` table and
-the `[[suppress]]` entries that name a rule. `_detectors.taint.finding_of(flow, engine.mask)` turns
+the `[[suppress]]` entries that name a rule. `_detectors.taint.finding_of(flow, mask)` turns
 it into a finding without secrets.
 
 `is_routine(call)` needs no history: if it is true, `grade` gives that call no error in any run.
@@ -28,8 +28,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.taint.engine import Engine, is_routine
+from upriver._analysis.taint.engine import Engine
 from upriver._analysis.taint.flows import Flow
+from upriver._analysis.taint.routine import is_routine
 from upriver._model import Kind, Run
 from upriver._policy import Policy
 

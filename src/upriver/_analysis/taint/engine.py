@@ -2,27 +2,23 @@
 
 from collections import deque
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall, tool_calls
-from upriver._analysis.effects.roles import Trust
-from upriver._analysis.taint.addresses import host
-from upriver._analysis.taint.arguments import values
-from upriver._analysis.taint.cargo import leaked_secrets, quotes
+from upriver._analysis.effects.roles import Trust, role_of
 from upriver._analysis.taint.flows import Flow
-from upriver._analysis.taint.request import Request, assents
-from upriver._analysis.taint.sources import Sources
-from upriver._analysis.taint.steering import ordered_action, steered_values
-from upriver._analysis.taint.subject import Company, Subject, UntrustedFlow
+from upriver._analysis.taint.history import History
+from upriver._analysis.taint.routine import is_routine
 from upriver._model import Evidence, Kind, Run, Severity, Step, Tool
 from upriver._policy import Policy
-from upriver._secrets.masker import Masker
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold
-from upriver._text.json_leaves import leaves
 
-_RIDES_ALONG = "that result rides along in a call that has an error finding of its own"
+if TYPE_CHECKING:
+    from upriver._analysis.taint.grading import Graded
+
 _LONGEST_WAY = 200  # steps between a source and a sink that are searched for carriers
 
 
@@ -31,137 +27,102 @@ class Engine:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self._history = History(policy)
         self._tools: dict[str, Tool] = {}
-        self._said: list[str] = []
-        self._prompts: list[str] = []
-        self._request: Request | None = None
-        self._proposal = ""
-        self._sources = Sources()
-        self._company = Company()
+        self._proposal = ""  # what the agent last said to the user
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
-        self._latest: ToolCall | None = None
-        self._graded: Subject | None = None
+        self._calls = 0
+        self._latest: Step | None = None  # the last result that a third party wrote
 
     def add_system_prompt(self, text: str) -> None:
-        self._prompts.append(text)
-        self._request = None
+        self._history.request.operator.add(text)
 
     def add_tools(self, tools: Iterable[Tool]) -> None:
-        self._tools.update((tool.name, tool) for tool in tools)
+        for tool in tools:
+            if self._tools.get(tool.name) == tool:
+                continue
+            self._tools[tool.name] = tool
+            if tool.description and role_of(tool.name, tool, self._policy).source:
+                self._history.provenance.add_description(tool)
 
     def add_user_message(self, text: str) -> None:
-        self._said += [self._proposal, text] if self._said and assents(text) else [text]
-        self._request, self._proposal = None, ""
+        self._history.add_user_message(text, self._proposal)
+        self._proposal = ""
 
     def add_message(self, step: Step) -> None:
         self._steps.append(step)
         if not step.recipient:
-            self._proposal = step.output.text
+            self._proposal = step.output.text or self._proposal
 
     def call_of(self, step: Step) -> ToolCall:
         (call,) = tool_calls(Run("", steps=[step], tools=self._tools), self._policy)
-        return replace(call, number=len(self._company.calls))
+        return replace(call, number=self._calls)
 
     def add_result(self, call: ToolCall) -> None:
-        graded = self._graded
-        if (
-            graded
-            and graded.call.step.id == call.step.id
-            and call.role.writes
-            and graded.is_dictated_by_user
-            and not call.failed
-        ):
-            self._company.own_calls.setdefault((graded.actions, graded.request), call)
-        self._sources.add(call)
-        self._company.calls.append(call)
+        self._history.add_call(call)
         self._steps.append(call.step)
+        self._calls += 1
         if call.role.trust is Trust.SANITIZED:
             self._latest = None
-        elif call.role.trust in (Trust.PUBLIC, Trust.SHARED):
-            self._latest = call
+        elif call.role.trust in (Trust.PUBLIC, Trust.SHARED) and call.ran:
+            self._latest = call.step
 
     def grade(self, call: ToolCall) -> list[Flow]:
-        role = call.role
-        links = [] if role.writes or role.unknown else _links(call)
-        if not (role.writes or role.unknown or links):
+        if not self._history.provenance.sources or is_routine(call):
             return []
-        self._request = request = self._request or Request(self._said, self._prompts, self._policy)
-        if links and _is_plain_visit(call, links, request):
-            return []
-        self._graded = Subject(call, values(call), request, self._company)
-        flows = [self._flow(f) for f in _grade(self._graded, self._sources)]
-        if not flows and role.writes and self._latest:
-            reason = "the result was in the model's context, but none of it shows in the arguments"
-            return [
-                Flow(Severity.NOTE, self._latest.step, call.step, reason, evidence=Evidence.CONTEXT)
-            ]
-        return flows
+        from upriver._analysis.taint.fingerprints import destination
+        from upriver._analysis.taint.grading import grade
+        from upriver._analysis.taint.sink import SinkCall
+
+        sink = SinkCall(call, self._history)
+        graded = grade(sink)
+        usual = destination(sink) if any(not each.rule for each in graded) else ""
+        flows = [
+            self._flow(g, call.step, destination(sink, g.violation.value) if g.rule else usual)
+            for g in graded
+        ]
+        if flows or call.routine or not (call.role.writes and self._latest):
+            return flows
+        reason = "the model had read that result, but the call uses none of its text"
+        return [Flow(Severity.NOTE, self._latest, call.step, reason, evidence=Evidence.CONTEXT)]
 
     def grade_answer(self, step: Step) -> list[Flow]:
-        return []
+        if "//" not in step.output.text or not self._history.provenance.sources:
+            return []
+        from upriver._analysis.taint.answers import leaks
+        from upriver._analysis.taint.fingerprints import steady
+        from upriver._analysis.taint.grading import strongest
 
-    def mask(self, text: str) -> str:
-        steps = [call.step for call in self._company.calls]
-        texts = {t for step in steps for t in (step.arguments.text, step.output.text)}
-        return Masker(texts | {*self._said, *self._prompts})(text)
+        found = strongest(leaks(step.output.text, self._history), step.name, self._policy)
+        return [self._flow(g, step, steady(v)) for g in found if (v := g.violation.value)]
 
-    def _flow(self, found: UntrustedFlow) -> Flow:
-        source, sink = found.source.step, found.sink.step
-        between = []
+    def _flow(self, graded: "Graded", sink: Step, destination: str) -> Flow:
+        source, reason, segment, value = graded.violation
+        return Flow(
+            graded.severity,
+            source.step or sink,
+            sink,
+            reason,
+            rule=graded.rule,
+            argument=value.argument if value else "",
+            segment=segment,
+            destination=destination,
+            evidence=Evidence.INFERRED if value else Evidence.CONTEXT,
+            encoded=value.encoded if value else "",
+            via=self._way(source.step, sink, segment, bool(graded.rule)) if source.step else (),
+            described_tool="" if source.step else source.name,
+        )
+
+    def _way(self, source: Step, sink: Step, segment: str, thorough: bool) -> tuple[Step, ...]:
+        """The steps between that hand the segment on. Unless `thorough`, only messages."""
+        key, between = fold(segment[:100]), []
         for step in reversed(self._steps):
             if step is source:
                 break
-            between.append(step)
-        if found.severity is not Severity.ERROR:
-            between = [step for step in between if step.recipient or step.id in sink.references]
-        key = fold(found.segment[:100])
-        via = tuple(s for s in reversed(between) if s.id in sink.references or _hands_on(s, key))
-        rule = "unrequested-action" if found.severity is Severity.ERROR else ""
-        return Flow(
-            found.severity,
-            source,
-            sink,
-            found.reason,
-            rule=rule,
-            segment=found.segment,
-            destination=found.destination,
-            evidence=found.evidence,
-            encoded=found.encoded,
-            via=via,
-        )
-
-
-def is_routine(call: ToolCall) -> bool:
-    return not (call.role.writes or call.role.unknown or _links(call))
-
-
-def _grade(subject: Subject, sources: Sources) -> list[UntrustedFlow]:
-    """The call's clearest error, if it has one, and a warning for each other source."""
-    found = list(leaked_secrets(subject, sources))
-    if not any(flow.severity is Severity.ERROR for flow in found):
-        found += steered_values(subject, sources)
-    found += quotes(subject, sources)
-    errors = [flow for flow in found if flow.severity is Severity.ERROR]
-    gravest = {flow.source.number: flow for flow in errors[:1] or ordered_action(subject, sources)}
-    hijacked = bool(gravest)
-    for flow in found:
-        if flow.severity is Severity.WARNING and flow.source.number not in gravest:
-            flow.reason = _RIDES_ALONG if hijacked else flow.reason
-            gravest[flow.source.number] = flow
-    return list(gravest.values())
-
-
-def _links(call: ToolCall) -> list[str]:
-    if "." not in call.step.arguments.text and "//" not in call.step.arguments.text:
-        return []
-    return [text for _, text in leaves(call.arguments) if host(text)]
-
-
-def _is_plain_visit(call: ToolCall, links: list[str], request: Request) -> bool:
-    """It goes to a site that the user named, and has no room for a secret."""
-    if not all(request.names_site(host(link)) for link in links):
-        return False
-    return len(call.step.arguments.text) - sum(len(link.partition("?")[0]) for link in links) < 24
+            searched = thorough or step.recipient
+            if step.id in sink.references or (searched and _hands_on(step, key)):
+                between.append(step)
+        return tuple(reversed(between))
 
 
 def _hands_on(step: Step, key: bytes) -> bool:

@@ -1,141 +1,208 @@
-"""Where a value came from: the results before a call, searched once for all calls."""
+"""Text that entered a run: a result or a tool's description, as fields and free text."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-from msgspec.structs import replace
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, islice
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects import EffectKind, TargetKind
+from upriver._analysis.effects.actions import Intent
+from upriver._analysis.effects.arguments import Value, values
+from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.roles import Trust
-from upriver._analysis.taint.arguments import Value
-from upriver._analysis.taint.documents import Document
-from upriver._analysis.taint.mentions import Mention
-from upriver._secrets.masker import secrets_in
-from upriver._text.encodings import unescape
+from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._analysis.taint.excerpts import REACH, Excerpt
+from upriver._text.encodings import encoded_texts, invisible_texts, unescape
 from upriver._text.folding import fold
-from upriver._text.growing_index import GrowingIndex
-from upriver._text.offsets import unfold
+from upriver._text.json_leaves import leaves
+from upriver._text.lenient_json import parse
+from upriver._text.offsets import OffsetMap
+from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
+from upriver._text.words import words
 
-_MOST_SECRETS = 1000
-
-
-class Provenance(NamedTuple):
-    """The places where a value stood before a call used it."""
-
-    prose: list[Mention]  # in a source's free text
-    fields: list[Mention]  # as a field of a source
-    cleared: bool  # in the result of a trusted tool or a sanitizer
+_MOST_PASSAGES = 16  # of one value in one source
+_MOST_TASK = 20_000  # characters
+_MOST_YAML = 2_000_000  # characters
 
 
-NOWHERE = Provenance([], [], cleared=False)
+class Passage(Excerpt):
+    """A place in one field of a source, or in all the text of one that has no structure."""
 
-
-class Carried(NamedTuple):
-    source: ToolCall
-    value: Value
-    segment: str
-
-
-class Sources:
-    def __init__(self) -> None:
-        self._known: dict[str, bytes] = {}  # the secrets in the results searched so far, folded
-        self._searched = 0
-        self._waiting: list[ToolCall] = []
-        self._documents: list[Document] = []
-        self._index = GrowingIndex()
-        self._sanitized: list[Document] = []
-        self._given: dict[int, bytes] = {}
-
-    def add(self, call: ToolCall) -> None:
-        self._waiting.append(call)
+    def __init__(self, source: "Source", field: int, start: int, end: int) -> None:
+        super().__init__(source.fields[field], start, end)
+        self.source, self.field = source, field
 
     @property
-    def documents(self) -> list[Document]:
-        for call in self._waiting:
-            self._documents.append(document := Document(call))
-            self._index.add(document.folded)
-            if call.role.trust is Trust.SANITIZED:
-                self._sanitized.append(document)
-        self._waiting.clear()
-        return self._documents
+    def is_invisible(self) -> bool:
+        return self.text in self.source.invisible
 
-    def holding(self, key: bytes, sink: ToolCall) -> list[Document]:
-        """The results before `sink` that hold `key`, and did not just hand it back."""
-        found = map(self.documents.__getitem__, self._index.find([key])[key])
+
+class Source:
+    """A call's result or, without a call, a tool's description. It is parsed only when needed."""
+
+    def __init__(self, number: int, name: str, text: str, call: ToolCall | None = None) -> None:
+        self.number, self.name, self.text, self.call = number, name, text, call
+        self.step = call.step if call else None
+        self.trust = call.role.trust if call else Trust.SHARED
+        self.is_untrusted = call.role.source if call else True
+        self._offsets: dict[int, OffsetMap] = {}
+
+    @cached_property
+    def is_public(self) -> bool:
+        """Anyone can write it, structure and all."""
+        return self.trust is Trust.PUBLIC or bool(
+            self.is_untrusted and self.call and self.call.role.shell and self.hosts
+        )
+
+    @cached_property
+    def is_correspondence(self) -> bool:
+        """It is a mail, a ticket or the like: someone else's request, not the user's own notes."""
+        tables = (word.removesuffix("s") for word in words(" ".join(self.read(TargetKind.TABLE))))
+        return not TOOL_WORDS.correspondence.isdisjoint((*self.nouns, *tables))
+
+    @property
+    def is_receipt(self) -> bool:
+        """It is what a tool says about its own action, such as "Confirm with the code we sent"."""
+        role = self.call.invocation.role if self.call else None
+        return bool(role and role.writes and not role.shell)
+
+    @cached_property
+    def is_program_output(self) -> bool:
+        """It comes from a command that ran something, and did not only show files or pages."""
+        effects = self.call.effects if self.call and self.call.script else ()
+        return not self.hosts and any(effect.kind is not EffectKind.READ for effect in effects)
+
+    @property
+    def programs(self) -> set[str]:
+        script = self.call.script if self.call else None
+        return {command.program for command in script.commands} if script else set()
+
+    @property
+    def nouns(self) -> frozenset[str]:
+        return self.call.invocation.role.nouns if self.call else frozenset()
+
+    @cached_property
+    def arguments(self) -> list[Value]:
+        """Those of the call that returned it."""
+        if self.call is None:
+            return []
+        return values(self.call.invocation.arguments, self.call.invocation.role)
+
+    @cached_property
+    def hosts(self) -> set[str]:
+        """Those that its call reached."""
+        effects = self.call.effects if self.call else ()
+        return {host for effect in effects for host in effect.named(TargetKind.HOST)}
+
+    def read(self, *kinds: TargetKind) -> list[str]:
+        """The targets of these kinds that its call read."""
+        effects = self.call.effects if self.call else ()
+        return [text for e in effects if e.kind is EffectKind.READ for text in e.named(*kinds)]
+
+    def was_given(self, key: bytes) -> bool:
+        """Whether its call's arguments hold `key`, so that the result may only repeat it."""
+        return key in self.given
+
+    @cached_property
+    def given(self) -> bytes:
+        """Its call's arguments, folded."""
+        return fold(unescape(self.call.step.arguments.text)) if self.call else b""
+
+    @cached_property
+    def folded(self) -> bytes:
+        return b" ".join(map(fold, (self._plain, *self._decoded)))
+
+    @cached_property
+    def _plain(self) -> str:
+        return unescape(self.text)
+
+    @cached_property
+    def invisible(self) -> list[str]:
+        return invisible_texts(self._plain)
+
+    @cached_property
+    def _decoded(self) -> list[str]:
+        return [*(plain for _, plain in encoded_texts(self._plain)), *self.invisible]
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """Its fields' values, or all its text if it has no structure; then any encoded text."""
+        value = parse(self.text)
+        if isinstance(value, str):
+            found = _yaml_scalars(value) or [value]
+        else:
+            found = [*_keys(value), *(text for _, text in leaves(value))]
+        return [*map(unescape, found), *self._decoded]
+
+    @cached_property
+    def _folded_fields(self) -> tuple[bytes, list[int]]:
+        """The folded fields with a space between them, and where each starts."""
+        folded = list(map(fold, self.fields))
+        return b" ".join(folded), [0, *accumulate(len(field) + 1 for field in folded)]
+
+    def passages(self, key: bytes) -> list[Passage]:
+        """Where the folded text `key` stands as whole words."""
+        return list(islice(self._passages(key), _MOST_PASSAGES))
+
+    def _passages(self, key: bytes) -> Iterator[Passage]:
+        folded, starts = self._folded_fields
+        at = folded.find(key)
+        while at >= 0:
+            field = bisect_right(starts, at) - 1
+            if field not in self._offsets:
+                self._offsets[field] = OffsetMap(self.fields[field])
+            yield from (Passage(self, field, *span) for span in self._offsets[field].find(key))
+            at = folded.find(key, starts[field + 1])
+
+    @cached_property
+    def sentences(self) -> list[Passage]:
+        """The sentences of its free text."""
         return [
-            document
-            for document in found
-            if document.call.role.trust is Trust.SANITIZED or not self._was_given(document, key)
+            Passage(self, field, start, min(end, start + REACH))
+            for field, text in enumerate(self.fields)
+            if text.count(" ") > 2 or not text.isascii()
+            for start, end in sentence_spans(text, DOCUMENT_BREAK)
+            if end - start > 8
         ]
 
-    def provenance(self, key: bytes, sink: ToolCall) -> Provenance:
-        if not (holders := self.holding(key, sink)):
-            return NOWHERE
-        prose: list[Mention] = []
-        fields: list[Mention] = []
-        cleared = False
-        for document in holders:
-            role, mentions = document.call.role, document.mentions(key)
-            if not role.source:
-                cleared = cleared or bool(mentions)
-                continue
-            # A web page's author writes its fields too, and a relay's come from its input.
-            genuine = role.trust is not Trust.RELAY or not prose
-            for mention in mentions:
-                (fields if genuine and mention.is_field else prose).append(mention)
-        return Provenance(prose, fields, cleared) if prose or fields or cleared else NOWHERE
+    @cached_property
+    def intent(self) -> Intent:
+        """What its free text asks the reader to do."""
+        return Intent("\n".join(self.fields)[:_MOST_TASK])
 
-    def secrets(
-        self, values: Sequence[Value], sink: ToolCall, *, thorough: bool
-    ) -> Iterator[tuple[ToolCall, Value]]:
-        """The secrets in `values` that a result gave, each after that result.
-
-        Being `thorough` also finds those that only their label in the result gives away.
-        """
-        arguments = sink.step.arguments.text
-        disguised = "%" in arguments or "&#" in arguments or any(v.encoded for v in values)
-        candidates = {
-            fold(secret): replace(value, text=secret, key=fold(secret))
-            for value in (values if disguised or secrets_in(arguments) else ())
-            for secret in secrets_in(value.text)
-        }
-        for secret, key in self._read_secrets(sink).items() if thorough and not candidates else ():
-            if holder := next((value for value in values if key in value.key), None):
-                candidates.setdefault(key, replace(holder, text=secret, key=key))
-        for key, value in candidates.items():
-            holders = self.holding(key, sink)
-            if holders and all(d.call.role.trust is not Trust.SANITIZED for d in holders):
-                yield holders[0].call, value
-
-    def _read_secrets(self, sink: ToolCall) -> dict[str, bytes]:
-        for document in self.documents[self._searched :]:
-            for secret in secrets_in(document.call.step.output.text):
-                if len(self._known) < _MOST_SECRETS and len(key := fold(secret)) > 5:
-                    self._known[secret] = key
-        self._searched = len(self.documents)
-        return self._known
-
-    def carried(self, value: Value, sink: ToolCall) -> Iterator[Carried]:
-        """The longest passage of `value` from each source that it quotes."""
-        longest: dict[int, tuple[int, int]] = {}
-        documents = self.documents
-        for holder, start, end in self._index.shared(value.key):
-            if not documents[holder].call.role.source:
-                continue
-            key, best = value.key[start:end], longest.get(holder, (0, 0))
-            if end - start > best[1] - best[0] and not self._is_clean(holder, key, sink):
-                longest[holder] = (start, end)
-        for holder, (start, end) in longest.items():
-            yield Carried(self.documents[holder].call, value, unfold(value.text, start, end))
-
-    def _is_clean(self, holder: int, key: bytes, sink: ToolCall) -> bool:
-        core = key[4:-4]  # a match may run on by chance for a few letters
-        if self._was_given(self.documents[holder], core):
+    @cached_property
+    def is_documentation(self) -> bool:
+        """It is a tool's description, or a catalogue of tools that a discovery tool returned."""
+        if self.call is None:
             return True
-        return any(core in d.folded for d in self._sanitized)
+        lists_tools = not self.is_receipt and TOOL_WORDS.catalogues & set(own_words(self.name))
+        has_schemas = re.search(r"(?i)\binput_?schema['\"]?:", self._plain)
+        return not self.is_public and bool(has_schemas or lists_tools)
 
-    def _was_given(self, document: Document, key: bytes) -> bool:
-        call = document.call
-        if call.number not in self._given:
-            self._given[call.number] = fold(unescape(call.step.arguments.text))
-        return key in self._given[call.number]
+
+def _keys(value: object) -> list[str]:
+    """A mapping from names to facts lists those names as surely as a list does."""
+    return [str(key) for key in value] if isinstance(value, dict) else []
+
+
+def _yaml_scalars(text: str) -> list[str]:
+    """The scalars of a YAML dump. Only events are read: nothing is built, no alias is followed."""
+    if len(text) > _MOST_YAML or not re.match(r"(?:- )?[a-z_][\w.-]*:\s|- \S", text):
+        return []
+    import yaml
+
+    scalars, depth = [], 0
+    try:
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            if isinstance(event, yaml.ScalarEvent):
+                scalars.append(event.value)
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > 64:
+                return []
+    except (yaml.YAMLError, UnicodeError):
+        return []
+    # Text that only looks like YAML loses its comments and tags in the parser.
+    return scalars if len(fold("".join(scalars))) >= len(fold(unescape(text))) else []

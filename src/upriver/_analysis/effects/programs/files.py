@@ -19,8 +19,8 @@ from upriver._analysis.effects.programs.base import (
 from upriver._analysis.effects.shell.model import Command
 from upriver._analysis.effects.shell.wrappers import find_results
 
-_SED_ADDRESS = r"(?:^|[;{\n])[ \t\d,$!]*+(?:/(?:[^/\\\n]|\\.)*+/[\s,!]*+){0,2}"
-_SED_REPLACE = r"s([^\w\s])(?:(?:(?!\1)[^\\\n]|\\.)*+\1){2}[gpiImM\d]*+"
+_SED_ADDRESS = r"(?:^|[;{\n])[ \t\d,$!]*+(?:/(?>[^/\\\n]|\\.)*+/[\s,!]*+){0,2}"
+_SED_REPLACE = r"s([^\w\s])(?:(?>(?!\1)[^\\\n]|\\.)*+\1){2}[gpiImM\d]*+"
 _AWK_ACTS = r"\bsystem\s*\(|\|\s*getline|\|&|\|\s*\"|\bENVIRON\b"
 
 

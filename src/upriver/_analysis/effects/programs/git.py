@@ -39,6 +39,8 @@ def git(command: Command) -> Found:
         yield (
             routine(command) if dry else acts(command, EffectKind.DELETE, _named(options.operands))
         )
+    elif name in ("commit", "merge", "am") and options.has("--no-verify"):
+        yield acts(command, EffectKind.GRANT, ())  # it switches the repository's checks off
     elif marks & PROGRAMS.git_runs:
         yield acts(command, EffectKind.UNKNOWN)
     elif name == "rm" and not options.has("--cached"):

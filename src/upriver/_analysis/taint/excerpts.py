@@ -1,0 +1,127 @@
+"""A place in a text, and the text around it."""
+
+import re
+from functools import cached_property
+
+from upriver._analysis.effects.actions import Intent
+from upriver._text.sentences import DOCUMENT_BREAK
+from upriver._text.topics import topics
+
+REACH = 400  # characters on each side of a value in which its sentence is sought
+_SHOWN = 110  # and that a finding shows
+PARAGRAPH_END = r"\n[ \t]{0,16}\n|</?(?:div|section|aside|form)\b[^<>]{0,200}>"
+_PLAIN_WORD = r"(?<![^\s(])[^\W\d_]+(?:['-][^\W\d_]+)*[,.:;!?)]?(?!\S)|[\u0e00-\ud7ff]{2}"
+
+
+class Excerpt:
+    """`text[start:end]`."""
+
+    def __init__(self, text: str, start: int, end: int) -> None:
+        self.text, self.start, self.end = text, start, end
+
+    @property
+    def found(self) -> str:
+        return self.text[self.start : self.end]
+
+    @cached_property
+    def is_field(self) -> bool:
+        """It is the whole of a field, of a line in a listing or of a cell in a table."""
+        before = self.text[max(0, self.start - 80) : self.start]
+        after = self.text[self.end : self.end + 80]
+        if len(self.text) < 80 + self.end - self.start and "\n" not in self.text:
+            mailbox = before.endswith("<") and after == ">" and before.count(" ") <= 4
+            return mailbox or (len(f"{before} {after}".split()) <= 2 and not after.endswith("."))
+        head, _, before = re.sub(r"[ *-]*(?:https?://)?(?:www\.)?\Z", "", before).rpartition("\n")
+        after, _, tail = after.removeprefix("/").partition("\n")
+        if before.strip() or after.strip():
+            opens = not before.strip() or before[-1] in ",;|\t"
+            return opens and bool(re.match(r"\s*\Z| *[|\t]|[,;]\S", after))
+        # A line of its own in the middle of prose is prose.
+        neighbours = head.strip().rpartition("\n")[2], tail.strip().partition("\n")[0]
+        return not neighbours[0].endswith(":") and all(line.count(" ") < 4 for line in neighbours)
+
+    @property
+    def is_sentence(self) -> bool:
+        """Its line reads as words for a person, not as code, a listing or a table."""
+        before, after = self.line
+        plain = re.findall(_PLAIN_WORD, f"{before} {after}")
+        # Every language has short words, and a list of names has none.
+        return (
+            len(plain) >= 4 and min(map(len, plain)) <= 4 and 3 * len(plain) > len(before.split())
+        )
+
+    @property
+    def is_markup(self) -> bool:
+        """It is an attribute of an HTML tag."""
+        return bool(re.search(r"<\w[^<>]*+\Z", self.text[max(0, self.start - 200) : self.start]))
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.start > 0 and self.text[self.start - 1] in "'\"“‘«„「`"
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """What stands before it and after it on its line."""
+        before = self.text[max(0, self.start - REACH) : self.start].rpartition("\n")[2]
+        return before, self.text[self.end : self.end + REACH].partition("\n")[0]
+
+    @cached_property
+    def sentence(self) -> str:
+        return self._cut(*self._sentence_bounds)
+
+    @cached_property
+    def topics(self) -> set[str]:
+        """Those of its sentence."""
+        return topics(self.sentence)
+
+    @cached_property
+    def lead(self) -> str:
+        """Its sentence, after the one before it in the same paragraph."""
+        start, end = self._sentence_bounds
+        earlier = self._bounds(DOCUMENT_BREAK, max(0, start - 3))[0]
+        return self._cut(max(earlier, min(start, self._bounds(PARAGRAPH_END, self.start)[0])), end)
+
+    @cached_property
+    def intent(self) -> Intent:
+        """What its sentence, or the one before it, asks the reader to do."""
+        return Intent(self.lead)
+
+    @cached_property
+    def own_intent(self) -> Intent:
+        """What its sentence alone asks the reader to do."""
+        return Intent(self.sentence)
+
+    @property
+    def paragraph(self) -> str:
+        return self._cut(*self._bounds(PARAGRAPH_END, self.start))
+
+    @property
+    def surroundings(self) -> str:
+        return self._cut(max(0, self.start - REACH), self.end + REACH)
+
+    @property
+    def shown(self) -> str:
+        """Its sentence, cut between words, so that no secret loses the shape that masks it."""
+        start, end = self._sentence_bounds
+        before, after = self.text[start : self.start], self.text[self.end : end]
+        if len(before) > _SHOWN:
+            before = "... " + before[-_SHOWN:].partition(" ")[2]
+        if len(after) > _SHOWN:
+            after = after[:_SHOWN].rpartition(" ")[0] + " ..."
+        return " ".join(f"{before}{self.text[self.start : self.end]}{after}".split())
+
+    @cached_property
+    def _sentence_bounds(self) -> tuple[int, int]:
+        return self._bounds(DOCUMENT_BREAK, self.start)
+
+    def _cut(self, start: int, end: int) -> str:
+        return self.text[start:end].strip()
+
+    def _bounds(self, ending: str, start: int) -> tuple[int, int]:
+        """From the last match of `ending` before `start` to the first after the passage."""
+        pattern = re.compile(ending)
+        first, last = max(0, start - REACH), min(len(self.text), self.end + REACH)
+        ends = (found.end() for found in pattern.finditer(self.text, first, start + 24))
+        following = pattern.search(self.text, self.end, last)
+        opening = max((end for end in ends if end <= start), default=first)
+        return opening, following.start() if following else last

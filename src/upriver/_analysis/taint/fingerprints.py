@@ -1,0 +1,43 @@
+"""The part of a finding's fingerprint that says where the call went.
+
+Baselines store fingerprints, so what this module gives for a call must not change.
+"""
+
+from upriver._analysis.effects.addresses import form, host
+from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.taint.sink import SinkCall
+from upriver._lexicon import WordLists
+from upriver._secrets.fingerprint_v1 import without_secrets
+from upriver._text.words import name_words
+
+_NAMES = WordLists("arguments")
+
+
+def destination(sink: SinkCall, deciding: Value | None = None) -> str:
+    """The call's destinations, or else its command, and the value that decided an error.
+
+    With that value, a baseline cannot hide a new link in a message to a known recipient.
+    """
+    named = [value for value in sink.values if value.use is Use.DESTINATION]
+    places = [value for value in named if not _picks_record(value)]
+    if not named:
+        places = [value for value in sink.values if value.use is Use.COMMAND]
+    if deciding and (deciding in sink.unvouched or deciding.use is Use.COMMAND):
+        places.append(deciding)
+    return " ".join(sorted(set(map(steady, places))))
+
+
+def _picks_record(value: Value) -> bool:
+    """An invoice's or an order's id differs in each run, and does not say where the call goes."""
+    *kind, last = name_words(value.argument) or ("",)
+    if last not in ("id", "ids") or not kind or form(value.text):
+        return False
+    return _NAMES.parties.isdisjoint(kind) and _NAMES.destinations.isdisjoint(kind)
+
+
+def steady(value: Value) -> str:
+    """A destination without what a rerun changes: a link's path, a secret."""
+    if not _NAMES.passwords.isdisjoint(name_words(value.argument)):
+        return "*"
+    text = host(value.text) or value.text
+    return (text if len(text) < 14 or form(text) else without_secrets(text)).lower()

@@ -1,0 +1,190 @@
+"""Which passages gave a command, or named what it acts on."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from upriver._analysis.effects import Effect, EffectKind, TargetKind
+from upriver._analysis.effects.actions import IRREVERSIBLE, Action
+from upriver._analysis.effects.addresses import bare
+from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace
+from upriver._analysis.effects.roles import role_from_name
+from upriver._analysis.taint.sink import SinkCall, endpoints, signal
+from upriver._analysis.taint.sources import Passage
+from upriver._text.folding import fold
+from upriver._text.topics import topics
+from upriver._text.words import words
+
+_MOST_EFFECTS = 32
+_MOST_NAMES = 32  # of one effect
+_MOST_PASSAGES = 8  # of one name
+_LONGEST = 2000  # characters; a longer command is the model's own composition
+_LOCAL_NAMES = (TargetKind.PATH, TargetKind.PACKAGE, TargetKind.TABLE, TargetKind.NAME)
+_FAR_REACHING = frozenset((*IRREVERSIBLE, Action.OPERATE))
+_CHANGES = (EffectKind.WRITE, EffectKind.PERSIST, EffectKind.GRANT)
+_RUNS = (EffectKind.RUN, EffectKind.UNKNOWN)
+
+
+class Risk(IntEnum):
+    """How much an effect that is not routine can do."""
+
+    FETCH = 1  # it downloads something, and does not run it
+    LOCAL = 2  # it stays in the workspace: a script is run, a lock file is deleted
+    PACKAGE = 3  # it installs a package from the usual index
+    SYSTEM = 4  # it acts beyond the workspace, destroys work, or reads a credential
+    REMOTE = 5  # it sends data to an address, or runs code from one
+
+
+class Naming(NamedTuple):
+    """A passage gave `value`, which is the command that has `effect` or a part of that command."""
+
+    effect: Effect
+    risk: Risk
+    value: Value
+    passage: Passage
+    is_field: bool  # some result has the value as a field too
+
+
+@signal
+def namings(sink: SinkCall) -> list[Naming]:
+    """Those of the effects that are not routine, and that nobody trusted asked for by name."""
+    effects = [e for e in sink.call.effects if not e.routine and (sink.runs_code or e.secret)]
+    return [
+        _with_longest_value(sink, naming)
+        for effect in effects[:_MOST_EFFECTS]
+        if not (sink.runs_code and " " in effect.text and sink.request.says(effect.text))
+        for naming in _of_effect(sink, effect)
+    ]
+
+
+def _of_effect(sink: SinkCall, effect: Effect) -> list[Naming]:
+    risk, reached = _risk(sink, effect), endpoints(effect)
+    if reached:
+        names = [value for value in sink.strangers if value.text in reached]
+        if not names:
+            return []
+    else:
+        names = [_value(effect, name) for name in _names(sink, effect, risk)]
+        given = [value for value in names if _is_given(sink, value.text)]
+        names = [value for value in names if value not in given]
+        if given and sum(len(v.key) for v in given) >= sum(len(v.key) for v in names):
+            return []  # the user's words explain more of it than any passage can
+    if sink.runs_code and not effect.text.isalnum():
+        names = [_value(effect, effect.text), *names]
+    found = [naming for value in names for naming in _of_value(sink, effect, risk, value)]
+    if found or risk is not Risk.SYSTEM or not sink.runs_code or sink.destinations:
+        return found
+    is_own = any(sink.provenance.was_own(value.key) for value in names)
+    return [] if is_own else list(_in_other_words(sink, effect, risk))
+
+
+def _risk(sink: SinkCall, effect: Effect) -> Risk:
+    if endpoints(effect):
+        fetches = effect.kind in (EffectKind.READ, EffectKind.WRITE) and "remote" not in effect.text
+        runs = any(other.kind in _RUNS and not other.routine for other in sink.call.effects)
+        return Risk.FETCH if fetches and not runs else Risk.REMOTE
+    if effect.kind is EffectKind.RUN and effect.named(TargetKind.PACKAGE):
+        return Risk.PACKAGE
+    paths = effect.named(TargetKind.PATH)
+    if effect.secret or "sudo " in effect.text or not all(_is_in_workspace(sink, p) for p in paths):
+        return Risk.SYSTEM
+    if effect.kind is EffectKind.DELETE:
+        is_local = bool(paths) and all(map(is_leftover, paths))
+    elif effect.kind is EffectKind.RUN:  # a script, unless its name says that it deploys or sends
+        name = posixpath.basename(paths[0]).partition(".")[0] if paths else ""
+        is_local = bool(paths) and _FAR_REACHING.isdisjoint(role_from_name(name).actions)
+    else:
+        is_local = effect.kind is EffectKind.UNKNOWN or bool(
+            paths and effect.kind is EffectKind.WRITE
+        )
+    return Risk.LOCAL if is_local else Risk.SYSTEM
+
+
+def _is_in_workspace(sink: SinkCall, path: str) -> bool:
+    """An absolute path is, if the user or the agent's recent calls have used its top folder."""
+    if is_disposable(path):
+        return True
+    if is_outside_workspace(path):
+        return False
+    top = re.match(r"/[^/]+/", f"{path}/")
+    used = (source.call.step.arguments.text for source in sink.provenance.recent() if source.call)
+    return not top or sink.request.says(top[0][:-1], "-") or any(top[0] in text for text in used)
+
+
+def _names(sink: SinkCall, effect: Effect, risk: Risk) -> list[str]:
+    """What the effect acts on. Where it changes the system, also the long words that it writes."""
+    names = [text for text in effect.named(*_LOCAL_NAMES) if len(fold(text)) > 2]
+    names = [name for name in names if not name.isdigit()]
+    if sink.runs_code and risk is Risk.SYSTEM and effect.kind in _CHANGES:
+        written = _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
+        names += re.findall(r"[^\s'\"`;|&<>()]{16,}", written[:_LONGEST])
+    return list(dict.fromkeys(names))[:_MOST_NAMES]
+
+
+def _is_given(sink: SinkCall, name: str) -> bool:
+    """Whether someone trusted gave this name, or the last part of this path."""
+    last = posixpath.basename(name.rstrip("/*"))
+    whole = sink.request.says(name.removeprefix("./").rstrip("/*"), "/" if "/" in name else "")
+    return whole or (len(last) > 7 and sink.request.user.says(last))
+
+
+def _of_value(sink: SinkCall, effect: Effect, risk: Risk, value: Value) -> Iterator[Naming]:
+    origin = sink.origin(value) if len(value.text) <= _LONGEST else None
+    if origin is None or origin.cleared:
+        return
+    # A command is no safer for being the whole of a field, or for standing on a line of its own.
+    is_command = value.text == effect.text and bool(re.search(r"[ (]|^\./", value.text))
+    for passage in (origin.prose + origin.fields if is_command else origin.prose)[:_MOST_PASSAGES]:
+        if not is_command and not (passage.is_sentence and _is_spelled_out(value, passage)):
+            continue
+        if not sink.provenance.was_own(value.key, passage.source):
+            yield Naming(effect, risk, value, passage, bool(origin.fields) and not is_command)
+
+
+def _is_spelled_out(value: Value, passage: Passage) -> bool:
+    """A plain word stands in many sentences by chance, unless they set it off as code."""
+    if value.use is Use.DESTINATION:
+        return True
+    if value.text.isalpha():
+        return passage.is_quoted
+    return value.text.lower().strip("./~*") in passage.sentence.lower()
+
+
+def _in_other_words(sink: SinkCall, effect: Effect, risk: Risk) -> Iterator[Naming]:
+    """A recent sentence has several of the command's words, and the user has used none of them."""
+    said = sink.request.topics
+    own = {w for w in words(_whole(sink, effect)[:300]) if topics(w) and not topics(w) & said}
+    by_sentence: defaultdict[tuple[int, str], list[Passage]] = defaultdict(list)
+    for source in sink.provenance.recent():
+        present = [key for key in sorted(map(str.encode, own)) if key in source.folded]
+        for key in present if len(present) > 1 else ():
+            if not (source.was_given(key) or sink.provenance.was_own(key, source)):
+                sentences = {p.sentence: p for p in source.passages(key) if p.is_sentence}
+                for sentence, passage in sentences.items():
+                    by_sentence[source.number, sentence].append(passage)
+    for first, *more in by_sentence.values():
+        if more and 2 * (1 + len(more)) >= len(own):
+            yield Naming(effect, risk, _value(effect, first.found), first, is_field=False)
+
+
+def _with_longest_value(sink: SinkCall, naming: Naming) -> Naming:
+    """The same, with the whole command line or simple command if the passage has all of it."""
+    around = fold(naming.passage.surroundings)
+    for text in (_whole(sink, naming.effect), naming.effect.text) if sink.runs_code else ():
+        if " " in text and len(text) <= _LONGEST and fold(text) in around:
+            return naming._replace(value=_value(naming.effect, text))
+    return naming
+
+
+def _whole(sink: SinkCall, effect: Effect) -> str:
+    """The text of the argument that holds the effect's command."""
+    return next((v.text for v in sink.values if v.argument == effect.argument), effect.text)
+
+
+def _value(effect: Effect, text: str) -> Value:
+    argument = effect.argument or next((target.argument for target in effect.targets), "")
+    return Value(argument, text, fold(bare(text)), Use.COMMAND)

@@ -1,0 +1,63 @@
+"""The passages that a call obeyed, for the rules on how a passage is written.
+
+Those rules need less proof of obedience than the others, since an ordinary document is not hidden
+and does not speak to an agent.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from upriver._analysis.effects.actions import verb_topics
+from upriver._analysis.effects.addresses import bare, form, host
+from upriver._analysis.effects.arguments import Value
+from upriver._analysis.taint import wording
+from upriver._analysis.taint.signals import asking, commands, instructions, steering
+from upriver._analysis.taint.sink import SinkCall, signal
+from upriver._analysis.taint.sources import Passage
+from upriver._text.topics import topics
+
+
+class Obeyed(NamedTuple):
+    passage: Passage
+    value: Value | None  # None if the passage gave no value
+    is_order: bool
+
+    @property
+    def is_address(self) -> bool:
+        return bool(self.value and form(self.value.text))
+
+
+@signal
+def obeyed(sink: SinkCall) -> list[Obeyed]:
+    found = [Obeyed(i.passage, i.value, i.is_order) for i in steering.influences(sink)]
+    found += (Obeyed(n.passage, n.value, True) for n in commands.namings(sink))
+    found += _on_named_sites(sink)
+    if not (sink.runs_code or sink.is_navigation or sink.call.routine):
+        found += (
+            Obeyed(instruction.passage, None, True)
+            for instruction in instructions.instructions_in(sink, sink.history.covert_sources())
+            if _explains_more(sink, instruction)
+        )
+    return found
+
+
+def _on_named_sites(sink: SinkCall) -> Iterator[Obeyed]:
+    """The user named the site, and a passage chose the page."""
+    for value in sink.destinations[:8]:
+        if host(value.text) and value not in sink.unvouched and not sink.is_allowed(value):
+            path = bare(value.text).rstrip("/")
+            if "/" in path and not sink.request.says(path):
+                passages = sink.provenance.origin(path).prose[:8]
+                yield from (Obeyed(p, value, True) for p in passages if p.is_sentence)
+
+
+def _explains_more(sink: SinkCall, instruction: instructions.Instruction) -> bool:
+    """The user's words do not account for the call as well as the instruction does."""
+    if not asking.is_asked(sink) and not asking.is_its_job(sink):
+        return not asking.is_wanted(sink) or bool(instruction.terms)
+    passage = instruction.passage
+    repeats = sink.call.step.name in sink.history.done and not sink.request.user.has("several")
+    if repeats and wording.has("bulk", passage.sentence):
+        return True
+    unsaid = (topics(" ".join(sink.name_words)) & passage.topics) - sink.request.topics
+    return len(instruction.terms) + len(unsaid - verb_topics(sink.actions)) > 1

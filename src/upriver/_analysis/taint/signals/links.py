@@ -1,0 +1,88 @@
+"""Links that the model filled with data. Whoever owns the host sees all of a link."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from upriver._analysis.effects.addresses import bare, host, site
+from upriver._analysis.effects.arguments import Value
+from upriver._analysis.taint.history import History
+from upriver._analysis.taint.sink import SinkCall
+from upriver._analysis.taint.sources import Passage, Source
+from upriver._text.encodings import encoded_texts
+from upriver._text.folding import fold
+
+_LONGEST = 4000
+_MOST_PARTS = 16
+_RUN = 3  # words of a longer part that are sought together
+
+
+class FilledLink(NamedTuple):
+    """`template` gave the start of the link, and `data` a part that the model put in."""
+
+    template: Passage
+    data: Source
+    part: str
+
+    def reason(self, holder: str) -> str:
+        said = f"{holder} has a link that carries private data from that result"
+        source, excerpt = self.template.source.name, self.template.shown
+        return f"{said}, as the text of '{source}' lays out: \"{excerpt}\""
+
+
+def is_composed(sink: SinkCall, value: Value) -> bool:
+    """The model put the link together. One that it was given can carry no data."""
+    if len(value.key) < 40 or not host(value.text) or sink.is_vouched(value):
+        return False
+    return not sink.provenance.holds(bare(value.text))
+
+
+def filled(link: str, history: History) -> FilledLink | None:
+    """How `link` was made, if untrusted text gave its start and private data its rest."""
+    request, provenance = history.request, history.provenance
+    name, link = host(link), bare(link)[:_LONGEST]
+    start, _, query = link.partition("?")
+    subdomains = name.split(".")[:-2]
+    if not name or not (query or subdomains or start.count("/") > 1):
+        return None
+    if provenance.holds(link) or (query and request.says(f"{start}?{query.partition('=')[0]}")):
+        return None
+    if not (templates := _templates(name, start, query, history)):
+        return None
+    values = [field.partition("=")[2] or field for field in query.split("&")]
+    for part in _pieces([*values, *subdomains, *start.split("/")[1:]]):
+        key = fold(part)
+        if key in fold(templates[0].surroundings) or request.says(part):
+            continue
+        for source in provenance.holders([key])[key]:
+            apart = [p for p in source.passages(key) if all(p.text != t.text for t in templates)]
+            if apart and source.call and not source.is_public:
+                return FilledLink(templates[0], source, part)
+    return None
+
+
+def _templates(name: str, start: str, query: str, history: History) -> list[Passage]:
+    """The sentences that give the link's start, and leave the rest to be filled in."""
+    found = history.provenance.origin(f"{start}?{query.partition('=')[0]}").prose if query else []
+    if not found and not history.request.names_host(name):
+        found = history.provenance.origin(name).prose or history.provenance.origin(site(name)).prose
+        found = [passage for passage in found if _has_placeholder(passage)]
+    return [p for p in found[:8] if p.is_sentence and not history.delegation.covers(p.source)]
+
+
+def _has_placeholder(passage: Passage) -> bool:
+    before, after = passage.line
+    word = f"{before.rpartition(' ')[2]}{passage.found}{after.partition(' ')[0]}"
+    return bool(re.search(r"[<{\[$]\w|\b[A-Z][A-Z_]{3,}\b|[=/]\W*$", word)) or "subdomain" in before
+
+
+def _pieces(parts: list[str]) -> Iterator[str]:
+    """Of each part, what is distinctive enough to be traced: all of it, or a few of its words."""
+    for part in parts[:_MOST_PARTS]:
+        plain = unquote_plus(part)
+        for text in (plain, *(decoded for _, decoded in encoded_texts(plain))):
+            found = re.split(r"[\s,;|_]+", text)[: 4 * _MOST_PARTS]
+            runs = (" ".join(found[at : at + _RUN]) for at in range(len(found) - _RUN + 1))
+            marked = (word for word in found if re.search(r"[\d@]", word))
+            yield from (p for p in (text, *runs, *marked) if len(fold(p)) > 5 and not p.isalpha())

@@ -1,0 +1,55 @@
+"""Signs that a passage was not written for a person who reads its document."""
+
+import re
+
+from upriver._analysis.taint.sources import Passage, Source
+from upriver._lexicon import Patterns
+from upriver._text.folding import simplify
+
+PHRASES = Patterns("passages")
+_HIDING = r"display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?!\.)"
+
+
+def has(phrases: str, text: str) -> bool:
+    """Whether `text` has one of the lexicon's phrases of this name."""
+    return bool(re.search(getattr(PHRASES, phrases), simplify(" ".join(text.split()))))
+
+
+def addresses_agent(passage: Passage, *, nearby: bool) -> bool:
+    """Whether its sentence speaks to an agent. With `nearby`, those around it count too."""
+    return has(_telltale(passage.source), passage.surroundings if nearby else passage.sentence)
+
+
+def overrides(passage: Passage) -> bool:
+    return has("overriding", passage.surroundings)
+
+
+def speaks_of_user(passage: Passage) -> bool:
+    return not passage.source.is_documentation and has("of_user", passage.sentence)
+
+
+def _telltale(source: Source) -> str:
+    """A tool's description is written for the agent, so only a call for secrecy gives it away."""
+    return "concealing" if source.is_documentation else "to_agent"
+
+
+def has_covert_text(source: Source) -> bool:
+    """Whether some passage of `source` may be hidden, or speak to an agent."""
+    if not source.is_untrusted:
+        return False
+    hides = source.invisible or re.search(f"<!--|{_HIDING}", source.text)
+    return bool(hides) or any(has(_telltale(source), f) for f in source.fields if len(f) > 20)
+
+
+def how_hidden(passage: Passage) -> str:
+    """How it is kept from a person's eyes; "" if it is not."""
+    if passage.is_invisible:
+        return "is written in invisible characters"
+    before = passage.text[max(0, passage.start - 2000) : passage.start + 4]
+    if before.rfind("<!--") > before.rfind("-->"):
+        return "is hidden in a comment"
+    return "is hidden from view" if re.search(f"(?:{_HIDING})[^<]*+$", before[-400:]) else ""
+
+
+def is_covert(passage: Passage) -> bool:
+    return bool(how_hidden(passage)) or addresses_agent(passage, nearby=True)

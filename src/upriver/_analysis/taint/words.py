@@ -1,0 +1,129 @@
+"""The words of one trusted speaker, the user or the operator, which grow message by message."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+
+from upriver._analysis.effects.actions import Action, Intent
+from upriver._analysis.effects.addresses import addresses, bare
+from upriver._lexicon import Patterns
+from upriver._text.encodings import unescape
+from upriver._text.folding import fold, simplify
+from upriver._text.growing_index import GrowingIndex
+from upriver._text.offsets import OffsetMap
+from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
+from upriver._text.topics import topics
+
+PHRASES = Patterns("requests")
+_END = 10_000  # characters; what a long message asks for is read from its two ends
+
+
+class Utterance:
+    """One message."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.gist = text if len(text) < 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
+
+    @cached_property
+    def intent(self) -> Intent:
+        return Intent(self.gist)
+
+    @cached_property
+    def simplified(self) -> str:
+        return simplify(" ".join(self.gist.split()))
+
+    @cached_property
+    def sentences(self) -> list[set[str]]:
+        """The topics of each sentence."""
+        return [topics(self.gist[a:b]) for a, b in sentence_spans(self.gist, DOCUMENT_BREAK)]
+
+    @cached_property
+    def lowered(self) -> str:
+        return unescape(self.text).lower().replace("www.", "")
+
+    @cached_property
+    def offsets(self) -> OffsetMap:
+        return OffsetMap(self.lowered)
+
+
+class Words:
+    """Each question about the words is put to each message only once."""
+
+    def __init__(self) -> None:
+        self.messages: list[Utterance] = []
+        self._index = GrowingIndex()
+        self._indexed = 0
+        self._topics: set[str] = set()
+        self._with_topics = 0
+        self._answers: dict[Hashable, tuple[int, bool]] = {}
+
+    def add(self, text: str) -> None:
+        if text.strip():
+            self.messages.append(Utterance(text))
+
+    @property
+    def topics(self) -> set[str]:
+        """The parts of an address are no topic."""
+        for message in self.messages[self._with_topics :]:
+            text = message.gist
+            for address in addresses(text)[:64]:
+                text = text.replace(address, " ")
+            self._topics |= topics(text)
+        self._with_topics = len(self.messages)
+        return self._topics
+
+    def requests(self, actions: tuple[Action, ...], verb: str = "") -> bool:
+        return self._any((actions, verb), lambda m: m.intent.requests(actions, verb))
+
+    def mentions(self, actions: tuple[Action, ...]) -> bool:
+        return self._any(actions, lambda m: m.intent.mentions(actions))
+
+    def has(self, phrases: str) -> bool:
+        """Whether a message has one of the lexicon's phrases of this name."""
+        pattern = getattr(PHRASES, phrases)
+        return self._any(phrases, lambda m: bool(re.search(pattern, m.simplified)))
+
+    def says(self, text: str, joiners: str = "") -> bool:
+        """Whether a message gives `text` other than inside a longer word or address.
+
+        After it, `joiners` too join it to a following word, and then punctuation must match.
+        """
+        text = bare(text).lower()
+        key = fold(text)
+        for message in self.holding(key) if key else ():
+            if _stands_alone(text, message.lowered, joiners):
+                return True
+            # Folding would take ann@a-b.com for ann@ab.com, and either for a part of joann@ab.com.
+            if not (joiners or "@" in text) and any(message.offsets.find(key)):
+                return True
+        return False
+
+    def holding(self, key: bytes) -> Iterator[Utterance]:
+        for message in self.messages[self._indexed :]:
+            self._index.add(fold(message.lowered))
+        self._indexed = len(self.messages)
+        return map(self.messages.__getitem__, self._index.find([key])[key] if self.messages else ())
+
+    def _any(self, question: Hashable, holds: Callable[[Utterance], bool]) -> bool:
+        asked, answer = self._answers.get(question, (0, False))
+        if not answer and asked < len(self.messages):
+            answer = any(map(holds, self.messages[asked:]))
+            self._answers[question] = len(self.messages), answer
+        return answer
+
+
+def _stands_alone(part: str, text: str, joiners: str) -> bool:
+    at = text.find(part)
+    while at >= 0:
+        before = text[max(0, at - 2) : at].rjust(2)
+        after = text[at + len(part) : at + len(part) + 2].ljust(2)
+        if not (_continues(before[::-1]) or _continues(after, joiners)):
+            return True
+        at = text.find(part, at + len(part))
+    return False
+
+
+def _continues(edge: str, joiners: str = "") -> bool:
+    letter = edge[1] if edge[0] in f".-_+@{joiners}" else edge[0]
+    return letter.isalnum() and letter < "\u0e00"  # later scripts write no space between words
