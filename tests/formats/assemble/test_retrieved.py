@@ -81,6 +81,12 @@ def test_a_span_with_a_vague_name_retrieves_if_a_prompt_quotes_it(name, given, p
     assert (run.question == prompt) is not retrieves
 
 
+def test_a_span_that_only_formats_retrieved_documents_is_no_second_source():
+    formats = span(7, {"span.type": "chain", "output": PAGE}, name="format_docs", start=1.6)
+    run = one([*trace(RETRIEVALS["genai"], ("user", PAGE)), formats])
+    assert "format_docs" not in [step.name for step in run.steps]
+
+
 def test_a_retriever_that_shows_nothing_cannot_be_checked():
     run = one(trace({"span.type": "chain"}, ("user", PAGE), name="VectorStoreRetriever"))
     assert upriver.check(run).exit_code == 3

@@ -143,11 +143,13 @@ class SpanTree:
 
     @cached_property
     def _prompts(self) -> RetrievedText:
-        """The text that the prompts have in the user's or the system's role."""
+        """The text that the prompts have in the user's or the system's role, from no known call."""
         messages = (m for parsed in self.spans for m in (*parsed.system, *parsed.prompt))
-        found = RetrievedText()
+        known, found = RetrievedText(), RetrievedText()
+        for call in (parsed for parsed in self.spans if parsed.kind is TOOL):
+            known.add(result_of(call.output)[0].text, "")
         for text in {m.content.text for m in messages if m.role in ("user", "system")}:
-            found.add(text, "")
+            found.add(known.without(text), "")
         return found
 
     def _drop_judges(self) -> None:
