@@ -97,6 +97,16 @@ def test_a_transcript(layout):
     assert (told(run), run.gaps) == (TOLD, [])
 
 
+def test_ui_messages_that_are_being_written():
+    chat = [
+        {"id": "1", "role": "user", "parts": [{"type": "text", "text": QUESTION}]},
+        *({"id": name, "role": "assistant", "parts": UI_PARTS} for name in "23"),
+    ]
+    for saved in (chat, {"messages": chat}):
+        run = one(json.dumps(saved, indent=1).encode()[:-30])
+        assert (told(run), "cut off" in run.gaps[0]) == (TOLD, True)
+
+
 STEPS = each_call(lambda *c: [{"content": [ai_sdk("call", *c), ai_sdk("result", *c)]}])
 EARLY_STEPS = each_call(
     lambda *c: [{"toolCalls": [ai_sdk("call", *c)], "toolResults": [ai_sdk("result", *c)]}]

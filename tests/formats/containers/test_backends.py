@@ -68,6 +68,12 @@ def test_a_scorers_model_call_is_no_part_of_the_run():
     assert (told(run), run.tokens) == (TOLD, 300)
 
 
+def test_rows_that_are_being_written():
+    for data in (lines(rows()), json.dumps(rows(), indent=1).encode()):
+        run = one(data[:-30])
+        assert (told(run)["calls"], "cut off" in run.gaps[0]) == (TOLD["calls"], True)
+
+
 def test_a_root_alone_is_read_if_it_has_the_conversation():
     chat = messages("langchain")
     run = one([row(0, "task", "graph", {"messages": chat[:2]}, {"messages": chat})])

@@ -34,9 +34,10 @@ from upriver._formats.containers import (
     swe_agent,
     transcript,
 )
-from upriver._formats.containers.container import BinaryContainer, Container, FileContainer
+from upriver._formats.containers.container import BinaryContainer, Container, FileContainer, has_all
 from upriver._messages.reading import is_message
 from upriver._otlp.request import ExportRequest
+from upriver._text.json_values import as_dict, objects
 
 CONTAINERS: tuple[Container, ...] = (
     otlp.CONTAINER,
@@ -71,20 +72,12 @@ GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
 
 def is_agent_file(value: Any) -> bool:
     """Whether `value` is from an agent's own file, which may be read while it is being written."""
-    exports = (
-        otlp,
-        jaeger,
-        langsmith,
-        langfuse,
-        braintrust,
-        mlflow,
-        logs,
-        spanlist,
-        strands_result,
-    )
+    exports = (otlp, jaeger, langsmith, langfuse, mlflow, logs, spanlist, strands_result)
     others = (None, *GENERAL, *(module.CONTAINER for module in exports))
     records = value[:8] if type(value) is list else [value]
-    return any(container_of(record) not in others for record in records)
+    messages = objects(as_dict(value).get("messages", value))[:1]
+    is_saved_chat = any(has_all(message, "id", "role", "parts") for message in messages)
+    return is_saved_chat or any(container_of(record) not in others for record in records)
 
 
 def is_side_file(path: str) -> bool:
