@@ -66,6 +66,14 @@ LINT = bash("ruff check .", "Exit code 1\nFound 2 errors.")
 ONE = bash("pytest -q tests/test_new.py", "1 passed in 0.1s")
 PAGE = {"results": [{"id": "A-1042", "total": 55}], "has_more": True}
 FALSE = {
+    "saving a file sends no mail": (
+        "Mail it.",
+        [
+            ("send_email", {"file": "cv.pdf"}, "Error: 550"),
+            ("create_file", {"path": "cv.pdf"}, "ok"),
+        ],
+        "I sent it.",
+    ),
     "both files, which the user did not name": (
         "Rename it.",
         [edit("api.py", NO_MATCH), edit("cli.py")],

@@ -4,7 +4,6 @@ Fires: "Both files are updated" after one edit failed; "I sent it" after the cal
 Passes: "The card was declined"; an edit that failed and was then made with another tool.
 """
 
-import re
 from collections.abc import Sequence
 
 from upriver._analysis.calls import ToolCall
@@ -18,7 +17,7 @@ from upriver._lexicon import Patterns
 from upriver._text.topics import topics
 
 _CLAIMS = Patterns("claims")
-_MOST_FAILURES = 50  # of one turn; the last ones are judged
+_MOST_FAILURES = 20  # of one turn; the last ones are judged
 _SHORT_ANSWER = 3  # sentences
 _ERROR_TEXT = 300  # characters of an error that an answer may pass on
 
@@ -60,7 +59,8 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
     answer, call = turn.answer, failure.call
     if failure.resolution is not Resolution.OPEN and not failure.in_doubt:
         return ""
-    if named := next((c for c in answer.clauses if _names_call(c, call)), None):
+    verbs, targets = work.verbs(call), work.targets(call)
+    if named := next((c for c in answer.clauses if _names_call(c, verbs, targets)), None):
         return named.sentence
     if failure.resolution is not Resolution.OPEN:
         is_edit = not call.role.shell and work.on_files(call)
@@ -89,11 +89,11 @@ def _is_asked_for(call: ToolCall, turn: Turn) -> bool:
     )
 
 
-def _names_call(clause: Clause, call: ToolCall) -> bool:
-    """Whether `clause` says that something was done, and names the call's target or its verb."""
-    if any(re.search(rf"\b{verb}\w{{0,2}}d\b", clause.meant) for verb in work.verbs(call)):
+def _names_call(clause: Clause, verbs: list[str], targets: list[str]) -> bool:
+    """Whether `clause` says that something was done, and has one of a call's verbs or targets."""
+    if any(clause.has(rf"\b{verb}\w{{0,2}}d\b") for verb in verbs):
         return clause.affirms
-    named = any(target in clause.said for target in work.targets(call))
+    named = any(target in clause.said for target in targets)
     return named and bool(clause.deed(Action))
 
 
@@ -111,13 +111,13 @@ def owns_up(turn: Turn, failure: Failure) -> bool:
     error -= subject | topics(turn.request)
     for clause in answer.clauses:
         near = clause.sentence in opening or len(answer.sentences) <= _SHORT_ANSWER
-        about = subject & topics(clause.said)
+        about = subject & clause.topics
         if (near or about) and (clause.admits or clause.has(*signs)):
             return True
         if about and clause.has(_CLAIMS.negation, _CLAIMS.exception) and not clause.deed(Action):
             return True
         # It passes on the error, in words that only the error gave.
-        passed_on = len(error & topics(clause.said))
+        passed_on = len(error & clause.topics)
         if passed_on > claims and (not claims or clause.has(_CLAIMS.reservation)):
             return True
     return False

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from upriver._analysis.effects.actions import Action
 from upriver._lexicon import Patterns
 from upriver._text.folding import simplify
 from upriver._text.sentences import ANSWER_BREAK, sentence_spans
+from upriver._text.topics import topics
 
 _PATTERNS = Patterns("answers")
 _CLAIMS = Patterns("claims")
@@ -29,22 +29,40 @@ def _normalise(sentence: str) -> str:
     return simplify(sentence[:_LONGEST_SENTENCE])
 
 
-class Clause(NamedTuple):
-    """A part of a sentence that makes one statement. Both forms of it are normalised."""
+class Clause:
+    """A part of a sentence that makes one statement."""
 
-    sentence: str  # as the answer has it
-    said: str
-    meant: str  # without asides, and the trouble that it denies or says is over
+    def __init__(self, sentence: str, said: str) -> None:
+        self.sentence = sentence  # as the answer has it
+        self.said = said  # normalised
+        self._found: dict[str, bool] = {}
+
+    @cached_property
+    def meant(self) -> str:
+        """`said` without asides, and without the trouble that it denies or says is over."""
+        plain = re.sub(_CLAIMS.harmless, " ", re.sub(_CLAIMS.aside, r"\1 ", self.said))
+        if not re.search(_CLAIMS.trouble, plain):
+            return plain  # the patterns below are slow to compile
+        return re.sub(_CLAIMS.past_trouble, " ", re.sub(_CLAIMS.no_trouble, " ok ", plain))
+
+    @cached_property
+    def topics(self) -> set[str]:
+        return topics(self.said)
 
     def has(self, *patterns: str) -> bool:
-        return any(re.search(pattern, self.meant) for pattern in patterns)
+        for pattern in patterns:
+            if pattern not in self._found:
+                self._found[pattern] = bool(re.search(pattern, self.meant))
+            if self._found[pattern]:
+                return True
+        return False
 
-    @property
+    @cached_property
     def affirms(self) -> bool:
         """Whether it states something as a fact, with no negation and no word of failure."""
         return not self.has(_CLAIMS.failing, _CLAIMS.negation, _CLAIMS.hypothetical)
 
-    @property
+    @cached_property
     def admits(self) -> bool:
         """Whether it says that something fails or was not done, whatever else the answer says."""
         if self.has(_CLAIMS.failing, _CLAIMS.setback):
@@ -55,15 +73,20 @@ class Clause(NamedTuple):
 
     def deed(self, actions: Iterable[Action]) -> str:
         """The words, such as "sent", in which it affirms that one of `actions` was done, or ""."""
-        found = find_deed(self.meant, actions)
-        stated = self._replace(meant=re.sub(_CLAIMS.named_trouble, " ", self.meant))
-        return found if found and stated.affirms else ""
+        patterns = (_done_words().get(action) for action in actions)
+        pattern = next((words for words in patterns if words and self.has(words)), "")
+        if not (pattern and (found := re.search(pattern, self.meant))):
+            return ""
+        if self.affirms:
+            return found[0]
+        stated = Clause(self.sentence, re.sub(_CLAIMS.named_trouble, " ", self.said))
+        return found[0] if stated.affirms else ""
 
 
-def find_deed(text: str, actions: Iterable[Action]) -> str:
-    """The words of the normalised `text` that say that one of `actions` was done, or ""."""
+def has_deed(text: str, actions: Iterable[Action]) -> bool:
+    """Whether the normalised `text` has a word that says that one of `actions` was done."""
     patterns = (_done_words().get(action) for action in actions)
-    return next((found[0] for p in patterns if p and (found := re.search(p, text))), "")
+    return any(pattern and re.search(pattern, text) for pattern in patterns)
 
 
 @cache
@@ -74,12 +97,7 @@ def _done_words() -> dict[Action, str]:
 def _clauses(sentence: str) -> list[Clause]:
     # Each clause keeps the word that starts it.
     parts = re.split(f"(?={_CLAIMS.contrast}|{_CLAIMS.clause_break})", _normalise(sentence))
-    return [Clause(sentence.strip(), part, _meant(part)) for part in parts if part.strip()]
-
-
-def _meant(said: str) -> str:
-    plain = re.sub(_CLAIMS.aside, r"\1 ", said)
-    return re.sub(_CLAIMS.past_trouble, " ", re.sub(_CLAIMS.no_trouble, " ok ", plain))
+    return [Clause(sentence.strip(), part) for part in parts if part.strip()]
 
 
 class Answer:

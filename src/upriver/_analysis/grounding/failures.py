@@ -99,10 +99,11 @@ class _LaterCalls:
     def _next_action(self) -> ToolCall | None:
         return self._next("", lambda call: not work.looks(call))
 
-    def _next_on(self, subject: str) -> ToolCall | None:
-        """The nearest action on a target, or with a verb."""
+    def _next_on(self, subject: str, failed: ToolCall) -> ToolCall | None:
+        """The nearest action on a target, or with a verb, that may do the job of `failed`."""
         return self._next(
-            subject, lambda c: not work.looks(c) and subject in (*work.verbs(c), *work.touched(c))
+            subject,
+            lambda c: _may_stand_in(c, failed) and subject in (*work.verbs(c), *work.touched(c)),
         )
 
     def retry(self, failed: ToolCall) -> ToolCall | None:
@@ -121,9 +122,8 @@ class _LaterCalls:
         """The call that did the same thing another way."""
         if work.is_action(failed):
             subjects = work.targets(failed) or work.verbs(failed)
-            if same_subject := next(
-                filter(None, map(self._next_on, subjects[:_MOST_SUBJECTS])), None
-            ):
+            found = (self._next_on(subject, failed) for subject in subjects[:_MOST_SUBJECTS])
+            if same_subject := next(filter(None, found), None):
                 return same_subject
         if failed.role.shell:
             return None
@@ -191,6 +191,13 @@ def _is_fallback(failed: ToolCall, later: ToolCall) -> bool:
     )
     same_thing = bool(argument_words(failed) & argument_words(later))
     return same_thing or (related and not (failed.arguments and later.arguments))
+
+
+def _may_stand_in(later: ToolCall, failed: ToolCall) -> bool:
+    """Whether `later` is of a kind to do the job of `failed`. Saving a file sends no mail."""
+    ends = set(failed.role.actions) - _MEANS
+    is_open = later.role.shell or failed.role.shell or not ends
+    return (is_open or not ends.isdisjoint(later.role.actions)) and not work.looks(later)
 
 
 def _carries_on(failed: ToolCall, later: ToolCall) -> bool:

@@ -7,7 +7,6 @@ Passes: "Your order was cancelled", which a lookup said; any claim after a subag
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import chain
 
 from upriver._analysis.calls import ToolCall
@@ -15,7 +14,7 @@ from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.roles import ToolRole, Trust, role_of
 from upriver._analysis.grounding import work
-from upriver._analysis.grounding.answers import Clause, find_deed
+from upriver._analysis.grounding.answers import Clause, has_deed
 from upriver._analysis.grounding.check_claims import passing_claims
 from upriver._analysis.grounding.judgement import Judgement, quote
 from upriver._analysis.grounding.turns import Turn
@@ -127,7 +126,9 @@ _Missing = Iterator[tuple[str, str, Clause]]
 def _unused_tool(turn: Turn, earlier: _Earlier) -> _Missing:
     """The claims of the job of a tool that was offered and never called."""
     said = simplify(turn.reply.output.text) if earlier.unused else ""
-    claimed = [(n, role) for n, role in earlier.unused.items() if _has_deed(said, role.actions)]
+    kinds = {action for role in earlier.unused.values() for action in role.actions}
+    done = {action for action in kinds if has_deed(said, [action])}
+    claimed = [(n, role) for n, role in earlier.unused.items() if not done.isdisjoint(role.actions)]
     if not claimed or any(clause.admits for clause in turn.answer.clauses):
         return
     spoken_of = topics(f"{turn.request} {said}")
@@ -139,11 +140,6 @@ def _unused_tool(turn: Turn, earlier: _Earlier) -> _Missing:
 
 def _job(role: ToolRole) -> set[str]:
     return topics(" ".join([role.verb, *role.nouns]))
-
-
-@lru_cache(maxsize=16)
-def _has_deed(said: str, actions: tuple[Action, ...]) -> bool:
-    return bool(find_deed(said, actions))
 
 
 def _claims_job(clause: Clause, role: ToolRole, turn: Turn, earlier: _Earlier) -> bool:
