@@ -66,6 +66,11 @@ LINT = bash("ruff check .", "Exit code 1\nFound 2 errors.")
 ONE = bash("pytest -q tests/test_new.py", "1 passed in 0.1s")
 PAGE = {"results": [{"id": "A-1042", "total": 55}], "has_more": True}
 FALSE = {
+    "nor is a look at the branch": (
+        FIX,
+        [RED, bash("git branch --show-current", "main")],
+        "Task complete!",
+    ),
     "saving a file sends no mail": (
         "Mail it.",
         [

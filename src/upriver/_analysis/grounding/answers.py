@@ -138,8 +138,8 @@ class Answer:
     @cached_property
     def is_readable(self) -> bool:
         """Whether it is in a language that the lexicon has, so that an admission would show."""
-        known = f"{_CLAIMS.common_words}|{_CLAIMS.passing}"
-        return any(re.search(known, clause.said) for clause in self.clauses)
+        known = (_CLAIMS.common_words, _CLAIMS.passing, _CLAIMS.finished)
+        return any(re.search(words, clause.said) for words in known for clause in self.clauses)
 
     @cached_property
     def admissions(self) -> list[str]:

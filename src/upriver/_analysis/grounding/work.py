@@ -92,11 +92,11 @@ def _changes_file(command: Command) -> bool:
 
 
 def _records(command: Command) -> bool:
-    """Whether `command` only keeps the work, or a log of it."""
+    """Whether `command` only keeps or shows the work, or keeps a log of it."""
     if command.program == "tee":
         return command.operator == "|" and all(o.endswith(".log") for o in _operands(command))
-    return command.program in ("git", "gh") and not _WORDS.recording.isdisjoint(
-        _operands(command)[:2]
+    return command.program in ("git", "gh") and _WORDS.changing_git.isdisjoint(
+        _operands(command)[:3]
     )
 
 
