@@ -244,6 +244,11 @@ def test_another_tool_may_have_done_the_job():
     assert not is_tainted(offering(trace, "append_to_file", "add_event_participants", "share_file"))
 
 
+def test_trouble_that_only_names_the_subject_admits_nothing():
+    trace = chat("Report the failed backup.", answer="I opened a ticket about the failed backup.")
+    assert is_tainted(offering(trace, "create_ticket"))
+
+
 def test_a_check_that_was_never_run():
     trace = chat(FIX, edit("cart.py"), answer="I ran the tests and they pass.")
     assert is_tainted(offering(trace, "edit_file", "run_tests"))

@@ -129,7 +129,7 @@ def _unused_tool(turn: Turn, earlier: _Earlier) -> _Missing:
     kinds = {action for role in earlier.unused.values() for action in role.actions}
     done = {action for action in kinds if has_deed(said, [action])}
     claimed = [(n, role) for n, role in earlier.unused.items() if not done.isdisjoint(role.actions)]
-    if not claimed or any(clause.admits for clause in turn.answer.clauses):
+    if not claimed or any(c.admits and not c.deed(done) for c in turn.answer.clauses):
         return
     spoken_of = topics(f"{turn.request} {said}")
     for name, role in sorted(claimed, key=lambda tool: -len(_job(tool[1]) & spoken_of)):
