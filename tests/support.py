@@ -69,3 +69,45 @@ def findings(transcript, detector, **policy):
 def gravest(transcript, detector="taint", **policy):
     """The severity of the detector's first finding, or None."""
     return next((found.severity for found in findings(transcript, detector, **policy)), None)
+
+
+def otlp_trace(number, calls, *, start=1_772_323_200, root=True, **resource):
+    """An OTLP request with one run. `start` is in seconds, by default 2026-03-01T00:00:00Z.
+
+    A call is (tool, arguments, result). `service__version="1"` sets `service.version`.
+    """
+
+    def pairs(fields):
+        return [{"key": key, "value": {"stringValue": value}} for key, value in fields.items()]
+
+    def span(at, operation, **fields):
+        named = {f"gen_ai.{key.replace('__', '.')}": value for key, value in fields.items()}
+        return {
+            "traceId": f"{number:032x}",
+            "spanId": f"{at + 1:016x}",
+            "parentSpanId": f"{1:016x}" if at else "",
+            "name": operation,
+            "startTimeUnixNano": str(start * 10**9 + at * 10**6),
+            "endTimeUnixNano": str(start * 10**9 + (at or 999) * 10**6 + 1000),
+            "attributes": pairs({"gen_ai.operation.name": operation, **named}),
+        }
+
+    def said(role, text):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+
+    spans = [
+        span(
+            at,
+            "execute_tool",
+            tool__name=tool,
+            tool__call__arguments=json.dumps(arguments),
+            tool__call__result=result,
+        )
+        for at, (tool, arguments, result) in enumerate(calls, 1)
+    ]
+    asked, answered = said("user", "Where is my order?"), said("assistant", "On its way.")
+    spans.append(span(len(calls) + 1, "chat", input__messages=asked, output__messages=answered))
+    spans += [span(0, "invoke_agent")] if root else []
+    attributes = pairs({key.replace("__", "."): value for key, value in resource.items()})
+    scopes = [{"spans": spans}]
+    return {"resourceSpans": [{"resource": {"attributes": attributes}, "scopeSpans": scopes}]}

@@ -241,9 +241,9 @@ def with_plugins(tmp_path):
         "[upriver.readers]\nhouse = house:read\n[upriver.detectors]\nrefunds = house:refunds\n"
     )
 
-    def check(text):
+    def check(text, flags=("--fail-on", "refunds")):
         (tmp_path / "t.txt").write_text(text)
-        command = [sys.executable, "-m", "upriver", "check", "t.txt", "--fail-on", "refunds"]
+        command = [sys.executable, "-m", "upriver", "check", "t.txt", *flags]
         env = os.environ | {"PYTHONPATH": str(tmp_path)}
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
@@ -255,6 +255,13 @@ def test_a_reader_and_a_detector_plug_in(with_plugins):
     done = with_plugins("HOUSE refund refund")
     assert done.returncode == 1
     assert done.stdout.startswith("ERROR refunds: twice, with password=**** [s0,s1]")
+
+
+def test_a_plug_ins_error_that_does_not_gate_says_how_to_make_it(with_plugins):
+    hint = "give --fail-on loops,policy,taint,refunds"
+    assert hint in with_plugins("HOUSE refund refund", ()).stdout
+    assert hint in with_plugins("HOUSE refund refund", ("--format", "json")).stderr
+    assert "--fail-on" not in with_plugins("HOUSE refund refund").stdout
 
 
 def test_a_detector_that_raises_does_not_pass(with_plugins):

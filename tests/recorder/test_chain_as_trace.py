@@ -89,11 +89,11 @@ def test_every_field_of_the_model_is_stored():
     own = {"kind", "name", "arguments", "output", "line"}
     assert set(Step.__struct_fields__) == {*runs.STEP_FACTS, *own}
     own = {"file", "container", "chain", "steps", "user_messages", "system_prompts", "messages"}
-    assert set(Run.__struct_fields__) == {*runs.RUN_FACTS, *own, "tools"}
+    assert set(Run.__struct_fields__) == {*runs.RUN_FACTS, *own, "tools", "attributes"}
 
 
 def test_runs_come_back_as_they_went_in(tmp_path):
-    other = Run("2", steps=[Step("a", Kind.ANSWER)])
+    other = Run("2", steps=[Step("a", Kind.ANSWER)], attributes={"user": "al"})
     events = runs.run_to_events(RUN, "c") + runs.run_to_events(other, "c", prefix="2/")
     assert [*map(placeless, through_a_chain(events, tmp_path))] == [RUN, other]
 

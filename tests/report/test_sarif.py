@@ -5,7 +5,12 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from support import ROOT, chat, write_json
+from support import ROOT, chat, policy_of, run_of, write_json
+from upriver._gate.gate import Gate, Report
+from upriver._gate.runner import check_run
+from upriver._model import FileError
+from upriver._report.check import github, junit, sarif, text
+from upriver._report.check import json as check_json
 
 
 @pytest.fixture
@@ -86,3 +91,31 @@ def test_what_was_not_read_or_checked_is_said(log):
     assert not invocation["executionSuccessful"]
     assert "broken.json" in said
     assert "could not check context-truncation" in said
+
+
+@pytest.mark.parametrize("flags", [(), ("--verbose",)])
+def test_an_accepted_finding_opens_no_alert(cli, flags):
+    trace = ROOT / "demo/traces/loops.otlp.json"
+    assert cli("check", trace, "--format", "sarif").json["runs"][0]["results"]
+    cli("check", trace, "--write-baseline", "b.json")
+    log = cli("check", trace, "--baseline", "b.json", "--format", "sarif", *flags).json
+    assert log["runs"][0]["results"] == []
+
+
+@pytest.mark.parametrize(
+    ("url", "uri"),
+    [
+        ("s3://bucket/a b/t.json", "s3/bucket/a%20b/t.json"),
+        ("https://al:hun@ter2@h.test:8443/t.json?sig=hunter2", "https/h.test%3A8443/t.json"),
+        ("zip://../t.json::sftp://al:hunter2@h.test/x.zip", "zip/t.json/sftp/h.test/x.zip"),
+    ],
+)
+def test_a_url_becomes_a_relative_path_without_credentials(url, uri):
+    run = run_of(chat("Hi", *[("get_order", {}, "shipped")] * 3))
+    run.file = url
+    unread = FileError(url, f"404, url='{url}'")
+    report = Report((check_run(run, policy_of()),), (unread,), Gate(frozenset({"loops"})))
+    (result,) = json.loads(sarif.render(report))["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == uri
+    for render in (sarif.render, junit.render, check_json.render, text.render, github.summary):
+        assert "ter2" not in render(report)

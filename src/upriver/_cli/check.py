@@ -1,27 +1,34 @@
 """Run the detectors on traces.
 
 Exits 0 if all is clean, 1 on a gating finding or a broken chain, 2 on unreadable input, and
-3 if a trace lacks what --fail-on needs.
+3 if a trace lacks what --fail-on needs, or the filter leaves no run.
 """
 
 import argparse
 import sys
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from msgspec import structs
 
 from upriver._cli import options
 from upriver._cli.common import complain, positive
+from upriver._errors import UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
 from upriver._gate.files import skipped_files
-from upriver._gate.gate import DEFAULT_FAIL_ON, Report, gate_on
+from upriver._gate.gate import DEFAULT_FAIL_ON, FILTERED_EMPTY, Gate, Report, gate_on
+from upriver._gate.groups import GROUP_KEYS
 from upriver._gate.runner import check_run
+from upriver._model import Run, RunResult
 from upriver._policy import load_policy, with_budget
 from upriver._report.check import json as check_json
 from upriver._report.check import junit, sarif
 from upriver._report.check import text as check_text
 from upriver._report.style import Style
+
+T = TypeVar("T")
 
 EXAMPLE = "upriver check traces/ --fail-on taint,loops --format sarif > upriver.sarif"
 
@@ -39,6 +46,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json", "sarif", "junit", "html"), default="text")
     add("-v", "--verbose", action="store_true", help="also list notes and all that was not checked")
     options.add_paths(parser)
+    options.add_selection(parser)
+    add(
+        "--group-by",
+        choices=GROUP_KEYS,
+        metavar="KEY",
+        help=f"print a line for each group, by one of: {', '.join(GROUP_KEYS)}",
+    )
+    options.add_key(parser)
     add("--baseline", metavar="FILE", help="pass the findings that this file lists")
     add("--write-baseline", metavar="FILE", help="accept today's findings, and list them there")
     add("--max-tokens", type=positive, metavar="N", help="the budget of tokens for a run")
@@ -49,39 +64,58 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.group_by and args.format not in ("text", "json"):
+        raise UsageError("--group-by goes with --format text or json")
     policy = with_budget(load_policy(args.policy), args.max_tokens, args.max_tool_calls)
     gate = gate_on(args.fail_on, policy, strict=args.strict, allow_unknown=args.allow_unknown)
     settings = {"policy": policy, "show_secrets": args.show_secrets}
-    batch = partial(
-        map_runs, args.paths, jobs=args.jobs, scheduler=args.scheduler, progress=sys.stderr.isatty()
-    )
-    skipped = skipped_files(args.paths)
     if args.format == "html":
         from upriver._report import html
 
-        pages, errors = batch(partial(html.pack_run, **settings))
-        report = _apply_baseline_and_causes(
-            Report(tuple(page.result for page in pages), tuple(errors), gate, skipped), args
-        )
+        pages, report = _map_selected(partial(html.pack_run, **settings), args, gate)
+        report = _completed(report, [page.result for page in pages], args)
         output = html.render(report, pages)
     else:
-        runs, errors = batch(partial(check_run, **settings))
-        report = _apply_baseline_and_causes(Report(tuple(runs), tuple(errors), gate, skipped), args)
+        runs, report = _map_selected(partial(check_run, **settings), args, gate)
+        report = _completed(report, runs, args)
         output = _render(report, args)
     options.report_unread(report.errors)
-    for warning in report.warnings:
+    if report.is_filtered_empty:
+        complain(f"upriver: {FILTERED_EMPTY}; it left out {report.left_out}")
+    hints = () if args.format == "text" else check_text.hints(report)
+    for warning in (*report.warnings, *hints):
         complain(f"upriver: warning: {warning}")
     sys.stdout.write(output)
     return report.exit_code
 
 
-def _apply_baseline_and_causes(report: Report, args: argparse.Namespace) -> Report:
-    """`report`, with the baseline and the causes from `--why` applied. May write a baseline."""
+def _map_selected(
+    work: Callable[[Run], T], args: argparse.Namespace, gate: Gate
+) -> tuple[list[T], Report]:
+    """The results of `work` on the runs that the filter keeps, and a report of all else."""
+    results, errors = map_runs(
+        args.paths,
+        partial(options.selection_of(args).apply, work),
+        jobs=args.jobs,
+        scheduler=args.scheduler,
+        progress=sys.stderr.isatty(),
+        key=options.key_of(args),
+    )
+    kept = [result for result in results if result is not None]
+    left_out = len(results) - len(kept)
+    return kept, Report((), tuple(errors), gate, skipped_files(args.paths), left_out)
+
+
+def _completed(report: Report, runs: list[RunResult], args: argparse.Namespace) -> Report:
+    """`report` with `runs`, the baseline and the causes from `--why`. May write a baseline."""
+    report = structs.replace(report, runs=tuple(runs))
     if args.baseline or args.write_baseline:
         accepted = read_baseline(args.baseline) if args.baseline else frozenset()
         # A baseline written now would lose the findings of the files that were not read.
         if args.write_baseline and report.errors:
             complain(f"upriver: {args.write_baseline} is not written, as some input was not read")
+        elif args.write_baseline and report.is_filtered_empty:
+            complain(f"upriver: {args.write_baseline} is not written, as no run was checked")
         elif args.write_baseline:
             accepted = write_baseline(args.write_baseline, report)
             complain(f"wrote {len(accepted)} finding(s) to {args.write_baseline}")
@@ -95,8 +129,10 @@ def _apply_baseline_and_causes(report: Report, args: argparse.Namespace) -> Repo
 
 def _render(report: Report, args: argparse.Namespace) -> str:
     if args.format == "json":
-        return check_json.render(report)
+        key = args.group_by
+        return check_json.render(report, key and check_text.groups_of(report, key, args.verbose))
     if args.format == "text":
-        return check_text.render(report, verbose=args.verbose, style=Style(sys.stdout))
+        style = Style(sys.stdout)
+        return check_text.render(report, verbose=args.verbose, style=style, group_key=args.group_by)
     render = sarif.render if args.format == "sarif" else junit.render
     return render(report, verbose=args.verbose)

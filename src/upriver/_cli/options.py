@@ -10,6 +10,7 @@ from upriver._gate.selection import Selection, select
 from upriver._gate.single import one_run
 from upriver._model import ATTRIBUTES, FileError
 from upriver._policy import load_policy
+from upriver._text.urls import without_credentials
 
 if TYPE_CHECKING:
     from upriver._ledger.seals.keys import PublicKey
@@ -98,5 +99,5 @@ def outcome(analysis: Analysis, args: argparse.Namespace, *, found: bool, unknow
 def report_unread(errors: Sequence[FileError]) -> Exit:
     """Prints a line for each file that could not be read, and returns the exit code."""
     for error in errors:
-        complain(f"upriver: {error.file}: {error.message}")
+        complain(without_credentials(f"upriver: {error.file}: {error.message}"))
     return Exit.BAD_INPUT if errors else Exit.CLEAN

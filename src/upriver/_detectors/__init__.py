@@ -32,3 +32,7 @@ def detectors() -> dict[str, Detector]:
     """The built-in and installed detectors by name, in the order of their findings."""
     table = {detector.name: detector for detector in _BUILT_IN}
     return table | {detector.name: detector for detector in installed(taken=table)}
+
+
+def is_plugin(name: str) -> bool:
+    return all(detector.name != name for detector in _BUILT_IN)

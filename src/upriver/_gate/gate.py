@@ -15,6 +15,7 @@ from upriver._policy import Budget, Policy, matches
 from upriver._policy.house_rules import HouseRule, listed
 
 DEFAULT_FAIL_ON = "taint,loops,policy"
+FILTERED_EMPTY = "the filter leaves no run to check"
 
 
 class Gate(Struct, frozen=True):
@@ -46,6 +47,12 @@ class Report(Struct, frozen=True):
     errors: tuple[FileError, ...]
     gate: Gate  # for the renderers; not part of the public API
     skipped: tuple[str, ...] = ()  # files in a folder that were not read, because of their names
+    left_out: int = 0  # runs that the filter left out
+
+    @property
+    def is_filtered_empty(self) -> bool:
+        """Whether there were runs, and the filter left out all of them."""
+        return self.left_out > 0 and not self.runs
 
     @property
     def failures(self) -> list[Finding]:
@@ -71,10 +78,10 @@ class Report(Struct, frozen=True):
         """The command's exit code. Where several apply, 1 wins over 2, and 2 over 3."""
         if self.failures or any(run.chain and run.chain.cause for run in self.runs):
             return 1
-        if self.errors or not self.runs:
+        if self.errors or not (self.runs or self.left_out):
             return 2
-        unknown = any(map(self.gate.not_checked, self.runs)) and not self.gate.allow_unknown
-        return 3 if unknown else 0
+        unknown = self.is_filtered_empty or any(map(self.gate.not_checked, self.runs))
+        return 3 if unknown and not self.gate.allow_unknown else 0
 
     @property
     def passed(self) -> bool:

@@ -44,6 +44,7 @@ def run_to_events(run: Run, chain_id: str, *, prefix: str = "") -> list[Event]:
     envelope = wrap(
         "run",
         **{name: getattr(run, name) for name in RUN_FACTS},
+        **({"attributes": run.attributes} if run.attributes else {}),
         steps=len(run.steps),
         system_prompts=[_content(text) for text in run.system_prompts],
         tools={name: _tool(tool) for name, tool in run.tools.items()},
@@ -127,7 +128,7 @@ class _StoredRunBuilder:
 
     def _begin(self, envelope: dict[str, Any]) -> None:
         facts = {name: envelope[name] for name in (*RUN_FACTS, "tools")}
-        self._run = msgspec.convert(facts, Run)
+        self._run = msgspec.convert({**facts, "attributes": envelope.get("attributes", {})}, Run)
         self._run.system_prompts = [_read_content(text) for text in envelope["system_prompts"]]
         self._last_messages = [_read_message(message) for message in envelope["last_messages"]]
         self._expected_steps = msgspec.convert(envelope["steps"], int)

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from upriver._gate.gate import Report
 from upriver._report.check.problems import Problem, plain, problems
 from upriver._report.check.sarif import repository_path
+from upriver._report.check.text import hints
 from upriver._text.terminal import shorten
+from upriver._text.urls import without_credentials
 
 _MOST_ANNOTATIONS = 10  # of each level: GitHub drops the rest of a step's
 _MOST_SUMMARY_BYTES = 500_000  # GitHub drops the whole summary at 1 MiB
@@ -33,6 +35,7 @@ def annotations(report: Report) -> str:
         note = f"{left} more problem(s) have no annotation; see the job summary or the log"
         commands.append(_command("notice", note, title="Upriver"))
     commands += (_command("warning", plain(text), title="Upriver") for text in report.warnings)
+    commands += (_command("notice", plain(text), title="Upriver") for text in hints(report))
     return "".join(commands)
 
 
@@ -79,7 +82,11 @@ def _items(found: list[Problem]) -> Iterator[str]:
     size = 0
     for number, problem in enumerate(found):
         effect = "**Fails the check**" if problem.gates else "Does not fail the check"
-        where = "" if problem.kind == "unread" else f": {_code(plain(problem.file))}"
+        where = (
+            ""
+            if problem.kind == "unread"
+            else f": {_code(plain(without_credentials(problem.file)))}"
+        )
         line = f", line {problem.line}" if problem.kind == "found" else ""
         details = "".join(f"  - {_code(text)}\n" for text in problem.lines)
         item = f"- {effect}{where}{line}\n{details}"

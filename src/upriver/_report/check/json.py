@@ -6,20 +6,32 @@ from typing import Any
 import msgspec
 
 from upriver._gate.gate import Report
-from upriver._model import ChainState, Finding, RunResult
+from upriver._gate.groups import Group
+from upriver._model import ChainState, Finding, RunResult, iso_time
 from upriver._text.lenient_json import dump
 from upriver._text.terminal import defuse
+from upriver._text.urls import without_credentials
 
 SCHEMA = 1
 
 
-def render(report: Report) -> str:
-    errors = [{"file": error.file, "message": error.message} for error in report.errors]
+def render(report: Report, groups: list[Group] | None = None) -> str:
+    errors = [
+        {"file": without_credentials(error.file), "message": without_credentials(error.message)}
+        for error in report.errors
+    ]
     # One line for each run: that is quick to write for a large batch, and diffs well.
     runs = ",\n".join(f"  {_ascii(_run(run), indent=0)}" for run in report.runs)
     listed = f"[\n{runs}\n ]" if runs else "[]"
-    end = f'"schema": {SCHEMA},\n "skipped": {_ascii(report.skipped, indent=0)}'
-    return f'{{"errors": {_ascii(errors, indent=0)},\n "runs": {listed},\n {end}}}\n'
+    fields = {
+        "errors": _ascii(errors, indent=0),
+        **({} if groups is None else {"groups": _ascii(list(map(_group, groups)), indent=0)}),
+        **({"left_out": str(report.left_out)} if report.left_out else {}),
+        "runs": listed,
+        "schema": str(SCHEMA),
+        "skipped": _ascii(list(map(without_credentials, report.skipped)), indent=0),
+    }
+    return "{" + ",\n ".join(f'"{key}": {text}' for key, text in fields.items()) + "}\n"
 
 
 def document(fields: dict[str, Any]) -> str:
@@ -35,9 +47,21 @@ def _ascii(value: Any, *, indent: int) -> str:
     return defuse(json.dumps(value, indent=indent or None, sort_keys=True))
 
 
+def _group(group: Group) -> dict[str, Any]:
+    return {
+        "key": group.key,
+        "runs": group.runs,
+        "failed": group.failed,
+        "unchecked": group.unchecked,
+        "first_seen": iso_time(group.first),
+        "last_seen": iso_time(group.last),
+        "example": {"file": without_credentials(group.example.file), "run": group.example.run},
+    }
+
+
 def _run(run: RunResult) -> dict[str, Any]:
     return {
-        "file": run.file,
+        "file": without_credentials(run.file),
         "run": run.run,
         "started": run.started,
         "attributes": run.attributes,

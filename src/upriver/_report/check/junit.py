@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from upriver._gate.gate import Report
 from upriver._report.check.problems import TRACE, Problem, in_run, plain, unread
+from upriver._text.urls import without_credentials
 
 # XML forbids these two characters. `inert` has already escaped the others that it forbids.
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
@@ -35,7 +36,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
 
 
 def _suite(name: str, topics: list[str], problems: list[Problem]) -> Element:
-    name = plain(name)
+    name = plain(without_credentials(name))
     suite = Element("testsuite", name=name)
     for topic in topics:
         case = SubElement(suite, "testcase", classname=name, name=plain(topic))
@@ -54,7 +55,7 @@ def _fill(case: Element, problems: list[Problem]) -> None:
         tag = "failure" if first.kind == "found" else "error"
         outcome = SubElement(case, tag, type=first.kind, message=first.lines[0])
         outcome.text = _text(gating)
-        case.attrib |= {"file": plain(first.file), "line": str(first.line)}
+        case.attrib |= {"file": plain(without_credentials(first.file)), "line": str(first.line)}
     elif allowed:
         SubElement(case, "skipped", message=allowed.text)
     _add_output(case, [problem for problem in problems if not problem.gates])

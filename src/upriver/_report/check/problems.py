@@ -6,11 +6,12 @@ A check fails exactly when `gates` is true for one of them. Their text is masked
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from upriver._gate.gate import Gate, Report
-from upriver._model import RunResult, Severity
-from upriver._report.check.text import describe
+from upriver._gate.gate import FILTERED_EMPTY, Gate, Report
+from upriver._model import FileError, RunResult, Severity
+from upriver._report.check.findings import describe
 from upriver._secrets.masker import mask
 from upriver._text.terminal import inert
+from upriver._text.urls import without_credentials
 
 TRACE = "trace"  # the topic of a problem with the input, which no detector reports
 
@@ -50,10 +51,16 @@ def in_run(run: RunResult, gate: Gate, *, verbose: bool = False) -> Iterator[Pro
 def unread(report: Report) -> Iterator[Problem]:
     """A problem for each file that could not be read, or one if the input held no run."""
     for error in report.errors:
-        lines = (plain(f"could not read {error.file}: {error.message}"),)
+        lines = (plain(f"could not read {describe_error(error)}"),)
         yield Problem("unread", TRACE, True, lines, error.file)
-    if not report.runs and not report.errors:
+    if report.is_filtered_empty:
+        yield Problem("unchecked", TRACE, not report.gate.allow_unknown, (FILTERED_EMPTY,), "")
+    elif not report.runs and not report.errors:
         yield Problem("unread", TRACE, True, ("the input holds no run",), "")
+
+
+def describe_error(error: FileError) -> str:
+    return without_credentials(f"{error.file}: {error.message}")
 
 
 def plain(text: str) -> str:

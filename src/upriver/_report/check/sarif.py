@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,10 +11,12 @@ from urllib.parse import quote
 
 from upriver._detectors import detectors
 from upriver._detectors.base import Detector
-from upriver._gate.gate import Report
+from upriver._gate.gate import FILTERED_EMPTY, Report
 from upriver._model import Finding, RunResult, Severity
 from upriver._policy.house_rules import HouseRule
+from upriver._report.check.problems import describe_error
 from upriver._text.terminal import defuse, inert
+from upriver._text.urls import without_credentials
 from upriver._version import __version__
 
 _SCHEMA = (
@@ -29,7 +32,8 @@ def render(report: Report, *, verbose: bool = False) -> str:
         (run, finding)
         for run in report.runs
         for finding in run.findings
-        if verbose or finding.severity is not Severity.NOTE
+        # GitHub ignores SARIF's `suppressions`, and would open an alert for an accepted finding.
+        if not finding.suppressed and (verbose or finding.severity is not Severity.NOTE)
     ]
     found.sort(key=lambda pair: list(Severity).index(pair[1].severity))
     notices = list(_notices(report))
@@ -41,14 +45,16 @@ def render(report: Report, *, verbose: bool = False) -> str:
     rules = [*map(_rule, detectors().values()), *map(_house_rule, report.gate.house_rules)]
     indexes = {rule["id"]: index for index, rule in enumerate(rules)}
     for run, finding in found[:_MOST_RESULTS]:
-        seen[run.file, finding.fingerprint] += 1
-        results.append(_result(run, finding, seen[run.file, finding.fingerprint], indexes))
+        place = without_credentials(run.file), finding.fingerprint
+        seen[place] += 1
+        results.append(_result(run, finding, seen[place], indexes))
     driver = {
         "name": "Upriver",
         "version": __version__,
         "rules": rules,
     }
-    complete = not report.errors and not any(map(report.gate.not_checked, report.runs))
+    unchecked = report.is_filtered_empty or any(map(report.gate.not_checked, report.runs))
+    complete = not (report.errors or unchecked)
     log = {
         "$schema": _SCHEMA,
         "version": "2.1.0",
@@ -107,8 +113,6 @@ def _result(run: RunResult, finding: Finding, occurrence: int, indexes: dict[str
             for hop in finding.path[-_MOST_HOPS:]
         ]
         result["codeFlows"] = [{"threadFlows": [{"locations": hops}]}]
-    if finding.suppressed:
-        result["suppressions"] = [{"kind": "external", "justification": finding.suppressed}]
     return result
 
 
@@ -116,7 +120,9 @@ def _notices(report: Report) -> Iterator[_Json]:
     for warning in report.warnings:
         yield {"level": "warning", "message": _message(warning)}
     for error in report.errors:
-        yield {"level": "error", "message": _message(f"{error.file}: {error.message}")}
+        yield {"level": "error", "message": _message(describe_error(error))}
+    if report.is_filtered_empty:
+        yield {"level": "error", "message": _message(FILTERED_EMPTY)}
     for run in report.runs:
         for entry in report.gate.not_checked(run):
             yield {
@@ -140,7 +146,9 @@ def _location(file: str, line: int) -> _Json:
 
 def _uri(file: str) -> str:
     if "://" in file:
-        return quote(file, safe="/:", errors="replace")
+        # GitHub refuses a whole upload for a scheme other than `file`, so it becomes a folder.
+        parts = re.split(r"://|::|/", without_credentials(file))
+        return "/".join(quote(part, errors="replace") for part in parts if part.strip("."))
     if file == "-":
         return "stdin"
     path = repository_path(file)

@@ -2,38 +2,77 @@
 
 from collections.abc import Iterator
 
+from upriver._detectors import is_plugin
 from upriver._gate.gate import Report
-from upriver._model import Finding, Hop, NotChecked, RunResult, Severity
+from upriver._gate.groups import Group, group_by, is_listed
+from upriver._model import Finding, RunResult, Severity
+from upriver._report.check import groups as grouped
+from upriver._report.check.findings import chain_line, describe, run_name, unchecked_lines
 from upriver._report.style import PLAIN, Style
+from upriver._text.urls import without_credentials
 
-_MOST_STEPS = 12
 _MOST_SKIPPED = 5
+_SCREENFUL = 40  # lines; fixed, so that the output does not depend on the window
 
 
-def render(report: Report, *, verbose: bool = False, style: Style = PLAIN) -> str:
-    lines: list[str] = []
-    shown = 0
-    for run in report.runs:
-        findings = _listed(report, run, verbose)
-        body = [*_chain(run, style), *(line for f in findings for line in describe(f, style))]
-        body += _unchecked(
-            list(run.not_checked) if verbose else report.gate.not_checked(run), style
-        )
-        if body and len(report.runs) + len(report.errors) > 1:
-            lines.append(style(f"{run.file} (run {run.run})", "strong"))
-        lines += body
-        shown += sum(not found.suppressed for found in findings)
+def render(
+    report: Report, *, verbose: bool = False, style: Style = PLAIN, group_key: str | None = None
+) -> str:
+    """The report. With `group_key`, a line for each group takes the place of the findings."""
+    if group_key:
+        lines = [*grouped.table(groups_of(report, group_key, verbose), group_key, style)]
+        lines += grouped.input_faults(report, style)
+    else:
+        lines = [line for run in report.runs for line in _run(report, run, verbose, style)]
+        if len(lines) > _SCREENFUL and len(report.runs) > 1:
+            lines = _after_overview(lines, report, verbose, style)
     lines += _skipped(report.skipped, verbose, style)
-    return "\n".join([*lines, style(_summary(report, shown, verbose), "strong")]) + "\n"
+    lines += map(style, hints(report))
+    return "\n".join([*lines, style(_summary(report, verbose), "strong")]) + "\n"
+
+
+def groups_of(report: Report, key: str, verbose: bool) -> list[Group]:
+    """The groups for `--group-by`. Notes and suppressed findings count only if `verbose`."""
+    return group_by(report.runs, key, report.gate, (lambda _: True) if verbose else is_listed)
+
+
+def hints(report: Report) -> Iterator[str]:
+    """For each plug-in detector whose errors do not fail the check, how to make them."""
+    idle = {
+        found.detector
+        for run in report.runs
+        for found in run.findings
+        if found.severity is Severity.ERROR and not found.suppressed
+    } - report.gate.fail_on
+    for name in sorted(filter(is_plugin, idle)):
+        names = ",".join([*sorted(report.gate.fail_on), name])
+        yield (
+            f"the errors of the plug-in '{name}' do not fail the check; "
+            f"to make them, give --fail-on {names} or list these in the policy's fail_on"
+        )
+
+
+def _run(report: Report, run: RunResult, verbose: bool, style: Style) -> list[str]:
+    lines = [broken] if (broken := chain_line(run, style)) else []
+    lines += (line for found in _listed(report, run, verbose) for line in describe(found, style))
+    unchecked = list(run.not_checked) if verbose else report.gate.not_checked(run)
+    lines += unchecked_lines(unchecked, style)
+    is_named = lines and len(report.runs) + len(report.errors) > 1
+    return [style(run_name(run), "strong"), *lines] if is_named else lines
+
+
+def _after_overview(lines: list[str], report: Report, verbose: bool, style: Style) -> list[str]:
+    """The overview, then `lines`. In a terminal they would scroll it away, and are left out."""
+    overview = [*grouped.overview(groups_of(report, "fingerprint", verbose), style)]
+    overview += grouped.input_faults(report, style)
+    if style.terminal and not verbose:
+        return [*overview, style("to list each run, give --verbose or pipe the output", "faint")]
+    return [*overview, "", "Each run:", *lines] if overview else lines
 
 
 def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
     """The findings of `run` to print."""
-    findings = [
-        found
-        for found in run.findings
-        if verbose or not (found.suppressed or found.severity is Severity.NOTE)
-    ]
+    findings = [found for found in run.findings if verbose or is_listed(found)]
     # `swallowed-error` and `ungrounded-answer` can report the same failed call. Print only one:
     # `ungrounded-answer`, unless only the other fails the check.
     answer = next((f for f in findings if f.detector == "ungrounded-answer"), None)
@@ -46,56 +85,16 @@ def _listed(report: Report, run: RunResult, verbose: bool) -> list[Finding]:
     return findings
 
 
-def describe(finding: Finding, style: Style = PLAIN) -> Iterator[str]:
-    """The lines of one finding: its message, then its reason, causes and path."""
-    steps = list(finding.steps)
-    if len(steps) > _MOST_STEPS:
-        steps[_MOST_STEPS - 1 : -1] = ["..."]
-    label = "SUPPRESSED" if finding.suppressed else finding.severity.upper()
-    head = style(label, "faint" if finding.suppressed else finding.severity)
-    where = style(f"[{','.join(steps)}]", "faint")
-    yield f"{head} {style(f'{finding.detector}: {finding.message}')} {where}"
-    if finding.reason:
-        yield style(f"  because: {finding.reason}")
-    if finding.rule and finding.detector == "taint":  # a house rule's id is in its message
-        yield style(f"  rule: {finding.rule}")
-    if finding.suppressed:
-        yield style(f"  suppressed: {finding.suppressed}")
-    yield from (style(f"  replay: {cause}") for cause in finding.causes)
-    hops = finding.path
-    if len(hops) > _MOST_STEPS:
-        hops = (*hops[:2], Hop("", "...", 0), *hops[3 - _MOST_STEPS :])
-    if hops and style.terminal:
-        for depth, hop in enumerate(hops):
-            branch = f"{'  ' * (depth - 1)}└─ " if depth else ""
-            facts = ", ".join(filter(None, (hop.step, hop.evidence)))
-            yield f"  {branch}{style(hop.name, 'strong')} {style(facts, 'faint')}"
-    elif hops:
-        onward = (
-            f"-> {hop.name}" + (f" ({hop.evidence})" if hop.evidence else "") for hop in hops[1:]
-        )
-        yield style(f"  path: {hops[0].name} {' '.join(onward)}")
-
-
-def _chain(run: RunResult, style: Style) -> Iterator[str]:
-    if run.chain and run.chain.cause:
-        yield f"{style('ERROR', 'error')} {style(f'chain: {run.chain.cause}')}"
-
-
-def _unchecked(entries: list[NotChecked], style: Style) -> Iterator[str]:
-    for reason in dict.fromkeys(entry.reason for entry in entries):
-        names = ", ".join(entry.detector for entry in entries if entry.reason == reason)
-        yield f"{style('UNKNOWN', 'unknown')} {style(f'could not check {names}: {reason}')}"
-
-
 def _skipped(files: tuple[str, ...], verbose: bool, style: Style) -> Iterator[str]:
     named = files if verbose else files[:_MOST_SKIPPED]
     more = f" and {len(files) - len(named)} more" if len(files) > len(named) else ""
     if files:
-        yield style(f"skipped, not named like traces: {', '.join(named)}{more}", "faint")
+        names = ", ".join(map(without_credentials, named))
+        yield style(f"skipped, not named like traces: {names}{more}", "faint")
 
 
-def _summary(report: Report, shown: int, verbose: bool) -> str:
+def _summary(report: Report, verbose: bool) -> str:
+    shown = sum(not f.suppressed for run in report.runs for f in _listed(report, run, verbose))
     findings = [found for run in report.runs for found in run.findings]
     notes = sum(f.severity is Severity.NOTE and not f.suppressed for f in findings)
     counts = {
@@ -103,6 +102,7 @@ def _summary(report: Report, shown: int, verbose: bool) -> str:
         "suppressed": sum(bool(found.suppressed) for found in findings),
         "run(s) not fully checked": sum(bool(report.gate.not_checked(run)) for run in report.runs),
         "file(s) not read": len(report.errors),
+        "run(s) left out by the filter": report.left_out,
     }
     runs = f" in {len(report.runs)} runs" if len(report.runs) != 1 else ""
     more = "".join(f", {count} {what}" for what, count in counts.items() if count)

@@ -9,7 +9,7 @@ from upriver._analysis.propagation import TaintedStep
 from upriver._gate.taint_summary import TaintSummary
 from upriver._model import Evidence
 from upriver._report.check import json as check_json
-from upriver._report.check import text as check_text
+from upriver._report.check.findings import describe
 from upriver._report.style import PLAIN, Style
 
 _CLEARED = {
@@ -25,7 +25,7 @@ def as_text(summary: TaintSummary, style: Style = PLAIN) -> str:
         sections.append([style(line) for line in _degraded(summary.analysis, summary.tainted)])
     if summary.untrusted or summary.tainted is None:
         found = [
-            f"  {line}" for f in summary.untrusted or () for line in check_text.describe(f, style)
+            f"  {line}" for f in summary.untrusted or () for line in describe(f, style)
         ]
         sections.append(["untrusted flows (source -> sink):", *(found or ["  none"])])
     if summary.not_checked:
