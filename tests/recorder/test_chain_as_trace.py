@@ -59,6 +59,7 @@ RUN = Run(
     capture_hint="turn it on",
     gaps=["a span is lost"],
     declared=True,
+    attributes={"model": "model"},
 )
 
 
