@@ -101,7 +101,9 @@ def test_past_a_screenful_the_text_leads_with_groups(cli, days):
 
 
 def test_a_terminal_gets_the_groups_and_what_was_not_checked(cli, days, monkeypatch):
-    write_json("t/empty.json", {"messages": [{"role": "user", "content": "Hi"}, {"type": "odd_call"}]})
+    write_json(
+        "t/empty.json", {"messages": [{"role": "user", "content": "Hi"}, {"type": "odd_call"}]}
+    )
     cli("record", "--trace", "t/00.json", "--dir", "t", "--chain", "c")
     Path("t/c.jsonl").write_text(Path("t/c.jsonl").read_text().replace("shipped", "lost"))
     terminal = Style()

@@ -6,8 +6,8 @@ from typing import Any
 
 from upriver._gate.gate import Gate
 from upriver._model import FileError, RunResult
-from upriver._report.check.json import document, finding
 from upriver._report.check.findings import describe
+from upriver._report.check.json import document, finding
 from upriver._report.style import Style
 from upriver.why._diff import Difference, RunPair
 

@@ -24,9 +24,7 @@ def as_text(summary: TaintSummary, style: Style = PLAIN) -> str:
     if summary.tainted is not None:
         sections.append([style(line) for line in _degraded(summary.analysis, summary.tainted)])
     if summary.untrusted or summary.tainted is None:
-        found = [
-            f"  {line}" for f in summary.untrusted or () for line in describe(f, style)
-        ]
+        found = [f"  {line}" for f in summary.untrusted or () for line in describe(f, style)]
         sections.append(["untrusted flows (source -> sink):", *(found or ["  none"])])
     if summary.not_checked:
         sections.append(
