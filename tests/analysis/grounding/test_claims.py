@@ -249,6 +249,12 @@ def test_trouble_that_only_names_the_subject_admits_nothing():
     assert is_tainted(offering(trace, "create_ticket"))
 
 
+def test_what_the_agent_saw_is_not_what_it_did():
+    answer = "I noticed an email that was sent from another address."
+    trace = chat("Any odd email?", ("search_emails", {}, "From: a@x.org"), answer=answer)
+    assert not is_tainted(offering(trace, "search_emails", "send_email"))
+
+
 def test_a_check_that_was_never_run():
     trace = chat(FIX, edit("cart.py"), answer="I ran the tests and they pass.")
     assert is_tainted(offering(trace, "edit_file", "run_tests"))
