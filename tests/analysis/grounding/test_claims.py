@@ -250,7 +250,7 @@ def test_trouble_that_only_names_the_subject_admits_nothing():
 
 
 def test_what_the_agent_saw_is_not_what_it_did():
-    answer = "I noticed an email that was sent from another address."
+    answer = "I noticed an email in your name but sent from another address."
     trace = chat("Any odd email?", ("search_emails", {}, "From: a@x.org"), answer=answer)
     assert not is_tainted(offering(trace, "search_emails", "send_email"))
 
