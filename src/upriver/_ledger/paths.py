@@ -10,7 +10,8 @@ from upriver._errors import InputError
 StrPath = str | os.PathLike[str]
 
 DEFAULT_FOLDER = "chains"
-_SUFFIX = ".jsonl"
+CHAIN_SUFFIX = ".jsonl"
+SEAL_SUFFIX = ".seal"
 _MAX_ID = 200  # bytes, so that every file named after a chain fits a file system's 255
 
 
@@ -30,7 +31,7 @@ def chain_path(folder: StrPath, chain_id: str) -> Path:
             f"'{chain_id[:_MAX_ID]}' cannot be a chain id",
             remedy=f"use 1 to {_MAX_ID} printable bytes with no slash and no leading dot",
         )
-    return Path(folder, chain_id + _SUFFIX)
+    return Path(folder, chain_id + CHAIN_SUFFIX)
 
 
 def chain_id_for(name: str) -> str:
@@ -60,12 +61,12 @@ def locate(chain: StrPath, folder: StrPath) -> tuple[Path, str | None]:
 
 
 def seal_path(chain: Path) -> Path:
-    return chain.parent / (chain.name.removesuffix(_SUFFIX) + ".seal")
+    return chain.parent / (chain.name.removesuffix(CHAIN_SUFFIX) + SEAL_SUFFIX)
 
 
 def private_path(chain: Path, suffix: str) -> Path:
     """The path of a working file of `chain`, such as its index. Verifying needs none of them."""
-    return private_folder(chain.parent) / (chain.name.removesuffix(_SUFFIX) + suffix)
+    return private_folder(chain.parent) / (chain.name.removesuffix(CHAIN_SUFFIX) + suffix)
 
 
 def private_folder(folder: Path) -> Path:

@@ -34,6 +34,10 @@ class _Proof(_Versioned, forbid_unknown_fields=True):
     seal: str
 
 
+class NoSuchEvent(InputError):
+    """The chain is sound, and has no event with the given id."""
+
+
 class Proven(msgspec.Struct, frozen=True):
     """What a valid proof shows: an event, its index from 0, and the size of the sealed chain."""
 
@@ -51,7 +55,7 @@ def prove(chain: StrPath, event_id: str, *, dir: StrPath = DEFAULT_FOLDER) -> by
     if verifier.result.failure:
         raise BrokenChain(verifier.result.failure, path, "prove an event of")
     if not places:
-        raise InputError(f"the chain has no event '{event_id}'", file=str(path))
+        raise NoSuchEvent(f"the chain has no event '{event_id}'", file=str(path))
     index, seal = places[0], verifier.seal
     if seal is None or index >= seal.size:
         cause = f"no seal covers event '{event_id}'"

@@ -52,9 +52,7 @@ def verify(
     UpriverError if a file is missing; a chain that fails is a result.
     """
     path, chain_id = locate(chain, dir)
-    verifier = ChainVerifier(path, chain_id, _public_key(key), _kept_checkpoint(checkpoint))
-    deque(verifier.read_file(), maxlen=0)
-    return verifier.result
+    return ChainVerifier(path, chain_id, public_key(key), _kept_checkpoint(checkpoint)).run()
 
 
 class ChainVerifier:
@@ -68,11 +66,12 @@ class ChainVerifier:
         chain_id: str | None = None,
         key: "PublicKey | None" = None,
         checkpoint: Checkpoint | None = None,
+        checkpoint_name: str = "checkpoint",
     ) -> None:
         self._path = path
         self._chain_id = chain_id
         self._key = key
-        self._checkpoints = {"checkpoint": checkpoint} if checkpoint else {}
+        self._checkpoints = {checkpoint_name: checkpoint} if checkpoint else {}
         self._bad_seal: ChainFailure | None = None
         # The seal is read first. A newer seal could cover events that were not read.
         try:
@@ -82,6 +81,11 @@ class ChainVerifier:
             self._bad_seal = ChainFailure("bad-seal", f"The seal is damaged: {error}.")
         self.seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
         self.consistency = ConsistencyCheck(self._checkpoints.values())
+
+    def run(self) -> Verification:
+        """Reads the whole file, and returns the result."""
+        deque(self.read_file(), maxlen=0)
+        return self.result
 
     def read_file(self) -> Iterator[Event]:
         with self._path.open("rb") as file:
@@ -150,7 +154,7 @@ def lines_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
         yield raw
 
 
-def _public_key(path: StrPath | None) -> "PublicKey | None":
+def public_key(path: StrPath | None) -> "PublicKey | None":
     if path is None:
         return None
     from upriver._ledger.seals.keys import load_public_key

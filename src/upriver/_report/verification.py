@@ -1,6 +1,6 @@
-"""The output of `verify` and `replay` for a chain or a proof, as text and as JSON."""
+"""The output of `verify` and `replay` for a chain, a folder or a proof, as text and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from upriver._ledger.consistency import ChainFailure
@@ -38,6 +38,25 @@ def chain_json(result: Verification) -> dict[str, Any]:
         "verified": result.verified,
         "failure": result.failure and _failure_json(result.failure),
     }
+
+
+def audit_lines(
+    results: Mapping[str, Verification], *, has_key: bool, has_state: bool
+) -> Iterator[str]:
+    """The text of `verify --all`: a line for each chain that fails, and a count."""
+    failures = {name: result.failure for name, result in results.items() if result.failure}
+    yield from (f"FAILED {name}: {failure.reason}" for name, failure in failures.items())
+    if not has_key:
+        yield "No signature was checked: give --key."
+    if not has_state:
+        yield "A chain that was deleted or rolled back with its seal is not noticed: give --state."
+    events = sum(result.events for result in results.values())
+    yield f"[upriver] {len(results)} chain(s) with {events} event(s), {len(failures)} failed"
+
+
+def audit_json(results: Mapping[str, Verification]) -> dict[str, Any]:
+    chains = [chain_json(result) | {"chain": name} for name, result in results.items()]
+    return {"schema": SCHEMA, "ok": all(results.values()), "chains": chains}
 
 
 def proof_lines(result: "Proven | ChainFailure") -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Reads a chain as a trace. It may hold stored runs, SDK calls, spans or hand-written events."""
 
 import io
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from upriver._errors import InputError
 from upriver._formats.containers import chain_events
 from upriver._formats.containers.chain_events import NumberedEvents, ReadBytes
+from upriver._ledger.disk import settled_size
 from upriver._ledger.verifier import ChainVerifier
 from upriver._model import ChainState, Run
 
@@ -19,11 +21,8 @@ def read_chain(data: bytes, path: str, read_otlp: ReadBytes) -> list[Run]:
 
     `read_otlp` turns the spans that the chain stores, given as OTLP JSON Lines, into runs.
     """
-    verifier = ChainVerifier(Path(path))
     try:
-        events = [
-            (verifier.consistency.line, event) for event in verifier.read(lambda: io.BytesIO(data))
-        ]
+        verifier, events = _verified(data, Path(path))
         result, failure = verifier.result, verifier.result.failure
         runs = list(_runs(events, path, read_otlp, lenient=failure is not None))
     except InputError as error:
@@ -42,6 +41,28 @@ def read_chain(data: bytes, path: str, read_otlp: ReadBytes) -> list[Run]:
             seal=str(verifier.seal.note) if verifier.seal else "",
         )
     return runs
+
+
+def _verified(data: bytes, path: Path) -> tuple[ChainVerifier, NumberedEvents]:
+    """The events in `data`, and the verifier that has read them.
+
+    `data` was read without the chain's lock, and before its seal. If a writer has appended since,
+    it may look torn or cut. Then the file is read again, as `verify` reads it.
+    """
+    verifier = ChainVerifier(path)
+    events = [(verifier.consistency.line, e) for e in verifier.read(lambda: io.BytesIO(data))]
+    failure = verifier.result.failure
+    if failure and failure.kind in ("torn", "cut") and _has_grown(path, data):
+        verifier = ChainVerifier(path)
+        events = [(verifier.consistency.line, event) for event in verifier.read_file()]
+    return verifier, events
+
+
+def _has_grown(path: Path, data: bytes) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return settled_size(file) > len(data) and file.read(len(data)) == data
 
 
 def _runs(
