@@ -4,7 +4,12 @@ import errno
 import gzip
 import json
 import shutil
+import socket
+import zlib
+from contextlib import ExitStack
 
+import h2.connection
+import h2.events
 import httpx
 import pytest
 from google.rpc.status_pb2 import Status
@@ -58,7 +63,7 @@ def verified(tmp_path):
     return count
 
 
-@pytest.mark.parametrize("compression", [Compression.NoCompression, Compression.Gzip])
+@pytest.mark.parametrize("compression", list(Compression))
 def test_the_stock_exporter_gives_a_sealed_chain_with_the_finding(
     signer, leak, errors_in, compression
 ):
@@ -187,6 +192,16 @@ def test_spans_with_invalid_ids_are_a_partial_success(start, verified):
         (400, {"data": b"plain", "headers": {"Content-Encoding": "gzip"}}),
         (400, {"data": gzip.compress(b"{}")[:-4], "headers": {"Content-Encoding": "gzip"}}),
         (400, {"path": "/v1/events", "data": b'[{"event_id":"e","chain_id":"../x","type":"t"}]'}),
+        (400, {"data": zlib.compress(b"{}")[:-4], "headers": {"Content-Encoding": "deflate"}}),
+        (400, {"data": b'{"spans": [{"name": "s"}]}'}),
+        (400, {"data": b'{"resourceSpans": [{"spans": [{"name": "s"}]}]}'}),
+        (400, {"data": b'{"resourceSpans": [{"scopeSpans": [{"Spans": [{"name": "s"}]}]}]}'}),
+        (400, {"data": json.dumps(spans(1)), "path": "/v1/logs"}),
+        (400, {"data": json.dumps(spans(1) | {"resourceLogs": [{}]})}),
+        # Resource spans with the field 1000, where OTLP before 1.0 had the spans.
+        (400, {"data": b"\x0a\x05\xc2\x3e\x02\x12\x00", "content_type": PROTOBUF}),
+        (413, {"data": zlib.compress(b" " * 200_001), "headers": {"Content-Encoding": "deflate"}}),
+        (415, {"content_type": "application/grpc"}),
         (403, {"headers": {"Origin": "https://page.test"}}),
         (404, {"path": "/v1/metrics", "content_type": PROTOBUF}),
         (405, {"method": "GET"}),
@@ -268,3 +283,87 @@ def test_a_sender_cannot_backdate_an_event(start, tmp_path):
     event = {"event_id": "e", "chain_id": "c", "type": "t", "timestamp": "2001-01-01T00:00:00Z"}
     assert start().post("/v1/events", json=[event]).status_code == 200
     assert "2001-01-01" not in (tmp_path / "chains/c.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        {"resourceSpans": "batches"},
+        {"scopeSpans": "instrumentationLibrarySpans"},
+        {"scopeSpans": "scope_spans", "traceId": "trace_id", "spanId": "span_id"},
+        {"resourceSpans": "resource_spans", "scopeSpans": "instrumentation_library_spans"},
+        {"traceId": "trace_id", "spanId": "span_id"},
+        {'"resourceSpans"': '"addedLater": [{"a": 1}], "resourceSpans"'},
+    ],
+)
+def test_each_spelling_that_check_reads_is_stored(start, verified, spelling):
+    body = json.dumps(spans(1, 2))
+    for usual, other in spelling.items():
+        body = body.replace(usual, other)
+    client = start()
+    assert client.post("/v1/traces", data=body, content_type=JSON).json == {}
+    assert verified() == 2
+    client.post("/v1/traces", json=spans(1, 2))
+    assert verified() == 2
+
+
+@pytest.mark.parametrize("step", ["write_all", "sync_path"])
+def test_a_full_disk_leaves_no_empty_chain(start, verified, tmp_path, monkeypatch, step):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    client = start()
+    client.post("/v1/traces", json=spans(1, trace=OTHER))
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, step, full)
+        assert client.post("/v1/traces", json=spans(1)).status_code == 503
+    assert not list(tmp_path.rglob(f"{TRACE}*"))
+    assert client.post("/v1/traces", json=spans(1)).json == {}
+    assert verified() == 1
+
+
+def test_an_append_is_not_lost_in_a_file_that_a_failed_one_removes(tmp_path, monkeypatch):
+    chain, locked, removals = Chain(tmp_path, "c"), disk.locked, [None]
+
+    def after_a_removal(descriptor, **options):
+        if removals:
+            removals.pop()
+            chain.path.unlink()
+        return locked(descriptor, **options)
+
+    monkeypatch.setattr(disk, "locked", after_a_removal)
+    chain.append([Event("e", "c", "note")])
+    assert upriver.verify(chain.path).events == 1
+
+
+def connect(url):
+    address = httpx.URL(url)
+    return socket.create_connection((address.host, address.port), timeout=30)
+
+
+def test_idle_connections_do_not_keep_a_sender_out(signer):
+    (url, token), _ = signer
+    with ExitStack() as stack:
+        for number in range(600):
+            idle = stack.enter_context(connect(url))
+            idle.sendall(b"POST /v1/traces HT" * (number % 2))
+        headers = {"Authorization": f"Bearer {token}"}
+        with httpx.Client(headers=headers, trust_env=False, timeout=30) as http:
+            assert http.post(f"{url}/v1/traces", json={}).status_code == 200
+
+
+@pytest.mark.parametrize(("kind", "status"), [("application/grpc", b"200"), (PROTOBUF, b"505")])
+def test_a_grpc_client_is_told_what_to_set(signer, kind, status):
+    (url, _), _ = signer
+    client, answers = h2.connection.H2Connection(), []
+    client.initiate_connection()
+    target = {":method": "POST", ":scheme": "http", ":authority": "localhost", ":path": "/Export"}
+    client.send_headers(1, [*target.items(), ("content-type", kind)])
+    client.send_data(1, b"\0" * 5, end_stream=True)
+    with connect(url) as connection:
+        connection.sendall(client.data_to_send())
+        while not answers and (data := connection.recv(4096)):
+            events = client.receive_data(data)
+            answers = [dict(e.headers) for e in events if type(e) is h2.events.ResponseReceived]
+    assert (answers[0][b":status"], answers[0][b"grpc-status"]) == (status, b"12")
+    assert b"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf" in answers[0][b"grpc-message"]

@@ -42,6 +42,14 @@ def locked(descriptor: int, *, shared: bool = False) -> Iterator[None]:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
+def is_at(file: BinaryIO, path: Path) -> bool:
+    """Whether `path` still names the open file."""
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
 def settled_size(file: BinaryIO) -> int:
     """The file's size, taken while no append is under way, so that no line looks torn."""
     with locked(file.fileno(), shared=True):

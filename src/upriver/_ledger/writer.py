@@ -78,18 +78,32 @@ class Chain:
         if not drafts:
             return []
         with disk.writing(self.path):
-            if not self.path.exists():
+            if is_new := not self.path.exists():
                 # A refusal must not leave an empty file behind.
                 self._link(
                     [msgspec.structs.replace(e) for e in self._new(drafts, set(), resend)], b""
                 )
                 disk.make_folder(self.path.parent)
-            with self.path.open("a+b") as file:
-                with self._lock, disk.locked(file.fileno()):
+            while (stored := self._append_once(drafts, resend, is_new)) is None:
+                is_new = True
+        return stored
+
+    def _append_once(self, drafts: list[Event], resend: bool, is_new: bool) -> list[Event] | None:
+        """The stored events, or None if another writer removed the file after it was opened."""
+        with self.path.open("a+b") as file:
+            with self._lock, disk.locked(file.fileno()):
+                if not disk.is_at(file, self.path):
+                    return None
+                try:
                     stored = self._write(file, drafts, resend)
-                # Outside the lock, so that writers share it. Also when all was skipped: whoever
-                # wrote those events may have died before syncing them.
-                self._sync(file.fileno())
+                except BaseException:
+                    # An empty file would be taken for a chain that someone has emptied.
+                    if is_new and not os.fstat(file.fileno()).st_size:
+                        self.path.unlink()
+                    raise
+            # Outside the lock, so that writers share it. Also when all was skipped: whoever
+            # wrote those events may have died before syncing them.
+            self._sync(file.fileno())
         return stored
 
     def _drafts(

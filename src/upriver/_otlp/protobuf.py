@@ -25,6 +25,12 @@ def to_json(data: bytes, signal: SignalName) -> Json:
         request = MessageToDict(message, use_integers_for_enums=True)
     except (DecodeError, Error, ValueError):
         raise InputError(f"not valid OTLP protobuf for {signal}: damaged, or cut off") from None
+    if not any(_records(request, signal)):
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        if message.ByteSize() < size:
+            cause = f"the protobuf has no {signal}, only fields that OTLP 1 does not know"
+            raise InputError(cause, remedy="upgrade the exporter")
     for record in _records(request, signal):
         for holder in (record, *record.get("links", ())):
             for key in _IDS:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from upriver._errors import InputError
+from upriver._otlp.signals import camel_case
 from upriver._otlp.values import array_values, key_values
 from upriver._text.json_values import Json, as_dict
 
@@ -107,25 +108,11 @@ def decode_request(data: bytes) -> ExportRequest | None:
 def convert_request(value: dict[str, Any]) -> ExportRequest:
     """Parsed JSON as a request, with keys in camelCase or snake_case. Raises InputError."""
     if any("_" in key for key in value):
-        value = _camel_case(value)
+        value = camel_case(value)
     try:
         return _decode(msgspec.json.encode(value))
     except msgspec.ValidationError as error:
         raise InputError(f"not valid OTLP: {error}") from None
-
-
-def _camel_case(value: Any) -> Any:
-    """`value` with camelCase keys. Protobuf's JSON printer can be set to write snake_case."""
-    if type(value) is list:
-        return [_camel_case(item) for item in value]
-    if type(value) is not dict:
-        return value
-    renamed = {}
-    for key, item in value.items():
-        head, *rest = key.split("_")
-        plain_map = key == "attributes" and type(item) is dict
-        renamed[head + "".join(map(str.title, rest))] = item if plain_map else _camel_case(item)
-    return renamed
 
 
 def lazy_attributes(pairs: list[_KeyValue] | Json | None) -> Json:

@@ -22,6 +22,8 @@ from upriver._secrets.masker import mask
 with needs_extra("serve", "the receiver"):
     from werkzeug import Request, Response, exceptions
 
+    from upriver._recorder.connections import GRPC_REMEDY
+
 MAX_BODY = 64 << 20  # bytes, unpacked
 EVENTS_PATH = "/v1/events"  # for the SDK
 
@@ -52,6 +54,8 @@ class Receiver:
 
     def _handle(self, request: Request) -> Response:
         self._authorize(request)
+        if request.mimetype.startswith("application/grpc"):  # through a proxy
+            raise exceptions.UnsupportedMediaType(GRPC_REMEDY)
         if request.path not in (*_SIGNALS, EVENTS_PATH):
             raise exceptions.NotFound(f"send to {' or '.join(_SIGNALS)}")
         if request.method != "POST":
@@ -100,12 +104,22 @@ def _body(request: Request) -> bytes:
             body = request.stream.read(MAX_BODY + 1)
         elif encoding == "gzip":
             body = gzip.GzipFile(fileobj=request.stream).read(MAX_BODY + 1)
+        elif encoding in ("deflate", "zlib"):  # HTTP's name for the format, and the Collector's
+            body = _inflated(request.stream.read())
         else:
-            raise exceptions.UnsupportedMediaType("compress with gzip, or not at all")
+            raise exceptions.UnsupportedMediaType("compress with gzip or deflate, or not at all")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the body is not gzip: {error}") from None
+        raise InputError(f"the body is not {encoding}: {error}") from None
     if len(body) > MAX_BODY:
         raise exceptions.RequestEntityTooLarge(f"the body is over {MAX_BODY >> 20} MiB, unpacked")
+    return body
+
+
+def _inflated(data: bytes) -> bytes:
+    inflater = zlib.decompressobj()
+    body = inflater.decompress(data, MAX_BODY + 1)
+    if len(body) <= MAX_BODY and (inflater.unused_data or not inflater.eof):
+        raise EOFError("it is cut off, or has data after its end")
     return body
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import sys
@@ -26,7 +27,9 @@ class Server:
 
     def __init__(self, app: WSGIApplication, listener: socket.socket, max_body: int) -> None:
         with needs_extra("serve", "serving HTTP"):
-            from waitress.server import create_server
+            from waitress.server import BaseWSGIServer, create_server
+
+            from upriver._recorder.connections import Connection
         # Waitress warns whenever a request waits for a thread, which is normal under load.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         host, self.port = listener.getsockname()[:2]
@@ -35,17 +38,24 @@ class Server:
             app,
             sockets=[listener],
             threads=16,  # they mostly wait for the disk, and those that wait share one sync
-            connection_limit=500,
+            connection_limit=_most_connections(),
             asyncore_use_poll=True,
             max_request_body_size=max_body,
             ident="upriver",
         )
+        assert isinstance(self._server, BaseWSGIServer)  # as there is one socket
+        self._server.channel_class = Connection
 
     def run(self) -> None:
         """Serves until Ctrl-C or SIGTERM."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         self._server.run()
+
+
+def _most_connections() -> int:
+    """Half of the files that a process may open are left for the chains."""
+    return 500 if sys.platform == "win32" else min(500, os.sysconf("SC_OPEN_MAX") // 2)
 
 
 def listen(app: WSGIApplication, host: str, port: int, *, max_body: int = 1 << 20) -> Server:

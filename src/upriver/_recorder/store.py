@@ -33,8 +33,15 @@ class Store:
     """Appends to the chains in `folder`. Threads may share a store, and then share disk syncs."""
 
     def __init__(
-        self, folder: StrPath = DEFAULT_FOLDER, *, mask: bool = True, signing: Signing | None = None
+        self,
+        folder: StrPath = DEFAULT_FOLDER,
+        *,
+        mask: bool = True,
+        signing: Signing | None = None,
+        on_append: Callable[[str, Sequence[Event]], None] | None = None,
     ) -> None:
+        """`on_append` gets a chain's id and its events, resent ones too, once they are durable."""
+        self._on_append = on_append
         self.folder = Path(folder)
         self._mask = mask
         self._signing = signing
@@ -59,6 +66,8 @@ class Store:
         stored = []
         for writer, batch in work:
             stored += writer.chain.append(batch, resend=resend, redact=writer.redact)
+            if self._on_append:
+                self._on_append(writer.chain.id, batch)
             if writer.sealer:
                 writer.sealer.seal()
         return stored

@@ -34,6 +34,12 @@ def render(report: Report, groups: list[Group] | None = None) -> str:
     return "{" + ",\n ".join(f'"{key}": {text}' for key, text in fields.items()) + "}\n"
 
 
+def alert(run: RunResult, found: Finding) -> str:
+    """The line that `serve --check` prints for a gating finding."""
+    where = {"file": run.file, "run": run.run, "started": run.started, "attributes": run.attributes}
+    return _ascii({"schema": SCHEMA, **where, **finding(found)}, indent=0)
+
+
 def document(fields: dict[str, Any]) -> str:
     """The JSON output of a command other than `check`: `fields`, and the schema's version."""
     return _ascii({"schema": SCHEMA, **fields}, indent=1) + "\n"

@@ -1,0 +1,109 @@
+"""`serve --check`: checks each chain as it is recorded, and reports each gating finding once.
+
+An append only notes its chain in the `Schedule`. One thread takes the chains that are due, has a
+`Worker` process check them, and passes on what `ReportedFindings` does not know. So a slow check,
+a crash in one and a reader that is stuck all leave the appends alone.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import TracebackType
+
+from upriver._errors import UpriverError
+from upriver._gate.gate import Gate
+from upriver._ledger.event import Event
+from upriver._ledger.paths import chain_path
+from upriver._model import Finding, RunResult, Severity
+from upriver._policy import Policy
+from upriver._recorder.live.reported import ReportedFindings
+from upriver._recorder.live.schedule import Schedule
+from upriver._recorder.live.worker import Worker
+from upriver._recorder.telemetry import UNTRACED
+
+_LAST_CHECKS_SECONDS = 20  # on stopping; Kubernetes kills a process after 30
+_KNOWN_REASONS = 1000
+
+
+class LiveCheck:
+    """A context manager. On leaving it, the chains that still wait are checked at once."""
+
+    def __init__(
+        self,
+        folder: Path,
+        policy: Policy,
+        gate: Gate,
+        alert: Callable[[RunResult, Finding], None],
+        log: Callable[[str], None],
+    ) -> None:
+        self._folder = folder
+        self._gate = gate
+        self._alert = alert
+        self._log = log
+        self._schedule = Schedule()
+        self._worker = Worker(policy)
+        self._reported = ReportedFindings()
+        self._reasons: set[str] = set()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def note(self, chain_id: str, events: Sequence[Event]) -> None:
+        """Call it after each append. It does not wait."""
+        if chain_id != UNTRACED:
+            self._schedule.note(chain_id, has_ended=any(map(_ends_run, events)))
+
+    def __enter__(self) -> "LiveCheck":
+        self._worker.start()
+        self._thread.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._schedule.close()
+        self._thread.join(_LAST_CHECKS_SECONDS)
+        if self._thread.is_alive():
+            left = self._schedule.clear() + 1
+            self._log(f"upriver: stopped before {left} chain(s) were checked; run `upriver check`")
+        self._worker.stop()
+
+    def _run(self) -> None:
+        while (chain_id := self._schedule.take()) is not None:
+            path = chain_path(self._folder, chain_id)
+            try:
+                self._report(path, self._worker.check(path))
+            except UpriverError as error:
+                self._log(f"upriver: could not check {path}: {error.detail}")
+            except Exception as error:  # as from a closed pipe; later chains may fare better
+                self._log(f"upriver: could not report on {path}: {error!r}")
+
+    def _report(self, path: Path, results: list[RunResult]) -> None:
+        failures = [(run, found) for run in results for found in self._failures(run)]
+        with self._reported.new_among(path, failures) as new:
+            for run, finding in new:
+                self._alert(run, finding)
+        for run in results:
+            for entry in self._gate.not_checked(run):
+                # A producer with its content switched off would give this for every run.
+                reason = f"{entry.detector}: {entry.reason}"
+                if reason not in self._reasons:
+                    if len(self._reasons) == _KNOWN_REASONS:
+                        self._reasons.clear()
+                    self._reasons.add(reason)
+                    self._log(f"upriver: run {run.run}: could not check {reason}")
+
+    def _failures(self, run: RunResult) -> list[Finding]:
+        failures = list(filter(self._gate.fails_on, run.findings))
+        if run.chain and run.chain.cause:
+            failures.append(Finding(Severity.ERROR, run.chain.cause, (), detector="chain"))
+        return failures
+
+
+def _ends_run(event: Event) -> bool:
+    """Whether `event` is a trace's root span, or the answer of a run that the SDK records."""
+    span = (event.input or {}).get("span")
+    if event.type == "span" and isinstance(span, dict):
+        return not str(span.get("parentSpanId") or "").strip("0")
+    return event.type == "decision"
