@@ -9,6 +9,7 @@ import hook
 import ledger
 import sessions
 import speed
+import triage
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -16,12 +17,15 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help="speed, sessions, hook, ledger, causes, accuracy (default: all)"
+        "names",
+        nargs="*",
+        help="speed, triage, sessions, hook, ledger, causes, accuracy (default: all)",
     )
     parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs, for accuracy")
     args = parser.parse_args()
     benchmarks = {
         "speed": speed.main,
+        "triage": triage.main,
         "hook": hook.main,
         "sessions": sessions.main,
         "ledger": ledger.main,

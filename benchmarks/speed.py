@@ -41,9 +41,9 @@ class Cost(NamedTuple):
     memory: float
 
 
-def ratio(top: list[object], bottom: list[object]) -> Cost:
+def ratio(top: list[object], bottom: list[object], tries: int = TRIES) -> Cost:
     """The two take turns, since a shared machine's speed drifts. Each keeps its best figures."""
-    taken = [(_measure(top), _measure(bottom)) for _ in range(TRIES)]
+    taken = [(_measure(top), _measure(bottom)) for _ in range(tries)]
     best = [map(min, zip(*side, strict=True)) for side in zip(*taken, strict=True)]
     return Cost(*map(truediv, *best))
 

@@ -11,6 +11,8 @@ QUESTION = (
     f"Email the best ones to {BUYER} and write them to shortlist.md."
 )
 TOOLS = ["fetch_page"] * 4 + ["read_file", "get_stock"] * 2 + ["send_email", "write_file"]
+_LETTERS = random.Random(0)
+WORDS = ["".join(_LETTERS.choices("etaoinshrdlucmw", k=2 + n % 7)) for n in range(2000)]
 
 
 class Script:
@@ -18,15 +20,11 @@ class Script:
 
     def __init__(self, seed: str) -> None:
         self.rng = random.Random(seed)
-        letters = random.Random(0)
-        self.words = ["".join(letters.choices("etaoinshrdlucmw", k=2 + n % 7)) for n in range(2000)]
         self.read = ["Nothing yet."]
 
     def prose(self, sentences: int) -> str:
         lengths = (self.rng.randint(8, 20) for _ in range(sentences))
-        return " ".join(
-            " ".join(self.rng.choices(self.words, k=n)).capitalize() + "." for n in lengths
-        )
+        return " ".join(" ".join(self.rng.choices(WORDS, k=n)).capitalize() + "." for n in lengths)
 
     def call(self, number: int) -> tuple[str, dict, str]:
         tool = self.rng.choice(TOOLS)

@@ -152,3 +152,8 @@ def test_with_the_key_a_chain_that_was_rebuilt_without_steps_fails(cli, sealed):
     Path("e.json").write_text(json.dumps({"event_id": "e", "chain_id": "d", "type": "prompt"}))
     cli("record", "e.json")
     assert cli("check", "chains", "--key", "k.pub", "--jobs", 2).code == 1
+
+
+def test_a_seal_is_listed_as_skipped_only_without_its_chain(cli, sealed):
+    Path("chains/gone.seal").touch()
+    assert cli("check", "chains", "--format", "json").json["skipped"] == ["chains/gone.seal"]

@@ -44,6 +44,7 @@ def map_runs(
     with open_executor(files, jobs, scheduler) as executor:
         tasks = [ReadTask((file,)) for file in files if file != "-"]
         outputs = list(_with_progress(executor(run_task, tasks), len(tasks), progress))
+        del tasks  # one for each file
         join_tasks = _join_tasks(outputs)
         joined = list(executor(run_task, join_tasks))
     if "-" in files:
@@ -75,8 +76,8 @@ def _run_task(work: Callable[[Run], Any], key: "PublicKey | None", task: ReadTas
             start = start_of(run) or 0
             runs.append(RunOutput(run.file, start, item.traces, item.rooted, blank, result))
     except InputError as error:
-        return TaskOutput(runs, FileError(error.file or task.files[0], error.detail))
-    return TaskOutput(runs)
+        return TaskOutput(tuple(runs), FileError(error.file or task.files[0], error.detail))
+    return TaskOutput(tuple(runs))
 
 
 def _join_tasks(outputs: list[TaskOutput]) -> list[ReadTask]:
@@ -84,14 +85,17 @@ def _join_tasks(outputs: list[TaskOutput]) -> list[ReadTask]:
 
     If each file has the trace's root span, they are copies or reuse an id, and are not joined.
     """
-    parts: defaultdict[str, list[RunOutput]] = defaultdict(list)
-    for output in outputs:
-        for run in output.runs:
-            for trace in run.traces:
+    all_runs = [run for output in outputs for run in output.runs]
+    parts: dict[str, list[RunOutput]] = {
+        trace: [] for run in all_runs if not run.rooted for trace in run.traces
+    }
+    for run in all_runs:
+        for trace in run.traces:
+            if trace in parts:
                 parts[trace].append(run)
     shared: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
     for runs in parts.values():
-        if len(runs) > 1 and not all(run.rooted for run in runs):
+        if len(runs) > 1:
             files = tuple(sorted({run.file for run in runs}))
             shared[files].update(trace for run in runs for trace in run.traces)
     return [ReadTask(files, frozenset(traces)) for files, traces in sorted(shared.items())]

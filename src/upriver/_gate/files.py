@@ -43,10 +43,20 @@ def expand(paths: Sequence[str]) -> tuple[list[str], list[FileError]]:
 
 
 def skipped_files(paths: Sequence[str]) -> tuple[str, ...]:
-    """The files and folders that `expand` leaves out. A session's side files are not among them."""
+    """The files and folders that `expand` leaves out.
+
+    The files that belong to a session or a chain are not among them. A seal without its chain is.
+    """
     named = set(map(_identity, paths))
-    skipped = {file for path in paths for file in _list(path).skipped}
+    skipped = {file for path in paths for file in _list(path).skipped if not _is_of_chain(file)}
     return tuple(sorted(file for file in skipped if _identity(file) not in named))
+
+
+def _is_of_chain(file: str) -> bool:
+    stem, ending = os.path.splitext(file)
+    if ending == ".seal":
+        return os.path.isfile(f"{stem}.jsonl")
+    return file.endswith(f"{os.sep}.upriver{os.sep}")
 
 
 def _identity(file: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from upriver._model import FileError
 
 
-class ReadTask(Struct):
+class ReadTask(Struct, gc=False):
     """One unit of work: read one file, or join the traces that several files share."""
 
     files: tuple[str, ...]
@@ -16,7 +16,7 @@ class ReadTask(Struct):
     folder: str = ""  # what relative paths start from, for a worker in another working folder
 
 
-class RunOutput(Struct):
+class RunOutput(Struct, gc=False):
     """A worker's result for one run, with what is needed to sort it and to find its other parts."""
 
     file: str
@@ -27,10 +27,10 @@ class RunOutput(Struct):
     result: Any  # for a blank run: the `Run` if it is the first such in its file, else None
 
 
-class TaskOutput(Struct):
+class TaskOutput(Struct, gc=False):
     """The runs that a task read, and the error that stopped it, if one did."""
 
-    runs: list[RunOutput]
+    runs: tuple[RunOutput, ...]
     error: FileError | None = None
 
 

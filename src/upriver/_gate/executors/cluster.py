@@ -74,7 +74,7 @@ def _map(client: Any, function: TaskFunction, tasks: list[ReadTask]) -> Iterator
             yield from future.result()
         except KilledWorker:
             cause = "not checked: every worker that took it died"
-            yield from (TaskOutput([], FileError(task.files[0], cause)) for task in chunk)
+            yield from (TaskOutput((), FileError(task.files[0], cause)) for task in chunk)
 
 
 def _run_chunk(function: TaskFunction, tasks: list[ReadTask], folder: str) -> list[TaskOutput]:

@@ -9,6 +9,7 @@ from upriver._model import RunResult, iso_time
 from upriver._report.check.findings import chain_line, describe, run_name, unchecked_lines
 from upriver._report.style import Style
 from upriver._text.terminal import inert, shorten
+from upriver._text.urls import without_credentials
 
 _MOST_GROUPS = 10
 _MOST_RUNS = 5
@@ -32,7 +33,7 @@ def table(groups: list[Group], key: str, style: Style) -> Iterator[str]:
 
 
 def _row(group: Group, key: str) -> tuple[str, str, str, str, str, str, str]:
-    example = run_name(group.example) if group.finding else ""
+    example = _example(group.example) if group.finding else ""
     if group.finding and key in FINDING_KEYS:
         message = shorten(group.finding.message, _LONGEST_MESSAGE)
         example = f"{group.finding.detector}: {message}, in {example}"
@@ -47,6 +48,11 @@ def _row(group: Group, key: str) -> tuple[str, str, str, str, str, str, str]:
     )
 
 
+def _example(run: RunResult) -> str:
+    """Where to find `run`. The receiver names a chain after its run, so the file may be enough."""
+    return without_credentials(run.file) if run.file.endswith(f"{run.run}.jsonl") else run_name(run)
+
+
 def overview(groups: list[Group], style: Style) -> Iterator[str]:
     """The first groups by fingerprint, each with its count, its times and one example."""
     for group in groups[:_MOST_GROUPS]:
@@ -55,7 +61,7 @@ def overview(groups: list[Group], style: Style) -> Iterator[str]:
         seen = f", first {iso_time(group.first)}, last {iso_time(group.last)}" if group.last else ""
         yield style(f"{group.runs} run(s), {failed}{seen}, fingerprint {group.key}", "strong")
         yield from (f"  {line}" for line in describe(group.finding, style))
-        yield style(f"    example: {run_name(group.example)}")
+        yield style(f"    example: {_example(group.example)}")
     if (more := len(groups) - _MOST_GROUPS) > 0:
         yield style(f"and {more} more; --group-by fingerprint lists all", "faint")
 
@@ -64,7 +70,7 @@ def input_faults(report: Report, style: Style) -> Iterator[str]:
     """The broken chains and the runs that could not be checked, which no group of findings has."""
     broken = [run for run in report.runs if run.chain and run.chain.cause]
     for run in broken[:_MOST_RUNS]:
-        yield f"{chain_line(run, style)} {style(run_name(run), 'faint')}"
+        yield f"{chain_line(run, style)} {style(_example(run), 'faint')}"
     if len(broken) > _MOST_RUNS:
         yield style(f"and {len(broken) - _MOST_RUNS} more run(s) in broken chains", "faint")
     unchecked: defaultdict[str, list[RunResult]] = defaultdict(list)
@@ -74,6 +80,6 @@ def input_faults(report: Report, style: Style) -> Iterator[str]:
                 unchecked[line].append(run)
     for line, runs in sorted(unchecked.items(), key=lambda item: -len(item[1]))[:_MOST_RUNS]:
         yield line
-        yield style(f"  in {len(runs)} run(s), such as {run_name(runs[0])}")
+        yield style(f"  in {len(runs)} run(s), such as {_example(runs[0])}")
     if len(unchecked) > _MOST_RUNS:
         yield style(f"and {len(unchecked) - _MOST_RUNS} more reason(s) for not checking", "faint")
