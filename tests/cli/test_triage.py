@@ -48,7 +48,9 @@ def test_a_trace_in_two_files_is_filtered_as_a_whole(cli):
         scope = trace["resourceSpans"][0]["scopeSpans"][0]
         scope["spans"] = scope["spans"][part]
         write_json(f"t/{name}.json", trace)
-    assert cli("check", "t", "--where", "user=bo").code == 3
+    (run,) = cli("check", "t", "--where", "user=al", "--format", "json").json["runs"]
+    assert len(run["tool_calls"]) == 3
+    assert cli("check", "t", "--where", "user=").code == 3
 
 
 @pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "html"])

@@ -58,7 +58,8 @@ def overview(groups: list[Group], style: Style) -> Iterator[str]:
     for group in groups[:_MOST_GROUPS]:
         assert group.finding
         failed = f"{group.failed} failed" if group.failed else "does not fail the check"
-        seen = f", first {iso_time(group.first)}, last {iso_time(group.last)}" if group.last else ""
+        first, last = iso_time(group.first), iso_time(group.last)
+        seen = f", first {first}, last {last}" if first and last else ""
         yield style(f"{group.runs} run(s), {failed}{seen}, fingerprint {group.key}", "strong")
         yield from (f"  {line}" for line in describe(group.finding, style))
         yield style(f"    example: {_example(group.example)}")
