@@ -74,7 +74,9 @@ class InputReader:
             return
         for binary in BINARY_CONTAINERS:
             if head.startswith(binary.magic):
-                yield from (self._labelled(run, binary.name) for run in binary.read(stream))
+                path = self._files.own_path(binary.magic)
+                found = binary.read_file(path) if path and binary.read_file else binary.read(stream)
+                yield from (self._labelled(run, binary.name) for run in found)
                 if self._yielded:
                     return
                 stream.seek(start)

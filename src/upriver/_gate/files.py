@@ -128,6 +128,8 @@ def _may_be_trace(name: str) -> bool:
     stem, ending = os.path.splitext(lowered)
     if _is_hidden(name) or lowered == "report.json":
         return False
+    if ending == ".db":
+        return stem.startswith("opencode")
     if ending in ("", ".txt") and stem.startswith(_OTHER_NAMES):
         return False
     # A rotated file ends in a number or a date, and the Collector's may have no ending at all.

@@ -113,3 +113,12 @@ def test_a_database_with_a_write_ahead_log_may_lack_messages(tmp_path):
         database.execute("VACUUM INTO ?", (str(tmp_path / "copy.db"),))
     assert "write-ahead log" in one((tmp_path / "opencode.db").read_bytes()).gaps[0]
     assert_whole(*upriver.load(tmp_path / "copy.db"))
+
+
+def test_the_folder_of_a_database_that_is_in_use(tmp_path):
+    write(tmp_path / "auth.json", [{"note": "no trace"}])
+    with closing(sqlite3.connect(tmp_path / "opencode.db")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        fill(database)
+        assert_whole(*upriver.load(tmp_path))
+    assert_whole(*upriver.load(tmp_path))

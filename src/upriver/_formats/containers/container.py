@@ -49,6 +49,7 @@ class BinaryContainer(NamedTuple):
     name: str
     magic: bytes
     read: Callable[[IO[bytes]], Iterable[Run]]
+    read_file: Callable[[Path], Iterable[Run]] | None = None  # used instead, for a local file
 
 
 Container = RecordContainer | FileContainer

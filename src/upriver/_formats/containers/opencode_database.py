@@ -5,7 +5,8 @@ Version 1 has the tables `session`, `message` and `part`, and version 2 `session
 """
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from upriver._errors import InputError
@@ -24,18 +25,31 @@ _JOURNAL_MODE = slice(18, 20)  # in the file's header; 1 stands for no write-ahe
 _LOG_UNREAD = "the latest messages may be in the write-ahead log; check a copy made by VACUUM INTO"
 
 
-def read(stream: IO[bytes]) -> Iterator[Run]:
-    import sqlite3
+def read_file(path: Path) -> Iterator[Run]:
+    """The runs in the database at `path`, with those that are still in its write-ahead log."""
+    has_log = Path(f"{path}-wal").exists()
+    with _connected(f"{path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}") as connection:
+        yield from _Database(connection).runs()
 
+
+def read(stream: IO[bytes]) -> Iterator[Run]:
     data = bytearray(streams.read_rest(stream))
     has_log = data[_JOURNAL_MODE] != b"\1\1"
     data[_JOURNAL_MODE] = b"\1\1"
+    with _connected("file::memory:") as connection:
+        connection.deserialize(data)
+        for run in _Database(connection).runs():
+            run.gaps += [_LOG_UNREAD] if has_log else []
+            yield run
+
+
+@contextmanager
+def _connected(uri: str) -> Iterator["Connection"]:
+    import sqlite3
+
     try:
-        with closing(sqlite3.connect(":memory:")) as connection:
-            connection.deserialize(data)
-            for run in _Database(connection).runs():
-                run.gaps += [_LOG_UNREAD] if has_log else []
-                yield run
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            yield connection
     except sqlite3.Error as error:
         raise InputError(f"the database cannot be read: {error}") from None
 
@@ -43,6 +57,7 @@ def read(stream: IO[bytes]) -> Iterator[Run]:
 class _Database:
     def __init__(self, connection: "Connection") -> None:
         self._connection = connection
+        connection.execute("BEGIN")  # one snapshot, even if OpenCode is running
         # Only tables: a view of the same name could run any query.
         listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         self._tables = {name for (name,) in listed}
@@ -98,4 +113,4 @@ class _Database:
         return self._connection.execute(query, values).fetchall()
 
 
-CONTAINER = BinaryContainer("OpenCode database", b"SQLite format 3\0", read)
+CONTAINER = BinaryContainer("OpenCode database", b"SQLite format 3\0", read, read_file)

@@ -39,6 +39,13 @@ class SideFiles:
         """The names of the folder and of those above it, outermost first."""
         return self._folder.parts if self._folder else ()
 
+    def own_path(self, magic: bytes) -> Path | None:
+        """The file that is being read, if it is a local one that starts with `magic` as it is."""
+        if (path := self._file(self.own_name)) is None:
+            return None
+        with path.open("rb") as stream:
+            return path if stream.read(len(magic)) == magic else None
+
     def above(self, levels: int) -> "SideFiles":
         """The files of an outer folder, for a layout that `folders` shows to start there."""
         return SideFiles(self._folder.parents[levels - 1] if self._folder else None)
