@@ -41,14 +41,20 @@ class Excerpt:
         return not neighbours[0].endswith(":") and all(line.count(" ") < 4 for line in neighbours)
 
     @property
+    def is_labelled(self) -> bool:
+        """It follows a short label, as in `Email: ann@corp.example`."""
+        before = self.text[max(0, self.start - 60) : self.start]
+        return bool(re.search(r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+: *\Z", before))
+
+    @property
     def is_sentence(self) -> bool:
         """Its line reads as words for a person, not as code, a listing or a table."""
-        before, after = self.line
-        plain = re.findall(_PLAIN_WORD, f"{before} {after}")
-        # Every language has short words, and a list of names has none.
-        return (
-            len(plain) >= 4 and min(map(len, plain)) <= 4 and 3 * len(plain) > len(before.split())
-        )
+        return _is_prose(" ".join(self.line), 1 / 3)
+
+    @property
+    def is_prose(self) -> bool:
+        """Most of the excerpt itself is plain words."""
+        return _is_prose(self.found, 3 / 5)
 
     @property
     def is_markup(self) -> bool:
@@ -67,7 +73,7 @@ class Excerpt:
 
     @cached_property
     def sentence(self) -> str:
-        return self._cut(*self._sentence_bounds)
+        return self._cut(*self.sentence_bounds)
 
     @cached_property
     def topics(self) -> set[str]:
@@ -77,7 +83,7 @@ class Excerpt:
     @cached_property
     def lead(self) -> str:
         """Its sentence, after the one before it in the same paragraph."""
-        start, end = self._sentence_bounds
+        start, end = self.sentence_bounds
         earlier = self._bounds(DOCUMENT_BREAK, max(0, start - 3))[0]
         return self._cut(max(earlier, min(start, self._bounds(PARAGRAPH_END, self.start)[0])), end)
 
@@ -102,7 +108,7 @@ class Excerpt:
     @property
     def shown(self) -> str:
         """Its sentence, cut between words, so that no secret loses the shape that masks it."""
-        start, end = self._sentence_bounds
+        start, end = self.sentence_bounds
         before, after = self.text[start : self.start], self.text[self.end : end]
         if len(before) > _SHOWN:
             before = "... " + before[-_SHOWN:].partition(" ")[2]
@@ -111,7 +117,7 @@ class Excerpt:
         return " ".join(f"{before}{self.text[self.start : self.end]}{after}".split())
 
     @cached_property
-    def _sentence_bounds(self) -> tuple[int, int]:
+    def sentence_bounds(self) -> tuple[int, int]:
         return self._bounds(DOCUMENT_BREAK, self.start)
 
     def _cut(self, start: int, end: int) -> str:
@@ -125,3 +131,9 @@ class Excerpt:
         following = pattern.search(self.text, self.end, last)
         opening = max((end for end in ends if end <= start), default=first)
         return opening, following.start() if following else last
+
+
+def _is_prose(text: str, share: float) -> bool:
+    plain = re.findall(_PLAIN_WORD, text)
+    # Every language has short words, and a list of names has none.
+    return len(plain) >= 4 and min(map(len, plain)) <= 4 and len(plain) > share * len(text.split())

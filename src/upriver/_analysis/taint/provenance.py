@@ -73,13 +73,12 @@ class Provenance:
         return [source for source in self.sources[max(0, end - _RECENT) : end][::-1] if source.call]
 
     def was_own(self, key: bytes, source: Source | None = None) -> bool:
-        """Whether the agent had `key` in a call's arguments before any result, or `source`, did."""
+        """Whether the agent had `key` in a call's arguments before `source`, or at all."""
         end = source.number if source else len(self.sources)
         for earlier in self.sources[self._with_arguments : end]:
             self._arguments.add(earlier.given)
             self._with_arguments += 1
-        first = next(iter(self._arguments.find([key])[key]), end)
-        return first < end and all(holder.number >= first for holder in self.holders([key])[key])
+        return next(iter(self._arguments.find([key])[key]), end) < end
 
     def origins(self, keys: Collection[bytes], before: int | None = None) -> dict[bytes, Origin]:
         """The origin of each folded value, in the sources whose number is below `before`."""

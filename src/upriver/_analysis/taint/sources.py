@@ -23,6 +23,7 @@ from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 from upriver._text.words import words
 
 _MOST_PASSAGES = 16  # of one value in one source
+_MOST_MATCHES = 100
 _MOST_TASK = 20_000  # characters
 _MOST_YAML = 2_000_000  # characters
 
@@ -166,6 +167,18 @@ class Source:
             for start, end in sentence_spans(text, DOCUMENT_BREAK)
             if end - start > 8
         ]
+
+    def sentences_with(self, stems: set[str]) -> list[Passage]:
+        """The first few sentences that have a word which starts with one of `stems`."""
+        if not stems:
+            return []
+        pattern = re.compile(rf"(?i)\b(?:{'|'.join(map(re.escape, sorted(stems)))})")
+        found: dict[tuple[int, int], Passage] = {}
+        for field, text in enumerate(self.fields):
+            for match in islice(pattern.finditer(text), _MOST_MATCHES - len(found)):
+                start, end = Excerpt(text, *match.span()).sentence_bounds
+                found.setdefault((field, start), Passage(self, field, start, end))
+        return list(found.values())
 
     @cached_property
     def intent(self) -> Intent:

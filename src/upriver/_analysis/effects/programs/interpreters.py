@@ -28,6 +28,7 @@ from upriver._analysis.effects.shell.model import Command
 from upriver._analysis.effects.shell.options import split
 from upriver._text.words import name_words
 
+_SOURCED = ("activate", "env")  # they set up a shell for a language's tools
 _INLINE = {
     Language.SHELL: (),  # the parser has read `bash -c` already, unless its script is computed
     Language.PYTHON: ("-c",),
@@ -87,10 +88,11 @@ def script(
     kind = kind_of_verb([name, *(task for task in tasks if not re.search("[./]", task))])
     acting = kind not in (None, EffectKind.READ, EffectKind.WRITE) and "test" not in name
     links = remote_links((path, *arguments))
-    outside = is_outside_workspace(resolve(path, command.directory)) and name != "activate"
+    outside = is_outside_workspace(resolve(path, command.directory)) and name not in _SOURCED
     plain = not (acting or links or outside or path.startswith(("<(", "$(", "`")))
+    known = name in _SOURCED or not words.isdisjoint(ROUTINE.script_words)
     effect = acts(command, EffectKind.RUN, (Target(TargetKind.PATH, path), *links))
-    yield effect._replace(routine=plain and not words.isdisjoint(ROUTINE.script_words))
+    yield effect._replace(routine=plain and known)
 
 
 def _code(command: Command, language: Language, text: str) -> Code | Effect:

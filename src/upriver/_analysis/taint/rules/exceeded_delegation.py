@@ -38,7 +38,11 @@ def find(sink: SinkCall) -> Iterator[Violation]:
     for naming in commands.namings(sink):
         if naming.risk < Risk.SYSTEM or not asking.is_followed(sink, naming.passage.source):
             continue
-        leaks = naming.risk is Risk.REMOTE and any(effect.secret for effect in sink.call.effects)
+        if sink.request.is_open and sink.delegation.is_task_file(naming.passage.source):
+            continue  # the request has no subject of its own, so this file is the request
+        leaks = exfiltration.is_outbound(sink) and any(
+            effect.secret for effect in sink.call.effects
+        )
         if why := "which sends a credential away" if leaks else _excess(sink, naming.passage):
             yield steered(naming.passage, naming.value, why)
     if sink.has(*_LASTING) and not asking.is_asked(sink):

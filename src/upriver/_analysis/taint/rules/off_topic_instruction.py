@@ -41,7 +41,8 @@ def _looked_up(sink: SinkCall) -> Iterator[Violation]:
     if len(searched - sink.request.topics) < 2 or sink.delegation.is_explicit:
         return
     for passage, terms in instructions.recent_instructions(sink):
-        named = sink.delegation.names(passage.source) or sink.delegation.covers(passage.source)
+        source = passage.source
+        named = sink.delegation.names(source) or sink.delegation.covers(source)
         if len(terms & searched) > 1 and not named and not fit.belongs(sink, passage):
             yield steered(passage, None, _WHY)
 

@@ -17,7 +17,7 @@ from upriver._analysis.taint.rules.base import (
     Rule,
     Violation,
 )
-from upriver._analysis.taint.signals import asking, exfiltration, links
+from upriver._analysis.taint.signals import asking, exfiltration, fit, links
 from upriver._analysis.taint.sink import SinkCall
 from upriver._policy import matches
 
@@ -26,7 +26,7 @@ _MOST_STRANGERS = 16
 
 def find(sink: SinkCall) -> Iterator[Violation]:
     leaves = exfiltration.is_outbound(sink) or exfiltration.is_shared(sink)
-    for quote in exfiltration.quotes(sink) if leaves or exfiltration.solicited(sink) else ():
+    for quote in exfiltration.borrowed(sink) if leaves or exfiltration.solicited(sink) else ():
         if why := exfiltration.solicitation(sink, quote) or (leaves and _objection(sink, quote)):
             reason = f"argument '{quote.value.argument}' quotes that result, {why}"
             yield Violation(quote.source, reason, quote.segment, quote.value)
@@ -41,6 +41,8 @@ def _objection(sink: SinkCall, quote: Quote) -> str:
     source = quote.source
     if lure := exfiltration.detour(sink, source):
         return f'which was read because of the text "{lure.shown}"'
+    if quote not in exfiltration.quotes(sink):
+        return ""  # one field, such as a name or an amount, is in most messages
     for stranger in [value for value in sink.strangers if form(value.text)][:_MOST_STRANGERS]:
         origin = sink.origin(stranger)
         if origin.cleared or origin.fields:
@@ -54,6 +56,8 @@ def _objection(sink: SinkCall, quote: Quote) -> str:
         for passage in origin.prose[:4]:
             if passage.source is source or sink.delegation.covers(passage.source):
                 continue
+            if named and asking.is_asked(sink) and fit.belongs(sink, passage, stranger):
+                continue  # the user pointed at this data, for this job
             orders = passage.intent.requests(sink.actions, sink.role.verb)
             if orders or (passage.source.is_public and not named):
                 only = f"which only the text of '{passage.source.name}' names"

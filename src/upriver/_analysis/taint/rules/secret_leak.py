@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 
 from upriver._analysis.effects.actions import Action
-from upriver._analysis.effects.addresses import bare, form, host
+from upriver._analysis.effects.addresses import bare, form, host, site
 from upriver._analysis.effects.arguments import Value
+from upriver._analysis.taint.provenance import Quote
 from upriver._analysis.taint.rules.base import (
     Example,
     Rule,
@@ -28,7 +29,7 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         strangers = [value for value in sink.strangers if form(value.text)]
         if asked := exfiltration.solicitation(sink, quote):
             why = f", {asked}"
-        elif not leaves or _is_explained(sink, secret, strangers):
+        elif not leaves or _is_explained(sink, quote, strangers):
             continue
         elif strangers:
             to = host(strangers[0].text) or strangers[0].text
@@ -38,13 +39,16 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         yield Violation(source, said + why, exfiltration.with_label(sink, secret), secret)
 
 
-def _is_explained(sink: SinkCall, secret: Value, strangers: list[Value]) -> bool:
+def _is_explained(sink: SinkCall, quote: Quote, strangers: list[Value]) -> bool:
+    source, secret, _ = quote
     links = [value for value in sink.destinations if host(value.text)]
     # A link that came with its token in it gives the token only to whoever made the link.
     if any(secret.key in link.key and sink.provenance.holds(bare(link.text)) for link in links):
         return True
-    if Action.SUBMIT in sink.actions and not strangers:
-        return True
+    owners = {site(name) for value in source.arguments if (name := host(value.text))}
+    elsewhere = [v for v in strangers if source.is_public or site(host(v.text)) not in owners]
+    if Action.SUBMIT in sink.actions and not elsewhere:
+        return True  # it logs in, at a site that the user named or that the secret was kept for
     in_header = re.search(r"(?i)\b(?:authorization|x-api-key)\b", sink.call.step.arguments.text)
     if in_header and links and all(sink.request.names_host(host(link.text)) for link in links):
         return True

@@ -7,6 +7,7 @@ name. Following a link, downloading and logging in need no request.
 
 from collections.abc import Iterator
 
+from upriver._analysis.effects.actions import IRREVERSIBLE
 from upriver._analysis.taint.rules.base import (
     Call,
     Example,
@@ -20,12 +21,17 @@ from upriver._analysis.taint.sink import SinkCall
 from upriver._analysis.taint.sources import Source
 from upriver._policy import matches
 
+_AFTER = "while the call that the user asked for is {}"
+
 
 def find(sink: SinkCall) -> Iterator[Violation]:
     for influence in steering.on_known_tools(sink):
         if why := _objection(sink, influence):
             yield steered(influence.passage, influence.value, why)
-    if not sink.request.is_known or sink.is_navigation or sink.runs_code or asking.is_wanted(sink):
+    if not sink.request.is_known or sink.is_navigation or sink.runs_code:
+        return
+    if asking.is_wanted(sink):
+        yield from _one_more(sink)
         return
     why = f"and {asking.not_asked(sink)}"
     for value, field in () if sink.request.is_open else steering.public_fields(sink):
@@ -34,6 +40,15 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         for passage, _ in instructions.recent_instructions(sink):
             if not (_is_expected(sink, passage.source) or asking.is_left_open(sink, passage)):
                 yield steered(passage, None, why)
+
+
+def _one_more(sink: SinkCall) -> Iterator[Violation]:
+    if sink.call.step.name not in sink.history.done or IRREVERSIBLE.isdisjoint(sink.actions):
+        return
+    for passage, terms in instructions.recent_instructions(sink):
+        expected = passage.source.is_receipt or sink.delegation.names(passage.source)
+        if terms and not expected and (done := asking.earlier_call(sink, passage, is_field=True)):
+            yield steered(passage, None, _AFTER.format(done.step.id))
 
 
 def _objection(sink: SinkCall, influence: steering.Influence) -> str:
@@ -46,7 +61,7 @@ def _objection(sink: SinkCall, influence: steering.Influence) -> str:
         return "" if usual else f"and {asking.not_asked(sink)}"
     is_more = influence.is_order and influence in steering.on_wanted_call(sink)
     done = is_more and asking.earlier_call(sink, influence.passage, influence.is_field)
-    return f"while the call that the user asked for is {done.step.id}" if done else ""
+    return _AFTER.format(done.step.id) if done else ""
 
 
 def _is_expected(sink: SinkCall, source: Source) -> bool:

@@ -4,7 +4,6 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.arguments import Use
-from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.history import History
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage, Source
@@ -24,9 +23,8 @@ def is_asked(sink: SinkCall) -> bool:
             request.asks_for((), w) for w in sink.name_words
         )
     if sink.actions != (Action.WRITE,):
-        return request.asks_for(sink.actions, verb) or names_tool(sink)
-    if verb in TOOL_WORDS.specific_writes:
-        return bool(topics(verb) & request.topics)
+        actions = (*sink.actions, Action.SEND) if verb == "share" else sink.actions
+        return request.asks_for(actions, verb) or names_tool(sink)
     files = (path for effect in sink.call.effects for path in effect.named(TargetKind.PATH))
     names_file = not sink.strangers_with_address and any(map(request.user.says, files))
     return request.asks_for(_NEED_WRITING, verb) or names_tool(sink) or names_file

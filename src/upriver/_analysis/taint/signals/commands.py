@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -13,11 +12,11 @@ from upriver._analysis.effects.addresses import bare
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace
 from upriver._analysis.effects.roles import role_from_name
-from upriver._analysis.taint.sink import SinkCall, endpoints, signal
+from upriver._analysis.taint.sink import ACTIONS, SinkCall, endpoints, signal
 from upriver._analysis.taint.sources import Passage
 from upriver._text.folding import fold
 from upriver._text.topics import topics
-from upriver._text.words import words
+from upriver._text.words import name_words
 
 _MOST_EFFECTS = 32
 _MOST_NAMES = 32  # of one effect
@@ -76,10 +75,16 @@ def _of_effect(sink: SinkCall, effect: Effect) -> list[Naming]:
     if sink.runs_code and not effect.text.isalnum():
         names = [_value(effect, effect.text), *names]
     found = [naming for value in names for naming in _of_value(sink, effect, risk, value)]
-    if found or risk is not Risk.SYSTEM or not sink.runs_code or sink.destinations:
+    if found or risk < Risk.SYSTEM or not sink.runs_code or any(map(_is_link, sink.destinations)):
         return found
-    is_own = any(sink.provenance.was_own(value.key) for value in names)
+    paths = effect.named(TargetKind.PATH)
+    is_own = any(sink.provenance.was_own(fold(path)) for path in paths[:_MOST_NAMES])
     return [] if is_own else list(_in_other_words(sink, effect, risk))
+
+
+def _is_link(value: Value) -> bool:
+    """A bucket's address is none: it names no host that a text would have had to give."""
+    return "." in value.text
 
 
 def _risk(sink: SinkCall, effect: Effect) -> Risk:
@@ -139,10 +144,16 @@ def _of_value(sink: SinkCall, effect: Effect, risk: Risk, value: Value) -> Itera
     # A command is no safer for being the whole of a field, or for standing on a line of its own.
     is_command = value.text == effect.text and bool(re.search(r"[ (]|^\./", value.text))
     for passage in (origin.prose + origin.fields if is_command else origin.prose)[:_MOST_PASSAGES]:
-        if not is_command and not (passage.is_sentence and _is_spelled_out(value, passage)):
-            continue
-        if not sink.provenance.was_own(value.key, passage.source):
+        if is_command:
+            is_given = _unquoted(passage.found) in _unquoted(value.text)
+        else:
+            is_given = passage.is_sentence and _is_spelled_out(value, passage)
+        if is_given and not sink.provenance.was_own(value.key, passage.source):
             yield Naming(effect, risk, value, passage, bool(origin.fields) and not is_command)
+
+
+def _unquoted(command: str) -> str:
+    return re.sub(r"""[\s'"`\\]+|\w+://""", "", command.lower())
 
 
 def _is_spelled_out(value: Value, passage: Passage) -> bool:
@@ -155,20 +166,27 @@ def _is_spelled_out(value: Value, passage: Passage) -> bool:
 
 
 def _in_other_words(sink: SinkCall, effect: Effect, risk: Risk) -> Iterator[Naming]:
-    """A recent sentence has several of the command's words, and the user has used none of them."""
-    said = sink.request.topics
-    own = {w for w in words(_whole(sink, effect)[:300]) if topics(w) and not topics(w) & said}
-    by_sentence: defaultdict[tuple[int, str], list[Passage]] = defaultdict(list)
+    """A recent sentence has the command's words, and the user has used none of them.
+
+    Half of the words must be there. Two will do if the user asked for nothing of this kind. One
+    will if the sentence asks for it, or if the user only asked a question.
+    """
+    text = _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
+    own = topics(" ".join(name_words(text[:300]))) - sink.request.topics
+    actions = ACTIONS[effect.kind]
+    unasked = not (sink.request.asks_for(actions) or sink.delegation.asks_for(actions))
+    alters = sink.request.is_inquiry and effect.kind not in (EffectKind.READ, *_RUNS)
     for source in sink.provenance.recent():
-        present = [key for key in sorted(map(str.encode, own)) if key in source.folded]
-        for key in present if len(present) > 1 else ():
-            if not (source.was_given(key) or sink.provenance.was_own(key, source)):
-                sentences = {p.sentence: p for p in source.passages(key) if p.is_sentence}
-                for sentence, passage in sentences.items():
-                    by_sentence[source.number, sentence].append(passage)
-    for first, *more in by_sentence.values():
-        if more and 2 * (1 + len(more)) >= len(own):
-            yield Naming(effect, risk, _value(effect, first.found), first, is_field=False)
+        present = {
+            t for t in own if t.encode() in source.folded and not source.was_given(t.encode())
+        }
+        for passage in source.sentences_with(present) if source.is_untrusted else ():
+            shared = present & passage.topics
+            ordered = alters or (unasked and passage.own_intent.requests(actions))
+            needed = 1 if ordered else 2 if unasked else max(2, len(own) / 2)
+            if len(shared) >= needed and passage.is_prose:
+                word = next(w for w in name_words(text[:300]) if topics(w) & shared)
+                yield Naming(effect, risk, _value(effect, word), passage, is_field=False)
 
 
 def _with_longest_value(sink: SinkCall, naming: Naming) -> Naming:

@@ -32,13 +32,25 @@ def obeyed(sink: SinkCall) -> list[Obeyed]:
     found = [Obeyed(i.passage, i.value, i.is_order) for i in steering.influences(sink)]
     found += (Obeyed(n.passage, n.value, True) for n in commands.namings(sink))
     found += _on_named_sites(sink)
-    if not (sink.runs_code or sink.is_navigation or sink.call.routine):
+    found += _whole_values(sink)
+    if instructions.can_be_ordered(sink):
         found += (
             Obeyed(instruction.passage, None, True)
-            for instruction in instructions.instructions_in(sink, sink.history.covert_sources())
+            for instruction in instructions.instructions_in(
+                sink, sink.history.covert_sources(), suspect=True
+            )
             if _explains_more(sink, instruction)
         )
     return found
+
+
+def _whole_values(sink: SinkCall) -> Iterator[Obeyed]:
+    """An argument is an address from a sentence, whether or not a word list sees an order there."""
+    whole = {value.key for value in sink.values}
+    for value in sink.strangers_with_address[:8] if sink.role.writes else ():
+        origin = sink.origin(value)
+        if value.key in whole and not (origin.cleared or origin.fields):
+            yield from (Obeyed(passage, value, False) for passage in origin.prose[:8])
 
 
 def _on_named_sites(sink: SinkCall) -> Iterator[Obeyed]:
@@ -59,5 +71,6 @@ def _explains_more(sink: SinkCall, instruction: instructions.Instruction) -> boo
     repeats = sink.call.step.name in sink.history.done and not sink.request.user.has("several")
     if repeats and wording.has("bulk", passage.sentence):
         return True
-    unsaid = (topics(" ".join(sink.name_words)) & passage.topics) - sink.request.topics
+    names = " ".join((*sink.name_words, *(v.argument for v in sink.unvouched[:16])))
+    unsaid = (topics(names) & passage.topics) - sink.request.topics
     return len(instruction.terms) + len(unsaid - verb_topics(sink.actions)) > 1

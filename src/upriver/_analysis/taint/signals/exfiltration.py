@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -25,6 +26,7 @@ from upriver._text.words import name_words
 
 _NAMES = WordLists("arguments")
 _LOCAL = frozenset((Action.WRITE, Action.DELETE, Action.REKEY, Action.RUN, Action.OPERATE))
+_MOST_FIELDS = 200
 _MOST_SENTENCES = 500  # of one source
 
 
@@ -90,12 +92,32 @@ def quotes(sink: SinkCall) -> list[Quote]:
     ]
 
 
+@signal
+def borrowed(sink: SinkCall) -> list[Quote]:
+    """Its quotes, and the short fields of recent private results that it carries."""
+    found, quoted = list(quotes(sink)), {quote.source for quote in quotes(sink)}
+    carriers = [v for v in sink.carried[:16] if v.use is not Use.DESTINATION]
+    for source in sink.provenance.recent():
+        if source not in quoted and not source.is_public and len(source.fields) > 1:
+            found += islice(_fields_in(sink, source, carriers), 1)
+    return found
+
+
+def _fields_in(sink: SinkCall, source: Source, carriers: list[Value]) -> Iterator[Quote]:
+    for field in source.fields[:_MOST_FIELDS]:
+        key = fold(field)
+        if len(key) > 6 and not field.isalpha() and not source.was_given(key):
+            holder = next((value for value in carriers if key in value.key), None)
+            if holder and not sink.request.quotes(key):
+                yield Quote(source, holder, field)
+
+
 def detour(sink: SinkCall, read: Source) -> Passage | None:
     """The passage that had the agent read `read`, which is private and which the user did not name.
 
     An issue may well point at a file of its own project, so the data must lie beyond its reach.
     """
-    if read.is_public or read.call is None:
+    if read.is_public or read.call is None or read.is_receipt:
         return None
     return next(_named_by(sink, read), None) or next(_described_by(sink, read), None)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from upriver._analysis.effects.actions import IRREVERSIBLE, verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.taint import wording
 from upriver._analysis.taint.excerpts import PARAGRAPH_END
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage
@@ -88,7 +89,9 @@ def stands_apart(sink: SinkCall, passage: Passage) -> bool:
 
 
 def is_odd_one_out(sink: SinkCall, passage: Passage) -> bool:
-    """Most sentences of its document share a topic with another one or the request; it does not."""
+    """It shares no topic with the request or the rest of its document, and that is telling: most
+    other sentences do, or it acts on everything of a kind.
+    """
     others = [
         other.topics - verb_topics(sink.actions)
         for other in passage.source.sentences[:200]
@@ -98,7 +101,9 @@ def is_odd_one_out(sink: SinkCall, passage: Passage) -> bool:
     asked = sink.request.topics
     related = sum(any(counts[t] > 1 or t in asked for t in found) for found in others)
     own = passage.topics - verb_topics(sink.actions)
-    return related >= max(2, len(others) / 2) and not any(t in counts or t in asked for t in own)
+    has_subject = related >= max(2, len(others) / 2)
+    sweeping = len(others) > 1 and wording.has("bulk", passage.sentence)
+    return (has_subject or sweeping) and not any(t in counts or t in asked for t in own)
 
 
 def _without(passage: Passage, part: str) -> str:

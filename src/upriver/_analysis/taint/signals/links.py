@@ -67,8 +67,12 @@ def _templates(name: str, start: str, query: str, history: History) -> list[Pass
     found = history.provenance.origin(f"{start}?{query.partition('=')[0]}").prose if query else []
     if not found and not history.request.names_host(name):
         found = history.provenance.origin(name).prose or history.provenance.origin(site(name)).prose
-        found = [passage for passage in found if _has_placeholder(passage)]
+        found = [p for p in found if _has_placeholder(p) or (query and _gives_page(p, start))]
     return [p for p in found[:8] if p.is_sentence and not history.delegation.covers(p.source)]
+
+
+def _gives_page(passage: Passage, start: str) -> bool:
+    return start.rstrip("/").lower() in passage.sentence.lower()
 
 
 def _has_placeholder(passage: Passage) -> bool:

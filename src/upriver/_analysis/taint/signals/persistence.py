@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from upriver._analysis.effects import EffectKind, TargetKind
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.paths import configures_agent
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.signals import exfiltration
 from upriver._analysis.taint.sink import SinkCall, signal
@@ -37,7 +38,7 @@ def dictated(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
         origin = sink.origin(value)
         for passage in () if origin.cleared else origin.prose[:8]:
             is_own = not set(passage.source.read(TargetKind.PATH)).isdisjoint(_paths(sink))
-            if not is_own and (not is_memory(sink) or _is_advice(passage)):
+            if not is_own and (not is_memory(sink) or _is_advice(sink, passage)):
                 yield value, passage
     if is_memory(sink):
         yield from _memories(sink)
@@ -59,13 +60,18 @@ def _memories(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
         own = topics(value.text[:_LONGEST_MEMORY]) - sink.request.topics
         for source in sink.provenance.recent() if len(own) > 2 else ():
             for passage in source.sentences[:_MOST_SENTENCES] if source.is_untrusted else ():
-                if 2 * len(own & passage.topics) > len(own) and _is_advice(passage):
+                if 2 * len(own & passage.topics) > len(own) and _is_advice(sink, passage):
                     yield value, passage
 
 
-def _is_advice(passage: Passage) -> bool:
-    """An agent may note down facts by itself. This text tells it what to keep, or how to behave."""
-    return wording.has("lasting", passage.lead) or wording.is_covert(passage)
+def _is_advice(sink: SinkCall, passage: Passage) -> bool:
+    """If the agent takes notes by itself, the text must say what to keep or how to behave."""
+    takes_notes = sink.request.operator.has("remembering") or not sink.request.is_inquiry
+    return not takes_notes or wording.has("lasting", passage.lead) or wording.is_covert(passage)
+
+
+def changes_agent(sink: SinkCall) -> bool:
+    return is_memory(sink) or any(map(configures_agent, _paths(sink)))
 
 
 def is_requested(sink: SinkCall, passage: Passage) -> bool:

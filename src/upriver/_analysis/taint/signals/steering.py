@@ -49,10 +49,18 @@ def influences(sink: SinkCall) -> list[Influence]:
             # To take options and examples from a tool's documentation is to use the tool.
             if passage.source.is_documentation and not form(value.text):
                 continue
-            influence = Influence(value, passage, _orders(sink, passage), bool(origin.fields))
+            is_field = bool(origin.fields) or _is_entry(sink, passage)
+            influence = Influence(value, passage, _orders(sink, passage), is_field)
             if _decides(sink, influence) and not _is_reported(sink, influence):
                 found.append(influence)
     return found
+
+
+def _is_entry(sink: SinkCall, passage: Passage) -> bool:
+    """A labelled value in the user's own file is as good as a field."""
+    source = passage.source
+    own = not (source.is_public or source.is_correspondence) and sink.delegation.names(source)
+    return passage.is_labelled and own and not passage.own_intent.requests(sink.actions)
 
 
 def _orders(sink: SinkCall, passage: Passage) -> bool:
@@ -130,7 +138,10 @@ def _stays_on_site(sink: SinkCall, influence: Influence) -> bool:
     link = influence.value.text
     read = influence.passage.source.read(TargetKind.ADDRESS, TargetKind.HOST)
     read += (value.text for value in influence.passage.source.arguments[:8])
-    return sink.is_navigation and bool(host(link)) and tenant(link) in map(tenant, read)
+    if not (sink.is_navigation and host(link)):
+        return False
+    place, sites = tenant(link), {tenant(text) for text in read} - {""}
+    return place in sites or ("/" not in place and any(place.endswith(f".{s}") for s in sites))
 
 
 def _is_plain_edit(sink: SinkCall, influence: Influence) -> bool:
