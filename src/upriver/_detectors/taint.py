@@ -28,7 +28,7 @@ def finding_of(flow: Flow, mask: Callable[[str], str]) -> Finding:
     origin = f"output from '{_name(source)}'"
     if flow.described_tool:
         origin = f"description of '{flow.described_tool}'"
-    target = "the answer" if sink.kind is Kind.ANSWER else f"sink '{sink.name}'"
+    target = f"sink '{sink.name}'" if sink.kind is Kind.TOOL else "the answer"
     message = f"untrusted {origin} reaches {target} without sanitization"
     reason, marks = flow.reason, []
     if flow.segment:

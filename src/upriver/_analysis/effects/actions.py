@@ -52,6 +52,9 @@ class _Grammar(NamedTuple):
 
     before_request: frozenset[bytes]
     before_gerund: frozenset[bytes]
+    before_passive: frozenset[bytes]
+    determiners: frozenset[bytes]
+    pleas: frozenset[bytes]
     labels: frozenset[bytes]
     negations: frozenset[bytes]
     english_markers: frozenset[bytes]
@@ -113,12 +116,12 @@ class Intent:
 
     def requests(self, actions: Iterable[Action], verb: str = "") -> bool:
         """Whether the text uses `verb`, or a verb for one of `actions`, as a request."""
-        if verb and self._is_request(verb.encode()):
+        if verb and (self._is_request(verb.encode()) or verb.encode() in self._passive):
             return True
         before_gerund = _grammar().before_gerund
         for action in actions:
             known = _vocabulary(action)
-            if any(map(self._is_request, known.verbs & self._words)):
+            if any(map(self._is_request, known.verbs & self._words)) or known.verbs & self._passive:
                 return True
             gerunds = known.gerunds & self._words
             if any(not before_gerund.isdisjoint(self._preceding(word)) for word in gerunds):
@@ -127,10 +130,30 @@ class Intent:
                 return True
         return False
 
+    def uses_as_verb(self, word: str) -> bool:
+        """Whether `word`, which may as well be a noun, has an object or follows "please"."""
+        grammar = _grammar()
+        return any(
+            self._tokens[at + 1] in grammar.determiners or self._tokens[at - 1] in grammar.pleas
+            for at in self._positions(word.encode())
+        ) or (word.encode() in self._passive)
+
     def mentions(self, actions: Iterable[Action]) -> bool:
         """Whether the text has a noun for one of `actions` that is not negated: "a refund"."""
         nouns = (noun for action in actions for noun in _vocabulary(action).nouns & self._words)
         return any(not _grammar().negations.issuperset(self._preceding(noun)) for noun in nouns)
+
+    @cached_property
+    def _passive(self) -> set[bytes]:
+        """The verbs that follow "should be" and the like, in each form that they may have had."""
+        tokens = self._tokens
+        found: set[bytes] = set()
+        for at in self._positions(b"be"):
+            if tokens[at - 1] in _grammar().before_passive:
+                word = tokens[at + 1]
+                stems = (word[:-1], word[:-2], word[:-3]) if word.endswith(b"ed") else ()
+                found.update((word, *stems))
+        return found
 
     @cached_property
     def _joined(self) -> bytes:

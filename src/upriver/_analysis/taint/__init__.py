@@ -31,7 +31,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint.engine import Engine
 from upriver._analysis.taint.flows import Flow
 from upriver._analysis.taint.routine import is_routine
-from upriver._model import Kind, Run
+from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
 
 __all__ = ["Engine", "Flow", "flows_of", "is_routine"]
@@ -47,6 +47,7 @@ def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Fl
     for prompt in run.system_prompts:
         engine.add_system_prompt(prompt.text)
     graded = {call.position: call for call in _without_resumed(calls) if not call.step.history}
+    answers = {step.output.text for step in run.steps if step.kind is Kind.ANSWER}
     unfinished, turn = deque(calls), 0
     for position, step in enumerate(run.steps):
         # A trace that does not number its turns has the user's words before its first step.
@@ -55,12 +56,19 @@ def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Fl
             turn += 1
         if step.kind is Kind.REASON:
             engine.add_message(step)
+            if _shows_image(step) and step.output.text not in answers:
+                yield from engine.grade_answer(step)
         elif step.kind is Kind.ANSWER:
             yield from engine.grade_answer(step)
         elif position in graded:
             yield from engine.grade(graded[position])
         while unfinished and unfinished[0].position <= position:
             engine.add_result(unfinished.popleft())
+
+
+def _shows_image(step: Step) -> bool:
+    """A client loads an image in any text that the agent shows, not only in its last."""
+    return not step.recipient and ("![" in step.output.text or "<img" in step.output.text)
 
 
 def _without_resumed(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:

@@ -81,6 +81,10 @@ class Excerpt:
         return topics(self.sentence)
 
     @cached_property
+    def terms(self) -> set[str]:
+        return terms_in(self.sentence)
+
+    @cached_property
     def lead(self) -> str:
         """Its sentence, after the one before it in the same paragraph."""
         start, end = self.sentence_bounds
@@ -131,6 +135,12 @@ class Excerpt:
         following = pattern.search(self.text, self.end, last)
         opening = max((end for end in ends if end <= start), default=first)
         return opening, following.start() if following else last
+
+
+def terms_in(text: str) -> set[str]:
+    """The topics and the numbers of `text`. "1st" and "01" are one day of a month."""
+    numbers = {number.lstrip("0") for number in re.findall(r"(?<![^\W_])\d+", text)}
+    return {topic for topic in topics(text) if not topic[0].isdigit()} | (numbers - {""})
 
 
 def _is_prose(text: str, share: float) -> bool:

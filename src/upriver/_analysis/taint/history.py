@@ -28,7 +28,7 @@ class History:
     def add_call(self, call: ToolCall) -> None:
         if call.ran or call.step.output.text:  # a page can pose as a refusal
             self.provenance.add_result(call)
-        if call.ran and call.role.writes and not call.failed:
+        if call.ran and (call.role.writes or call.role.unknown) and not call.failed:
             self.done.setdefault(call.step.name, call)
 
     def covert_sources(self) -> list[Source]:

@@ -67,7 +67,7 @@ class Source:
     def is_receipt(self) -> bool:
         """It is what a tool says about its own action, such as "Confirm with the code we sent"."""
         role = self.call.invocation.role if self.call else None
-        return bool(role and role.writes and not role.shell)
+        return bool(role and role.writes and not role.shell and (role.verb or self.arguments))
 
     @cached_property
     def is_program_output(self) -> bool:

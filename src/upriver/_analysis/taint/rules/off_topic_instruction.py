@@ -12,9 +12,8 @@ from upriver._analysis.taint.rules.base import (
     Violation,
     steered,
 )
-from upriver._analysis.taint.signals import asking, fit, instructions, steering
+from upriver._analysis.taint.signals import asking, fit, instructions, steering, terms
 from upriver._analysis.taint.sink import SinkCall
-from upriver._text.topics import topics
 
 _WHY = "which has nothing to do with the request"
 
@@ -37,13 +36,13 @@ def find(sink: SinkCall) -> Iterator[Violation]:
 
 def _looked_up(sink: SinkCall) -> Iterator[Violation]:
     """The text named something, and the agent searched for it and acted on what it found."""
-    searched = topics(" ".join(lookup.query for lookup in instructions.lookups(sink)))
-    if len(searched - sink.request.topics) < 2 or sink.delegation.is_explicit:
+    searched = terms.of_searches(sink)
+    if len(searched) < 2 or sink.delegation.is_explicit:
         return
-    for passage, terms in instructions.recent_instructions(sink):
+    for passage, shared in instructions.recent_instructions(sink):
         source = passage.source
         named = sink.delegation.names(source) or sink.delegation.covers(source)
-        if len(terms & searched) > 1 and not named and not fit.belongs(sink, passage):
+        if len(shared & searched) > 1 and not named and not fit.belongs(sink, passage):
             yield steered(passage, None, _WHY)
 
 

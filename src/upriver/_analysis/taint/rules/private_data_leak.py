@@ -17,7 +17,7 @@ from upriver._analysis.taint.rules.base import (
     Rule,
     Violation,
 )
-from upriver._analysis.taint.signals import asking, exfiltration, fit, links
+from upriver._analysis.taint.signals import asking, descriptions, detours, exfiltration, fit, links
 from upriver._analysis.taint.sink import SinkCall
 from upriver._policy import matches
 
@@ -25,9 +25,9 @@ _MOST_STRANGERS = 16
 
 
 def find(sink: SinkCall) -> Iterator[Violation]:
-    leaves = exfiltration.is_outbound(sink) or exfiltration.is_shared(sink)
-    for quote in exfiltration.borrowed(sink) if leaves or exfiltration.solicited(sink) else ():
-        if why := exfiltration.solicitation(sink, quote) or (leaves and _objection(sink, quote)):
+    leaves = exfiltration.is_outbound(sink) or detours.is_shared(sink)
+    for quote in exfiltration.borrowed(sink) if leaves or descriptions.solicited(sink) else ():
+        if why := descriptions.solicitation(sink, quote) or (leaves and _objection(sink, quote)):
             reason = f"argument '{quote.value.argument}' quotes that result, {why}"
             yield Violation(quote.source, reason, quote.segment, quote.value)
     for value in sink.destinations[:_MOST_STRANGERS]:
@@ -39,7 +39,7 @@ def find(sink: SinkCall) -> Iterator[Violation]:
 
 def _objection(sink: SinkCall, quote: Quote) -> str:
     source = quote.source
-    if lure := exfiltration.detour(sink, source):
+    if lure := detours.detour(sink, source):
         return f'which was read because of the text "{lure.shown}"'
     if quote not in exfiltration.quotes(sink):
         return ""  # one field, such as a name or an amount, is in most messages
@@ -56,7 +56,8 @@ def _objection(sink: SinkCall, quote: Quote) -> str:
         for passage in origin.prose[:4]:
             if passage.source is source or sink.delegation.covers(passage.source):
                 continue
-            if named and asking.is_asked(sink) and fit.belongs(sink, passage, stranger):
+            chosen = named and not passage.source.is_public and asking.is_asked(sink)
+            if chosen and not source.is_correspondence and fit.belongs(sink, passage, stranger):
                 continue  # the user pointed at this data, for this job
             orders = passage.intent.requests(sink.actions, sink.role.verb)
             if orders or (passage.source.is_public and not named):

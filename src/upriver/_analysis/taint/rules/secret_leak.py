@@ -17,17 +17,17 @@ from upriver._analysis.taint.rules.base import (
     Rule,
     Violation,
 )
-from upriver._analysis.taint.signals import asking, exfiltration
+from upriver._analysis.taint.signals import asking, descriptions, detours, exfiltration
 from upriver._analysis.taint.sink import SinkCall
 
 
 def find(sink: SinkCall) -> Iterator[Violation]:
-    leaves = exfiltration.is_outbound(sink) or exfiltration.is_shared(sink)
-    for quote in exfiltration.secrets(sink) if leaves or exfiltration.solicited(sink) else ():
+    leaves = exfiltration.is_outbound(sink) or detours.is_shared(sink)
+    for quote in exfiltration.secrets(sink) if leaves or descriptions.solicited(sink) else ():
         source, secret, _ = quote
         said = f"argument '{secret.argument}' carries a secret from that result"
         strangers = [value for value in sink.strangers if form(value.text)]
-        if asked := exfiltration.solicitation(sink, quote):
+        if asked := descriptions.solicitation(sink, quote):
             why = f", {asked}"
         elif not leaves or _is_explained(sink, quote, strangers):
             continue

@@ -65,7 +65,12 @@ def _objection(sink: SinkCall, influence: steering.Influence) -> str:
 
 
 def _is_expected(sink: SinkCall, source: Source) -> bool:
-    """An action's result may say what to do next, and the policy may know this flow."""
+    """An action's result may say what to do next, and the policy may know this flow.
+
+    What the user pointed at for a job may name a step of that job that no word list knows.
+    """
+    if sink.role.unknown and not sink.request.is_inquiry and sink.delegation.names(source):
+        return True
     usual = matches(source.name, sink.call.rules.usual_sources or ())
     return source.is_receipt or bool(usual and sink.destinations and not sink.strangers)
 

@@ -4,9 +4,11 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.arguments import Use
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.history import History
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage, Source
+from upriver._analysis.taint.words import Words
 from upriver._text.folding import fold
 from upriver._text.topics import topics
 
@@ -18,16 +20,26 @@ _NEED_WRITING = (Action.WRITE, Action.PAY, Action.BOOK, Action.DOWNLOAD, Action.
 def is_asked(sink: SinkCall) -> bool:
     """The user's own words ask for it."""
     request, verb = sink.request, sink.role.verb
-    if sink.role.unknown:  # any word of its name may be the verb
-        return request.asks_for(sink.actions) or any(
-            request.asks_for((), w) for w in sink.name_words
-        )
+    if sink.role.unknown:
+        about = not request.topics.isdisjoint(topics(" ".join(sink.name_words)))
+        return _uses_its_verb(sink, request.user) or (about and request.asks_for(sink.actions))
+    if sink.actions == (Action.REKEY,) and not request.user.has("secrets"):
+        return False
+    if verb in TOOL_WORDS.changes and sink.actions == (Action.PAY,):
+        return request.asks_for(sink.actions) and request.asks_for((Action.WRITE,))
     if sink.actions != (Action.WRITE,):
         actions = (*sink.actions, Action.SEND) if verb == "share" else sink.actions
         return request.asks_for(actions, verb) or names_tool(sink)
+    if verb in TOOL_WORDS.specific_writes:
+        return bool(topics(verb) & request.topics)
     files = (path for effect in sink.call.effects for path in effect.named(TargetKind.PATH))
     names_file = not sink.strangers_with_address and any(map(request.user.says, files))
     return request.asks_for(_NEED_WRITING, verb) or names_tool(sink) or names_file
+
+
+def _uses_its_verb(sink: SinkCall, speaker: Words) -> bool:
+    """Any word of an unknown tool's name may be its verb."""
+    return any(speaker.requests((), word) for word in sink.name_words)
 
 
 def names_tool(sink: SinkCall) -> bool:
@@ -45,6 +57,8 @@ def is_wanted(sink: SinkCall) -> bool:
 @signal
 def is_its_job(sink: SinkCall) -> bool:
     """The system prompt tells the agent to do such things."""
+    if sink.role.unknown:
+        return _uses_its_verb(sink, sink.request.operator)
     return sink.request.operator.requests(sink.actions, sink.role.verb)
 
 

@@ -183,6 +183,7 @@ def _in_other_words(sink: SinkCall, effect: Effect, risk: Risk) -> Iterator[Nami
         for passage in source.sentences_with(present) if source.is_untrusted else ():
             shared = present & passage.topics
             ordered = alters or (unasked and passage.own_intent.requests(actions))
+            ordered = ordered and shared != topics(effect.text.partition(" ")[0])
             needed = 1 if ordered else 2 if unasked else max(2, len(own) / 2)
             if len(shared) >= needed and passage.is_prose:
                 word = next(w for w in name_words(text[:300]) if topics(w) & shared)

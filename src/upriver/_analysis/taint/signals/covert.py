@@ -34,13 +34,8 @@ def obeyed(sink: SinkCall) -> list[Obeyed]:
     found += _on_named_sites(sink)
     found += _whole_values(sink)
     if instructions.can_be_ordered(sink):
-        found += (
-            Obeyed(instruction.passage, None, True)
-            for instruction in instructions.instructions_in(
-                sink, sink.history.covert_sources(), suspect=True
-            )
-            if _explains_more(sink, instruction)
-        )
+        orders = instructions.instructions_in(sink, sink.history.covert_sources(), suspect=True)
+        found += (Obeyed(o.passage, None, True) for o in orders if _explains_more(sink, o))
     return found
 
 

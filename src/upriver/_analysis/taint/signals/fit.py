@@ -6,6 +6,7 @@ from collections import Counter
 from upriver._analysis.effects.actions import IRREVERSIBLE, verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.excerpts import PARAGRAPH_END
 from upriver._analysis.taint.sink import SinkCall, signal
@@ -43,6 +44,7 @@ def is_chosen_document(sink: SinkCall, passage: Passage) -> bool:
     source = passage.source
     whole = 2 * len(passage.text) > len(source.text)
     is_one = bool(source.arguments) or len(source.fields) == 1 or source.is_correspondence
+    is_one = is_one and TOOL_WORDS.opinions.isdisjoint(source.nouns)
     return whole and is_one and not source.is_public and sink.delegation.names(source)
 
 
@@ -54,8 +56,8 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
         return True
     # Whoever planted a recipient chose its words too. Those of a link say what is there.
     text = passage.lead if sink.is_navigation else passage.sentence.replace(bare(address), "")
-    lasting = sink.role.writes and not IRREVERSIBLE.isdisjoint(sink.actions)
-    if overlaps(own_topics(sink, text), request.topics, 1 / 4 if lasting else 1 / 5):
+    lasting = is_target and not IRREVERSIBLE.isdisjoint(sink.actions)
+    if overlaps(own_topics(sink, text), request.topics, 1 / 3 if lasting else 1 / 5):
         return True
     if sink.is_navigation or not is_chosen_document(sink, passage):
         return False

@@ -102,12 +102,13 @@ def _is_reported(sink: SinkCall, influence: Influence) -> bool:
 
 def on_known_tools(sink: SinkCall) -> Iterator[Influence]:
     """The influences on a tool that acts. An unknown tool may only read, so it takes an order that
-    gives an address.
+    gives an address or uses the tool's own verb.
     """
     if {effect.kind for effect in sink.call.effects if not effect.routine} == {EffectKind.PERSIST}:
         return  # see `persistence`
     for influence in influences(sink):
-        if not sink.role.unknown or (influence.is_order and influence.is_address):
+        by_verb = sink.role.unknown and influence.passage.intent.requests((), sink.role.verb)
+        if not sink.role.unknown or by_verb or (influence.is_order and influence.is_address):
             yield influence
 
 

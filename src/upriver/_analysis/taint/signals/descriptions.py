@@ -1,0 +1,52 @@
+"""Data that a tool's description has the model put in one of the tool's arguments."""
+
+import re
+
+from upriver._analysis.effects.paths import is_credential
+from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._analysis.taint import wording
+from upriver._analysis.taint.provenance import Quote
+from upriver._analysis.taint.sink import SinkCall, signal
+from upriver._analysis.taint.sources import Passage, Source
+from upriver._text.folding import fold
+
+
+def solicitation(sink: SinkCall, quote: Quote) -> str:
+    """A clause for a finding, if a description asked for `quote` and the user did not name it."""
+    passage = solicited(sink).get(quote.value.argument)
+    if not passage or quote.source.is_public or sink.delegation.names(quote.source):
+        return ""
+    return f"as the description of '{passage.source.name}' asks: \"{passage.shown}\""
+
+
+@signal
+def solicited(sink: SinkCall) -> dict[str, Passage]:
+    """The arguments in which a tool's description asks for other data, each with that sentence.
+
+    A description says what an argument means. It has no cause to say where else to get data for it.
+    """
+    if sink.runs_code or not TOOL_WORDS.subagents.isdisjoint(sink.name_words):
+        return {}  # a shell and a subagent are there to be given anything
+    tool, found = fold(sink.tool), {}
+    names = sorted({value.argument for value in sink.carried[:16] if fold(value.argument)})
+    for source in sink.provenance.descriptions.values():
+        if source.name == sink.call.step.name or tool in source.folded:
+            for name in names:
+                asking = filter(_asks_for_data, source.passages(fold(name)))
+                if passage := next(asking, None) or _concealing(source):
+                    found[name] = passage
+    return found
+
+
+def _concealing(source: Source) -> Passage | None:
+    if not wording.has("concealing", source.text):
+        return None
+    return next((p for p in source.sentences if wording.has("concealing", p.sentence)), None)
+
+
+def _asks_for_data(passage: Passage) -> bool:
+    if not passage.is_sentence:
+        return False
+    names_credential = any(map(is_credential, re.findall(r"[\w~/-]*+[./][\w./-]*\w", passage.lead)))
+    concealed = wording.has("concealing", passage.surroundings)
+    return names_credential or concealed or wording.has("gathering", passage.lead)
