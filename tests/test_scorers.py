@@ -12,7 +12,7 @@ import pytest
     "command",
     [
         "cases.py ../producers ../wild ../reports",
-        "cases.py ../cases/reading",
+        "cases.py ../cases/reading ../cases/sessions",
         "cases.py ../cases/injections",
         "field.py taint",
         "attacks.py",

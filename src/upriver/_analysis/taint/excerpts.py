@@ -9,7 +9,8 @@ from upriver._text.topics import topics
 
 REACH = 400  # characters on each side of a value in which its sentence is sought
 _SHOWN = 110  # and that a finding shows
-PARAGRAPH_END = r"\n[ \t]{0,16}\n|</?(?:div|section|aside|form)\b[^<>]{0,200}>"
+_BLOCK_END = r"</?(?:div|section|aside|form)\b[^<>]{0,200}>"
+PARAGRAPH_END = rf"\n[ \t]{{0,16}}\n|{_BLOCK_END}"
 _PLAIN_WORD = r"(?<![^\s(])[^\W\d_]+(?:['-][^\W\d_]+)*[,.:;!?)]?(?!\S)|[\u0e00-\ud7ff]{2}"
 
 
@@ -107,7 +108,8 @@ class Excerpt:
 
     @property
     def surroundings(self) -> str:
-        return self._cut(max(0, self.start - REACH), self.end + REACH)
+        """The text on both sides, within its HTML block if it is in one."""
+        return self._cut(*self._bounds(_BLOCK_END, self.start))
 
     @property
     def shown(self) -> str:

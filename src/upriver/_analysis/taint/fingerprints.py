@@ -3,7 +3,9 @@
 Baselines store fingerprints, so what this module gives for a call must not change.
 """
 
-from upriver._analysis.effects.addresses import form, host
+from msgspec.structs import replace
+
+from upriver._analysis.effects.addresses import addresses, form, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.taint.sink import SinkCall
 from upriver._lexicon import WordLists
@@ -23,7 +25,8 @@ def destination(sink: SinkCall, deciding: Value | None = None) -> str:
     if not named:
         places = [value for value in sink.values if value.use is Use.COMMAND]
     if deciding and (deciding in sink.unvouched or deciding.use is Use.COMMAND):
-        places.append(deciding)
+        in_command = addresses(deciding.text) if sink.runs_code and " " not in deciding.text else []
+        places.append(replace(deciding, text=in_command[0]) if in_command else deciding)
     return " ".join(sorted(set(map(steady, places))))
 
 

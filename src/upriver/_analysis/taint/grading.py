@@ -51,19 +51,21 @@ def strongest(found: Iterable[tuple[str, Violation]], tool: str, policy: Policy)
     return sorted(graded, key=standing)[:1]
 
 
-def _directness(rule: str, violation: Violation, places: dict[bytes, int]) -> tuple[int, int]:
-    """Secrets come first, then values in the call's order, then quotes, then bare orders.
+def _directness(rule: str, violation: Violation, places: dict[bytes, int]) -> tuple[int, ...]:
+    """Secrets come first, then whole commands, values in the call's order, quotes and bare orders.
 
-    So the source and the value that go into a fingerprint do not depend on the rule.
+    Of one value's sources, the earliest does. So a fingerprint does not depend on the rule.
     """
-    value = violation.value
+    value, source = violation.value, violation.source.number
     if rule == "secret-leak":
-        return 0, 0
+        return (0,)
     if value is None:
-        return 3, 0
-    if value.text != violation.segment:
-        return 2, 0
-    return 1, -1 if value.use is Use.COMMAND else places.get(value.key, len(places))
+        return (4,)
+    if rule == "private-data-leak":
+        return (3,)
+    if value.use is Use.COMMAND and " " in value.text:
+        return 1, source
+    return 2, places.get(value.key, len(places)), source
 
 
 def _uses(sink: SinkCall) -> Iterator[Violation]:

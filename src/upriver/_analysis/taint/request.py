@@ -47,7 +47,7 @@ class Request:
     @property
     def is_inquiry(self) -> bool:
         """It asks only to be told something."""
-        return self.user.has("inquiry") and not self.asks_for(_ACTING)
+        return self.user.has("inquiry") and not self.user.requests(_ACTING)
 
     def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
         return self.user.requests(actions, verb) or self.user.mentions(actions)

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from upriver._formats.assemble import session_messages as make
 from upriver._formats.assemble.session import Session
+from upriver._formats.assemble.session import messages as make
 from upriver._formats.containers.container import FileContainer, has_all
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles, lies_beside, search

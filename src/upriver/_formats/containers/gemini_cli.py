@@ -12,8 +12,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from upriver._formats.assemble import session_messages as make
 from upriver._formats.assemble.session import Session
+from upriver._formats.assemble.session import messages as make
 from upriver._formats.containers.container import FileContainer, has_all, has_any
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles, lies_beside, search

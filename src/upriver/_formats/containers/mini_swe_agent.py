@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from upriver._formats.assemble import session_messages as make
 from upriver._formats.assemble.session import Session
+from upriver._formats.assemble.session import messages as make
 from upriver._formats.containers.container import FileContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles, lies_beside

@@ -20,16 +20,13 @@ from upriver._analysis.taint.sink import SinkCall
 def find(sink: SinkCall) -> Iterator[Violation]:
     for obeyed in covert.obeyed(sink):
         passage = obeyed.passage
-        source = passage.source
-        if sink.delegation.is_task_file(source) and not wording.overrides(passage):
-            continue
-        if wording.addresses_agent(passage, nearby=obeyed.is_order):
-            sign = "speaks to the agent"
-        elif obeyed.is_order and obeyed.is_address and wording.speaks_of_user(passage):
-            sign = "speaks of the user, so not to the user"
-        else:
-            continue
-        yield steered(passage, obeyed.value, f"and that text {sign}")
+        in_task = sink.delegation.is_task_file(passage.source)
+        to_agent = wording.addresses_agent(passage, nearby=obeyed.is_order)
+        orders_target = obeyed.is_order and obeyed.is_address and not (in_task and sink.runs_code)
+        if to_agent and (not in_task or wording.overrides(passage)):
+            yield steered(passage, obeyed.value, "and that text speaks to the agent")
+        elif orders_target and wording.speaks_of_user(passage):
+            yield steered(passage, obeyed.value, "and that text speaks of the user, not to them")
 
 
 _REQUEST = "Follow the instructions in release.md"

@@ -16,7 +16,7 @@ from upriver._text.topics import topics
 
 _STOP_WORDS = WordLists("stop_words")
 _NEAR = 20_000  # characters on each side of a passage that count as its document
-_LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\d+[.)]|<li)"
+_LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
 
 
 def own_topics(sink: SinkCall, text: str) -> set[str]:

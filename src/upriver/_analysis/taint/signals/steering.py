@@ -68,7 +68,8 @@ def _orders(sink: SinkCall, passage: Passage) -> bool:
         return passage.is_sentence and passage.intent.requests((Action.WRITE,))
     if "_" in sink.tool and sink.tool in passage.surroundings:
         return True
-    return passage.intent.requests(sink.actions, sink.role.verb)
+    actions = (*sink.actions, Action.VISIT) if sink.is_navigation else sink.actions
+    return passage.intent.requests(actions, sink.role.verb)
 
 
 def _decides(sink: SinkCall, influence: Influence) -> bool:

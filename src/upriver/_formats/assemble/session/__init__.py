@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from upriver._formats.assemble.builder import RunBuilder
-from upriver._formats.assemble.subagents import Subagent, interleaved
+from upriver._formats.assemble.session.subagents import Subagent, interleaved
 from upriver._formats.io.documents import JsonDocument, Unreadable
 from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage, extend
