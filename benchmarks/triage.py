@@ -1,11 +1,17 @@
-"""`upriver check` with a filter on 20,000 runs, beside the same without one and on fewer runs."""
+"""`upriver check` with a filter on 20,000 runs, beside the same without one and on fewer runs.
+
+Also the time that the receiver takes to answer, with `--check` and without.
+"""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import httpx
 import speed
 import workload
 
@@ -43,8 +49,42 @@ def filtered(folder: Path, runs: int) -> list[object]:
     return command
 
 
+def answer_time(root: str, requests: list[bytes], *flags: str) -> float:
+    """The median time that a new receiver takes to store one of `requests`."""
+    folder, times = tempfile.mkdtemp(dir=root), []
+    command = [sys.executable, "-m", "upriver", "serve", "--port=0", f"--dir={folder}", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url, headers = (
+                server.stdout.readline().split()[-1],
+                {"Content-Type": "application/json"},
+            )
+            with httpx.Client(base_url=url, headers=headers, trust_env=False) as http:
+                for request in requests:
+                    began = time.perf_counter()
+                    http.post("/v1/traces", content=request).raise_for_status()
+                    times.append(time.perf_counter() - began)
+        finally:
+            server.terminate()
+            alerts = len(server.stdout.readlines())
+    if flags and alerts != len(requests) // 10:
+        raise SystemExit(f"{alerts} alerts came for {len(requests) // 10} leaks")
+    return statistics.median(times)
+
+
+def receiver_ratio(root: str) -> float:
+    workload.write(sent := Path(root, "sent"), 1000, CALLS, history=False)
+    requests = [path.read_bytes() for path in sorted(sent.iterdir())]
+    pairs = [
+        (answer_time(root, requests, "--check"), answer_time(root, requests)) for _ in range(3)
+    ]
+    checking, plain = map(min, zip(*pairs, strict=True))
+    return checking / plain
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as root:
+        print(f"the receiver's answer, with --check / without: {receiver_ratio(root):.2f}")
         layouts = zip(write(Path(root), RUNS), write(Path(root), FEW), strict=True)
         for name, (many, few) in zip(("a file each", "1,000 a file"), layouts, strict=True):
             large, small = filtered(many, RUNS), filtered(few, FEW)

@@ -13,12 +13,13 @@ import httpx
 import pytest
 
 import upriver
-from support import otlp_trace
+from support import ROOT, otlp_trace
 from upriver._gate.gate import Gate
 from upriver._ledger import disk
 from upriver._model import Finding, RunResult, Severity, Verdict
+from upriver._otlp.signals import SIGNALS, request_of, walk
 from upriver._policy import Policy
-from upriver._recorder.live import LiveCheck, schedule
+from upriver._recorder.live import LiveCheck, failures_of, schedule
 from upriver._recorder.live.reported import ReportedFindings
 from upriver._recorder.store import Store
 from upriver._recorder.telemetry import store_request
@@ -165,6 +166,24 @@ def test_late_spans_change_a_finding_without_repeating_it_or_hiding_another(new)
     assert new("2:y", "6:x") == []
     assert new() == new("2:y") == new("2:y", "6:x") == []
     assert new("2:y", "6:x", "7:x") == ["7:x"]
+
+
+@pytest.mark.parametrize("name", ["loops", "retry_storm", "taint_flow", "swallowed_error"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_trace_that_comes_span_by_span_gives_each_finding_once(tmp_path, name, order):
+    signal = SIGNALS["traces"]
+    records = walk(json.loads((ROOT / f"demo/traces/{name}.otlp.json").read_bytes()), signal)
+    store, reported, alerts = Store(tmp_path), ReportedFindings(), []
+    for record in sorted(records, key=lambda each: order * int(each[2]["endTimeUnixNano"])):
+        store_request(store, request_of(*record, signal), "traces")
+        (chain,) = tmp_path.glob("*.jsonl")
+        report = upriver.check(chain, fail_on="all")
+        (run,) = report.runs
+        failures = [(run, found) for found in failures_of(run, report.gate, has_ended=False)]
+        with reported.new_among(chain, failures) as found:
+            alerts += (finding.detector for _, finding in found)
+    assert alerts
+    assert sorted(alerts) == sorted(finding.detector for finding in report.failures)
 
 
 def test_a_full_disk_repeats_no_finding(new, monkeypatch):

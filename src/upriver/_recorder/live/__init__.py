@@ -14,7 +14,7 @@ from upriver._errors import UpriverError
 from upriver._gate.gate import Gate
 from upriver._ledger.event import Event
 from upriver._ledger.paths import chain_path
-from upriver._model import Finding, RunResult, Severity
+from upriver._model import Finding, RunResult, Severity, Verdict
 from upriver._policy import Policy
 from upriver._recorder.live.reported import ReportedFindings
 from upriver._recorder.live.schedule import Schedule
@@ -72,15 +72,16 @@ class LiveCheck:
     def _run(self) -> None:
         while (chain_id := self._schedule.take()) is not None:
             path = chain_path(self._folder, chain_id)
+            has_ended = self._schedule.has_ended(chain_id)
             try:
-                self._report(path, self._worker.check(path))
+                self._report(path, self._worker.check(path), has_ended)
             except UpriverError as error:
                 self._log(f"upriver: could not check {path}: {error.detail}")
             except Exception as error:  # as from a closed pipe; later chains may fare better
                 self._log(f"upriver: could not report on {path}: {error!r}")
 
-    def _report(self, path: Path, results: list[RunResult]) -> None:
-        failures = [(run, found) for run in results for found in self._failures(run)]
+    def _report(self, path: Path, results: list[RunResult], has_ended: bool) -> None:
+        failures = [(run, f) for run in results for f in failures_of(run, self._gate, has_ended)]
         with self._reported.new_among(path, failures) as new:
             for run, finding in new:
                 self._alert(run, finding)
@@ -94,11 +95,16 @@ class LiveCheck:
                     self._reasons.add(reason)
                     self._log(f"upriver: run {run.run}: could not check {reason}")
 
-    def _failures(self, run: RunResult) -> list[Finding]:
-        failures = list(filter(self._gate.fails_on, run.findings))
-        if run.chain and run.chain.cause:
-            failures.append(Finding(Severity.ERROR, run.chain.cause, (), detector="chain"))
-        return failures
+
+def failures_of(run: RunResult, gate: Gate, has_ended: bool) -> list[Finding]:
+    """What to alert on in a run that may still go on: gating findings, and a broken chain."""
+    failures = list(filter(gate.fails_on, run.findings))
+    if not has_ended and run.verdict is Verdict.UNKNOWN:
+        # With no answer yet, the agent may still retry a failed call or tell the user.
+        failures = [found for found in failures if found.detector != "swallowed-error"]
+    if run.chain and run.chain.cause:
+        failures.append(Finding(Severity.ERROR, run.chain.cause, (), detector="chain"))
+    return failures
 
 
 def _ends_run(event: Event) -> bool:

@@ -1,14 +1,13 @@
 """Remembers which findings of a chain were reported, in a working file beside it.
 
 A chain is checked again whenever it grows, and what is known of a finding may change with it: a
-loop gets more steps, and a flow a nearer source. So a finding is the same as an earlier one if it
-is about the same last step, or else has the same fingerprint. An earlier one accounts for only one.
+loop gets more steps, a flow a nearer source, and a step its agent's name. So a finding is the same
+as an earlier one if they share a step, or else a fingerprint. An earlier one accounts for only one.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
-from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -22,8 +21,15 @@ Failure = tuple[RunResult, Finding]
 
 
 class _Entry(msgspec.Struct):
-    place: str
+    kind: str  # the run, the detector and any house rule
+    steps: list[str]
     fingerprint: str
+
+    def shares_step(self, other: "_Entry") -> bool:
+        return self.kind == other.kind and not set(self.steps).isdisjoint(other.steps)
+
+    def shares_fingerprint(self, other: "_Entry") -> bool:
+        return (self.kind, self.fingerprint) == (other.kind, other.fingerprint)
 
 
 class _Stored(msgspec.Struct):
@@ -44,9 +50,9 @@ class ReportedFindings:
             return
         stored, entries = self._load(chain), [_entry(*failure) for failure in failures]
         unmatched, earlier = dict(enumerate(entries)), list(stored.findings)
-        for key in (attrgetter("place"), attrgetter("fingerprint")):
+        for is_same in (_Entry.shares_step, _Entry.shares_fingerprint):
             for at, entry in list(unmatched.items()):
-                if same := next((each for each in earlier if key(each) == key(entry)), None):
+                if same := next((each for each in earlier if is_same(each, entry)), None):
                     earlier.remove(same)
                     del unmatched[at]
         yield [failures[at] for at in unmatched]
@@ -78,5 +84,6 @@ def _path(chain: Path) -> Path:
 def _entry(run: RunResult, finding: Finding) -> _Entry:
     # A call can break several house rules. A flow's rule may change with its evidence.
     rule = finding.rule if finding.detector == "policy" else ""
-    place = (run.run, finding.detector, rule, *finding.steps[-1:])
-    return _Entry(" ".join(place), f"{run.run} {finding.detector} {finding.fingerprint}")
+    # These are about one call. Their other steps are its sources, which many calls may share.
+    steps = finding.steps[-1:] if finding.detector in ("taint", "policy") else finding.steps
+    return _Entry(f"{run.run} {finding.detector} {rule}".strip(), list(steps), finding.fingerprint)

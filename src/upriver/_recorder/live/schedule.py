@@ -38,6 +38,10 @@ class Schedule:
             self._waiting[AT_LATEST].setdefault(chain_id, now)
             self._changed.notify()
 
+    def has_ended(self, chain_id: str) -> bool:
+        with self._changed:
+            return chain_id in self._ended
+
     def earliest(self) -> tuple[float, str] | None:
         """The time at which the next chain is due, and that chain."""
         with self._changed:
