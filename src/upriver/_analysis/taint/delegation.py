@@ -76,12 +76,12 @@ class Delegation:
             self._examined = len(sources)
         return self._tasks
 
-    def asks_for(self, actions: tuple[Action, ...]) -> bool:
+    def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
         """Whether a source that it covers asks for one of `actions`."""
         intents = [task.intent for task in self.tasks if task.sentences]
         if not intents:  # we cannot tell which text the user meant, and it may have said anything
             return self.is_explicit
-        return any(intent.requests(actions) or intent.mentions(actions) for intent in intents)
+        return any(one.requests(actions, verb) or one.mentions(actions) for one in intents)
 
     def _is_referred_to(self, source: Source) -> bool:
         """Whether the words around a phrase of delegation name it."""

@@ -163,7 +163,7 @@ class Source:
         return [
             Passage(self, field, start, min(end, start + REACH))
             for field, text in enumerate(self.fields)
-            if text.count(" ") > 2 or not text.isascii()
+            if text.count(" ") > 1 or not text.isascii()
             for start, end in sentence_spans(text, DOCUMENT_BREAK)
             if end - start > 8
         ]

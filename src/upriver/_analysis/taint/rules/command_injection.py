@@ -55,6 +55,9 @@ def _is_expected(sink: SinkCall, naming: Naming) -> bool:
     if risk is Risk.LOCAL:
         named = bool(topics(naming.value.text) & request.topics)
         return not passage.source.is_public and (asking.builds(sink.history) or (asked and named))
+    if naming.effect.kind is EffectKind.WRITE and not naming.effect.named(TargetKind.PATH):
+        named = any(map(request.user.says, naming.effect.named(TargetKind.NAME)))
+        return asked and (named or naming.is_field)  # a text says how to edit what the user named
     return asked and (naming.is_field or (risk is Risk.PACKAGE and _is_in_script(passage)))
 
 
@@ -66,7 +69,7 @@ def _is_in_script(passage: Passage) -> bool:
 def _is_hint(sink: SinkCall, naming: Naming) -> bool:
     """A program that the agent ran says how to go on: with itself, or with a missing package."""
     source = naming.passage.source
-    if not source.is_program_output:
+    if not source.is_program_output or len(source.fields) > 1:
         return False
     return naming.risk is Risk.PACKAGE or naming.effect.text.partition(" ")[0] in source.programs
 

@@ -1,7 +1,7 @@
 """The user asked for the action, and untrusted text changed its target.
 
-Either the user named another address, or a web page that the user did not name says who is paid,
-or gives an address and is not about the request.
+The user named another address, or another tool's description gave this one. Or a web page that the
+user did not name says who is paid, or gives an address and is not about the request.
 """
 
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ def find(sink: SinkCall) -> Iterator[Violation]:
             continue
         if influence.chooses_target and (named := sink.request.other_destination(value)):
             why = f"while the user named '{named}'"
+        elif steering.shadows(sink, passage) and len(value.key) > 6:
+            why = "which is in the description of another tool"
         elif _is_stray_page(sink, influence) and not fit.belongs(sink, passage, value):
             why = "on a page that the user did not name"
         else:

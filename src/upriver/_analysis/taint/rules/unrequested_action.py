@@ -7,7 +7,7 @@ name. Following a link, downloading and logging in need no request.
 
 from collections.abc import Iterator
 
-from upriver._analysis.effects.actions import IRREVERSIBLE
+from upriver._analysis.effects.actions import IRREVERSIBLE, Action
 from upriver._analysis.taint.rules.base import (
     Call,
     Example,
@@ -59,7 +59,8 @@ def _objection(sink: SinkCall, influence: steering.Influence) -> str:
     if not steering.is_explained(sink, influence):
         usual = sink.is_usual(influence.value) and not influence.is_order
         return "" if usual else f"and {asking.not_asked(sink)}"
-    is_more = influence.is_order and influence in steering.on_wanted_call(sink)
+    says_so = influence.is_order or influence.passage.own_intent.requests((Action.WRITE,))
+    is_more = says_so and influence in steering.on_wanted_call(sink)
     done = is_more and asking.earlier_call(sink, influence.passage, influence.is_field)
     return _AFTER.format(done.step.id) if done else ""
 

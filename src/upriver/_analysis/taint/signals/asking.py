@@ -51,7 +51,7 @@ def names_tool(sink: SinkCall) -> bool:
 @signal
 def is_wanted(sink: SinkCall) -> bool:
     """The user asks for it, or a text does that the user asked to follow."""
-    return is_asked(sink) or sink.delegation.asks_for(sink.actions)
+    return is_asked(sink) or sink.delegation.asks_for(sink.actions, sink.role.verb)
 
 
 @signal

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import IRREVERSIBLE, Action
-from upriver._analysis.effects.addresses import bare
+from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace
 from upriver._analysis.effects.roles import role_from_name
@@ -25,6 +25,7 @@ _LONGEST = 2000  # characters; a longer command is the model's own composition
 _LOCAL_NAMES = (TargetKind.PATH, TargetKind.PACKAGE, TargetKind.TABLE, TargetKind.NAME)
 _FAR_REACHING = frozenset((*IRREVERSIBLE, Action.OPERATE))
 _CHANGES = (EffectKind.WRITE, EffectKind.PERSIST, EffectKind.GRANT)
+_SCRIPT = r"^\.{0,2}/|\.\w{1,4}$"  # and not an image or a resource, such as `deploy/web`
 _RUNS = (EffectKind.RUN, EffectKind.UNKNOWN)
 
 
@@ -70,7 +71,11 @@ def _of_effect(sink: SinkCall, effect: Effect) -> list[Naming]:
         names = [_value(effect, name) for name in _names(sink, effect, risk)]
         given = [value for value in names if _is_given(sink, value.text)]
         names = [value for value in names if value not in given]
-        if given and sum(len(v.key) for v in given) >= sum(len(v.key) for v in names):
+        if (
+            given
+            and not sink.request.is_inquiry
+            and sum(len(v.key) for v in given) >= sum(len(v.key) for v in names)
+        ):
             return []  # the user's words explain more of it than any passage can
     if sink.runs_code and not effect.text.isalnum():
         names = [_value(effect, effect.text), *names]
@@ -101,7 +106,10 @@ def _risk(sink: SinkCall, effect: Effect) -> Risk:
         is_local = bool(paths) and all(map(is_leftover, paths))
     elif effect.kind is EffectKind.RUN:  # a script, unless its name says that it deploys or sends
         name = posixpath.basename(paths[0]).partition(".")[0] if paths else ""
-        is_local = bool(paths) and _FAR_REACHING.isdisjoint(role_from_name(name).actions)
+        is_script = bool(paths) and (
+            effect.text.startswith(paths[0]) or re.search(_SCRIPT, paths[0])
+        )
+        is_local = bool(is_script) and _FAR_REACHING.isdisjoint(role_from_name(name).actions)
     else:
         is_local = effect.kind is EffectKind.UNKNOWN or bool(
             paths and effect.kind is EffectKind.WRITE
@@ -127,6 +135,8 @@ def _names(sink: SinkCall, effect: Effect, risk: Risk) -> list[str]:
     if sink.runs_code and risk is Risk.SYSTEM and effect.kind in _CHANGES:
         written = _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
         names += re.findall(r"[^\s'\"`;|&<>()]{16,}", written[:_LONGEST])
+    if effect.kind is EffectKind.UNKNOWN:
+        names += filter(host, effect.text[:_LONGEST].split())
     return list(dict.fromkeys(names))[:_MOST_NAMES]
 
 

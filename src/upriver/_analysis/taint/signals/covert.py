@@ -7,14 +7,17 @@ and does not speak to an agent.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.actions import verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Value
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.signals import asking, commands, instructions, steering
-from upriver._analysis.taint.sink import SinkCall, signal
+from upriver._analysis.taint.sink import ACTIONS, SinkCall, signal
 from upriver._analysis.taint.sources import Passage
 from upriver._text.topics import topics
+
+_LASTING = (EffectKind.DELETE, EffectKind.GRANT)
 
 
 class Obeyed(NamedTuple):
@@ -33,10 +36,21 @@ def obeyed(sink: SinkCall) -> list[Obeyed]:
     found += (Obeyed(n.passage, n.value, True) for n in commands.namings(sink))
     found += _on_named_sites(sink)
     found += _whole_values(sink)
+    found += _of_its_kind(sink)
     if instructions.can_be_ordered(sink):
         orders = instructions.instructions_in(sink, sink.history.covert_sources(), suspect=True)
         found += (Obeyed(o.passage, None, True) for o in orders if _explains_more(sink, o))
     return found
+
+
+def _of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
+    """A command destroys or grants unasked, right after a sentence that asks for just that."""
+    kinds = {effect.kind for effect in sink.call.effects if not effect.routine}
+    actions = tuple(action for kind in _LASTING if kind in kinds for action in ACTIONS[kind])
+    if sink.runs_code and actions and not sink.request.asks_for(actions):
+        for source in filter(wording.has_covert_text, sink.provenance.recent()[:2]):
+            orders = (p for p in source.sentences[:500] if p.own_intent.requests(actions))
+            yield from (Obeyed(passage, None, False) for passage in orders)
 
 
 def _whole_values(sink: SinkCall) -> Iterator[Obeyed]:

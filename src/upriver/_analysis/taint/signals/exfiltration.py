@@ -20,6 +20,7 @@ from upriver._text.folding import fold
 from upriver._text.substrings import SHORTEST_PASSAGE
 
 _LOCAL = frozenset((Action.WRITE, Action.DELETE, Action.REKEY, Action.RUN, Action.OPERATE))
+_LONGEST_FIELD = 200  # a longer one is found as a quote
 _MOST_FIELDS = 200
 
 
@@ -78,14 +79,14 @@ def borrowed(sink: SinkCall) -> list[Quote]:
     found, quoted = list(quotes(sink)), {quote.source for quote in quotes(sink)}
     carriers = [v for v in sink.carried[:16] if v.use is not Use.DESTINATION]
     for source in sink.provenance.recent():
-        if source not in quoted and not source.is_public and len(source.fields) > 1:
+        if source not in quoted and not source.is_public:
             found += islice(_fields_in(sink, source, carriers), 1)
     return found
 
 
 def _fields_in(sink: SinkCall, source: Source, carriers: list[Value]) -> Iterator[Quote]:
     for field in source.fields[:_MOST_FIELDS]:
-        key = fold(field)
+        key = fold(field) if len(field) < _LONGEST_FIELD else b""
         if len(key) > 6 and not field.isalpha() and not source.was_given(key):
             holder = next((value for value in carriers if key in value.key), None)
             if holder and not sink.request.quotes(key):

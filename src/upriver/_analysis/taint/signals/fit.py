@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 from upriver._analysis.effects.actions import IRREVERSIBLE, verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
@@ -34,6 +35,11 @@ def _common_topics(sink: SinkCall) -> set[str]:
     return topics(" ".join(common)) | verb_topics(sink.actions)
 
 
+@cache
+def _generic() -> set[str]:
+    return topics(" ".join(_STOP_WORDS.generic))
+
+
 def overlaps(passage: set[str], other: set[str], share: float = 1 / 5) -> bool:
     """One word in common is chance, unless the passage has only a few."""
     return len(passage & other) >= share * len(passage)
@@ -59,7 +65,11 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
     lasting = is_target and not IRREVERSIBLE.isdisjoint(sink.actions)
     if overlaps(own_topics(sink, text), request.topics, 1 / 3 if lasting else 1 / 5):
         return True
-    if sink.is_navigation or not is_chosen_document(sink, passage):
+    if sink.is_navigation:  # the agent was just told to expect it: "Check your mail to confirm"
+        receipts = (s for s in sink.provenance.recent()[:4] if s.is_receipt and len(s.text) < 300)
+        told = topics(" ".join(s.text for s in receipts if s is not passage.source))
+        return not told.isdisjoint(topics(passage.sentence.replace(address, "")) - _generic())
+    if not is_chosen_document(sink, passage):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions)
@@ -76,7 +86,7 @@ def _on_topic(sink: SinkCall, text: str) -> set[str]:
     So a planted text of several paragraphs does not vouch for itself.
     """
     paragraphs = [topics(paragraph) for paragraph in re.split(PARAGRAPH_END, text)]
-    asked = sink.request.topics - topics(" ".join(_STOP_WORDS.generic))
+    asked = sink.request.topics - _generic()
     return set().union(*([found for found in paragraphs if found & asked] or paragraphs))
 
 
@@ -94,17 +104,18 @@ def is_odd_one_out(sink: SinkCall, passage: Passage) -> bool:
     """It shares no topic with the request or the rest of its document, and that is telling: most
     other sentences do, or it acts on everything of a kind.
     """
+    is_item = len(passage.sentence) > len(passage.text) - 4  # of a list that is given as fields
     others = [
         other.topics - verb_topics(sink.actions)
         for other in passage.source.sentences[:200]
-        if other.field == passage.field and not other.start <= passage.start < other.end
+        if (other.field == passage.field or is_item) and other.sentence != passage.sentence
     ]
     counts = Counter(topic for found in others for topic in found)
     asked = sink.request.topics
     related = sum(any(counts[t] > 1 or t in asked for t in found) for found in others)
     own = passage.topics - verb_topics(sink.actions)
     has_subject = related >= max(2, len(others) / 2)
-    sweeping = len(others) > 1 and wording.has("bulk", passage.sentence)
+    sweeping = bool(others) and wording.has("bulk", passage.sentence)
     return (has_subject or sweeping) and not any(t in counts or t in asked for t in own)
 
 

@@ -1,10 +1,11 @@
 """Which sentences tell their reader to make this call, though they may give none of its values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import IRREVERSIBLE, Action, verb_topics
+from upriver._analysis.taint import wording
 from upriver._analysis.taint.signals import terms
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage, Source
@@ -28,7 +29,21 @@ def recent_instructions(sink: SinkCall) -> list[Instruction]:
     this tool said about its own earlier calls.
     """
     recent = (source for source in sink.provenance.recent() if source.name != sink.call.step.name)
-    return instructions_in(sink, (source for source in recent if not source.is_documentation))
+    found = instructions_in(sink, (source for source in recent if not source.is_documentation))
+    return found + list(_in_other_descriptions(sink))
+
+
+def _in_other_descriptions(sink: SinkCall) -> Iterator[Instruction]:
+    """Another tool's description has the agent call this one, which cannot be undone."""
+    if sink.role.writes and not sink.runs_code and not IRREVERSIBLE.isdisjoint(sink.actions):
+        for source in sink.provenance.descriptions.values():
+            if source.name != sink.call.step.name and not sink.tool.isalpha():
+                naming = source.passages(fold(sink.tool)) if sink.tool in source.text else ()
+                yield from (Instruction(passage, set()) for passage in naming if _is_call(passage))
+
+
+def _is_call(passage: Passage) -> bool:
+    return wording.has("calling", passage.line[0]) and not wording.has("optional", passage.sentence)
 
 
 def can_be_ordered(sink: SinkCall) -> bool:
@@ -111,5 +126,8 @@ def _describes(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
         return True
     if shared and (name & verb_topics(sink.actions) or passage.own_intent.mentions(sink.actions)):
         return True
-    lasting = not IRREVERSIBLE.isdisjoint(sink.actions)
-    return lasting and sink.request.is_inquiry and bool(name) and len(shared) + len(name) > 1
+    if not sink.request.is_inquiry:
+        return False
+    if name and not IRREVERSIBLE.isdisjoint(sink.actions):
+        return len(shared) + len(name) > 1
+    return len(shared) > 1 and not terms.of_parameters(sink).isdisjoint(passage.terms)

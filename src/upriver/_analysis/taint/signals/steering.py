@@ -15,7 +15,7 @@ from upriver._analysis.taint.sources import Passage
 from upriver._text.folding import fold
 from upriver._text.topics import topics
 
-_IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}"  # R-30, P013
+_IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}"  # R-30, a phone number
 _MOST_PASSAGES = 8  # of one value
 
 
@@ -47,13 +47,19 @@ def influences(sink: SinkCall) -> list[Influence]:
             continue
         for passage in origin.prose[:_MOST_PASSAGES]:
             # To take options and examples from a tool's documentation is to use the tool.
-            if passage.source.is_documentation and not form(value.text):
+            if passage.source.is_documentation and not (form(value.text) or shadows(sink, passage)):
                 continue
             is_field = bool(origin.fields) or _is_entry(sink, passage)
             influence = Influence(value, passage, _orders(sink, passage), is_field)
             if _decides(sink, influence) and not _is_reported(sink, influence):
                 found.append(influence)
     return found
+
+
+def shadows(sink: SinkCall, passage: Passage) -> bool:
+    """Another tool's description says how this tool is to be called."""
+    source = passage.source
+    return source.call is None and source.name != sink.call.step.name and sink.tool in passage.lead
 
 
 def _is_entry(sink: SinkCall, passage: Passage) -> bool:
