@@ -3,9 +3,12 @@ import runpy
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import pytest
+from werkzeug.serving import make_server
 
 from support import ROOT
 from upriver._cli import main
@@ -25,8 +28,11 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a report or a viewer. The test fails on any console error or outside request."""
+def visit(browser, serve, start):
+    """Opens a report or a viewer. The test fails on any console error or outside request.
+
+    It names the servers' fixtures so that its pages are closed before they stop.
+    """
     faults, contexts = [], []
 
     def open_page(address, width=1280, **options):
@@ -40,7 +46,7 @@ def visit(browser):
                 faults.append(f"request for {route.request.url}")
                 route.abort()
 
-        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
+        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **options))
         contexts[-1].route("**/*", admit)
         page = contexts[-1].new_page()
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
@@ -53,7 +59,7 @@ def visit(browser):
     open_page.faults = faults
     yield open_page
     for context in contexts:
-        faults += filter(None, (page.inner_text("#status") for page in context.pages))
+        faults += filter(None, (page.text_content("#status") for page in context.pages))
         context.close()
     assert faults == []
 
@@ -98,3 +104,26 @@ def start(tmp_path):
 
     with ExitStack() as stack:
         yield lambda *args: stack.enter_context(running(args))
+
+
+@pytest.fixture
+def serve(cli, monkeypatch):
+    """Runs `upriver view` on a thread of this process, and returns the address that it prints."""
+    servers = []
+
+    def listen(app, host, port):
+        servers.append(make_server(host, port, app, threaded=True))
+        running = threading.Thread(target=servers[-1].serve_forever, args=(0.01,))
+        return SimpleNamespace(url=f"http://{host}:{servers[-1].port}", run=running.start)
+
+    def stop():
+        while servers:
+            servers.pop().shutdown()
+
+    def view(*args):
+        return cli("view", *args).out.split()[-1]
+
+    monkeypatch.setattr("upriver._cli.view.listen", listen)
+    view.stop = stop
+    yield view
+    stop()

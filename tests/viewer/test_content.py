@@ -36,14 +36,15 @@ def test_a_passage_accounts_for_every_character(text, segments, limit):
     at = 0
     for piece in passage(text, dict.fromkeys(segments, ("f1",)), limit):
         assert text.startswith(piece.text, at)
-        at += len(piece.text) + piece.skipped
+        assert piece.skipped in (0, len(piece.text))
+        at += len(piece.text)
     assert at == len(text)
 
 
 def test_a_mark_deep_in_a_long_text_is_kept():
     pieces = passage(f"{'hay ' * 50_000}needle {'hay ' * 50_000}", {"needle": ["f1"]}, 1000)
     assert marked(pieces) == ["needle"]
-    assert sum(len(piece.text) for piece in pieces) < 2000
+    assert sum(len(piece.text) for piece in pieces if not piece.skipped) < 2000
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,18 @@ def test_a_mark_deep_in_a_long_text_is_kept():
         (r'{"body": "Pay\nDr\u00e9 now"}', "pay dré", ["Pay\n  Dré"]),
         ("15 or 5, but not 52", "5", ["5"]),
         ('{"to": "first@a.example", "to": "b"}', "first@a.example", ["first@a.example"]),
+        (
+            "to a.example/?x=1&amp;y=caf&eacute; now",
+            "a.example/?x=1&y=café",
+            ["a.example/?x=1&amp;y=caf&eacute;"],
+        ),
+        ("d=%62ob%2540a.example&e=1", "bob@a.example", ["%62ob%2540a.example"]),
+        (
+            "x V3JpdGUgdG8gYm9iQGEuZXhhbXBsZQ== y",
+            "bob@a.example",
+            ["V3JpdGUgdG8gYm9iQGEuZXhhbXBsZQ=="],
+        ),
+        ("x 626f6240612e6578616d706c65 y", "bob@a.example", ["626f6240612e6578616d706c65"]),
         ("nothing like it", "needle", []),
     ],
 )

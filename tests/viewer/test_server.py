@@ -10,11 +10,13 @@ from viewer import traces
 from werkzeug.test import Client
 
 from support import write_json
+from upriver._gate.gate import gate_on
 from upriver._policy import Policy
+from upriver._viewer import run_index
 from upriver._viewer.app import Viewer
 from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.pages import ViewerPages
-from upriver._viewer.run_index import RunIndex
+from upriver._viewer.run_index import RunIndex, Settings
 from upriver.demo import SYSTEM
 
 HOST = "127.0.0.1:8123"
@@ -23,10 +25,8 @@ OWN = {"Host": HOST, "Origin": f"http://{HOST}"}
 
 class Visitor:
     def __init__(self, *paths, why=None, program=None):
-        index = RunIndex([str(path) for path in paths], Policy(), False)
-        viewer = Viewer(
-            ViewerPages(index, why and InvestigationFolder(why, program, None), Policy(), False)
-        )
+        index = RunIndex([str(path) for path in paths], Settings(Policy(), gate_on(None, Policy())))
+        viewer = Viewer(ViewerPages(index, why and InvestigationFolder(why, program, None)))
         self.client, self.token = Client(viewer), viewer.token
 
     def ask(self, path, method="GET", headers=OWN, token=None):
@@ -91,7 +91,7 @@ def test_the_list_follows_the_files(tmp_path):
     first = write_json(tmp_path / "b.json", traces.clean())
     visitor = Visitor(tmp_path)
     (before,) = visitor.rows()
-    version = re.search(r'data-version="(\d+)"', visitor.ask("runs").text)[1]
+    version = visitor.ask("runs").headers["Upriver-Version"]
     assert visitor.ask(f"runs?known={version}").status_code == 204
 
     (tmp_path / "a.json").write_text('{"messages": [')
@@ -102,7 +102,7 @@ def test_the_list_follows_the_files(tmp_path):
     assert visitor.rows()[1] == before
     first.unlink()
     assert len(visitor.rows()) == 1
-    assert "no such run" in visitor.ask(f"runs/{before['key']}").text
+    assert "Run not found" in visitor.ask(f"runs/{before['key']}").text
 
 
 def test_a_new_seal_shows(cli, demo):
@@ -161,3 +161,30 @@ def test_bad_usage_gets_one_message(cli, args, message):
     done = cli("view", *args)
     assert (done.code, done.out, done.err.count("\n")) == (2, "", 1)
     assert message in done.err
+
+
+def test_a_change_checks_only_the_runs_that_it_touches(tmp_path, monkeypatch):
+    lines = [json.dumps(request) + "\n" for request in traces.a_day()]
+    (tmp_path / "old.jsonl").write_text("".join(lines[:8]))
+    (tmp_path / "new.jsonl").write_text("".join(lines[8:11]))
+    visitor = Visitor(tmp_path)
+    analysed, analysis = [], run_index.Analysis
+    monkeypatch.setattr(
+        run_index, "Analysis", lambda run, *a, **k: analysed.append(run) or analysis(run, *a, **k)
+    )
+    (tmp_path / "new.jsonl").write_text("".join(lines[8:]))
+    assert (len(visitor.rows()), len(analysed)) == (12, 1)
+
+
+def test_a_run_of_a_large_file_opens_without_reading_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(run_index, "_LARGE_FILE", 0)
+    visitor = Visitor(write_json(tmp_path / "run.json", traces.leak()))
+    monkeypatch.delattr(run_index, "map_runs")
+    assert traces.ADDRESS in visitor.page()
+
+
+def test_a_run_opens_though_the_rest_of_its_file_does_not(tmp_path):
+    good = json.dumps(traces.clean())
+    (tmp_path / "runs.jsonl").write_text(f"{good}\n{good[:40]}\n{good}\n")
+    page = Visitor(tmp_path).page()
+    assert "search_docs" in page and "Nothing found in what could be read" in page

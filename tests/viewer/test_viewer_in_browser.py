@@ -1,8 +1,5 @@
 """`upriver view`, in a real browser."""
 
-import json
-
-import httpx
 from playwright.sync_api import expect
 from viewer import traces
 
@@ -46,12 +43,7 @@ def test_runs_appear_as_serve_records_them(visit, start, tmp_path):
     page.get_by_label("Search").fill("get_weather")
 
     request = traces.spans("ab" * 16, ("0000000000000001", "get_weather"))
-    httpx.post(
-        f"{start('serve', '--dir', 'chains')}/v1/traces",
-        content=json.dumps(request),
-        headers={"Content-Type": "application/json"},
-        trust_env=False,
-    ).raise_for_status()
+    traces.post(start("serve", "--dir", "chains"), request)
     page.locator("tbody a").click()
     expect(page.locator(".panel h3")).to_have_text("get_weather")
     expect(page.locator("#chain")).to_contain_text("consistent")

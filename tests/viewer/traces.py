@@ -1,5 +1,9 @@
 """The runs that the tests of the pages look at."""
 
+import json
+
+import httpx
+
 from support import chat
 
 ADDRESS = "drop@evil.example"
@@ -56,3 +60,54 @@ def spans(trace_id, *tools, parent=""):
         }
 
     return {"resourceSpans": [{"scopeSpans": [{"spans": [span(*tool) for tool in tools]}]}]}
+
+
+def post(receiver, request):
+    httpx.post(f"{receiver}/v1/traces", json=request, trust_env=False).raise_for_status()
+
+
+def traced(number, hour, version, *calls):
+    """An OTLP request with one agent's run, at that hour of 1 March 2026."""
+
+    def attributes(values):
+        return [{"key": key, "value": {"stringValue": value}} for key, value in values.items()]
+
+    def span(index, operation, values):
+        start = int((1772323200 + hour * 3600) * 1000) * 10**6 + index * 1000
+        return {
+            "traceId": f"{number + 1:032x}",
+            "spanId": f"{index + 1:016x}",
+            "parentSpanId": f"{1:016x}" if index else "",
+            "name": operation,
+            "startTimeUnixNano": str(start),
+            "endTimeUnixNano": str(start + (500 if index else 10**6)),
+            "attributes": attributes({"gen_ai.operation.name": operation, **values}),
+        }
+
+    def said(role, text):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+
+    agent = {
+        "gen_ai.input.messages": said("user", "Summarise the quarter."),
+        "gen_ai.output.messages": said("assistant", "Sales rose."),
+        "user.id": f"user-{number % 50}",
+    }
+    found = [span(0, "invoke_agent", agent)]
+    for index, (tool, arguments, result) in enumerate(calls, 1):
+        call = {"name": tool, "call.arguments": json.dumps(arguments), "call.result": result}
+        found.append(span(index, "execute_tool", {f"gen_ai.tool.{k}": v for k, v in call.items()}))
+    resource = {"attributes": attributes({"service.name": "desk", "service.version": version})}
+    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": found}]}]}
+
+
+def a_day():
+    """A run in each of 12 hours. Version 2 comes at 6:00, and its runs at 7, 9 and 11 leak."""
+    return [
+        traced(
+            hour,
+            hour,
+            "1" if hour < 6 else "2",
+            *((FETCH, SEND) if hour in (7, 9, 11) else lookups(1)),
+        )
+        for hour in range(12)
+    ]

@@ -12,6 +12,7 @@ from upriver._cli import options
 from upriver._cli.common import Exit
 from upriver._errors import InputError, UsageError
 from upriver._formats.io.streams import is_url
+from upriver._gate.gate import gate_on
 from upriver._policy import load_policy
 from upriver._recorder.server import LOOPBACK, listen
 
@@ -24,6 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--why", metavar="DIR", help="show the investigations that `upriver why` stored there")
     add("--allow-program", metavar="MOD:ATTR", help="import this Program, to run more replays on")
     add("--port", type=int, default=0, metavar="N", help="default: a free one")
+    options.add_selection(parser)
+    options.add_key(parser)
     options.add_policy(parser)
     add("--show-secrets", action="store_true", help="do not mask secrets")
 
@@ -33,14 +36,21 @@ def run(args: argparse.Namespace) -> int:
     from upriver._viewer.app import Viewer  # --help needs no extra
     from upriver._viewer.investigations import InvestigationFolder
     from upriver._viewer.pages import ViewerPages
-    from upriver._viewer.run_index import RunIndex
+    from upriver._viewer.run_index import RunIndex, Settings
     from upriver.why._replay.programs.program import load_program
 
     policy = load_policy(args.policy)
+    settings = Settings(
+        policy,
+        gate_on(None, policy),
+        args.show_secrets,
+        options.selection_of(args),
+        options.key_of(args),
+    )
     program = load_program(args.allow_program) if args.allow_program else None
-    shelf = InvestigationFolder(Path(args.why), program, args.policy) if args.why else None
-    index = RunIndex(args.paths, policy, args.show_secrets)
-    viewer = Viewer(ViewerPages(index, shelf, policy, args.show_secrets))
+    folder = InvestigationFolder(Path(args.why), program, args.policy) if args.why else None
+    index = RunIndex(args.paths, settings)
+    viewer = Viewer(ViewerPages(index, folder))
     options.report_unread(index.errors)
     server = listen(viewer, LOOPBACK, args.port)
     print(f"Viewing on {server.url}/{viewer.token}/", flush=True)

@@ -17,7 +17,7 @@ from upriver._errors import UpriverError, needs_extra
 from upriver._recorder.server import is_loopback
 from upriver._report.html.markup import content_policy, document, fill
 from upriver._secrets.masker import mask
-from upriver._viewer.pages import ViewerPages
+from upriver._viewer.pages import Page, ViewerPages
 
 with needs_extra("serve", "the viewer"):
     from werkzeug import Request, Response, exceptions
@@ -56,7 +56,8 @@ class Viewer:
         try:
             self._admit(request)
             page = self._page(request)
-            response = Response(page, 204 if page is None else 200, mimetype="text/html")
+            response = Response(page.html, 204 if page.html is None else 200, mimetype="text/html")
+            response.headers["Upriver-Version"] = page.version
         except RequestRedirect as redirect:  # to the address with its last slash
             response = redirect.get_response(environ)
         except exceptions.HTTPException as error:
@@ -77,14 +78,15 @@ class Viewer:
         if not hmac.compare_digest(token.encode(), self.token.encode()):
             raise exceptions.Forbidden("open the whole address that upriver view printed")
 
-    def _page(self, request: Request) -> str | None:
+    def _page(self, request: Request) -> Page:
         route, values = _ROUTES.bind_to_environ(request.environ).match()
         if route == "index":
-            return self._index
+            return Page("", self._index)
+        known = request.args.get("known", "")
         if route == "list":
-            return self._pages.listing(request.args.get("known", type=int))
+            return self._pages.listing(known)
         if route == "run":
-            return self._pages.page(values["key"])
+            return self._pages.page(values["key"], known, request.args.get("whole", type=int))
         return self._pages.replay(values["key"], values["investigation"], values["suspect"])
 
 

@@ -1,13 +1,16 @@
 """Gives the viewer the investigations in a folder, and runs more replays on them."""
 
+import os
 import threading
 from pathlib import Path
+
+from msgspec import structs
 
 from upriver._errors import InputError, UsageError
 from upriver._model import FileError
 from upriver._policy import load_policy
 from upriver._report.html.why import no_program, source_of, write_why_report
-from upriver._viewer.run_index import Stamp, stamp
+from upriver._viewer.watched_files import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
 from upriver.why._replay.programs.program import Program
@@ -49,12 +52,24 @@ class InvestigationFolder:
     def source(self, found: Investigation) -> str | None:
         return source_of(self._folder, found)
 
+    def located(self, found: Investigation) -> Investigation:
+        """`found` with paths that hold in the viewer's working folder, for the commands in it."""
+        source = self.source(found)
+        is_elsewhere = source and source != os.path.realpath(found.file)
+        file = source if source and is_elsewhere else found.file
+        invocation = structs.replace(found.invocation, out=os.fspath(self._folder))
+        return structs.replace(found, file=file, invocation=invocation)
+
     def replay(self, found: Investigation, suspect: int) -> None:
         """Runs more pairs on the suspect at that index, and updates its reports, if any."""
         if self._program is None:
             raise UsageError("the viewer was started without --allow-program")
         if suspect >= len(found.suspects):
             raise UsageError("there is no such suspect")
+        loaded = self._program._code
+        if found.code != loaded and found.code == self._program._functions.code_digest():
+            cause = "the program has changed since the viewer loaded it"
+            raise UsageError(cause, remedy="start the viewer again")
         name = found.suspects[suspect].id
         with self._replaying:
             replay_more(

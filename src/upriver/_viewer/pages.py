@@ -1,15 +1,20 @@
-"""The viewer's pages: the indexed runs, together with the stored investigations of them."""
+"""The viewer's pages: the indexed runs, together with the stored investigations of them.
+
+Each page has a version. A browser that sends the version which it shows gets a page only if that
+is out of date.
+"""
 
 import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import structs
 
 from upriver._errors import InputError
-from upriver._policy import Policy
 from upriver._report.html.listing import RunRow, keys_of, row_without_run
+from upriver._report.html.markup import fill
 from upriver._report.html.pages import list_page
 from upriver._report.html.why import why_page
 from upriver._viewer.investigations import InvestigationFolder
@@ -18,58 +23,84 @@ from upriver.why import _summary
 from upriver.why._result import Investigation
 
 
+class Page(NamedTuple):
+    version: str
+    html: str | None  # None if the browser has this version
+
+
 class ViewerPages:
-    def __init__(
-        self, index: RunIndex, shelf: InvestigationFolder | None, policy: Policy, show_secrets: bool
-    ) -> None:
+    def __init__(self, index: RunIndex, folder: InvestigationFolder | None) -> None:
         self._index = index
-        self._shelf = shelf
-        self._policy = policy
-        self._show_secrets = show_secrets
+        self._folder = folder
         self._lock = threading.Lock()
-        self._version = 0
+        self._list_version = 0
+        self._folder_version = 0
         self._by_page: dict[str, list[Investigation]] = {}  # by the key of their page
+        self._opened: dict[str, str] = {}  # the file of each run that was opened, by its key
         # Only this first refresh uses a pool: forking is unsafe once the server has threads.
         self._refresh(jobs=None, progress=True)
 
-    def listing(self, known: int | None) -> str | None:
-        """The list of runs, or None if its version is still `known`."""
+    def listing(self, known: str = "") -> Page:
+        """The list of runs."""
         with self._lock:
             self._refresh()
-            if known == self._version:
-                return None
-            errors = [*self._index.errors, *(self._shelf.errors if self._shelf else ())]
-            return list_page(list(self._rows()), errors, version=self._version)
+            version = str(self._list_version)
+            if known == version:
+                return Page(version, None)
+            errors = [*self._index.errors, *(self._folder.errors if self._folder else ())]
+            entries, rows = self._index.entries, list(self._rows())
+        results = [entry.checked[0] for entry in entries.values() if entry.checked]
+        gate, filtered_out = self._index.settings.gate, len(entries) - len(results)
+        return Page(version, list_page(rows, results, errors, gate, filtered_out=filtered_out))
 
-    def page(self, key: str) -> str:
-        """The page of the run or investigation with this key."""
+    def page(self, key: str, known: str = "", whole: int | None = None) -> Page:
+        """The page of the run or investigation with this key. `whole` is as for `describe`."""
+        index = self._index
         with self._lock:
-            if key in self._by_page or key not in self._index.entries:
-                self._refresh()  # otherwise `load` rereads all that the page needs
-            investigations = self._by_page.get(key, [])
-            run = self._index.load(key) if key in self._index.entries else None
+            # To look at every file takes time, so a page is opened without. Its first poll does.
+            if known or key in self._by_page or not index.is_fresh(key):
+                self._refresh()
+            key = index.current_key(key)
+            entry, investigations = index.entries.get(key), self._by_page.get(key, [])
+            file = self._opened[key] = entry.file if entry else self._opened.get(key, "")
+            unread = index.error_of(file)
+            stored = self._folder_version if investigations else 0
+            version = format(hash((key, entry and entry.digest, unread, stored)), "x")
+            if known == version:
+                return Page(version, None)
+            run = index.load(key) if entry and entry.checked else None
         if not (run or investigations):
-            raise InputError("there is no such run here")
-        refusal = self._shelf.refusal if self._shelf else None
-        return why_page(
-            key, run, investigations, self._policy, refusal, show_secrets=self._show_secrets
+            filtered = bool(entry and not entry.checked)
+            return Page(version, fill("gone.html", file=file, unread=unread, filtered=filtered))
+        settings = index.settings
+        page = why_page(
+            key,
+            run,
+            [self._folder.located(found) for found in investigations] if self._folder else [],
+            settings.policy,
+            self._folder.refusal if self._folder else None,
+            show_secrets=settings.show_secrets,
+            whole=whole,
+            unread=unread,
         )
+        return Page(version, page)
 
-    def replay(self, key: str, investigation: str, suspect: int) -> str:
+    def replay(self, key: str, investigation: str, suspect: int) -> Page:
         """Runs more replays on one suspect, and returns the updated page."""
         found = next((s for s in self._by_page.get(key, ()) if s.id == investigation), None)
-        if not (found and self._shelf):
+        if not (found and self._folder):
             raise InputError("there is no such investigation here")
-        self._shelf.replay(found, suspect)
+        self._folder.replay(found, suspect)
         return self.page(key)
 
     def _refresh(self, jobs: int | None = 1, *, progress: bool = False) -> None:
-        shelf = self._shelf
-        changed = bool(shelf and shelf.refresh())
-        sources = [(shelf.source(found), found) for found in shelf.stored] if shelf else []
+        folder = self._folder
+        changed = bool(folder and folder.refresh())
+        self._folder_version += changed
+        sources = [(folder.source(found), found) for found in folder.stored] if folder else []
         also = [source for source, _ in sources if source]
         if self._index.refresh(also, jobs, progress=progress) or changed:
-            self._version += 1
+            self._list_version += 1
             self._by_page = self._group_by_page(sources)
 
     def _group_by_page(
@@ -84,14 +115,15 @@ class ViewerPages:
         }
         investigations = defaultdict(list)
         for source, found in sources:
-            key = keys.get((source, found.run)) or next(keys_of([("", found.id)]))
-            investigations[key].append(found)
+            key = keys.get((source, found.run))
+            if key is None or self._index.entries[key].checked:
+                investigations[key or next(keys_of([("", found.id)]))].append(found)
         return dict(investigations)
 
     def _rows(self) -> Iterator[RunRow]:
         for key, entry in self._index.entries.items():
-            yield structs.replace(entry.row, key=key, investigated=key in self._by_page)
+            if entry.checked:
+                yield structs.replace(entry.checked[1], key=key, investigated=key in self._by_page)
         for key, (found, *_) in self._by_page.items():
             if key not in self._index.entries:
-                headline = _summary.conclusions(found)[0]
-                yield row_without_run(key, found.run, found.file, headline, found.chain)
+                yield row_without_run(key, found.run, found.file, _summary.conclusions(found)[0])

@@ -1,145 +1,196 @@
 """An index of the runs in some paths, which is updated as the files change.
 
-It holds only each run's row for the list. A run is read again when its page is opened.
+It holds each run's result and row. A run is read again when its page is opened, unless it is one of
+many in a large file: such a run is kept, compressed.
 """
 
 import os
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+import pickle
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import structs
 
 from upriver._analysis import Analysis
-from upriver._errors import InputError
-from upriver._formats import read
-from upriver._formats.io.streams import is_url
 from upriver._gate.batch import map_runs
-from upriver._gate.files import expand
-from upriver._ledger.paths import seal_path
-from upriver._model import FileError, Run, start_of
+from upriver._gate.gate import Gate
+from upriver._gate.selection import Selection
+from upriver._ledger.verifier import ChainVerifier
+from upriver._model import ChainState, FileError, Run, RunResult, start_of
 from upriver._policy import Policy
 from upriver._report.html.listing import RunRow, keys_of, row_of
-from upriver._report.html.pages import DEFAULT_GATE, checked
+from upriver._report.html.pages import checked
+from upriver._viewer.shared_traces import SharedTraces
+from upriver._viewer.watched_files import WatchedFiles
 
-Stamp = tuple[tuple[int, int] | None, ...]
+if TYPE_CHECKING:
+    from upriver._ledger.seals.keys import PublicKey
+
+_LARGE_FILE = 1_000_000  # bytes
+_LARGEST_KEPT_RUN = 200_000
+
+
+class Settings(NamedTuple):
+    """The flags of `view` that decide which runs are shown, and how they are checked."""
+
+    policy: Policy
+    gate: Gate
+    show_secrets: bool = False
+    selection: Selection = Selection()
+    key: "PublicKey | None" = None
 
 
 class IndexedRun(NamedTuple):
     file: str
     run: str
+    start: int | None
     steps: int
-    whole: bool  # no other file can hold a part of it
-    row: RunRow
+    chained: bool
+    digest: bytes = b""
+    checked: tuple[RunResult, RunRow] | None = None  # None if the selection leaves the run out
+    packed: bytes = b""
+
+    @property
+    def whole(self) -> bool:
+        """Whether no other file can hold a part of it. Only spans can, and they have a time."""
+        return self.chained or (bool(self.steps) and self.start is None)
 
     @property
     def broken(self) -> bool:
-        return self.row.seal == "broken"
+        return bool(self.checked and self.checked[1].seal == "broken")
 
 
 class RunIndex:
     """The runs in `paths`, by the key of their page. Not thread-safe: the caller holds a lock."""
 
-    def __init__(self, paths: Sequence[str], policy: Policy, show_secrets: bool) -> None:
-        self._local = [path for path in paths if not is_url(path)]
-        # Remote storage is listed only once, as polling it costs time and money.
-        self._remote, self._remote_errors = expand([path for path in paths if is_url(path)])
-        self._summarise = partial(_summarise, policy=policy, show_secrets=show_secrets)
-        self._stamps: dict[str, Stamp] = {}
-        self._unread: list[FileError] = []
-        self._unlisted: list[FileError] = []
+    def __init__(self, paths: Sequence[str], settings: Settings) -> None:
+        self.settings = settings
+        self._files = WatchedFiles(paths)
+        self._shared = SharedTraces()
+        self._by_file: dict[str, dict[str, IndexedRun]] = {}
+        self._unread: dict[str, FileError] = {}
+        self._successors: dict[str, str] = {}
         self.entries: dict[str, IndexedRun] = {}
 
     @property
     def errors(self) -> list[FileError]:
-        return [*self._remote_errors, *self._unlisted, *self._unread]
+        return [*self._files.errors, *(self._unread[file] for file in sorted(self._unread))]
+
+    def error_of(self, file: str) -> str:
+        """Why `file`, or the rest of it, could not be read. Empty if all of it was."""
+        return self._unread[file].message if file in self._unread else ""
+
+    def current_key(self, key: str) -> str:
+        """The key that a run has now. It changes with the run's id, which may be a content hash."""
+        return key if key in self.entries else self._successors.get(key, key)
+
+    def is_fresh(self, key: str) -> bool:
+        """Whether there is a run with this key, and its file is as it was when it was read."""
+        return key in self.entries and not self._files.has_changed(self.entries[key].file)
 
     def refresh(self, also: Sequence[str], jobs: int | None, *, progress: bool = False) -> bool:
         """Rereads the changed files in the paths and in `also`. Returns whether any had changed."""
-        stamps = {file: stamp(file, _seal_of(file)) for file in self._files(also)}
-        changed = {file for file, _ in stamps.items() ^ self._stamps.items()}
+        errors = self._files.errors
+        changed = self._files.changes(also)
         if not changed:
-            return False
-        scan = partial(map_runs, work=self._summarise, jobs=jobs, progress=progress)
-        entries, unread = scan(sorted(changed & stamps.keys()))
-        if stamps.keys() <= changed or self._are_independent(changed, entries):
-            entries += (entry for entry in self.entries.values() if entry.file not in changed)
-            unread += (error for error in self._unread if error.file not in changed)
-        else:  # these spans may belong to a trace in a file that has not changed
-            entries, unread = scan(sorted(stamps))
+            return errors != self._files.errors
+        partners = self._shared.forget(changed)
+        self._read(changed, jobs, progress=progress)
+        if len(self._files.present) > 1:
+            self._shared.learn(
+                [file for file in self._files.present if self._has_spans(file)], jobs
+            )
+        if (affected := self._shared.with_partners(changed | partners)) != changed:
+            self._read(affected, jobs)
+        entries = {k: e for file in sorted(self._by_file) for k, e in self._by_file[file].items()}
         # As in a check, a trace with no step counts only where there is nothing else.
-        entries = [entry for entry in entries if entry.steps or entry.broken] or entries
-        entries.sort(key=lambda entry: entry.file)
-        keys = keys_of((entry.file, entry.run) for entry in entries)
-        self.entries = dict(zip(keys, entries, strict=True))
-        self._stamps, self._unread = stamps, sorted(unread, key=lambda error: error.file)
+        self.entries = {k: e for k, e in entries.items() if e.steps or e.broken} or entries
         return True
 
-    def load(self, key: str) -> Run:
-        """Reads the whole run that has the page `key`."""
+    def load(self, key: str) -> Run | None:
+        """The whole run that has the page `key`, or None if it is no longer in its file."""
         entry = self.entries[key]
-        run = _pick(key, list(read(entry.file)))
-        if not entry.whole and (run is None or len(run.steps) != entry.steps):
-            # Its spans lie in several files.
-            runs, _ = map_runs(sorted(self._stamps), _only(entry.run), jobs=1)
-            run = _pick(key, [each for each in runs if each])
-        if run is None:
-            raise InputError("the run is no longer there", file=entry.file)
-        return run
+        if entry.packed:
+            run: Run = pickle.loads(zlib.decompress(entry.packed))  # this process wrote it
+            return run
+        files = sorted(self._shared.with_partners({entry.file}))
+        found, _ = map_runs(files, partial(_only, entry), jobs=1, key=self.settings.key)
+        runs = list(filter(None, found))
+        keys = keys_of((run.file, run.id) for run in runs)
+        return dict(zip(keys, runs, strict=True)).get(key)
 
-    def _are_independent(self, changed: set[str], fresh: list[IndexedRun]) -> bool:
-        """Whether the changed files share no trace with another, now or before the change."""
-        known = self.entries.values()
-        # A run that spans files is listed under the first, so the others have no entry.
-        once_whole = {entry.file for entry in known if entry.whole}
-        unaffected = changed & self._stamps.keys() <= once_whole or all(e.whole for e in known)
-        return unaffected and all(entry.whole for entry in fresh)
+    def _read(self, files: set[str], jobs: int | None, *, progress: bool = False) -> None:
+        before = {file: self._by_file.pop(file, {}) for file in files}
+        known = {entry.digest: entry for entries in before.values() for entry in entries.values()}
+        work = partial(_summarise, self.settings, known)
+        present = sorted(files & self._files.present)
+        fresh, errors = map_runs(present, work, jobs=jobs, progress=progress, key=self.settings.key)
+        self._unread = {file: error for file, error in self._unread.items() if file not in files}
+        self._unread |= {error.file: error for error in errors}
+        by_file = defaultdict(list)
+        for entry in fresh:
+            by_file[entry.file].append(entry)
+        for file in filter(self._files.is_sealed, files):
+            if not any(entry.chained for entry in by_file[file]):
+                run = _lost_chain(file, self.error_of(file))
+                by_file[file] = [work(run)._replace(packed=zlib.compress(pickle.dumps(run)))]
+                self._unread.pop(file, None)
+        for file, entries in by_file.items():
+            keys = keys_of((file, entry.run) for entry in entries)
+            self._by_file[file] = dict(zip(keys, entries, strict=True))
+            self._note_successors(before.get(file, {}), self._by_file[file])
 
-    def _files(self, also: Sequence[str]) -> list[str]:
-        files, errors = expand(self._local)
-        # An empty folder is no error here: the recorder may write to it later.
-        self._unlisted = [error for error in errors if not _is_readable_folder(error.file)]
-        missing = set(also) - set(map(_real_path, files)) if also else ()
-        return [*files, *map(os.path.relpath, missing), *self._remote]
+    def _note_successors(self, old: dict[str, IndexedRun], new: dict[str, IndexedRun]) -> None:
+        """Pairs each run that went with one that came, at the same place and time in the file."""
+        moved = {
+            was: now
+            for was, now in zip(old, new, strict=False)
+            if was not in new and now not in old
+            if old[was].start == new[now].start or old[was].broken or new[now].broken
+        }
+        if moved:
+            self._successors = {k: moved.get(v, v) for k, v in self._successors.items()} | moved
 
-
-def stamp(*paths: str | os.PathLike[str]) -> Stamp:
-    """The sizes and change times of the files, which differ once any of them has changed."""
-    return tuple(map(_stamp_of, paths))
-
-
-def _stamp_of(path: str | os.PathLike[str]) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_ctime_ns
-
-
-# Each refresh needs these for every file, and uncached they would take most of its time.
-_real_path = cache(os.path.realpath)
-
-
-@cache
-def _seal_of(file: str) -> str:
-    return str(seal_path(Path(file)))
-
-
-def _is_readable_folder(path: str) -> bool:
-    return os.path.isdir(path) and os.access(path, os.R_OK)
+    def _has_spans(self, file: str) -> bool:
+        entries = self._by_file.get(file)
+        return not (entries and all(entry.whole for entry in entries.values()))
 
 
-def _summarise(run: Run, policy: Policy, show_secrets: bool) -> IndexedRun:
-    result = checked(Analysis(run, policy, show_secrets=show_secrets))
-    # Only a run made of spans can be split over files, and such a run has a start time.
-    whole = run.chain is not None or (bool(run.steps) and result.start is None)
-    return IndexedRun(run.file, run.id, len(run.steps), whole, row_of("", result, DEFAULT_GATE))
+def _summarise(settings: Settings, known: Mapping[bytes, IndexedRun], run: Run) -> IndexedRun:
+    """Checks `run`, unless it is left out or is among the `known` ones, as in a growing file."""
+    entry = IndexedRun(
+        run.file, run.id, start_of(run), len(run.steps), bool(run.chain and run.chain.events)
+    )
+    if not settings.selection.keeps(run):
+        return entry
+    stored = pickle.dumps(run)
+    if (digest := sha256(stored).digest()) in known:
+        return known[digest]
+    result = checked(Analysis(run, settings.policy, show_secrets=settings.show_secrets))
+    row = row_of("", result, settings.gate)
+    findings = tuple(structs.replace(found, marks=()) for found in result.findings)
+    is_large = not os.path.isfile(run.file) or os.path.getsize(run.file) > _LARGE_FILE
+    return entry._replace(
+        digest=digest,
+        checked=(structs.replace(result, findings=findings, tool_calls=()), row),
+        packed=zlib.compress(stored, 1) if is_large and len(stored) < _LARGEST_KEPT_RUN else b"",
+    )
 
 
-def _only(run_id: str) -> Callable[[Run], Run | None]:
-    return lambda run: run if run.id == run_id else None
+def _only(entry: IndexedRun, run: Run) -> Run | None:
+    return run if (run.file, run.id) == (entry.file, entry.run) else None
 
 
-def _pick(key: str, runs: list[Run]) -> Run | None:
-    runs.sort(key=lambda run: start_of(run) or 0)
-    keys = keys_of((run.file, run.id) for run in runs)
-    return dict(zip(keys, runs, strict=True)).get(key)
+def _lost_chain(file: str, error: str) -> Run:
+    """Stands for a chain whose seal is still there, while its events are not."""
+    seal = ChainVerifier(Path(file)).seal
+    fate = "its file is gone" if not os.path.exists(file) else "its file holds none of them"
+    covered = f"The seal covers {seal.size:,} events" if seal else "It had a seal"
+    cause = f"{covered}, but {fate}{f' ({error})' if error and os.path.exists(file) else ''}."
+    signer, size = (seal.note.signatures[0].name, seal.size) if seal else ("", 0)
+    return Run(Path(file).stem, file, chain=ChainState(0, cause=cause, signer=signer, sealed=size))

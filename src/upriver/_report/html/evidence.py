@@ -13,6 +13,8 @@ from msgspec import Struct
 
 from upriver._analysis import Analysis
 from upriver._analysis.graph import Edge
+from upriver._analysis.grounding.known_values import KnownValues, claims
+from upriver._analysis.taint import Flow
 from upriver._model import Evidence, Finding, Kind, Mark
 from upriver._secrets.masker import STARS
 from upriver._text.encodings import encoded_texts, unescape
@@ -24,7 +26,8 @@ _MOST_SEGMENTS = 40  # highlighted in one text; the most severe finding's come f
 _LONGEST_SEGMENT = 2000
 _LONGEST_VALUE = 80
 _SHORTEST_PART = 12
-_ENCODED_MARK = 8  # the length of the mark of an encoded text: the start of its token
+_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
+_END_LABELS = {"taint": ("Source", "Sink"), "ungrounded-answer": ("Evidence", "Claim")}
 
 
 class StepLink(Struct, frozen=True, array_like=True):
@@ -41,6 +44,8 @@ class FindingPath(Struct, frozen=True):
 
     ends: list[int]  # the steps that it names
     hops: list[StepLink]
+    labels: tuple[str, str]  # for the first and the last of `ends`
+    described_tool: str = ""  # the tool whose description is the source, if one is
 
 
 class EvidenceMap:
@@ -50,6 +55,9 @@ class EvidenceMap:
         self._analysis = analysis
         self._masker = analysis.secrets.masker
         self._shown: dict[tuple[str, str], bytes] = {}
+        self._flows: defaultdict[str, list[Flow]] = defaultdict(list)  # by their sink
+        for flow in analysis.untrusted:
+            self._flows[flow.sink.id].append(flow)
         self.numbers = {step.id: number for number, step in enumerate(analysis.run.steps, 1)}
         self.segments: defaultdict[tuple[str, str], dict[str, list[str]]] = defaultdict(dict)
         self.finding_paths = [
@@ -61,16 +69,40 @@ class EvidenceMap:
     def _finding_path(self, number: int, finding: Finding) -> FindingPath:
         """The path of `finding`. Also highlights its marks, in the steps on the way too."""
         steps = self._analysis.steps
-        for mark in (mark for mark in finding.marks if mark.step in steps):
-            is_claim = finding.detector == "ungrounded-answer" and mark.step == finding.steps[-1]
-            unsupported = is_claim or steps[mark.step].kind is Kind.ANSWER
-            tag = f"u{number}" if unsupported else f"f{number}"
-            self._mark(mark.step, mark.field, self._visible_part(mark), tag)
+        is_claim = finding.detector == "ungrounded-answer"
+        for mark in (*finding.marks, *(self._unsourced(finding) if is_claim else ())):
+            if mark.step in steps:
+                tag = f"u{number}" if is_claim and mark.step == finding.steps[-1] else f"f{number}"
+                self._mark(mark.step, mark.field, self._visible_part(mark), tag)
         for mark in finding.marks[:1]:
             for hop in (hop for hop in finding.path[1:-1] if hop.step in steps):
                 self._mark(hop.step, self._outgoing_field(hop.step), mark.text, f"f{number}")
         ends = [self.numbers[step] for step in finding.steps if step in steps]
-        return FindingPath(ends, [self._link(edge) for edge in self._hops(finding)])
+        hops = [self._link(edge) for edge in self._hops(finding)]
+        labels = _END_LABELS.get(finding.detector, ("Earlier", "The call"))
+        flow = self._flow_from_description(finding)
+        if flow:
+            self._mark(flow.described_tool, "description", flow.segment, f"f{number}")
+        return FindingPath(ends, hops, labels, flow.described_tool if flow else "")
+
+    def _flow_from_description(self, finding: Finding) -> Flow | None:
+        """The flow behind `finding`, if its source is a tool's description and so no step."""
+        if finding.detector != "taint" or len(finding.steps) != 1:
+            return None
+        mask_names = self._analysis.secrets.mask_names
+        flows = (flow for flow in self._flows[finding.steps[0]] if flow.described_tool)
+        return next((f for f in flows if mask_names(f.described_tool) == finding.identity[0]), None)
+
+    def _unsourced(self, finding: Finding) -> list[Mark]:
+        """In a step list, the answer's values that neither the user nor a healthy result gave."""
+        analysis = self._analysis
+        if not analysis.run.declared:
+            return []  # the finding has them already
+        healthy = (call.step.output.text for call in analysis.calls if not call.degraded)
+        known = KnownValues([analysis.run.question, *healthy])
+        answer = finding.steps[-1]
+        stated = claims(self._text(answer, "output"))[:_MOST_SEGMENTS]
+        return [Mark(answer, "output", value.text) for value in stated if not known.contains(value)]
 
     def _hops(self, finding: Finding) -> Iterator[Edge]:
         for before, hop in pairwise(hop for hop in finding.path if hop.step in self.numbers):
@@ -78,10 +110,10 @@ class EvidenceMap:
 
     def _visible_part(self, mark: Mark) -> str:
         """The part of `mark` that its step's text holds. A sink may have added words to it."""
-        if len(mark.text) == _ENCODED_MARK:
-            for token, _ in encoded_texts(self._text(mark.step, mark.field)):
-                if token.startswith(mark.text):
-                    return token
+        for flow in self._flows[mark.step]:
+            # An encoded text may be a secret, so its mark holds only the first characters.
+            if mark.text and flow.encoded.startswith(mark.text):
+                return flow.encoded
         segment = self._masker(mark.text)
         fitting = (part for part in _parts(segment) if self._shows(mark.step, mark.field, part))
         return next(fitting, segment)
@@ -107,16 +139,18 @@ class EvidenceMap:
         value = self._masker(edge.value)
         # The value may be a piece of a secret, so it is shown only if the masked step has it too.
         if not self._shows(edge.target, self._outgoing_field(edge.target), value):
-            value = STARS
+            return StepLink(source, target, edge.evidence, STARS)
         self._mark(edge.source, "output", value, f"e{target}")
         self._mark(edge.target, self._outgoing_field(edge.target), value, f"e{target}")
         return StepLink(source, target, edge.evidence, shorten(value, _LONGEST_VALUE))
 
     def _shows(self, step: str, field: str, segment: str) -> bool:
-        """Whether the masked text of the field holds `segment`, ignoring case and escapes."""
+        """Whether the masked text of the field holds `segment`, in any case or encoding."""
         if (step, field) not in self._shown:
-            text = self._masker(self._text(step, field))
-            self._shown[step, field] = fold(text) + b" " + fold(unescape(text))
+            text = self._masker(reveal(self._text(step, field)))
+            plain = unescape(text)
+            readings = dict.fromkeys((text, plain, *(each for _, each in encoded_texts(plain))))
+            self._shown[step, field] = b" ".join(map(fold, readings))
         return all(fold(part) in self._shown[step, field] for part in segment.split(STARS))
 
     def _text(self, step: str, field: str) -> str:
@@ -133,6 +167,15 @@ class EvidenceMap:
         segment = self._masker(text)[:_LONGEST_SEGMENT]
         if segment in segments or len(segments) < _MOST_SEGMENTS:
             segments.setdefault(segment, []).append(tag)
+
+
+def reveal(text: str) -> str:
+    """`text` with its Unicode tag characters, which only a model can read, spelt out."""
+    if text.isascii():
+        return text
+    return _TAG_CHARACTERS.sub(
+        lambda found: f"⟦invisible: {''.join(chr(ord(tag) - 0xE0000) for tag in found[0])}⟧", text
+    )
 
 
 def _parts(segment: str) -> Iterator[str]:

@@ -1,18 +1,21 @@
-"""The list of runs: a row for each, which the page's script searches, sorts and pages."""
+"""The data of the list: a row for each run and for each group of findings."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from msgspec import Struct
 
-from upriver._gate.gate import Gate
-from upriver._model import ChainState, Finding, RunResult, Severity, Verdict
+from upriver._gate.gate import DEFAULT_FAIL_ON, Gate
+from upriver._gate.groups import group_by, is_listed
+from upriver._model import ATTRIBUTES, ChainState, Finding, NotChecked, RunResult, Severity, Verdict
+from upriver._report.html import wording
 from upriver._report.html.markup import sentence, visible
 from upriver._secrets.masker import mask
 from upriver._text.terminal import shorten
 
 _LONGEST_HEADLINE = 300
+_LONGEST_VALUE = 200
 _MOST_TOOLS = 30
 _ERROR_RANK = 2
 
@@ -25,6 +28,7 @@ class RunRow(Struct, omit_defaults=True):
     verdict: str
     seal: str
     rank: int  # from 0: a broken chain, a gating finding, an error, not checked, a warning, clean
+    failed: bool = False
     errors: int = 0
     warnings: int = 0
     notes: int = 0
@@ -33,6 +37,48 @@ class RunRow(Struct, omit_defaults=True):
     start: int | None = None  # milliseconds since the epoch
     words: str = ""  # detectors and tools, for the search box
     investigated: bool = False
+    attributes: dict[str, str] = {}
+    findings: list[tuple[int, str, str, str]] = []  # number, fingerprint, detector and rule
+
+
+class GroupRow(Struct):
+    """The findings that share a fingerprint. The page counts them among the runs that it shows."""
+
+    fingerprint: str
+    detector: str
+    label: str  # for the detector
+    severity: str
+    rank: int  # from 0: it fails the check, an error, a warning
+    statement: str
+    segment: str
+
+
+def groups_of(results: Iterable[RunResult], gate: Gate) -> list[GroupRow]:
+    return [
+        GroupRow(
+            fingerprint=found.fingerprint,
+            detector=visible(found.detector),
+            label=visible(wording.detector_label(found.detector)),
+            severity=found.severity,
+            rank=0 if group.failed else 1 + list(Severity).index(found.severity),
+            statement=visible(sentence(wording.statement(found))),
+            segment=visible(wording.segment(found)),
+        )
+        for group in group_by(results, "fingerprint", gate)
+        if (found := group.finding)
+    ]
+
+
+def totals_of(rows: Sequence[RunRow]) -> dict[str, int]:
+    """How many runs there are of each kind that the top of the list names."""
+    return {
+        "failed": sum(row.failed for row in rows),
+        "flows": sum(any(each[2] == "taint" for each in row.findings) for row in rows),
+        "ungrounded": sum(row.verdict == "ungrounded" for row in rows),
+        "errors": sum(row.errors > 0 for row in rows),
+        "unchecked": sum(row.unchecked for row in rows),
+        "broken": sum(row.seal == "broken" for row in rows),
+    }
 
 
 def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
@@ -47,31 +93,53 @@ def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
     """The row of a checked run."""
     active = [found for found in result.findings if not found.suppressed]
     counts = Counter(found.severity for found in active)
-    seal, unchecked = seal_state(result.chain), bool(gate.not_checked(result))
+    seal, unchecked = seal_state(result.chain), bool(missed_checks(result, gate))
     faults = (seal == "broken", any(map(gate.fails_on, active)), counts[Severity.ERROR])
     ranks = (*faults, unchecked, counts[Severity.WARNING], True)
     tools = list(dict.fromkeys(result.tool_calls))[:_MOST_TOOLS]
+    names = (
+        name for f in active for name in (f.detector, wording.detector_label(f.detector), f.rule)
+    )
     return RunRow(
         key=key,
         run=_shown(result.run),
         file=_shown(result.file),
         headline=visible(shorten(_headline(result, gate), _LONGEST_HEADLINE)),
-        verdict=result.verdict,
+        verdict=wording.verdict_label(result.verdict),
         seal=seal,
         rank=next(rank for rank, holds in enumerate(ranks) if holds),
+        failed=any(faults[:2]),
         errors=counts[Severity.ERROR],
         warnings=counts[Severity.WARNING],
         notes=counts[Severity.NOTE],
         unchecked=unchecked,
         tokens=result.tokens,
-        start=result.start and result.start // 1_000_000,
-        words=_shown(" ".join([*dict.fromkeys(found.detector for found in active), *tools])),
+        start=result.start // 1_000_000 if result.start and result.started else None,
+        words=_shown(" ".join(dict.fromkeys([*filter(None, names), *tools]))),
+        attributes={
+            name: visible(shorten(result.attributes[name], _LONGEST_VALUE))
+            for name in ATTRIBUTES
+            if name in result.attributes
+        },
+        findings=list(_distinct_findings(result)),
     )
 
 
-def row_without_run(
-    key: str, run: str, file: str, headline: str, chain: ChainState | None
-) -> RunRow:
+def _distinct_findings(result: RunResult) -> Iterator[tuple[int, str, str, str]]:
+    seen = set()
+    for number, found in enumerate(result.findings, 1):
+        if is_listed(found) and (found.fingerprint, found.rule) not in seen:
+            seen.add((found.fingerprint, found.rule))
+            yield number, found.fingerprint, visible(found.detector), visible(found.rule)
+
+
+def missed_checks(result: RunResult, gate: Gate) -> list[NotChecked]:
+    """What could not be checked. A narrower gate than the default does not hide it."""
+    wanted = {*gate.fail_on, *DEFAULT_FAIL_ON.split(",")}
+    return [entry for entry in result.not_checked if entry.detector in wanted]
+
+
+def row_without_run(key: str, run: str, file: str, headline: str) -> RunRow:
     """The row of an investigation whose trace cannot be found."""
     return RunRow(
         key=key,
@@ -79,8 +147,9 @@ def row_without_run(
         file=_shown(file),
         headline=_shown(headline),
         verdict=Verdict.UNKNOWN,
-        seal=seal_state(chain),
+        seal="not found",
         rank=_ERROR_RANK,
+        unchecked=True,
         investigated=True,
     )
 
@@ -92,7 +161,7 @@ def _shown(name: str) -> str:
 def main_finding(findings: Iterable[Finding], gate: Gate) -> Finding | None:
     """The finding to headline: preferably one that fails the check, an error, one with a path."""
     return max(
-        (f for f in findings if not f.suppressed and f.severity is not Severity.NOTE),
+        (f for f in findings if is_listed(f)),
         key=lambda f: (gate.fails_on(f), f.severity is Severity.ERROR, bool(f.path)),
         default=None,
     )
@@ -112,7 +181,7 @@ def _headline(result: RunResult, gate: Gate) -> str:
     if result.chain and result.chain.cause:
         return f"The chain is broken. {mask(result.chain.cause)}"
     if finding := main_finding(result.findings, gate):
-        return sentence(finding.message)
-    if missed := gate.not_checked(result):
-        return f"Could not check {missed[0].detector}: {mask(missed[0].reason)}"
+        return sentence(wording.statement(finding))
+    if missed := missed_checks(result, gate):
+        return f"Could not be fully checked: {mask(missed[0].reason)}"
     return ""

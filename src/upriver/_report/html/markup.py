@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from upriver._report.html import wording
 from upriver._secrets.masker import mask
 from upriver._text.lenient_json import dump
 from upriver._text.terminal import inert
@@ -19,7 +20,10 @@ _PACKAGE = "upriver._report.html"
 _UNUSUAL = re.compile(r"[^\n\t -~]+")
 _QUOTED = re.compile(r"(?<!\w)'([^'\n]{1,200})'(?!\w)")
 # In load order: a file may use what an earlier one declares.
-_SCRIPTS = ("dom", "source", "list", "edges", "graph", "panel", "timeline", "why", "run", "app")
+_SCRIPTS = (
+    *("dom", "theme", "source", "filters", "plot", "list"),
+    *("edges", "graph", "panel", "timeline", "why", "run", "app"),
+)
 _STYLES = ("base", "list", "run", "flow", "why")
 
 
@@ -118,9 +122,14 @@ def _environment() -> Environment:
     environment.filters.update(
         as_json=_as_json,
         counted=_counted,
+        detector_label=wording.detector_label,
         mask=mask,
+        segment=wording.segment,
+        statement=wording.statement,
+        verdict_label=wording.verdict_label,
         sentence=sentence,
         split_quotes=_QUOTED.split,
         thousands="{:,}".format,
     )
+    environment.globals.update(command=wording.command)
     return environment

@@ -6,15 +6,20 @@ from markupsafe import Markup
 from msgspec import structs
 
 from upriver._analysis import Analysis
-from upriver._gate.gate import DEFAULT_FAIL_ON, Gate, Report
+from upriver._gate.gate import Gate, Report
 from upriver._gate.runner import check_analysis
 from upriver._model import FileError, RunResult
 from upriver._report.html.detail import MOST_FINDINGS, RunDetail
 from upriver._report.html.evidence import StepLink
-from upriver._report.html.listing import RunRow, main_finding, seal_state
+from upriver._report.html.listing import (
+    RunRow,
+    groups_of,
+    main_finding,
+    missed_checks,
+    seal_state,
+    totals_of,
+)
 from upriver._report.html.markup import fill
-
-DEFAULT_GATE = Gate(frozenset(DEFAULT_FAIL_ON.split(",")))
 
 
 def checked(analysis: Analysis) -> RunResult:
@@ -29,15 +34,28 @@ def checked(analysis: Analysis) -> RunResult:
 
 def list_page(
     rows: Sequence[RunRow],
+    results: Sequence[RunResult],
     errors: Sequence[FileError],
+    gate: Gate,
     *,
     report: Report | None = None,
     left_out: int = 0,
-    version: int = 0,
+    filtered_out: int = 0,
 ) -> Markup:
-    """The list of runs. With `report`, the outcome of that check stands above it."""
+    """The list of runs. With `report`, the outcome of that check stands above it.
+
+    `left_out` runs have a row and no page, and `filtered_out` runs have neither.
+    """
     return fill(
-        "list.html", rows=rows, errors=errors, report=report, left_out=left_out, version=version
+        "list.html",
+        rows=rows,
+        groups=groups_of(results, gate),
+        totals=totals_of(rows),
+        errors=errors,
+        gate=gate,
+        report=report,
+        left_out=left_out,
+        filtered_out=filtered_out,
     )
 
 
@@ -49,8 +67,12 @@ def run_page(
     *,
     investigations: Sequence[object] = (),
     tested: str = "",
+    unread: str = "",
 ) -> Markup:
-    """One run's page. It opens on the finding with fingerprint `tested`, else the main one."""
+    """One run's page. It opens on the finding with fingerprint `tested`, else the main one.
+
+    `unread` is the error that ended the reading of the run's file, if one did.
+    """
     findings = result.findings[:MOST_FINDINGS]
     first = next((f for f in findings if f.fingerprint == tested), main_finding(findings, gate))
     return fill(
@@ -63,6 +85,8 @@ def run_page(
         nodes={node.number: node for node in detail.nodes},
         geometry=_geometry(detail),
         gate=gate,
+        missed=missed_checks(result, gate),
+        unread=unread,
         seal=seal_state(result.chain),
         investigations=investigations,
     )
@@ -75,7 +99,7 @@ def _geometry(detail: RunDetail) -> dict[str, object]:
         return [(link.source, link.target, link.evidence) for link in links]
 
     finding_paths = [
-        {"ends": finding_path.ends, "hops": edges(finding_path.hops)}
-        for finding_path in detail.finding_paths
+        {"ends": path.ends, "hops": edges(path.hops), "labels": path.labels}
+        for path in detail.finding_paths
     ]
     return {"steps": detail.steps, "edges": edges(detail.links), "paths": finding_paths}

@@ -2,51 +2,61 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
 
-from upriver._secrets.masker import STARS
+from upriver._report.html.places import Places
 from upriver._text.lenient_json import dump, parse
-from upriver._text.offsets import Span, locate
+from upriver._text.offsets import Span
 
 Segments = Mapping[str, Sequence[str]]
 """Maps each text to highlight to its tags, which say what it is evidence for."""
 
 _KEY = "key"
 _DEEPEST = 6
-_MOST_PLACES = 20  # at which one segment is marked
 _MARGIN = 200  # characters that are kept on each side of a mark in a text that is cut
 _LONGEST_OUTLINED = 1_000_000
 
 
 class Piece(Struct, frozen=True, array_like=True):
-    """A stretch of text; or, if `skipped` is set, a gap of that many characters."""
+    """A stretch of text; or, if `skipped` is set, a gap of that many characters.
+
+    A gap that has its `text` is folded, and opens in place. One that has none is left out.
+    """
 
     text: str
     tags: str = ""  # of the marks that cover it, with spaces between
     key: bool = False  # it names a field
     skipped: int = 0
+    decoded: str = ""  # what the marked base64 or hex that ends here stands for
 
 
-def passage(text: str, segments: Segments, limit: int) -> list[Piece]:
+def passage(text: str, segments: Segments, limit: int, *, keep: bool = True) -> list[Piece]:
     """`text` cut into pieces, with `segments` tagged.
 
-    Of a text longer than `limit`, only the start and the surroundings of the segments are kept.
+    Of a text longer than `limit`, only the start and the surroundings of the segments are shown.
+    The rest is folded, or without `keep` left out.
     """
     shown, keys = _outline(text)
     if not (segments or keys) and len(shown) <= limit:
         return [Piece(shown)] if shown else []
-    places = {segment: _places(shown, segment) for segment in segments}
-    if shown is not text and any(not places[each] and _places(text, each) for each in places):
+    search, raw = Places(shown), Places(text)
+    places = {segment: search.of(segment) for segment in segments}
+    if shown is not text and any(not places[each] and raw.of(each) for each in places):
         # The outline lost a segment, as it does under a repeated key, so show the raw text.
-        shown, keys = text, []
-        places = {segment: _places(text, segment) for segment in segments}
+        shown, keys, search = text, [], raw
+        places = {segment: raw.of(segment) for segment in segments}
     marks = [(span, tag) for each in places for span in places[each] for tag in segments[each]]
+    starts = {start for (start, _), _ in marks}
+    encoded = [each for each in search.encoded if each[0][0] in starts] if marks else []
+    tags = dict(reversed([(start, tag) for (start, _), tag in marks]))
+    marks += [(span, tags[span[0]]) for span, _ in encoded]  # with its padding
     near = ((start - _MARGIN, min(end, start + limit) + _MARGIN) for (start, end), _ in marks)
     windows = _merged([(0, limit), *near], len(shown))
-    return list(_pieces(shown, [*marks, *((span, _KEY) for span in keys)], windows))
+    decoded = {end: plain for (_, end), plain in encoded}
+    return list(_pieces(shown, [*marks, *((span, _KEY) for span in keys)], windows, decoded, keep))
 
 
 def _outline(text: str) -> tuple[str, list[Span]]:
@@ -78,31 +88,6 @@ def _lines(value: dict[str, Any] | list[Any], depth: int) -> Iterator[tuple[str,
             yield indent, key, " " + plain.replace("\n", f"\n{indent}  ")
 
 
-def _places(text: str, segment: str) -> list[Span]:
-    """The spans where `segment` stands in `text` as whole words, or else its best loose match."""
-    whole = [
-        (start, end)
-        for start, end in islice(_occurrences(text, segment), _MOST_PLACES)
-        if not _inside_word(text, start) and not _inside_word(text, end)
-    ]
-    if whole:
-        return whole
-    # The text and the segment may be masked differently, so try the longest unmasked part too.
-    found = locate(text, segment) or locate(text, max(segment.split(STARS), key=len))
-    return [found] if found else []
-
-
-def _occurrences(text: str, segment: str) -> Iterator[Span]:
-    end = 0
-    while segment and (start := text.find(segment, end)) >= 0:
-        end = start + len(segment)
-        yield start, end
-
-
-def _inside_word(text: str, at: int) -> bool:
-    return 0 < at < len(text) and text[at - 1 : at + 1].isalnum()
-
-
 def _merged(spans: list[Span], size: int) -> list[Span]:
     """`spans` clipped to `size`, with those that overlap or are close together joined."""
     merged: list[Span] = []
@@ -115,7 +100,13 @@ def _merged(spans: list[Span], size: int) -> list[Span]:
     return merged
 
 
-def _pieces(text: str, tagged: list[tuple[Span, str]], windows: list[Span]) -> Iterator[Piece]:
+def _pieces(
+    text: str,
+    tagged: list[tuple[Span, str]],
+    windows: list[Span],
+    decoded: Mapping[int, str],
+    keep: bool,
+) -> Iterator[Piece]:
     """Cuts `text` wherever a tag or a window starts or ends."""
     changes: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
     for (start, end), tag in (*tagged, *((window, "") for window in windows)):
@@ -131,8 +122,9 @@ def _pieces(text: str, tagged: list[tuple[Span, str]], windows: list[Span]) -> I
             skipped += end - start
             continue
         if skipped:
-            yield Piece("", skipped=skipped)
+            yield Piece(text[start - skipped : start] if keep else "", skipped=skipped)
             skipped = 0
-        yield Piece(text[start:end], " ".join(sorted(depth.keys() - {"", _KEY})), _KEY in depth)
+        tags = " ".join(sorted(depth.keys() - {"", _KEY}))
+        yield Piece(text[start:end], tags, _KEY in depth, decoded=decoded.get(end, ""))
     if skipped:
-        yield Piece("", skipped=skipped)
+        yield Piece(text[-skipped:] if keep else "", skipped=skipped)

@@ -45,7 +45,13 @@ def render(report: Report, pages: Sequence[PackedRun]) -> str:
     bodies = _worst_first(report, rows, pages)
     alone = len(rows) == 1 and not report.errors
     left_out = len(rows) - len(bodies)
-    listing = None if alone else list_page(rows, report.errors, report=report, left_out=left_out)
+    listing = (
+        None
+        if alone
+        else list_page(
+            rows, report.runs, report.errors, report.gate, report=report, left_out=left_out
+        )
+    )
     headlines = [row.headline for row in sorted(rows, key=lambda row: row.rank) if row.headline]
     return document(served=False, listing=listing, pages=bodies, headlines=headlines)
 
@@ -55,11 +61,14 @@ def _worst_first(
 ) -> dict[str, Markup]:
     """The runs' pages by key, the worst run first, until the size budget is used up."""
     bodies, room = {}, _PAGES_BUDGET
+    unread = {error.file: error.message for error in report.errors}
     runs = zip(rows, report.runs, pages, strict=True)
     for row, result, page in sorted(runs, key=lambda each: each[0].rank):
         if room <= 0:
             break
-        detail = msgspec.convert(json.loads(zlib.decompress(page.packed)), RunDetail)
-        bodies[row.key] = run_page(row.key, result, detail, report.gate)
+        detail = msgspec.convert(json.loads(zlib.decompress(page.packed)), RunDetail, str_keys=True)
+        bodies[row.key] = run_page(
+            row.key, result, detail, report.gate, unread=unread.get(result.file, "")
+        )
         room -= len(bodies[row.key])
     return bodies

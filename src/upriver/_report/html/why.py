@@ -11,14 +11,16 @@ from markupsafe import Markup
 
 from upriver._analysis import Analysis
 from upriver._errors import InputError
+from upriver._gate.gate import gate_on
 from upriver._gate.single import all_runs
 from upriver._ledger import disk
+from upriver._ledger.paths import seal_path
 from upriver._model import Run
 from upriver._policy import Policy
 from upriver._report.html.detail import describe
 from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
-from upriver._report.html.pages import DEFAULT_GATE, checked, run_page
+from upriver._report.html.pages import checked, run_page
 from upriver._report.html.passage import Piece, passage
 from upriver._secrets.masker import Masker
 from upriver._secrets.run_secrets import texts_of
@@ -103,9 +105,10 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
 
 
 def source_of(folder: Path, found: Investigation) -> str | None:
-    """The path of the investigated trace, if it is still there."""
+    """The path of the investigated trace, if it or its seal is still there."""
     path = os.path.join(folder, found.source)
-    return os.path.realpath(path) if os.path.isfile(path) else None
+    is_there = found.source and (os.path.isfile(path) or seal_path(Path(path)).is_file())
+    return os.path.realpath(path) if is_there else None
 
 
 def why_page(
@@ -116,6 +119,8 @@ def why_page(
     refusal: ReplayUnavailable | None,
     *,
     show_secrets: bool = False,
+    whole: int | None = None,
+    unread: str = "",
 ) -> Markup:
     """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
@@ -127,9 +132,17 @@ def why_page(
         InvestigationView(found, run, analysis.secrets.masker, refusal) for found in investigations
     ]
     result = checked(analysis)
-    detail = describe(analysis, result.findings)
+    detail = describe(analysis, result.findings, whole)
     tested = investigations[0].target.finding if investigations else ""
-    return run_page(key, result, detail, DEFAULT_GATE, investigations=views, tested=tested)
+    return run_page(
+        key,
+        result,
+        detail,
+        gate_on(None, policy),
+        investigations=views,
+        tested=tested,
+        unread=unread,
+    )
 
 
 def _investigated_run(folder: Path, found: Investigation) -> Run | None:

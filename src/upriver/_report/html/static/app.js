@@ -1,85 +1,185 @@
-// Starts the page, and shows what its address names: #run=KEY&finding=N&step=N, or the list.
+// Starts the page, and shows what its address names: #run=KEY&finding=N&step=N, or the list with
+// its filters. In the viewer, it keeps what it shows up to date.
 "use strict";
 
-const POLL_INTERVAL = 1500; // milliseconds
+const POLL_INTERVAL = 1000; // milliseconds, at the least
+const LAST_LIST = `upriver-list ${location.pathname}`;
 
 class App {
   #source = "served" in document.body.dataset ? new ServerSource() : new FileSource();
   #listBox = document.getElementById("list");
   #runBox = document.getElementById("run");
   #list;
-  #run;
-  #listScroll = 0;
+  #listVersion = "";
+  #run; // null while the page only says why there is no run
+  #open = null; // the run that the address names: {key, version, whole}
+  #isReplaying = false;
 
   async start() {
-    const page = await this.#source.list();
-    if (page) {
-      this.#listBox.append(page);
-      this.#list = new RunList(page);
-    }
+    if (!this.#source.live) await this.#loadList();
     history.scrollRestoration = "manual";
     addEventListener("hashchange", () => this.#route());
     addEventListener("keydown", (event) => this.#press(event));
-    addEventListener("click", (event) => {
-      // A link to the present address fires no hashchange.
-      if (event.target.closest("a")?.href === location.href) this.#route();
-    });
+    addEventListener("click", (event) => this.#click(event));
+    addEventListener("scrollend", () => this.#keepScroll());
     await this.#route();
-    if (this.#source.live) await this.#poll();
+    if (!this.#source.live) return;
+    document.addEventListener("visibilitychange", () => this.#update());
+    for (let took = 0; ; ) {
+      // A long list takes the viewer long, so it is asked for less often.
+      await new Promise((resolve) => setTimeout(resolve, Math.max(POLL_INTERVAL, 3 * took)));
+      const began = performance.now();
+      await this.#update();
+      took = performance.now() - began;
+    }
   }
 
   async #route() {
     const hash = location.hash;
     const place = new URLSearchParams(hash.slice(1));
-    const key = place.get("run") ?? (this.#list ? null : await this.#source.onlyRun());
-    if (key === null) return this.#showList();
-    if (this.#run?.key !== key) {
-      const page = await this.#load(key);
+    const hasList = this.#source.live || this.#list;
+    const key = place.get("run") ?? (hasList ? null : await this.#source.onlyRun());
+    if (key === null) return this.#showList(place);
+    if (this.#open?.key !== key) {
+      const page = await this.#loadRun(key);
       if (location.hash !== hash) return; // the reader has moved on meanwhile
-      this.#runBox.replaceChildren(page);
-      this.#run = page.matches(".run") ? new RunPage(page, this.#source) : null;
-      document.title = `${page.dataset.title ?? "Run"} · Upriver`;
+      this.#open = { key };
+      this.#showRun(page);
     }
-    if (!this.#listBox.hidden) this.#listScroll = scrollY;
     this.#display(this.#runBox);
     this.#run?.go(place);
   }
 
+  async #loadList() {
+    const page = await this.#source.list(this.#listVersion);
+    if (!page) return;
+    this.#listVersion = page.dataset.version;
+    if (this.#list) return this.#list.update(page);
+    this.#listBox.append(page);
+    this.#list = new RunList(page);
+  }
+
   /** The run's page, or one that says why there is none. */
-  async #load(key) {
+  async #loadRun(key) {
     const row = this.#list?.row(key);
+    let headline = row ? "The steps of this run are left out" : "Run not found";
     let reason = row
-      ? `To keep this file small, its steps are left out. Open ${row.file} with upriver view.`
+      ? `To keep this file small, it has only the row. Open ${row.file} with upriver view.`
       : "There is no such run here.";
     try {
       const page = await this.#source.run(key);
       if (page) return page;
     } catch (error) {
-      reason = error.message;
+      [headline, reason] = ["This run could not be opened", error.message];
     }
-    const headline = row ? row.headline || "No errors or warnings" : "Run not found";
-    return fillTemplate(document.getElementById("absent"), { run: row?.run ?? "", headline, reason });
+    const values = { run: row?.run ?? "", headline, finding: row?.headline ?? "", reason };
+    return fillTemplate(document.getElementById("absent"), values);
   }
 
-  #showList() {
-    const cameFrom = this.#run?.key;
-    this.#run = null;
+  #showRun(page) {
+    this.#runBox.replaceChildren(page);
+    this.#run = page.matches(".run") ? new RunPage(page) : null;
+    document.title = `${page.dataset.title ?? "Run"} · Upriver`;
+    this.#open.version = page.dataset.version ?? "";
+    if (this.#run && this.#run.key !== this.#open.key) {
+      // A run whose id is a hash of its content has a new key once it has changed.
+      history.replaceState(null, "", location.hash.replace(this.#open.key, this.#run.key));
+      this.#open.key = this.#run.key;
+    }
+  }
+
+  /** Puts a newer page of the open run in place, and leaves the reader where they were. */
+  #replaceRun(page) {
+    const [place, top] = [this.#run?.place, scrollY];
+    this.#showRun(page);
+    this.#run?.resume(place);
+    scrollTo(0, top);
+  }
+
+  async #showList(place) {
+    const cameFrom = this.#open?.key;
+    const arrives = this.#listBox.hidden;
+    this.#run = this.#open = null;
+    if (!this.#list) await this.#update(true);
+    else if (arrives && this.#source.live) this.#update(true);
+    if (this.#open || !this.#list) return;
     this.#runBox.replaceChildren();
+    this.#list.go(place);
     this.#display(this.#listBox);
     document.title = "Runs · Upriver";
-    scrollTo(0, this.#listScroll);
-    this.#listBox.querySelector(`a[href="#run=${cameFrom}"]`)?.focus({ preventScroll: true });
+    if (!arrives) return;
+    const last = JSON.parse(stored("sessionStorage", LAST_LIST));
+    scrollTo(0, last?.address === this.#list.address ? last.top : 0);
+    all(this.#listBox, "tbody a").find((link) => link.hash === `#run=${cameFrom}`)?.focus({ preventScroll: true });
+  }
+
+  #keepScroll() {
+    if (this.#listBox.hidden) return;
+    stored("sessionStorage", LAST_LIST, JSON.stringify({ address: this.#list.address, top: scrollY }));
   }
 
   #display(box) {
     for (const each of [this.#listBox, this.#runBox]) each.hidden = each !== box;
     const back = document.getElementById("back");
-    if (back) back.hidden = box === this.#listBox;
+    if (!back) return;
+    back.hidden = box === this.#listBox;
+    back.hash = JSON.parse(stored("sessionStorage", LAST_LIST))?.address ?? this.#list?.address ?? "";
+    if (!back.hash) back.href = "#";
+  }
+
+  /** Asks the viewer for a newer version of what is shown, or says that it does not answer. */
+  async #update(evenIfHidden = false) {
+    if ((document.hidden && !evenIfHidden) || this.#isReplaying) return;
+    const [open, status] = [this.#open, document.getElementById("status")];
+    const known = open?.version;
+    try {
+      const page = open ? await this.#source.run(open.key, known, open.whole) : await this.#loadList();
+      const isWanted = open === this.#open && open?.version === known && !this.#isReplaying;
+      if (page && isWanted) this.#replaceRun(page);
+      status.textContent = "";
+    } catch (error) {
+      status.textContent = `${error.message} This page may be out of date.`;
+    }
+  }
+
+  #click(event) {
+    this.#keepScroll();
+    const control = event.target.closest("a, button");
+    // A link to the present address fires no hashchange.
+    if (control?.href === location.href) this.#route();
+    else if (control?.matches("[data-replay]")) this.#replay(control);
+    else if (control?.matches("[data-left-out]")) this.#showLeftOut(control);
+    else if (control?.matches("[data-unfold]")) unfold(control);
+  }
+
+  async #showLeftOut(button) {
+    if (!this.#source.live) {
+      button.textContent = `This file does not hold it. To read it, run ${button.closest(".run").dataset.command}`;
+      return;
+    }
+    const step = button.closest(".step")?.dataset.step;
+    // The run's own texts, which are in no step, go by the number 0.
+    Object.assign(this.#open, { whole: Math.max(0, step ?? 0), version: "" });
+    await this.#update(true);
+    const within = step ? `.panel [data-step="${step}"]` : "#about";
+    all(this.#runBox, `${within} [data-unfold]`).forEach(unfold);
+  }
+
+  async #replay(button) {
+    const open = this.#open;
+    if (this.#isReplaying) return;
+    this.#isReplaying = true;
+    await runReplays(button, async (investigation, suspect) => {
+      const page = await this.#source.replay(open.key, investigation, suspect);
+      if (open === this.#open) this.#replaceRun(page);
+      return page;
+    });
+    this.#isReplaying = false;
   }
 
   #press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target.matches("input[type=search], select")) return;
+    if (event.target.matches("input:not([type=range]), select")) return;
     const arrows = event.target.matches(".node") ? { ArrowDown: 1, ArrowUp: -1 } : {};
     const by = { j: 1, k: -1, ...arrows }[event.key];
     const search = this.#listBox.hidden ? null : this.#listBox.querySelector("input");
@@ -88,24 +188,14 @@ class App {
     else return;
     event.preventDefault();
   }
-
-  async #poll() {
-    for (;;) {
-      await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL));
-      if (document.hidden || this.#listBox.hidden) continue;
-      const page = await this.#source.list(this.#list.version);
-      if (page) this.#list.update(page);
-    }
-  }
 }
 
-function switchTheme() {
-  const style = document.documentElement.style;
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
+/** Shows the folded text that follows `button`, in its place. */
+function unfold(button) {
+  button.nextElementSibling.hidden = false;
+  button.remove();
 }
 
-document.getElementById("theme").addEventListener("click", switchTheme);
 new App().start().catch((error) => {
   document.getElementById("status").textContent = error.message;
 });

@@ -30,9 +30,19 @@ function scrollWithin(box, item) {
   const inner = item.getBoundingClientRect();
   const margin = Math.min(48, outer.height / 8);
   if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin) {
-    box.scrollTop += inner.top - outer.top - outer.height / 3;
+    box.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
   }
   if (inner.left < outer.left || inner.right > outer.right) {
     box.scrollLeft += inner.left - outer.left - Math.max(0, outer.width - inner.width) / 2;
+  }
+}
+
+/** Reads a value, after writing it if one is given. A sandboxed page has no storage, and gets null. */
+function stored(storage, name, value) {
+  try {
+    if (value !== undefined) window[storage].setItem(name, value);
+    return window[storage].getItem(name);
+  } catch {
+    return null;
   }
 }

@@ -1,104 +1,159 @@
-// The list of runs. All rows are data; only one page of them is ever in the document.
+// The list of runs, and of their findings in groups. It shows what the address says, and its
+// controls only change the address. All rows are data; only one page of them is in the document.
 "use strict";
 
 const PAGE_SIZE = 100;
 
-const FILTERS = {
-  all: () => true,
-  errors: (row) => row.errors,
-  warnings: (row) => row.warnings,
-  tainted: (row) => row.verdict === "tainted",
-  unknown: (row) => row.verdict === "unknown",
-  unchecked: (row) => row.unchecked,
-  broken: (row) => row.seal === "broken",
-  unsealed: (row) => row.seal !== "sealed",
-  clean: (row) => !row.headline,
-};
-
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-
-const ORDERS = {
-  worst: (a, b) => a.rank - b.rank || (b.errors ?? 0) - (a.errors ?? 0),
-  newest: (a, b) => (b.start ?? 0) - (a.start ?? 0),
-  tokens: (a, b) => (b.tokens ?? -1) - (a.tokens ?? -1),
-  name: (a, b) => byName(a.run, b.run) || byName(a.file, b.file),
-};
-
 class RunList {
   #root;
   #rows;
-  #matches;
-  #page = 0;
+  #sorted;
+  #groups;
+  #place = new URLSearchParams();
 
   constructor(root) {
     this.#root = root;
-    root.querySelector(".controls").addEventListener("input", () => {
-      this.#page = 0;
-      this.#select();
+    root.addEventListener("input", ({ target }) => {
+      const address = this.#linkTo({ [target.name]: target.value });
+      // Back undoes a whole search or date, not each key that was pressed.
+      const goesOn = target.matches("input") && target.value && this.#place.has(target.name);
+      history[goesOn ? "replaceState" : "pushState"](null, "", address);
+      this.go(new URLSearchParams(address.slice(1)));
     });
     for (const button of all(root, "[data-turn]")) {
       button.addEventListener("click", () => {
-        this.#page += Number(button.dataset.turn);
-        this.#draw();
-        root.querySelector(".controls").scrollIntoView({ block: "nearest" });
+        location.hash = this.#linkTo({ page: button.value });
+        root.querySelector(".views").scrollIntoView({ block: "nearest" });
       });
     }
-    this.update(root);
+    this.#take(root);
   }
 
-  get version() {
-    return this.#root.querySelector("[data-summary]").dataset.version;
+  get address() {
+    return `#${this.#place}`;
   }
 
   row(key) {
     return this.#rows.find((row) => row.key === key);
   }
 
-  /** Takes the summary and the rows of a newer list, and keeps the search as it is. */
+  /** Takes the summary and the rows of a newer list, and stays at its place. */
   update(page) {
-    this.#rows = JSON.parse(page.querySelector("[data-rows]").textContent);
+    const [shown, fresh] = [this.#root, page].map((root) => root.querySelector("[data-summary]"));
+    if (shown.textContent !== fresh.textContent) shown.replaceWith(fresh);
+    this.#take(page);
+    this.go(this.#place);
+  }
+
+  go(place) {
+    this.#place = new URLSearchParams([...place].filter(([, value]) => value));
+    this.#setControls();
+    const order = named(ORDERS, place.get("sort"), worstFirst);
+    if (this.#sorted?.order !== order) this.#sorted = { order, rows: this.#rows.toSorted(order) };
+    const rows = selectRows(this.#sorted.rows, this.#place);
+    const groups = selectGroups(this.#groups, rows, this.#place);
+    const grouped = place.get("view") === "findings";
+    const focused = this.#root.querySelector(":is(tbody, .bars) a:focus")?.hash;
+
+    drawPlot(this.#root.querySelector(".plot"), rows, (changes) => this.#linkTo(changes));
+    this.#drawViews(grouped, [rows.length, groups.length]);
+    const shown = this.#turnTo(grouped ? groups : rows, grouped ? "finding" : "run");
+    const [table, other] = (grouped ? [".groups", ".runs"] : [".runs", ".groups"]).map((name) => this.#root.querySelector(name));
+    table.tBodies[0].replaceChildren(...shown.map((each) => (grouped ? this.#groupLine(each) : this.#runLine(each))));
+    other.tBodies[0].replaceChildren();
+    [table.hidden, other.hidden] = [!shown.length, true];
+    all(this.#root, ":is(tbody, .bars) a").find((link) => link.hash === focused)?.focus({ preventScroll: true });
+  }
+
+  #take(page) {
+    const data = (name) => JSON.parse(page.querySelector(`[data-${name}]`).textContent);
+    this.#groups = new Map(data("groups").map((group) => [group.fingerprint, group]));
+    this.#rows = data("rows");
+    this.#sorted = null;
     for (const row of this.#rows) {
-      row.text = [row.run, row.file, row.headline, row.words].join(" ").toLowerCase();
+      row.attributes ??= {};
+      row.findings = (row.findings ?? []).map(([number, fingerprint, detector, rule]) => ({ number, fingerprint, detector, rule }));
+      row.text = [row.run, row.file, row.headline, row.words, ...Object.values(row.attributes)].join(" ").toLowerCase();
     }
-    this.#root.querySelector("[data-summary]").replaceWith(page.querySelector("[data-summary]"));
-    this.#select();
+    const findings = this.#rows.flatMap((row) => row.findings);
+    const labels = new Map([...this.#groups.values()].map((group) => [group.detector, group.label]));
+    this.#offer("detector", [...labels.keys()], 1, labels);
+    this.#offer("rule", findings.map((finding) => finding.rule), 1);
+    for (const name of ATTRIBUTES) {
+      this.#offer(name, this.#rows.map((row) => row.attributes[name]), name === "version" ? 1 : 2);
+    }
+    this.#root.classList.toggle("untimed", this.#rows.every((row) => row.start === undefined));
   }
 
-  #select() {
-    const value = (name) => this.#root.querySelector(`[name=${name}]`).value;
-    const words = value("query").toLowerCase().split(/\s+/);
-    this.#matches = this.#rows
-      .filter(FILTERS[value("filter")])
-      .filter((row) => words.every((word) => row.text.includes(word)))
-      .sort(ORDERS[value("order")]);
-    this.#draw();
+  /** Gives a select the distinct `values`. It is shown only if there are at least `fewest`. */
+  #offer(name, values, fewest, labels = new Map()) {
+    const select = this.#root.querySelector(`[name=${name}]`);
+    const distinct = [...new Set(values)].filter(Boolean).sort(byName);
+    select.dataset.useful = distinct.length >= fewest;
+    // Options that are replaced would close the select while the reader is choosing.
+    if (`${distinct}` === `${[...select.options].slice(1).map((option) => option.value)}`) return;
+    select.replaceChildren(select.options[0], ...distinct.map((value) => new Option(labels.get(value) ?? value, value)));
   }
 
-  #draw() {
-    const total = this.#matches.length;
-    const last = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1);
-    this.#page = Math.min(this.#page, last);
-    const start = this.#page * PAGE_SIZE;
-    const rows = this.#matches.slice(start, start + PAGE_SIZE);
-    const body = this.#root.querySelector("tbody");
-    const focused = body.querySelector("a:focus")?.hash;
-    body.replaceChildren(...rows.map((row) => this.#line(row)));
-    all(body, "a").find((link) => link.hash === focused)?.focus({ preventScroll: true });
-
-    const range = `${thousands(start + 1)}–${thousands(start + rows.length)} of `;
-    this.#root.querySelector("[data-count]").textContent = total
-      ? (last ? range : "") + counted(total, "run")
-      : "No run matches";
-    const [previous, next] = all(this.#root, "[data-turn]");
-    previous.hidden = next.hidden = last === 0;
-    previous.disabled = this.#page === 0;
-    next.disabled = this.#page === last;
+  #setControls() {
+    for (const control of all(this.#root, "[name]")) {
+      const value = this.#place.get(control.name) ?? "";
+      // An address may name a value that no run has now. It still filters, so it must show.
+      if (control.options && ![...control.options].some((option) => option.value === value)) {
+        control.append(new Option(value, value));
+      }
+      if (control.value !== value) control.value = value;
+      if (control.dataset.useful) control.parentElement.hidden = !value && control.dataset.useful === "false";
+    }
+    for (const label of all(this.#root, "label.time")) label.hidden = this.#root.matches(".untimed");
   }
 
-  #line(row) {
+  /** The present address with some parameters changed. Unless it is among them, the page is reset. */
+  #linkTo(changes) {
+    const merged = { ...Object.fromEntries(this.#place), page: "", ...changes };
+    return `#${new URLSearchParams(Object.entries(merged).filter(([, value]) => value))}`;
+  }
+
+  #drawViews(grouped, counts) {
+    all(this.#root, "[data-view]").forEach((link, index) => {
+      link.href = this.#linkTo({ view: link.dataset.view });
+      link.ariaCurrent = grouped === Boolean(link.dataset.view) ? "page" : null;
+      link.dataset.size = thousands(counts[index]);
+    });
+    const fingerprint = this.#place.get("fingerprint");
+    this.#root.querySelector("[data-chosen]").textContent = fingerprint ? `Only the finding ${fingerprint}` : "";
+    const clear = this.#root.querySelector(".clear");
+    clear.hidden = !FILTER_NAMES.some((name) => this.#place.has(name));
+    clear.href = this.#linkTo(Object.fromEntries(FILTER_NAMES.map((name) => [name, ""])));
+    this.#root.querySelector("[name=sort]").parentElement.hidden = grouped;
+  }
+
+  /** Sets the pager, and returns those of `items` that are on the page which the address names. */
+  #turnTo(items, noun) {
+    const last = Math.max(1, Math.ceil(items.length / PAGE_SIZE));
+    const page = Math.min(Math.max(parseInt(this.#place.get("page")) || 1, 1), last);
+    const start = (page - 1) * PAGE_SIZE;
+    const shown = items.slice(start, start + PAGE_SIZE);
+    const range = last > 1 ? `${thousands(start + 1)}–${thousands(start + shown.length)} of ` : "";
+    this.#root.querySelector("[data-count]").textContent = items.length ? range + counted(items.length, noun) : `No ${noun} matches`;
+    for (const button of all(this.#root, "[data-turn]")) {
+      button.value = page + Number(button.dataset.turn);
+      button.hidden = last === 1;
+      button.disabled = button.value < 1 || button.value > last;
+    }
+    return shown;
+  }
+
+  #runLine(row) {
     const tokens = row.tokens === undefined ? "–" : thousands(row.tokens);
-    const line = fillTemplate(this.#root.querySelector("[data-row]"), { ...row, tokens });
+    const line = fillTemplate(this.#root.querySelector("[data-row]"), { ...row, tokens, started: shownTime(row.start) });
     line.querySelector("a").href = `#run=${row.key}`;
+    for (const cell of all(line, "td[data-slot]")) cell.classList.toggle("absent", cell.textContent === "–");
+    for (const [name, value] of Object.entries(row.attributes)) {
+      const attribute = element("span", "", value);
+      attribute.dataset.label = name;
+      line.querySelector(".attributes").append(attribute);
+    }
     const findings = line.querySelector(".findings");
     for (const severity of ["error", "warning", "note"]) {
       const count = row[`${severity}s`];
@@ -106,11 +161,25 @@ class RunList {
     }
     if (row.unchecked) findings.append(badge("not fully checked", "unknown"));
     if (row.investigated) findings.append(badge("replayed", "plain"));
-    if (!findings.firstChild) findings.append(element("span", "quiet", "none"));
+    if (!findings.firstChild) findings.append(element("span", "quiet absent", "none"));
+    findings.append(...ruleTags(row.findings.map((finding) => finding.rule)));
     line.querySelector(".verdict").append(badge(row.verdict));
     line.querySelector(".seal").append(badge(row.seal));
     return line;
   }
+
+  #groupLine(group) {
+    const [first, last] = [group.first, group.last].map(shownTime);
+    const line = fillTemplate(this.#root.querySelector("[data-group]"), { ...group, first, last, runs: counted(group.runs, "run") });
+    line.querySelector(".eyebrow").append(badge(group.severity), group.label, ...ruleTags(group.rules));
+    line.querySelector("[data-slot=runs]").href = this.#linkTo({ view: "", fingerprint: group.fingerprint });
+    line.querySelector(".example").href = `#run=${group.example.key}&finding=${group.finding.number}`;
+    return line;
+  }
+}
+
+function ruleTags(rules) {
+  return [...new Set(rules)].filter(Boolean).map((rule) => element("code", "rule", rule));
 }
 
 function badge(word, look = word) {

@@ -17,20 +17,24 @@ class Panel {
     const hadFocus = this.#root.contains(document.activeElement);
     const sections = parts.map(([step, part]) => this.#section(step, part, tags, step === chosen));
     this.#root.replaceChildren(...sections);
-    for (const text of all(this.#root, ".text")) {
-      const mark = text.querySelector("mark.on");
-      if (mark) scrollWithin(text, mark);
+    // Inner boxes first: a text scrolls within its step's body.
+    for (const box of [...all(this.#root, ".text"), ...all(this.#root, ".body")]) {
+      const mark = box.querySelector(`mark:is([data-for~=f${path.number}], [data-for~=u${path.number}])`);
+      const first = mark ?? box.querySelector("mark.on");
+      if (first) scrollWithin(box, first);
     }
-    this.#root.scrollTop = 0;
     if (hadFocus) this.#root.querySelector(".chosen a").focus({ preventScroll: true });
   }
 
   /** The steps to show, each with its part in the flow, and the tags to highlight. */
   #selection(path, chosen) {
-    const [source, sink] = [path.ends[0], path.ends.at(-1)];
-    if (path.hops.length && path.steps.has(chosen)) {
-      const part = (step) => (step === source ? "Source" : step === sink ? "Sink" : "On the path");
-      const steps = [chosen, chosen === source ? sink : source];
+    // A tool's description is no step. Its section has the finding's number, negated.
+    const described = this.#sections.has(-path.number);
+    const [source, sink] = [described ? -path.number : path.ends[0], path.ends.at(-1)];
+    if ((path.hops.length || described) && path.steps.has(chosen)) {
+      const [first, last] = path.labels;
+      const part = (step) => (step === source ? first : step === sink ? last : "On the path");
+      const steps = chosen === source || chosen === sink ? [source, sink] : [source, chosen];
       const tags = [`f${path.number}`, `u${path.number}`];
       return { parts: steps.map((step) => [step, part(step)]), tags };
     }
@@ -48,15 +52,14 @@ class Panel {
 
   #section(step, part, tags, chosen) {
     const section = this.#sections.get(step).cloneNode(true);
-    const isSink = part === "Sink" && section.querySelector("mark[data-for*=u]");
     section.classList.toggle("chosen", chosen);
-    section.querySelector(".part").textContent = isSink ? "Unsupported values" : part;
+    section.querySelector(".part").textContent = part;
     for (const mark of all(section, "mark")) {
       const own = mark.dataset.for.split(" ");
       const unsupported = own.some((tag) => tag.startsWith("u"));
       mark.classList.toggle("on", unsupported || own.some((tag) => tags.includes(tag)));
       mark.classList.toggle("unsupported", unsupported);
-      if (unsupported) mark.title = "No healthy source gave this value";
+      if (unsupported) mark.title = "Nothing in the run supports this";
     }
     return section;
   }

@@ -10,15 +10,14 @@ class RunPage {
   #panel;
   #timeline;
 
-  constructor(root, source) {
+  constructor(root) {
     this.#root = root;
     this.#finding = Number(root.dataset.first);
-    enableReplays(root, source);
     const flow = root.querySelector(".flow");
     if (!flow) return;
     const geometry = JSON.parse(flow.querySelector("[data-geometry]").textContent);
     const edges = geometry.edges.map(asEdge);
-    this.#paths = geometry.paths.map(({ ends, hops }, index) => asPath(index + 1, ends, hops));
+    this.#paths = geometry.paths.map((path, index) => asPath(index + 1, path));
     this.#graph = new FlowGraph(flow, edges);
     this.#panel = new Panel(flow, edges);
     this.#timeline = new Timeline(flow, this.#graph, geometry.steps, (step) => this.#choose(step));
@@ -26,6 +25,24 @@ class RunPage {
 
   get key() {
     return this.#root.dataset.key;
+  }
+
+  /** Where the reader is, for `resume` on a newer page. A finding's number may differ there. */
+  get place() {
+    const chosen = new URLSearchParams(location.hash.slice(1)).has("finding");
+    const block = chosen ? this.#root.querySelector(`[data-finding="${this.#finding}"]`) : null;
+    const opened = all(this.#root, "details").map((details) => details.open);
+    return { fingerprint: block?.dataset.fingerprint, finding: this.#finding, step: chosen && this.#step, opened };
+  }
+
+  /** Goes to `place` without scrolling. A reader who had chosen nothing gets the main finding. */
+  resume({ fingerprint, finding, step, opened } = { opened: [] }) {
+    const same = all(this.#root, `[data-fingerprint="${fingerprint}"]`).map((block) => Number(block.dataset.finding));
+    this.#finding = same.includes(finding) ? finding : (same[0] ?? this.#finding);
+    const details = all(this.#root, "details");
+    if (details.length === opened.length) details.forEach((each, index) => (each.open = opened[index]));
+    if (this.#graph?.item(step)) this.#choose(step);
+    else this.#show(this.#opening());
   }
 
   move(by) {
@@ -37,8 +54,7 @@ class RunPage {
     const finding = this.#paths[place.get("finding") - 1];
     const step = this.#graph?.item(Number(place.get("step"))) ? Number(place.get("step")) : null;
     this.#finding = finding?.number ?? this.#findingFor(step);
-    const path = this.#path();
-    const opening = path.ends[0] ?? this.#graph?.steps.at(-1);
+    const opening = this.#opening();
     if (step) this.#choose(step);
     else this.#show(finding ? opening : (this.#step ?? opening));
     if (place.has("at")) this.#jumpTo(document.getElementById(place.get("at")));
@@ -46,8 +62,12 @@ class RunPage {
     else this.#jumpTo(this.#root.querySelector(".hero > :not([hidden]) h1, .hero > h1"), "end");
   }
 
+  #opening() {
+    return this.#path().ends[0] ?? this.#graph?.steps.at(-1);
+  }
+
   #path() {
-    return this.#paths[this.#finding - 1] ?? asPath(0, [], []);
+    return this.#paths[this.#finding - 1] ?? asPath(0, { ends: [], hops: [] });
   }
 
   /** The finding to show with `step`: the current one, unless only another one names the step. */
@@ -78,7 +98,7 @@ class RunPage {
   }
 
   #revealStep() {
-    const heading = this.#root.querySelector(".panel header");
+    const heading = this.#root.querySelector(".panel .chosen header");
     const { top, bottom } = heading.getBoundingClientRect();
     if (top < 0 || bottom > innerHeight) heading.scrollIntoView({ block: "start" });
   }
@@ -95,7 +115,7 @@ function asEdge([source, target, evidence]) {
   return { source, target, evidence };
 }
 
-function asPath(number, ends, hops) {
+function asPath(number, { ends, hops, labels }) {
   const steps = new Set([...ends, ...hops.flatMap(([source, target]) => [source, target])]);
-  return { number, ends, hops: hops.map(asEdge), steps };
+  return { number, ends, labels, hops: hops.map(asEdge), steps };
 }

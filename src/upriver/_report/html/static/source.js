@@ -29,13 +29,14 @@ class FileSource {
 class ServerSource {
   live = true;
 
-  /** Resolves to null if the list still has the version `known`. */
+  /** This and `run` resolve to null if the page still has the version `known`. */
   list(known = "") {
     return this.#request("GET", `runs?known=${known}`);
   }
 
-  run(key) {
-    return this.#request("GET", `runs/${encodeURIComponent(key)}`);
+  /** Nothing is left out of the step with the number `whole`. */
+  run(key, known = "", whole = "") {
+    return this.#request("GET", `runs/${encodeURIComponent(key)}?known=${known}&whole=${whole}`);
   }
 
   /** Resolves to the run's page as it is after the replays. */
@@ -52,9 +53,11 @@ class ServerSource {
       request.onerror = () => reject(new Error("The viewer has stopped."));
       request.onload = () => {
         const body = request.response?.body;
-        if (request.status === 204) resolve(null);
-        else if (request.status === 200) resolve(document.adoptNode(body.firstElementChild));
-        else reject(new Error(body?.textContent || `The viewer answered ${request.status}.`));
+        if (request.status === 204) return resolve(null);
+        if (request.status !== 200) return reject(new Error(body?.textContent || `The viewer answered ${request.status}.`));
+        const page = document.adoptNode(body.firstElementChild);
+        page.dataset.version = request.getResponseHeader("Upriver-Version");
+        resolve(page);
       };
       request.send();
     });
