@@ -124,7 +124,7 @@ def test_more_replays_that_fail_say_so_and_change_nothing(visit, serve, demo, mo
     stored, table = (demo / "report.json").read_bytes(), page.inner_text(".forest")
     monkeypatch.setattr(SYSTEM, "_functions", SYSTEM._functions._replace(models=down))
     page.locator("[data-replay]").first.click()
-    expect(page.locator(".replay-note.alarm")).to_contain_text("20 of 20 replays failed")
+    expect(page.locator(".replay-note.alarm")).to_contain_text("the model is down")
     assert ((demo / "report.json").read_bytes(), page.inner_text(".forest")) == (stored, table)
     expect_refusals(visit, "409")
 
