@@ -50,4 +50,4 @@ def _traces_in(task: ReadTask) -> TaskOutput:
     with suppress(InputError):
         for found in scan(file, task.folder):
             parts.append(RunOutput(file, 0, found.traces, found.rooted, found.blank, None))
-    return TaskOutput(parts)
+    return TaskOutput(tuple(parts))
