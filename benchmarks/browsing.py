@@ -58,7 +58,7 @@ def browse(page: Page, address: str, folder: Path, runs: int) -> None:
         with timed(what):
             page.evaluate(
                 """place => new Promise(drawn => {
-                    addEventListener("hashchange", () => requestAnimationFrame(drawn), {once: true});
+                    window.onhashchange = () => requestAnimationFrame(drawn);
                     location.hash = place;
                 })""",
                 place,

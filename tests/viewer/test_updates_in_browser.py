@@ -1,6 +1,7 @@
 """An open page never goes on showing what is no longer true."""
 
 import json
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -84,6 +85,14 @@ def test_a_sealed_chain_that_is_lost_shows_as_broken(visit, serve, demo, content
     expect(page.get_by_role("alert")).to_contain_text("17")
     fresh = visit(serve(demo / "chains"))
     expect(fresh.locator("tbody tr", has_text="desk-0-1").locator(".seal")).to_have_text("broken")
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda chain: chain.write_text("")])
+def test_a_report_shows_a_lost_chain_too(visit, report, demo, lose):
+    lose(demo / "chains" / "desk-0-1.jsonl")
+    page = visit(report(demo / "chains", "--fail-on", "none"))
+    expect(page.locator("h1")).to_have_text("The events of 1 sealed chain are lost")
+    expect(opened(page, "desk-0-1").get_by_role("alert").first).to_contain_text("17")
 
 
 def test_a_chain_that_was_cut_links_to_its_last_step(visit, report, demo):

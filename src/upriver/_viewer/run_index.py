@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import sha256
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
@@ -20,10 +19,10 @@ from upriver._analysis import Analysis
 from upriver._gate.batch import map_runs
 from upriver._gate.gate import Gate
 from upriver._gate.selection import Selection
-from upriver._ledger.verifier import ChainVerifier
-from upriver._model import ChainState, FileError, Run, RunResult, start_of
+from upriver._model import FileError, Run, RunResult, start_of
 from upriver._policy import Policy
 from upriver._report.html.listing import RunRow, keys_of, row_of
+from upriver._report.html.lost_chains import lost_chain
 from upriver._report.html.pages import checked
 from upriver._viewer.shared_traces import SharedTraces
 from upriver._viewer.watched_files import WatchedFiles
@@ -137,7 +136,7 @@ class RunIndex:
             by_file[entry.file].append(entry)
         for file in filter(self._files.is_sealed, files):
             if not any(entry.chained for entry in by_file[file]):
-                run = _lost_chain(file, self.error_of(file))
+                run = lost_chain(file)
                 by_file[file] = [work(run)._replace(packed=zlib.compress(pickle.dumps(run)))]
                 self._unread.pop(file, None)
         for file, entries in by_file.items():
@@ -184,13 +183,3 @@ def _summarise(settings: Settings, known: Mapping[bytes, IndexedRun], run: Run) 
 
 def _only(entry: IndexedRun, run: Run) -> Run | None:
     return run if (run.file, run.id) == (entry.file, entry.run) else None
-
-
-def _lost_chain(file: str, error: str) -> Run:
-    """Stands for a chain whose seal is still there, while its events are not."""
-    seal = ChainVerifier(Path(file)).seal
-    fate = "its file is gone" if not os.path.exists(file) else "its file holds none of them"
-    covered = f"The seal covers {seal.size:,} events" if seal else "It had a seal"
-    cause = f"{covered}, but {fate}{f' ({error})' if error and os.path.exists(file) else ''}."
-    signer, size = (seal.note.signatures[0].name, seal.size) if seal else ("", 0)
-    return Run(Path(file).stem, file, chain=ChainState(0, cause=cause, signer=signer, sealed=size))

@@ -9,6 +9,7 @@ from upriver._formats.io.streams import is_url
 from upriver._gate.files import expand, skipped_files
 from upriver._ledger.paths import seal_path
 from upriver._model import FileError
+from upriver._report.html.lost_chains import chains_of_seals
 
 Stamp = tuple[tuple[int, int] | None, ...]
 
@@ -32,8 +33,7 @@ class WatchedFiles:
             *self._remote_errors,
             *(e for e in errors if not _is_readable_folder(e.file)),
         ]
-        seals = (file for file in skipped_files(self._local) if file.endswith(".seal"))
-        sealed = [f"{seal.removesuffix('.seal')}.jsonl" for seal in seals]
+        sealed = chains_of_seals(skipped_files(self._local))
         listed = set(map(_real_path, files))
         others = [*sealed, *map(os.path.relpath, also)]
         lacking = {_real_path(file): file for file in reversed(others)}

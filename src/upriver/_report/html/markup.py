@@ -128,6 +128,7 @@ def _environment() -> Environment:
         statement=wording.statement,
         verdict_label=wording.verdict_label,
         sentence=sentence,
+        shown=_printed,
         split_quotes=_QUOTED.split,
         thousands="{:,}".format,
     )

@@ -1,18 +1,23 @@
 """`check --format html`: one file that lists every run and has the pages of the worst."""
 
 import json
+import os
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 from markupsafe import Markup
 
 from upriver._analysis import Analysis
+from upriver._formats.io.streams import is_url
 from upriver._gate.gate import Report
+from upriver._ledger.paths import seal_path
 from upriver._model import Run, RunResult
 from upriver._policy import Policy
 from upriver._report.html.detail import RunDetail, describe
 from upriver._report.html.listing import RunRow, keys_of, row_of
+from upriver._report.html.lost_chains import chains_of_seals, lost_chain
 from upriver._report.html.markup import document
 from upriver._report.html.pages import checked, list_page, run_page
 
@@ -40,29 +45,45 @@ def render(report: Report, pages: Sequence[PackedRun]) -> str:
 
     The findings are taken from `report`, since a baseline may have changed them.
     """
-    keys = keys_of((result.file, result.run) for result in report.runs)
-    rows = [row_of(key, result, report.gate) for key, result in zip(keys, report.runs, strict=True)]
-    bodies = _worst_first(report, rows, pages)
+    lost = [pack_run(lost_chain(file), Policy()) for file in _lost_chains(report)]
+    results = [*report.runs, *(page.result for page in lost)]
+    keys = keys_of((result.file, result.run) for result in results)
+    rows = [row_of(key, result, report.gate) for key, result in zip(keys, results, strict=True)]
+    bodies = _worst_first(report, rows, results, [*pages, *lost])
     alone = len(rows) == 1 and not report.errors
     left_out = len(rows) - len(bodies)
     listing = (
         None
         if alone
         else list_page(
-            rows, report.runs, report.errors, report.gate, report=report, left_out=left_out
+            rows,
+            report.runs,
+            report.errors,
+            report.gate,
+            report=report,
+            left_out=left_out,
+            filtered_out=report.left_out,
         )
     )
     headlines = [row.headline for row in sorted(rows, key=lambda row: row.rank) if row.headline]
     return document(served=False, listing=listing, pages=bodies, headlines=headlines)
 
 
+def _lost_chains(report: Report) -> list[str]:
+    """The files that have a seal and gave no run, being unreadable or not there."""
+    unread = {error.file for error in report.errors if error.file.endswith(".jsonl")}
+    sealed = {file for file in unread if os.path.isfile(seal_path(Path(file)))}
+    gone = (file for file in chains_of_seals(report.skipped) if not is_url(file))
+    return sorted({*sealed, *gone} - {result.file for result in report.runs})
+
+
 def _worst_first(
-    report: Report, rows: Sequence[RunRow], pages: Sequence[PackedRun]
+    report: Report, rows: Sequence[RunRow], results: Sequence[RunResult], pages: Sequence[PackedRun]
 ) -> dict[str, Markup]:
     """The runs' pages by key, the worst run first, until the size budget is used up."""
     bodies, room = {}, _PAGES_BUDGET
     unread = {error.file: error.message for error in report.errors}
-    runs = zip(rows, report.runs, pages, strict=True)
+    runs = zip(rows, results, pages, strict=True)
     for row, result, page in sorted(runs, key=lambda each: each[0].rank):
         if room <= 0:
             break

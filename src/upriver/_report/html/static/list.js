@@ -60,6 +60,7 @@ class RunList {
     const shown = this.#turnTo(grouped ? groups : rows, grouped ? "finding" : "run");
     const [table, other] = (grouped ? [".groups", ".runs"] : [".runs", ".groups"]).map((name) => this.#root.querySelector(name));
     table.tBodies[0].replaceChildren(...shown.map((each) => (grouped ? this.#groupLine(each) : this.#runLine(each))));
+    for (const cell of all(table, "td[data-slot]")) cell.classList.toggle("absent", cell.textContent === "–");
     other.tBodies[0].replaceChildren();
     [table.hidden, other.hidden] = [!shown.length, true];
     all(this.#root, ":is(tbody, .bars) a").find((link) => link.hash === focused)?.focus({ preventScroll: true });
@@ -105,7 +106,6 @@ class RunList {
       if (control.value !== value) control.value = value;
       if (control.dataset.useful) control.parentElement.hidden = !value && control.dataset.useful === "false";
     }
-    for (const label of all(this.#root, "label.time")) label.hidden = this.#root.matches(".untimed");
   }
 
   /** The present address with some parameters changed. Unless it is among them, the page is reset. */
@@ -148,7 +148,6 @@ class RunList {
     const tokens = row.tokens === undefined ? "–" : thousands(row.tokens);
     const line = fillTemplate(this.#root.querySelector("[data-row]"), { ...row, tokens, started: shownTime(row.start) });
     line.querySelector("a").href = `#run=${row.key}`;
-    for (const cell of all(line, "td[data-slot]")) cell.classList.toggle("absent", cell.textContent === "–");
     for (const [name, value] of Object.entries(row.attributes)) {
       const attribute = element("span", "", value);
       attribute.dataset.label = name;
