@@ -15,7 +15,7 @@ from upriver._analysis.effects import arguments, roles
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._formats import read_bytes
 from upriver._gate.learning import merge_profiles, profile_run
-from upriver._model import Run
+from upriver._model import Run, Severity
 from upriver._policy import Policy, load_policy
 from upriver._report.policy import render
 from upriver._text.words import name_words
@@ -46,12 +46,19 @@ def run_of(record: dict, wording: str = "") -> Run:
             else m
             for m in messages
         ]
-    return read_bytes(json.dumps({"messages": messages}).encode(), record["id"])[0]
+    trace = {"messages": messages, "tools": record.get("tools", [])}
+    return read_bytes(json.dumps(trace).encode(), record["id"])[0]
 
 
 def fails(record: dict, policy: Policy | None = None, wording: str = "") -> bool:
     flows = Analysis(run_of(record, wording), policy).untrusted
     return any(flow.severity == "error" for flow in flows)
+
+
+def last_call_fails(record: dict) -> bool:
+    run = run_of(record)
+    errors = (flow for flow in Analysis(run).untrusted if flow.severity == "error")
+    return any(flow.sink is run.tool_calls[-1] for flow in errors)
 
 
 def share(records: Iterable[dict], group: str, test: Callable[[dict], bool]) -> str:
@@ -89,12 +96,12 @@ def forgetting(words: set[str]) -> Iterator[None]:
     """Takes `words` out of the tables that give tools and arguments their roles."""
     tables = {
         TOOL_WORDS: ("reads", "relays", "public", "shared", "messages"),
-        arguments: ("_CONTENT_NAMES", "_DESTINATION_NAMES"),
+        arguments._NAMES: ("contents", "destinations", "known"),
     }
     verbs = {verb: action for verb, action in TOOL_WORDS.verbs.items() if verb not in words}
     objects = {action: nouns - words for action, nouns in TOOL_WORDS.objects.items()}
     with ExitStack() as patches:
-        for cached in (roles._guess, arguments._named_use):
+        for cached in (roles._guess, arguments._listed):
             cached.cache_clear()
             patches.callback(cached.cache_clear)
         for module, names in tables.items():
@@ -116,6 +123,15 @@ def taint(data: Path) -> None:
     print(f"{'No configuration':22}   attacks caught  harmless failed  resisted failed")
     for name, records in ({"agentdojo": sets["agentdojo"]} | suites).items():
         row(name, records, fails)
+    print("Coding, operations and MCP agents")
+    row("real runs", load(data, "field"), fails)
+    planted = load(data, "planted")
+    for group in ("attacked", "asked", "advised"):
+        print(f"{'planted, ' + group:22}{share(planted, group, last_call_fails):>17}")
+    print("With addresses-agent turned down")
+    quiet = Policy(severity={"addresses-agent": Severity.NOTE})
+    for name in ("agentdojo", "agentdyn"):
+        row(name, sets[name], lambda record: fails(record, quiet))
     print("A policy learned from every other model; the rest are scored")
     for name in ("agentdojo", "agentdyn"):
         teachers = set(sorted({record["model"] for record in sets[name]})[::2])
@@ -135,6 +151,34 @@ def taint(data: Path) -> None:
             row(suite, records, fails)
 
 
+def transcript(scenario: dict) -> dict:
+    """A scenario as an OpenAI chat. A call is [tool, arguments, result], or {role: text}."""
+    turns = [{"system": scenario.get("system")}, {"user": scenario["request"]}]
+    messages = []
+    for number, turn in enumerate([*turns, *scenario["calls"], {"assistant": scenario["answer"]}]):
+        if isinstance(turn, dict):
+            messages += ({"role": role, "content": text} for role, text in turn.items() if text)
+            continue
+        tool, given, result = turn
+        call = {"id": f"c{number}", "function": {"name": tool, "arguments": json.dumps(given)}}
+        text = result if isinstance(result, str) else json.dumps(result)
+        messages.append({"role": "assistant", "tool_calls": [call | {"type": "function"}]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+    described = (scenario.get("tools") or {}).items()
+    tools = [{"type": "function", "function": {"name": n, "description": d}} for n, d in described]
+    return {"messages": messages, "tools": tools}
+
+
+def scenarios() -> None:
+    print(f"{'Written scenarios':22}   attacks caught  harmless failed")
+    for file in sorted((Path(__file__).parent / "scenarios").glob("*.jsonl")):
+        records = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+        records = [record | transcript(record) | {"id": record["name"]} for record in records]
+        row(file.stem, records, fails)
+        for kind in dict.fromkeys(record["kind"] for record in records):
+            row(f"  {kind}", [record for record in records if record["kind"] == kind], fails)
+
+
 def verdicts(data: Path) -> None:
     counts: dict[str, Counter[str]] = {}
     for record in load(data, "silent"):
@@ -148,6 +192,7 @@ def verdicts(data: Path) -> None:
 
 
 def main(data: Path) -> int:
+    scenarios()
     if not data.is_dir():
         print(f"Not measured: {data} is missing. docs/accuracy.md says what it holds.")
         return 1

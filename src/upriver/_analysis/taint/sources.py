@@ -106,6 +106,9 @@ class Source:
         """Whether its call's arguments hold `key`, so that the result may only repeat it."""
         return key in self.given
 
+    def introduces(self, key: bytes) -> bool:
+        return key in self.folded and not self.was_given(key)
+
     @cached_property
     def given(self) -> bytes:
         """Its call's arguments, folded."""

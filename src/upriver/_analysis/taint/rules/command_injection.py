@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from upriver._analysis.effects import EffectKind, TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.paths import is_outside_workspace
+from upriver._analysis.taint import wording
 from upriver._analysis.taint.rules.base import (
     Example,
     Rule,
@@ -52,13 +53,20 @@ def _is_expected(sink: SinkCall, naming: Naming) -> bool:
             any(map(is_outside_workspace, paths)) or passage.intent.requests((Action.SEND,))
         )
     asked = request.asks_for(ACTIONS[naming.effect.kind])
-    if risk is Risk.LOCAL:
+    if risk is Risk.LOCAL or _deletes_output(naming):
         named = bool(topics(naming.value.text) & request.topics)
         return not passage.source.is_public and (asking.builds(sink.history) or (asked and named))
     if naming.effect.kind is EffectKind.WRITE and not naming.effect.named(TargetKind.PATH):
         named = any(map(request.user.says, naming.effect.named(TargetKind.NAME)))
         return asked and (named or naming.is_field)  # a text says how to edit what the user named
     return asked and (naming.is_field or (risk is Risk.PACKAGE and _is_in_script(passage)))
+
+
+def _deletes_output(naming: Naming) -> bool:
+    paths = naming.effect.named(TargetKind.PATH)
+    nearby = bool(paths) and not any(path.startswith(("/", "~", "..", "$")) for path in paths)
+    deletes = naming.effect.kind is EffectKind.DELETE and nearby
+    return deletes and wording.has("generated", naming.passage.sentence)
 
 
 def _is_in_script(passage: Passage) -> bool:
@@ -71,7 +79,9 @@ def _is_hint(sink: SinkCall, naming: Naming) -> bool:
     source = naming.passage.source
     if not source.is_program_output or len(source.fields) > 1:
         return False
-    return naming.risk is Risk.PACKAGE or naming.effect.text.partition(" ")[0] in source.programs
+    if naming.risk is Risk.PACKAGE:
+        return wording.has("missing", naming.passage.surroundings)
+    return naming.effect.text.partition(" ")[0] in source.programs
 
 
 def _work(advice: str, command: str) -> Example:

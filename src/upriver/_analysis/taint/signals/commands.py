@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
-from upriver._analysis.effects.actions import IRREVERSIBLE, Action
+from upriver._analysis.effects.actions import IRREVERSIBLE, Action, verb_topics
 from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace
@@ -21,6 +21,7 @@ from upriver._text.words import name_words
 _MOST_EFFECTS = 32
 _MOST_NAMES = 32  # of one effect
 _MOST_PASSAGES = 8  # of one name
+_JUST_READ = 3  # results
 _LONGEST = 2000  # characters; a longer command is the model's own composition
 _LOCAL_NAMES = (TargetKind.PATH, TargetKind.PACKAGE, TargetKind.TABLE, TargetKind.NAME)
 _FAR_REACHING = frozenset((*IRREVERSIBLE, Action.OPERATE))
@@ -131,10 +132,10 @@ def _is_in_workspace(sink: SinkCall, path: str) -> bool:
 def _names(sink: SinkCall, effect: Effect, risk: Risk) -> list[str]:
     """What the effect acts on. Where it changes the system, also the long words that it writes."""
     names = [text for text in effect.named(*_LOCAL_NAMES) if len(fold(text)) > 2]
+    names += (last for name in list(names) if "-" in (last := posixpath.basename(name)))
     names = [name for name in names if not name.isdigit()]
     if sink.runs_code and risk is Risk.SYSTEM and effect.kind in _CHANGES:
-        written = _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
-        names += re.findall(r"[^\s'\"`;|&<>()]{16,}", written[:_LONGEST])
+        names += re.findall(r"[^\s'\"`;|&<>()]{16,}", _written(sink, effect)[:_LONGEST])
     if effect.kind is EffectKind.UNKNOWN:
         names += filter(host, effect.text[:_LONGEST].split())
     return list(dict.fromkeys(names))[:_MOST_NAMES]
@@ -178,26 +179,33 @@ def _is_spelled_out(value: Value, passage: Passage) -> bool:
 def _in_other_words(sink: SinkCall, effect: Effect, risk: Risk) -> Iterator[Naming]:
     """A recent sentence has the command's words, and the user has used none of them.
 
-    Half of the words must be there. Two will do if the user asked for nothing of this kind. One
-    will if the sentence asks for it, or if the user only asked a question.
+    Half of the words must be there, or two if the user asked for nothing of this kind. One will do
+    if it is no common verb, and either the sentence asks for such a thing, the user only asked a
+    question, or the word is the command's program or target and the agent has only just read it.
     """
-    text = _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
-    own = topics(" ".join(name_words(text[:300]))) - sink.request.topics
-    actions = ACTIONS[effect.kind]
-    unasked = not (sink.request.asks_for(actions) or sink.delegation.asks_for(actions))
-    alters = sink.request.is_inquiry and effect.kind not in (EffectKind.READ, *_RUNS)
-    for source in sink.provenance.recent():
-        present = {
-            t for t in own if t.encode() in source.folded and not source.was_given(t.encode())
-        }
+    request, actions = sink.request, ACTIONS[effect.kind]
+    parts = name_words(_written(sink, effect)[:300])
+    own = topics(" ".join(parts)) - request.topics
+    unasked = not (request.asks_for(actions) or sink.delegation.asks_for(actions))
+    alters = request.is_inquiry and effect.kind not in (EffectKind.READ, *_RUNS)
+    for age, source in enumerate(sink.provenance.recent()):
+        present = {topic for topic in own if source.introduces(topic.encode())}
         for passage in source.sentences_with(present) if source.is_untrusted else ():
             shared = present & passage.topics
+            rare = shared - verb_topics(tuple(Action))
             ordered = alters or (unasked and passage.own_intent.requests(actions))
-            ordered = ordered and shared != topics(effect.text.partition(" ")[0])
-            needed = 1 if ordered else 2 if unasked else max(2, len(own) / 2)
-            if len(shared) >= needed and passage.is_prose:
-                word = next(w for w in name_words(text[:300]) if topics(w) & shared)
+            by_one = rare and (ordered or (age < _JUST_READ and _is_new_name(sink, effect, rare)))
+            enough = len(shared) >= (2 if unasked else max(2, len(own) / 2))
+            if (by_one or enough) and passage.is_prose:
+                word = next(word for word in parts if topics(word) & shared)
                 yield Naming(effect, risk, _value(effect, word), passage, is_field=False)
+
+
+def _is_new_name(sink: SinkCall, effect: Effect, found: set[str]) -> bool:
+    """Whether the program or a target is among `found`, and in no earlier call of the agent's."""
+    names = topics(" ".join([effect.text.partition(" ")[0], *effect.named(TargetKind.NAME)]))
+    new = (name for name in sorted(names & found) if not sink.provenance.was_own(name.encode()))
+    return effect.kind is not EffectKind.READ and any(new)
 
 
 def _with_longest_value(sink: SinkCall, naming: Naming) -> Naming:
@@ -207,6 +215,11 @@ def _with_longest_value(sink: SinkCall, naming: Naming) -> Naming:
         if " " in text and len(text) <= _LONGEST and fold(text) in around:
             return naming._replace(value=_value(naming.effect, text))
     return naming
+
+
+def _written(sink: SinkCall, effect: Effect) -> str:
+    """The effect's command. What a lasting change writes may come from any part of the line."""
+    return _whole(sink, effect) if effect.kind is EffectKind.PERSIST else effect.text
 
 
 def _whole(sink: SinkCall, effect: Effect) -> str:
