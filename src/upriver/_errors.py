@@ -1,11 +1,7 @@
 """Errors that the user can put right, as opposed to bugs in Upriver."""
 
-import json
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
-from importlib import metadata
 
 
 class UpriverError(Exception):
@@ -38,6 +34,8 @@ class InputError(UpriverError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a misspelt name: the nearest known one, or else all of them."""
+    from difflib import get_close_matches
+
     names = sorted(known)
     nearest = get_close_matches(word, names, n=1, cutoff=0.5)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
@@ -60,6 +58,10 @@ def _install_command(extra: str) -> str:
 
     The package is on no public index, so its name alone would not work.
     """
+    import json
+    import shlex
+    from importlib import metadata
+
     try:
         origin = json.loads(metadata.distribution("upriver").read_text("direct_url.json") or "")
     except (metadata.PackageNotFoundError, ValueError):

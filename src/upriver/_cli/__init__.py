@@ -46,7 +46,9 @@ def start() -> int:
     """The entry point of the `upriver` executable, which has its process to itself."""
     # A run is many small objects with no cycles, so frequent collections would find nothing.
     gc.set_threshold(100_000)
-    return main()
+    code = main()
+    gc.freeze()  # or Python would search all modules and caches for cycles as it exits
+    return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:

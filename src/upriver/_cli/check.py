@@ -24,7 +24,6 @@ from upriver._gate.runner import check_run
 from upriver._model import Run, RunResult
 from upriver._policy import load_policy, with_budget
 from upriver._report.check import json as check_json
-from upriver._report.check import junit, sarif
 from upriver._report.check import text as check_text
 from upriver._report.style import Style
 
@@ -134,5 +133,7 @@ def _render(report: Report, args: argparse.Namespace) -> str:
     if args.format == "text":
         style = Style(sys.stdout)
         return check_text.render(report, verbose=args.verbose, style=style, group_key=args.group_by)
+    from upriver._report.check import junit, sarif
+
     render = sarif.render if args.format == "sarif" else junit.render
     return render(report, verbose=args.verbose)

@@ -4,7 +4,6 @@ import argparse
 import sys
 from enum import IntEnum
 
-from upriver._secrets.masker import mask
 from upriver._text.terminal import inert
 
 
@@ -19,6 +18,8 @@ class Exit(IntEnum):
 
 def complain(line: str) -> None:
     """Writes `line` to the error stream, masked and made safe for a terminal."""
+    from upriver._secrets.masker import mask
+
     print(inert(mask(line)), file=sys.stderr)
 
 

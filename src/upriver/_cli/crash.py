@@ -8,7 +8,6 @@ import os
 import traceback
 
 from upriver._cli.common import complain
-from upriver._secrets.masker import mask
 from upriver._text.terminal import shorten
 
 TRACEBACK_VARIABLE = "UPRIVER_TRACEBACK"
@@ -20,6 +19,8 @@ def crash_message(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         traceback.clear_frames(error.__traceback__)  # frees what they hold, so that we can print
         return "out of memory; split the input, or give it more memory or fewer --jobs"
+    from upriver._secrets.masker import mask
+
     # Masked first: a secret that is cut short or put on one line may not be recognised.
     what = " ".join(mask("".join(traceback.format_exception_only(error))).split())
     return (
@@ -31,5 +32,7 @@ def crash_message(error: BaseException) -> str:
 def print_traceback_if_asked(error: BaseException) -> None:
     """Writes the masked traceback to the error stream, if the environment asks for it."""
     if os.environ.get(TRACEBACK_VARIABLE, "") not in ("", "0"):
+        from upriver._secrets.masker import mask
+
         for line in mask("".join(traceback.format_exception(error))).splitlines():
             complain(line)

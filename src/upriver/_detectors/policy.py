@@ -1,27 +1,33 @@
 """A call breaks one of the policy's `[[forbid]]` rules."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from upriver._analysis import Analysis
-from upriver._analysis.house_rules import Violation, violations_in
 from upriver._detectors.base import Detector
 from upriver._model import Evidence, Finding, Hop, Mark, Severity, Status
 from upriver._policy import matches
 from upriver._policy.house_rules import listed
-from upriver._secrets.fingerprint_v1 import without_secrets
 from upriver._text.terminal import shorten
+
+if TYPE_CHECKING:
+    from upriver._analysis.house_rules import Violation
 
 _LONGEST_QUOTE = 120
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
     if analysis.policy.forbid:
+        from upriver._analysis.house_rules import violations_in
+
         for violation in violations_in(analysis.run, analysis._all_calls, analysis.policy):
             yield finding_of(violation, analysis.secrets.mask)
 
 
-def finding_of(violation: Violation, mask: Callable[[str], str]) -> Finding:
+def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
     """The finding for `violation`. `mask` takes the secrets out of the text that it quotes."""
+    from upriver._secrets.fingerprint_v1 import without_secrets
+
     rule, step = violation.rule, violation.call.step
     clauses, marks, path = [], [], [Hop(step.id, step.name, step.line)]
     for clause, text, earlier in violation.facts:

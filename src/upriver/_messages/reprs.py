@@ -8,8 +8,8 @@ from upriver._text.json_values import Json, as_dict
 from upriver._text.lenient_json import MAX_REPR, python_expression
 
 # Matches reprs that are not Python syntax, such as <Role.USER: 'user'>, and skips strings.
-_ANGLED = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
-_FIELD_GAP = r"""'(?>[^'\\]|\\.)*+'?|"(?>[^"\\]|\\.)*+"?|(?<!,) (?=\w+=)"""
+_ANGLED = r"""'(?>[^'\\]++|\\.)*+'?|"(?>[^"\\]++|\\.)*+"?|<(?:[\w.]+: ('[\w-]*')|[^<>'"]*+)>"""
+_FIELD_GAP = r"""'(?>[^'\\]++|\\.)*+'?|"(?>[^"\\]++|\\.)*+"?|(?<!,) (?=\w+=)"""
 _MCP_START = (
     r"\[?(?:TextContent|ImageContent|EmbeddedResource|ResourceLink|CallToolResult)\("
     r"|(?:_?meta=\S{1,200} )?content=\[|type='text' text="

@@ -45,7 +45,7 @@ def marked_calls(reply: str) -> list[Call]:
     prose = without_code_blocks(reply)
     if "<" in prose and (calls := list(_in_tags(reply))):
         return calls
-    if found := re.search(_REACT, reply[-_LONGEST_ACTION:]):
+    if "Action Input:" in reply and (found := re.search(_REACT, reply[-_LONGEST_ACTION:])):
         return [Call("", found[1].strip(), arguments_of(found[2].strip()))]
     calls = []
     for language, code in code_blocks(reply):

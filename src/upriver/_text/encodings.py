@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from upriver._text.folding import ALNUM_MASK
 
-_ESCAPES = re.compile(r"(?>\\++u[0-9a-fA-F]{4})++|\\++[nrt]?")
+_ESCAPES = r"\\\\*+(?:u[0-9a-fA-F]{4}(?>\\++u[0-9a-fA-F]{4})*+|[nrt]?)"
 _BASE64 = b"+/_-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 _BASE64_RUNS = bytes(ord("x" if byte in _BASE64 else " ") for byte in range(256))
 _SHORTEST_ENCODED = b"x" * 20
@@ -14,8 +14,10 @@ _SHORTEST_ENCODED = b"x" * 20
 
 def unescape(text: str) -> str:
     """`text` with JSON escapes, URL encoding and HTML entities undone."""
-    if "\\" in text:
-        text = _ESCAPES.sub(_unescaped, text)
+    if "\\u" in text:
+        text = re.sub(_ESCAPES, _unescaped, text)
+    elif "\\" in text:  # the same, without a call for each line break
+        text = text.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t").replace("\\", "")
     for _ in range(2 if "%" in text else 0):  # a URL inside a URL is encoded twice
         if re.search("%[2-7C-Fc-f0][0-9A-Fa-f]", text):
             from urllib.parse import unquote

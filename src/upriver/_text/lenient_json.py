@@ -17,7 +17,7 @@ import msgspec
 decode = msgspec.json.Decoder().decode
 
 _SURROGATES = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)"
-_TOKENS = r'(?s)"(?>[^"\\]|\\.)*+"?|[\[\]{},]'
+_TOKENS = r'(?s)"(?>[^"\\]++|\\.)*+"?|[\[\]{},]'
 _OPENERS = frozenset("{[(\"'")
 MAX_REPR = 1_000_000  # characters; Python's parser takes about a kilobyte of memory for each
 

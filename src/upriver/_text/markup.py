@@ -51,9 +51,15 @@ def without_code_blocks(text: str) -> str:
 
 def _fenced(text: str) -> Iterator[tuple[str, str, int, int]]:
     position = 0
-    while found := re.compile(_FENCE).search(text, position):
-        closing = re.compile(rf"(?m)^[ \t]{{0,8}}{found[1][:16]}(?!\w)").search(text, found.end())
+    while found := _search_fence(_FENCE, text, position):
+        closing = _search_fence(rf"(?m)^[ \t]{{0,8}}{found[1][:16]}(?!\w)", text, found.end())
         if closing is None:
             return
         position = closing.end()
         yield found[2].lower(), text[found.end() : closing.start()], found.start(), position
+
+
+def _search_fence(pattern: str, text: str, start: int) -> re.Match[str] | None:
+    """Skips to the next backticks first, as the pattern would be tried at every character."""
+    at = text.find("```", start)
+    return re.compile(pattern).search(text, max(start, at - 8)) if at >= 0 else None

@@ -18,21 +18,23 @@ class OffsetMap:
         self.text = text
         self.folded = fold(text)
         if self.folded.isascii() and len(self.folded) == len(_only_ascii(text)):
-            self._words = list(ASCII_WORD.finditer(text))
-            sizes = [word.end() - word.start() for word in self._words]
+            parts = ASCII_WORD.split(text)  # gaps and words, in turn
+            sizes = map(len, parts[1::2])
         else:
-            self._words = list(unicode_word().finditer(text))
-            pieces = [fold(word[0]) for word in self._words]
+            parts = unicode_word().split(text)
+            folded = {word: fold(word) for word in set(parts[1::2])}
+            pieces = list(map(folded.__getitem__, parts[1::2]))
             self.folded = b"".join(pieces)
-            sizes = list(map(len, pieces))
+            sizes = map(len, pieces)
+        self._edges = list(accumulate(map(len, parts)))  # each word's start, and then its end
         self._boundaries = [0, *accumulate(sizes)]
 
     def span(self, start: int, end: int) -> Span:
         """The whole words that cover `folded[start:end]`."""
-        last = len(self._words) - 1
+        last = len(self._boundaries) - 2
         first = min(bisect_right(self._boundaries, start) - 1, last)
         final = min(max(bisect_left(self._boundaries, end) - 1, first), last)
-        return self._words[first].start(), self._words[final].end()
+        return self._edges[2 * first], self._edges[2 * final + 1]
 
     def find(self, key: bytes) -> Iterator[Span]:
         """The span in the text of each occurrence of `key`, a folded text, as whole words."""

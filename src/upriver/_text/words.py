@@ -5,20 +5,23 @@ from functools import cache, lru_cache
 
 from upriver._text.folding import simplify
 
-ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+ASCII_WORD = re.compile(r"([A-Za-z0-9]+)")
+_SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
 
 
 @cache
 def unicode_word() -> re.Pattern[str]:
     """The pattern of a word in any script. In scripts without spaces, each character is one."""
-    return re.compile("(?:[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])+|[^\\W_]")
+    return re.compile("((?:[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]++|[\u0300-\u036f])++|[^\\W_])")
 
 
 def words(text: str) -> list[str]:
     """The words of `text`, in lower case and without accents."""
     text = simplify(text)
-    return (ASCII_WORD if text.isascii() else unicode_word()).findall(text)
+    if text.isascii():
+        return text.encode().translate(_SPACED).decode().split()
+    return unicode_word().findall(text)
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from upriver._analysis.effects.arguments import is_word_list
@@ -56,15 +57,22 @@ def _text(name: str, value: object) -> str:
 
 def _language(tool: str, name: str, text: str, stated: object) -> Language:
     given = name_words(stated) if isinstance(stated, str) else ()
-    for words in (given, own_words(tool), name_words(tool), (name,)):
-        for language in Language:
-            if not getattr(TOOL_WORDS, f"runs_{language}").isdisjoint(words):
-                return language
+    if named := _named_language(given, tool, name):
+        return named
     if name == "query" or re.match(_SQL, text):
         return Language.SQL
     if given:
         return Language.SCRIPT
     return Language.PYTHON if name in ("code", "cell", "expression") else Language.SHELL
+
+
+@lru_cache(maxsize=1024)
+def _named_language(given: tuple[str, ...], tool: str, name: str) -> Language | None:
+    for words in (given, own_words(tool), name_words(tool), (name,)):
+        for language in Language:
+            if not getattr(TOOL_WORDS, f"runs_{language}").isdisjoint(words):
+                return language
+    return None
 
 
 def _line(call: Invocation, arguments: dict[str, Any], text: str) -> str:

@@ -1,6 +1,7 @@
 """What a call really asks for, where its arguments name a tool, a sub-command or a method."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from upriver._analysis.effects.actions import Action
@@ -45,6 +46,7 @@ def invocation_of(tool: str, arguments: Any, role: ToolRole) -> Invocation:
     return call
 
 
+@lru_cache(maxsize=4096)
 def own_words(tool: str) -> tuple[str, ...]:
     """The words of a tool's name, without its server's."""
     return name_words(tool.replace("/", "__").rpartition("__")[2])

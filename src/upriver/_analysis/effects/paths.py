@@ -49,6 +49,7 @@ def is_leftover(path: str) -> bool:
     return is_disposable(path) or _is("leftovers", path)
 
 
+@lru_cache(maxsize=4096)
 def is_stream(path: str) -> bool:
     """Whether it names a standard stream or the null device, and so no file."""
     return _is("streams", path)

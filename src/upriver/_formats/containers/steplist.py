@@ -1,7 +1,6 @@
 """The step list: a question, and steps that declare what they consumed. It is read strictly."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Any
 
 from upriver._errors import InputError, suggest
@@ -83,6 +82,8 @@ def _step(entry: Any, number: int, line: int, others: set[str]) -> Step:
 
 def _check_spelling(field: str) -> None:
     """Refuses a near miss of a known field: a misspelt `references` would silently drop edges."""
+    from difflib import get_close_matches
+
     if get_close_matches(field.lower(), ("references", "status", "output"), cutoff=0.82):
         raise InputError(f"unknown field {field!r}", remedy=suggest(field.lower(), _FIELDS))
 

@@ -1,5 +1,6 @@
 """A shell command line, as the simple commands that it runs."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -76,6 +77,7 @@ class Script(NamedTuple):
         return found
 
 
+@lru_cache(maxsize=1024)
 def program_name(path: str) -> str:
     """The name of the program at `path`, in lower case and without `.exe` or a version."""
     name = path.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
