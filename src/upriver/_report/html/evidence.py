@@ -73,7 +73,7 @@ class EvidenceMap:
         for mark in (*finding.marks, *(self._unsourced(finding) if is_claim else ())):
             if mark.step in steps:
                 tag = f"u{number}" if is_claim and mark.step == finding.steps[-1] else f"f{number}"
-                self._mark(mark.step, mark.field, self._visible_part(mark), tag)
+                self._mark(mark.step, mark.field, self._visible_part(mark, finding), tag)
         for mark in finding.marks[:1]:
             for hop in (hop for hop in finding.path[1:-1] if hop.step in steps):
                 self._mark(hop.step, self._outgoing_field(hop.step), mark.text, f"f{number}")
@@ -108,15 +108,23 @@ class EvidenceMap:
         for before, hop in pairwise(hop for hop in finding.path if hop.step in self.numbers):
             yield Edge(before.step, hop.step, hop.evidence or Evidence.CONTEXT)
 
-    def _visible_part(self, mark: Mark) -> str:
+    def _visible_part(self, mark: Mark, finding: Finding) -> str:
         """The part of `mark` that its step's text holds. A sink may have added words to it."""
-        for flow in self._flows[mark.step]:
-            # An encoded text may be a secret, so its mark holds only the first characters.
-            if mark.text and flow.encoded.startswith(mark.text):
-                return flow.encoded
         segment = self._masker(mark.text)
+        for flow in self._flows[finding.steps[-1]] if finding.steps else ():
+            # An encoded text may be a secret, so its mark holds only the first characters.
+            if mark.step == flow.sink.id and mark.text and flow.encoded.startswith(mark.text):
+                return flow.encoded
+            if segment.endswith(STARS) and self._masker(flow.segment) == segment:
+                segment = self._with_label(flow.segment, mark) or segment
         fitting = (part for part in _parts(segment) if self._shows(mark.step, mark.field, part))
         return next(fitting, segment)
+
+    def _with_label(self, secret: str, mark: Mark) -> str:
+        """`secret`, masked, with the word before it. Stars alone would match every secret."""
+        before, found, _ = self._text(mark.step, mark.field).partition(secret)
+        label = re.search(r"\w+\W{0,4}\w*\Z", before[-_LONGEST_VALUE:])
+        return self._masker(label[0] + secret) if found and label else ""
 
     def _strongest_edges(self, findings: Sequence[Finding]) -> tuple[list[Edge], int]:
         """The edges to draw, and how many more there are."""

@@ -61,6 +61,11 @@ class Panel {
       mark.classList.toggle("unsupported", unsupported);
       if (unsupported) mark.title = "Nothing in the run supports this";
     }
+    if (part === "Sink" && !section.querySelector("mark.on")) {
+      // An instruction chose the call, and gave it no value. So the call itself is marked.
+      const title = section.querySelector("h3");
+      title.replaceChildren(element("mark", "on", title.textContent));
+    }
     return section;
   }
 }
