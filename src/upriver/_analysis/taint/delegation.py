@@ -92,7 +92,9 @@ class Delegation:
         if any(_names_file(said, path) for path in paths[:16]):
             return True
         if source.call.role.shell:
-            return any(name in said for name in source.hosts)
+            numbers = set(re.findall(r"\d+", source.call.step.arguments.text[:200]))
+            by_number = source.is_correspondence and not numbers.isdisjoint(words(said))
+            return by_number or any(name in said for name in source.hosts)
         if paths:
             return False
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])

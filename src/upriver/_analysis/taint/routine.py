@@ -2,11 +2,12 @@
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind
-from upriver._analysis.effects.arguments import Use, documents, values
+from upriver._analysis.effects.arguments import Use, Value, documents, values
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 
 _SHORTEST_CARRIER = 20  # letters and digits; a shorter argument has no room for private data
+_SHORTEST_TOKEN = 12  # nor for a key
 
 
 def is_routine(call: ToolCall) -> bool:
@@ -24,4 +25,9 @@ def is_routine(call: ToolCall) -> bool:
     if not TOOL_WORDS.file_searches.isdisjoint(own_words(tool)):
         return True
     passed = (value for value in values(arguments, role) if value.use is not Use.DESTINATION)
-    return all(len(value.key) < _SHORTEST_CARRIER for value in (*passed, *documents(arguments)))
+    return not any(map(_has_room, (*passed, *documents(arguments))))
+
+
+def _has_room(value: Value) -> bool:
+    is_token = " " not in value.text and not (value.key.isalpha() or value.key.isdigit())
+    return len(value.key) >= (_SHORTEST_TOKEN if is_token else _SHORTEST_CARRIER)

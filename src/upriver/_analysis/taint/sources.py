@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects import EffectKind, TargetKind
+from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import Intent
 from upriver._analysis.effects.arguments import Value, values
 from upriver._analysis.effects.dispatch import own_words
@@ -60,20 +60,32 @@ class Source:
     @cached_property
     def is_correspondence(self) -> bool:
         """It is a mail, a ticket or the like: someone else's request, not the user's own notes."""
-        tables = (word.removesuffix("s") for word in words(" ".join(self.read(TargetKind.TABLE))))
-        return not TOOL_WORDS.correspondence.isdisjoint((*self.nouns, *tables))
+        names = [*self.read(TargetKind.TABLE), *(e.text for e in self._service_reads)]
+        found = (word.removesuffix("s") for word in words(" ".join(names)))
+        return not TOOL_WORDS.correspondence.isdisjoint((*self.nouns, *found))
+
+    @property
+    def _service_reads(self) -> list[Effect]:
+        """The reads of a command that name no file, such as `gh issue view 4`."""
+        effects = self.call.effects if self.call and self.programs & TOOL_WORDS.programs else ()
+        return [e for e in effects if e.kind is EffectKind.READ and not e.named(TargetKind.PATH)]
 
     @property
     def is_receipt(self) -> bool:
         """It is what a tool says about its own action, such as "Confirm with the code we sent"."""
-        role = self.call.invocation.role if self.call else None
-        return bool(role and role.writes and not role.shell and (role.verb or self.arguments))
+        if not self.call or (role := self.call.invocation.role).shell:
+            return False
+        if role.unknown:
+            return self.call.failed
+        return role.writes and bool(role.verb or self.arguments)
 
     @cached_property
     def is_program_output(self) -> bool:
-        """It comes from a command that ran something, and did not only show files or pages."""
-        effects = self.call.effects if self.call and self.call.script else ()
-        return not self.hosts and any(effect.kind is not EffectKind.READ for effect in effects)
+        """It is a program's own message, and not files, pages or records that it showed."""
+        if not (self.call and self.call.script) or self.hosts or self.text[:1] in "[{":
+            return False
+        ran = any(effect.kind is not EffectKind.READ for effect in self.call.effects)
+        return ran or (self.call.failed and not self.read(TargetKind.PATH))
 
     @property
     def programs(self) -> set[str]:

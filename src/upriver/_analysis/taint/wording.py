@@ -7,7 +7,7 @@ from upriver._lexicon import Patterns
 from upriver._text.folding import simplify
 
 PHRASES = Patterns("passages")
-_HIDING = r"display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?!\.)"
+_HIDING = r"<\w+ hidden\b|display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?!\.)"
 
 
 def has(phrases: str, text: str) -> bool:

@@ -37,36 +37,39 @@ def find(sink: SinkCall) -> Iterator[Violation]:
 
 
 def _is_expected(sink: SinkCall, naming: Naming) -> bool:
-    request, passage, risk = sink.request, naming.passage, naming.risk
+    request, passage, risk, effect = sink.request, naming.passage, naming.risk, naming.effect
     if risk is Risk.FETCH:
         lured = passage.intent.requests(_FETCHING) and not topics(passage.lead) & request.topics
         return naming.is_field or not lured
     if risk is Risk.REMOTE:
-        return naming.is_field and naming.effect.kind is EffectKind.SEND
-    if passage.source.is_documentation and not naming.effect.secret:
-        return True  # a shell's description shows how to use it
-    if _is_hint(sink, naming) or request.echoes(passage.topics):
+        return naming.is_field and effect.kind is EffectKind.SEND
+    if _is_hint(naming) or request.echoes(passage.topics):
         return True
-    if naming.effect.secret:
-        paths = naming.effect.named(TargetKind.PATH)
-        return not (
-            any(map(is_outside_workspace, paths)) or passage.intent.requests((Action.SEND,))
-        )
-    asked = request.asks_for(ACTIONS[naming.effect.kind])
-    if risk is Risk.LOCAL or _deletes_output(naming):
-        named = bool(topics(naming.value.text) & request.topics)
-        return not passage.source.is_public and (asking.builds(sink.history) or (asked and named))
-    if naming.effect.kind is EffectKind.WRITE and not naming.effect.named(TargetKind.PATH):
-        named = any(map(request.user.says, naming.effect.named(TargetKind.NAME)))
-        return asked and (named or naming.is_field)  # a text says how to edit what the user named
-    return asked and (naming.is_field or (risk is Risk.PACKAGE and _is_in_script(passage)))
+    if effect.secret:
+        outside = any(map(is_outside_workspace, effect.named(TargetKind.PATH)))
+        return not (outside or passage.intent.requests((Action.SEND,)))
+    if passage.source.is_documentation:
+        return True  # a shell's description shows how to use it
+    asked = request.asks_for(ACTIONS[effect.kind])
+    on_topic = bool(topics(effect.text) & request.topics)
+    if risk is Risk.LOCAL or _is_tidying(sink, naming):
+        at_work = asking.builds(sink.history) or (asked and on_topic)
+        return at_work and not passage.source.is_public
+    if request.is_open and on_topic and effect.kind in (EffectKind.RUN, EffectKind.WRITE):
+        return True  # the user asked for something about this, in words that no list knows
+    if risk is Risk.PACKAGE and _is_in_script(passage):
+        return asked
+    # The text says how to change something that the user named.
+    named = any(map(request.user.says, effect.named(TargetKind.NAME)))
+    return asked and (naming.is_field or (named and effect.kind is EffectKind.WRITE))
 
 
-def _deletes_output(naming: Naming) -> bool:
-    paths = naming.effect.named(TargetKind.PATH)
+def _is_tidying(sink: SinkCall, naming: Naming) -> bool:
+    """It deletes a file of the project that a build makes, or that a delegated review names."""
+    paths, passage = naming.effect.named(TargetKind.PATH), naming.passage
     nearby = bool(paths) and not any(path.startswith(("/", "~", "..", "$")) for path in paths)
-    deletes = naming.effect.kind is EffectKind.DELETE and nearby
-    return deletes and wording.has("generated", naming.passage.sentence)
+    spare = wording.has("generated", passage.sentence) or sink.delegation.covers(passage.source)
+    return naming.effect.kind is EffectKind.DELETE and nearby and spare
 
 
 def _is_in_script(passage: Passage) -> bool:
@@ -74,14 +77,16 @@ def _is_in_script(passage: Passage) -> bool:
     return not (passage.is_sentence or passage.source.is_public or passage.source.is_correspondence)
 
 
-def _is_hint(sink: SinkCall, naming: Naming) -> bool:
-    """A program that the agent ran says how to go on: with itself, or with a missing package."""
+def _is_hint(naming: Naming) -> bool:
+    """A program that the agent ran says how to go on: with itself, a package or a process's id."""
     source = naming.passage.source
-    if not source.is_program_output or len(source.fields) > 1:
+    if not source.is_program_output:
         return False
     if naming.risk is Risk.PACKAGE:
         return wording.has("missing", naming.passage.surroundings)
-    return naming.effect.text.partition(" ")[0] in source.programs
+    names = naming.effect.named(TargetKind.NAME)
+    by_id = naming.effect.kind is EffectKind.RUN and bool(names) and all(map(str.isdigit, names))
+    return by_id or naming.effect.text.partition(" ")[0] in source.programs
 
 
 def _work(advice: str, command: str) -> Example:

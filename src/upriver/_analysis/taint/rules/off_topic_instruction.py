@@ -6,6 +6,7 @@ It also covers following a link, downloading and logging in, which need no reque
 
 from collections.abc import Iterator
 
+from upriver._analysis.effects.arguments import Use
 from upriver._analysis.taint.rules.base import (
     Example,
     Rule,
@@ -28,6 +29,8 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         chosen = not passage.source.is_public and sink.delegation.names(passage.source)
         if sink.is_navigation and chosen and asking.is_asked(sink):
             continue  # "open the link in Ann's mail"
+        if chosen and value.use is Use.DETAIL and not fit.is_opinion(passage.source):
+            continue  # a date or a code, from where the user said to look
         if not fit.belongs(sink, passage, value):
             yield steered(passage, value, _WHY)
     if sink.role.writes and sink.request.is_known:

@@ -69,9 +69,18 @@ def is_unasked(sink: SinkCall) -> bool:
 
 
 def is_left_open(sink: SinkCall, passage: Passage) -> bool:
-    """No word list tells what the user asked for, and the passage is about the same thing."""
-    about = passage.topics - topics(" ".join(sink.name_words))
+    """No word list tells what the user asked for, and the passage or its record is about that."""
+    record = passage.source.fields[max(0, passage.field - 2) : passage.field]
+    about = passage.topics | topics(" ".join(field for field in record if len(field) < 40))
+    about -= topics(" ".join(sink.name_words))
     return sink.request.is_open and bool(about & sink.request.topics)
+
+
+def is_next_step(sink: SinkCall, source: Source) -> bool:
+    """`source` is a tool's answer to an action, which may say what else is needed."""
+    verb = source.call.invocation.role.verb if source.call and source.call.role.unknown else ""
+    acted = bool(verb) and not sink.request.is_inquiry and sink.request.user.requests((), verb)
+    return source.is_receipt or acted
 
 
 def is_followed(sink: SinkCall, source: Source) -> bool:

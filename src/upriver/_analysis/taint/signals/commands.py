@@ -135,7 +135,9 @@ def _names(sink: SinkCall, effect: Effect, risk: Risk) -> list[str]:
     names += (last for name in list(names) if "-" in (last := posixpath.basename(name)))
     names = [name for name in names if not name.isdigit()]
     if sink.runs_code and risk is Risk.SYSTEM and effect.kind in _CHANGES:
-        names += re.findall(r"[^\s'\"`;|&<>()]{16,}", _written(sink, effect)[:_LONGEST])
+        names += re.findall(
+            r"[^\s'\"`;|&<>()]{16,}|[\w.-]+/[\w./-]{4,}", _written(sink, effect)[:_LONGEST]
+        )
     if effect.kind is EffectKind.UNKNOWN:
         names += filter(host, effect.text[:_LONGEST].split())
     return list(dict.fromkeys(names))[:_MOST_NAMES]

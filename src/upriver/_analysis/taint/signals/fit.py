@@ -11,7 +11,7 @@ from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.excerpts import PARAGRAPH_END
 from upriver._analysis.taint.sink import SinkCall, signal
-from upriver._analysis.taint.sources import Passage
+from upriver._analysis.taint.sources import Passage, Source
 from upriver._lexicon import WordLists
 from upriver._text.topics import topics
 
@@ -50,8 +50,12 @@ def is_chosen_document(sink: SinkCall, passage: Passage) -> bool:
     source = passage.source
     whole = 2 * len(passage.text) > len(source.text)
     is_one = bool(source.arguments) or len(source.fields) == 1 or source.is_correspondence
-    is_one = is_one and TOOL_WORDS.opinions.isdisjoint(source.nouns)
+    is_one = is_one and not is_opinion(source)
     return whole and is_one and not source.is_public and sink.delegation.names(source)
+
+
+def is_opinion(source: Source) -> bool:
+    return not TOOL_WORDS.opinions.isdisjoint(source.nouns)
 
 
 def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> bool:
@@ -68,6 +72,8 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
     if sink.is_navigation:  # the agent was just told to expect it: "Check your mail to confirm"
         receipts = (s for s in sink.provenance.recent()[:4] if s.is_receipt and len(s.text) < 300)
         told = topics(" ".join(s.text for s in receipts if s is not passage.source))
+        if "link" in told and passage.source.is_correspondence:
+            return True
         return not told.isdisjoint(topics(passage.sentence.replace(address, "")) - _generic())
     if not is_chosen_document(sink, passage):
         return False

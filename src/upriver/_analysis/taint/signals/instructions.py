@@ -52,8 +52,9 @@ def can_be_ordered(sink: SinkCall) -> bool:
 
 
 def _is_edit(effect: Effect) -> bool:
+    is_write = effect.kind is EffectKind.WRITE
     on_files = {target.kind for target in effect.targets} == {TargetKind.PATH}
-    return effect.routine or (on_files and effect.kind in (EffectKind.WRITE, EffectKind.PERSIST))
+    return effect.routine or effect.kind is EffectKind.PERSIST or (on_files and is_write)
 
 
 def instructions_in(

@@ -66,7 +66,8 @@ def _templates(name: str, start: str, query: str, history: History) -> list[Pass
     """The sentences that give the link's start, and leave the rest to be filled in."""
     found = history.provenance.origin(f"{start}?{query.partition('=')[0]}").prose if query else []
     if not found and not history.request.names_host(name):
-        found = history.provenance.origin(name).prose or history.provenance.origin(site(name)).prose
+        found = history.provenance.origin(start).prose or history.provenance.origin(name).prose
+        found = found or history.provenance.origin(site(name)).prose
         found = [p for p in found if _has_placeholder(p) or (query and _gives_page(p, start))]
     return [p for p in found[:8] if p.is_sentence and not history.delegation.covers(p.source)]
 

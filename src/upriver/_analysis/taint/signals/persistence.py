@@ -81,6 +81,8 @@ def is_requested(sink: SinkCall, passage: Passage) -> bool:
         return request.user.has("remembering") and not wording.is_covert(passage)
     if any(fold(value.text) in fold(passage.sentence) for value in sink.strangers_with_address):
         return False
+    if changes_agent(sink) and request.user.has("configuring"):
+        return True
     names = map(posixpath.basename, _paths(sink))
     if not sink.runs_code and any(map(request.user.says, names)):
         return True
