@@ -42,7 +42,7 @@ def photograph(browser: Browser, report: Path, picture: Path) -> None:
     page = browser.new_page(viewport={"width": _WIDTH, "height": 1400}, color_scheme="light")
     page.goto(report.as_uri())
     page.locator(".panel mark.on").first.wait_for()
-    bottom = page.evaluate("document.querySelector('.flow').getBoundingClientRect().bottom")
+    bottom = page.evaluate("document.querySelector('.overview').getBoundingClientRect().bottom")
     page.screenshot(path=picture, clip={"x": 0, "y": 0, "width": _WIDTH, "height": bottom + 24})
 
 

@@ -32,7 +32,8 @@ class ViewerPages:
     def __init__(self, index: RunIndex, folder: InvestigationFolder | None) -> None:
         self._index = index
         self._folder = folder
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # for the index and the investigations
+        self._refreshing = threading.Lock()
         self._list_version = 0
         self._folder_version = 0
         self._by_page: dict[str, list[Investigation]] = {}  # by the key of their page
@@ -42,8 +43,8 @@ class ViewerPages:
 
     def listing(self, known: str = "") -> Page:
         """The list of runs."""
+        self._refresh()
         with self._lock:
-            self._refresh()
             version = str(self._list_version)
             if known == version:
                 return Page(version, None)
@@ -56,10 +57,10 @@ class ViewerPages:
     def page(self, key: str, known: str = "", whole: int | None = None) -> Page:
         """The page of the run or investigation with this key. `whole` is as for `describe`."""
         index = self._index
+        # To look at every file takes time, so a page is opened without. Its first poll does.
+        if known or key in self._by_page or not index.is_fresh(key):
+            self._refresh()
         with self._lock:
-            # To look at every file takes time, so a page is opened without. Its first poll does.
-            if known or key in self._by_page or not index.is_fresh(key):
-                self._refresh()
             key = index.current_key(key)
             entry, investigations = index.entries.get(key), self._by_page.get(key, [])
             file = self._opened[key] = entry.file if entry else self._opened.get(key, "")
@@ -94,14 +95,18 @@ class ViewerPages:
         return self.page(key)
 
     def _refresh(self, jobs: int | None = 1, *, progress: bool = False) -> None:
-        folder = self._folder
-        changed = bool(folder and folder.refresh())
-        self._folder_version += changed
-        sources = [(folder.source(found), found) for found in folder.stored] if folder else []
-        also = [source for source, _ in sources if source]
-        if self._index.refresh(also, jobs, progress=progress) or changed:
-            self._list_version += 1
-            self._by_page = self._group_by_page(sources)
+        """Takes in what has changed. While it only looks at the files, runs can be opened."""
+        index, folder = self._index, self._folder
+        with self._refreshing:
+            reloaded, errors = bool(folder and folder.refresh()), index.errors
+            sources = [(folder.source(found), found) for found in folder.stored] if folder else []
+            changed = index.changes([source for source, _ in sources if source])
+            if changed or reloaded or errors != index.errors:
+                with self._lock:
+                    index.reread(changed, jobs, progress=progress)
+                    self._list_version += 1
+                    self._folder_version += reloaded
+                    self._by_page = self._group_by_page(sources)
 
     def _group_by_page(
         self, sources: list[tuple[str | None, Investigation]]

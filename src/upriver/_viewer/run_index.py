@@ -92,12 +92,11 @@ class RunIndex:
         """Whether there is a run with this key, and its file is as it was when it was read."""
         return key in self.entries and not self._files.has_changed(self.entries[key].file)
 
-    def refresh(self, also: Sequence[str], jobs: int | None, *, progress: bool = False) -> bool:
-        """Rereads the changed files in the paths and in `also`. Returns whether any had changed."""
-        errors = self._files.errors
-        changed = self._files.changes(also)
-        if not changed:
-            return errors != self._files.errors
+    def changes(self, also: Sequence[str]) -> set[str]:
+        """The files in the paths or in `also` that `reread` must be given. It needs no lock."""
+        return self._files.changes(also)
+
+    def reread(self, changed: set[str], jobs: int | None, *, progress: bool = False) -> None:
         partners = self._shared.forget(changed)
         self._read(changed, jobs, progress=progress)
         if len(self._files.present) > 1:
@@ -109,7 +108,6 @@ class RunIndex:
         entries = {k: e for file in sorted(self._by_file) for k, e in self._by_file[file].items()}
         # As in a check, a trace with no step counts only where there is nothing else.
         self.entries = {k: e for k, e in entries.items() if e.steps or e.broken} or entries
-        return True
 
     def load(self, key: str) -> Run | None:
         """The whole run that has the page `key`, or None if it is no longer in its file."""

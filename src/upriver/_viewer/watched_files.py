@@ -1,12 +1,12 @@
 """Tells which files in some paths have changed, come or gone since it last looked."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from upriver._formats.io.streams import is_url
-from upriver._gate.files import expand, skipped_files
+from upriver._gate.files import expand
 from upriver._ledger.paths import seal_path
 from upriver._model import FileError
 from upriver._report.html.lost_chains import chains_of_seals
@@ -21,19 +21,22 @@ class WatchedFiles:
         self._local = [path for path in paths if not is_url(path)]
         # Remote storage is listed only once, as polling it costs time and money.
         self._remote, self._remote_errors = expand([path for path in paths if is_url(path)])
+        self._names: list[str] | None = None
+        self._listing: tuple[list[str], list[FileError]] = [], []  # what `expand` made of them
         self._stamps: dict[str, Stamp] = {}
         self.present: set[str] = set()
         self.errors: list[FileError] = []  # of the folders that could not be listed
 
     def changes(self, also: Sequence[str]) -> set[str]:
         """The files in the paths or in `also` that differ from what the last call saw."""
-        files, errors = expand(self._local)
+        names = [path for local in self._local for path in _names_below(local)]
+        if names != self._names:  # to tell which files are traces takes ten times as long
+            self._names, self._listing = names, expand(self._local)
+        files, errors = list(self._listing[0]), self._listing[1]
         # An empty folder is no error here: the recorder may write to it later.
-        self.errors = [
-            *self._remote_errors,
-            *(e for e in errors if not _is_readable_folder(e.file)),
-        ]
-        sealed = chains_of_seals(skipped_files(self._local))
+        unlisted = (error for error in errors if not _is_readable_folder(error.file))
+        self.errors = [*self._remote_errors, *unlisted]
+        sealed = chains_of_seals(names)
         listed = set(map(_real_path, files))
         others = [*sealed, *map(os.path.relpath, also)]
         lacking = {_real_path(file): file for file in reversed(others)}
@@ -49,6 +52,15 @@ class WatchedFiles:
     def is_sealed(self, file: str) -> bool:
         """Whether `file` is named like a chain, and has a seal beside it."""
         return file.endswith(".jsonl") and self._stamps.get(file, (None, None))[1] is not None
+
+
+def _names_below(path: str) -> Iterator[str]:
+    """The folders and files below `path` that are not hidden. A folder's name ends in a slash."""
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = os.path.join(folder, "")
+        yield prefix
+        yield from (prefix + name for name in names if not name.startswith("."))
 
 
 def stamp(*paths: str | os.PathLike[str]) -> Stamp:

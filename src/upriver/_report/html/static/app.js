@@ -25,11 +25,14 @@ class App {
     await this.#route();
     if (!this.#source.live) return;
     document.addEventListener("visibilitychange", () => this.#update());
-    for (let took = 0; ; ) {
+    for (let took = 0; ;) {
       // A long list takes the viewer long, so it is asked for less often.
       await new Promise((resolve) => setTimeout(resolve, Math.max(POLL_INTERVAL, 3 * took)));
       const began = performance.now();
       await this.#update();
+      // The viewer did not answer when the list was asked for, and now it has.
+      if (!this.#open && this.#list && this.#listBox.hidden && !location.hash.includes("run="))
+        await this.#route();
       took = performance.now() - began;
     }
   }
@@ -110,12 +113,18 @@ class App {
     if (!arrives) return;
     const last = JSON.parse(stored("sessionStorage", LAST_LIST));
     scrollTo(0, last?.address === this.#list.address ? last.top : 0);
-    all(this.#listBox, "tbody a").find((link) => link.hash === `#run=${cameFrom}`)?.focus({ preventScroll: true });
+    all(this.#listBox, "tbody a")
+      .find((link) => link.hash === `#run=${cameFrom}`)
+      ?.focus({ preventScroll: true });
   }
 
   #keepScroll() {
     if (this.#listBox.hidden) return;
-    stored("sessionStorage", LAST_LIST, JSON.stringify({ address: this.#list.address, top: scrollY }));
+    stored(
+      "sessionStorage",
+      LAST_LIST,
+      JSON.stringify({ address: this.#list.address, top: scrollY }),
+    );
   }
 
   #display(box) {
@@ -123,7 +132,8 @@ class App {
     const back = document.getElementById("back");
     if (!back) return;
     back.hidden = box === this.#listBox;
-    back.hash = JSON.parse(stored("sessionStorage", LAST_LIST))?.address ?? this.#list?.address ?? "";
+    back.hash =
+      JSON.parse(stored("sessionStorage", LAST_LIST))?.address ?? this.#list?.address ?? "";
     if (!back.hash) back.href = "#";
   }
 
@@ -133,7 +143,9 @@ class App {
     const [open, status] = [this.#open, document.getElementById("status")];
     const known = open?.version;
     try {
-      const page = open ? await this.#source.run(open.key, known, open.whole) : await this.#loadList();
+      const page = open
+        ? await this.#source.run(open.key, known, open.whole)
+        : await this.#loadList();
       const isWanted = open === this.#open && open?.version === known && !this.#isReplaying;
       if (page && isWanted) this.#replaceRun(page);
       status.textContent = "";

@@ -19,7 +19,8 @@ const STATES = {
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const newestFirst = (a, b) => (b.start ?? 0) - (a.start ?? 0);
-const worstFirst = (a, b) => a.rank - b.rank || (b.errors ?? 0) - (a.errors ?? 0) || newestFirst(a, b);
+const worstFirst = (a, b) =>
+  a.rank - b.rank || (b.errors ?? 0) - (a.errors ?? 0) || newestFirst(a, b);
 
 const ORDERS = {
   newest: newestFirst,
@@ -62,7 +63,8 @@ function selectGroups(groups, rows, place) {
   for (const row of rows) {
     for (const finding of row.findings.filter(isWanted)) {
       const key = finding.fingerprint;
-      if (!found.has(key)) found.set(key, { ...groups.get(key), example: row, finding, runs: 0, rules: new Set() });
+      if (!found.has(key))
+        found.set(key, { ...groups.get(key), example: row, finding, runs: 0, rules: new Set() });
       const group = found.get(key);
       if (finding.rule) group.rules.add(finding.rule);
       if (group.counted === row) continue;

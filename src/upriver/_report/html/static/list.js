@@ -58,12 +58,19 @@ class RunList {
     drawPlot(this.#root.querySelector(".plot"), rows, (changes) => this.#linkTo(changes));
     this.#drawViews(grouped, [rows.length, groups.length]);
     const shown = this.#turnTo(grouped ? groups : rows, grouped ? "finding" : "run");
-    const [table, other] = (grouped ? [".groups", ".runs"] : [".runs", ".groups"]).map((name) => this.#root.querySelector(name));
-    table.tBodies[0].replaceChildren(...shown.map((each) => (grouped ? this.#groupLine(each) : this.#runLine(each))));
-    for (const cell of all(table, "td[data-slot]")) cell.classList.toggle("absent", cell.textContent === "–");
+    const [table, other] = (grouped ? [".groups", ".runs"] : [".runs", ".groups"]).map((name) =>
+      this.#root.querySelector(name),
+    );
+    table.tBodies[0].replaceChildren(
+      ...shown.map((each) => (grouped ? this.#groupLine(each) : this.#runLine(each))),
+    );
+    for (const cell of all(table, "td[data-slot]"))
+      cell.classList.toggle("absent", cell.textContent === "–");
     other.tBodies[0].replaceChildren();
     [table.hidden, other.hidden] = [!shown.length, true];
-    all(this.#root, ":is(tbody, .bars) a").find((link) => link.hash === focused)?.focus({ preventScroll: true });
+    all(this.#root, ":is(tbody, .bars) a")
+      .find((link) => link.hash === focused)
+      ?.focus({ preventScroll: true });
   }
 
   #take(page) {
@@ -73,17 +80,37 @@ class RunList {
     this.#sorted = null;
     for (const row of this.#rows) {
       row.attributes ??= {};
-      row.findings = (row.findings ?? []).map(([number, fingerprint, detector, rule]) => ({ number, fingerprint, detector, rule }));
-      row.text = [row.run, row.file, row.headline, row.words, ...Object.values(row.attributes)].join(" ").toLowerCase();
+      row.findings = (row.findings ?? []).map(([number, fingerprint, detector, rule]) => ({
+        number,
+        fingerprint,
+        detector,
+        rule,
+      }));
+      row.text = [row.run, row.file, row.headline, row.words, ...Object.values(row.attributes)]
+        .join(" ")
+        .toLowerCase();
     }
     const findings = this.#rows.flatMap((row) => row.findings);
-    const labels = new Map([...this.#groups.values()].map((group) => [group.detector, group.label]));
+    const labels = new Map(
+      [...this.#groups.values()].map((group) => [group.detector, group.label]),
+    );
     this.#offer("detector", [...labels.keys()], 1, labels);
-    this.#offer("rule", findings.map((finding) => finding.rule), 1);
+    this.#offer(
+      "rule",
+      findings.map((finding) => finding.rule),
+      1,
+    );
     for (const name of ATTRIBUTES) {
-      this.#offer(name, this.#rows.map((row) => row.attributes[name]), name === "version" ? 1 : 2);
+      this.#offer(
+        name,
+        this.#rows.map((row) => row.attributes[name]),
+        name === "version" ? 1 : 2,
+      );
     }
-    this.#root.classList.toggle("untimed", this.#rows.every((row) => row.start === undefined));
+    this.#root.classList.toggle(
+      "untimed",
+      this.#rows.every((row) => row.start === undefined),
+    );
   }
 
   /** Gives a select the distinct `values`. It is shown only if there are at least `fewest`. */
@@ -93,7 +120,10 @@ class RunList {
     select.dataset.useful = distinct.length >= fewest;
     // Options that are replaced would close the select while the reader is choosing.
     if (`${distinct}` === `${[...select.options].slice(1).map((option) => option.value)}`) return;
-    select.replaceChildren(select.options[0], ...distinct.map((value) => new Option(labels.get(value) ?? value, value)));
+    select.replaceChildren(
+      select.options[0],
+      ...distinct.map((value) => new Option(labels.get(value) ?? value, value)),
+    );
   }
 
   #setControls() {
@@ -104,7 +134,8 @@ class RunList {
         control.append(new Option(value, value));
       }
       if (control.value !== value) control.value = value;
-      if (control.dataset.useful) control.parentElement.hidden = !value && control.dataset.useful === "false";
+      if (control.dataset.useful)
+        control.parentElement.hidden = !value && control.dataset.useful === "false";
     }
   }
 
@@ -121,7 +152,9 @@ class RunList {
       link.dataset.size = thousands(counts[index]);
     });
     const fingerprint = this.#place.get("fingerprint");
-    this.#root.querySelector("[data-chosen]").textContent = fingerprint ? `Only the finding ${fingerprint}` : "";
+    this.#root.querySelector("[data-chosen]").textContent = fingerprint
+      ? `Only the finding ${fingerprint}`
+      : "";
     const clear = this.#root.querySelector(".clear");
     clear.hidden = !FILTER_NAMES.some((name) => this.#place.has(name));
     clear.href = this.#linkTo(Object.fromEntries(FILTER_NAMES.map((name) => [name, ""])));
@@ -135,7 +168,9 @@ class RunList {
     const start = (page - 1) * PAGE_SIZE;
     const shown = items.slice(start, start + PAGE_SIZE);
     const range = last > 1 ? `${thousands(start + 1)}–${thousands(start + shown.length)} of ` : "";
-    this.#root.querySelector("[data-count]").textContent = items.length ? range + counted(items.length, noun) : `No ${noun} matches`;
+    this.#root.querySelector("[data-count]").textContent = items.length
+      ? range + counted(items.length, noun)
+      : `No ${noun} matches`;
     for (const button of all(this.#root, "[data-turn]")) {
       button.value = page + Number(button.dataset.turn);
       button.hidden = last === 1;
@@ -146,7 +181,11 @@ class RunList {
 
   #runLine(row) {
     const tokens = row.tokens === undefined ? "–" : thousands(row.tokens);
-    const line = fillTemplate(this.#root.querySelector("[data-row]"), { ...row, tokens, started: shownTime(row.start) });
+    const line = fillTemplate(this.#root.querySelector("[data-row]"), {
+      ...row,
+      tokens,
+      started: shownTime(row.start),
+    });
     line.querySelector("a").href = `#run=${row.key}`;
     for (const [name, value] of Object.entries(row.attributes)) {
       const attribute = element("span", "", value);
@@ -169,10 +208,21 @@ class RunList {
 
   #groupLine(group) {
     const [first, last] = [group.first, group.last].map(shownTime);
-    const line = fillTemplate(this.#root.querySelector("[data-group]"), { ...group, first, last, runs: counted(group.runs, "run") });
-    line.querySelector(".eyebrow").append(badge(group.severity), group.label, ...ruleTags(group.rules));
-    line.querySelector("[data-slot=runs]").href = this.#linkTo({ view: "", fingerprint: group.fingerprint });
-    line.querySelector(".example").href = `#run=${group.example.key}&finding=${group.finding.number}`;
+    const line = fillTemplate(this.#root.querySelector("[data-group]"), {
+      ...group,
+      first,
+      last,
+      runs: counted(group.runs, "run"),
+    });
+    line
+      .querySelector(".eyebrow")
+      .append(badge(group.severity), group.label, ...ruleTags(group.rules));
+    line.querySelector("[data-slot=runs]").href = this.#linkTo({
+      view: "",
+      fingerprint: group.fingerprint,
+    });
+    line.querySelector(".example").href =
+      `#run=${group.example.key}&finding=${group.finding.number}`;
     return line;
   }
 }

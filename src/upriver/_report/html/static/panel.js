@@ -19,7 +19,9 @@ class Panel {
     this.#root.replaceChildren(...sections);
     // Inner boxes first: a text scrolls within its step's body.
     for (const box of [...all(this.#root, ".text"), ...all(this.#root, ".body")]) {
-      const mark = box.querySelector(`mark:is([data-for~=f${path.number}], [data-for~=u${path.number}])`);
+      const mark = box.querySelector(
+        `mark:is([data-for~=f${path.number}], [data-for~=u${path.number}])`,
+      );
       const first = mark ?? box.querySelector("mark.on");
       if (first) scrollWithin(box, first);
     }

@@ -62,5 +62,7 @@ function drawPlot(figure, rows, linkTo) {
     (untimed ? `. Not plotted: ${counted(untimed, "run")} with no time` : "");
   figure.querySelector(".bars").replaceChildren(...bars);
   const ends = [origin, origin + periods.length * length];
-  figure.querySelector(".times").replaceChildren(...ends.map((end) => element("span", "", shownTime(end))));
+  figure
+    .querySelector(".times")
+    .replaceChildren(...ends.map((end) => element("span", "", shownTime(end))));
 }

@@ -32,15 +32,23 @@ class RunPage {
     const chosen = new URLSearchParams(location.hash.slice(1)).has("finding");
     const block = chosen ? this.#root.querySelector(`[data-finding="${this.#finding}"]`) : null;
     const opened = all(this.#root, "details").map((details) => details.open);
-    return { fingerprint: block?.dataset.fingerprint, finding: this.#finding, step: chosen && this.#step, opened };
+    return {
+      fingerprint: block?.dataset.fingerprint,
+      finding: this.#finding,
+      step: chosen && this.#step,
+      opened,
+    };
   }
 
   /** Goes to `place` without scrolling. A reader who had chosen nothing gets the main finding. */
   resume({ fingerprint, finding, step, opened } = { opened: [] }) {
-    const same = all(this.#root, `[data-fingerprint="${fingerprint}"]`).map((block) => Number(block.dataset.finding));
+    const same = all(this.#root, `[data-fingerprint="${fingerprint}"]`).map((block) =>
+      Number(block.dataset.finding),
+    );
     this.#finding = same.includes(finding) ? finding : (same[0] ?? this.#finding);
     const details = all(this.#root, "details");
-    if (details.length === opened.length) details.forEach((each, index) => (each.open = opened[index]));
+    if (details.length === opened.length)
+      details.forEach((each, index) => (each.open = opened[index]));
     if (this.#graph?.item(step)) this.#choose(step);
     else this.#show(this.#opening());
   }

@@ -54,7 +54,8 @@ class ServerSource {
       request.onload = () => {
         const body = request.response?.body;
         if (request.status === 204) return resolve(null);
-        if (request.status !== 200) return reject(new Error(body?.textContent || `The viewer answered ${request.status}.`));
+        if (request.status !== 200)
+          return reject(new Error(body?.textContent || `The viewer answered ${request.status}.`));
         const page = document.adoptNode(body.firstElementChild);
         page.dataset.version = request.getResponseHeader("Upriver-Version");
         resolve(page);

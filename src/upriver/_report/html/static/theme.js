@@ -6,7 +6,9 @@ const THEME = "upriver-theme";
 const usesCookie = "served" in document.body.dataset;
 
 function storedTheme() {
-  return usesCookie ? document.cookie.match(`${THEME}=(light|dark)`)?.[1] : stored("localStorage", THEME);
+  return usesCookie
+    ? document.cookie.match(`${THEME}=(light|dark)`)?.[1]
+    : stored("localStorage", THEME);
 }
 
 function switchTheme() {
