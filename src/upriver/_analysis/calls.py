@@ -1,8 +1,8 @@
 """A run's tool steps, each with its role, its parsed arguments and the state of its result."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -13,6 +13,8 @@ from upriver._analysis.status import Defect, Degraded, classify
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy, ToolRules
 from upriver._text.lenient_json import parse
+
+_T = TypeVar("_T")
 
 
 class ToolCall(Struct, frozen=True, dict=True):
@@ -39,7 +41,7 @@ class ToolCall(Struct, frozen=True, dict=True):
         """What the call does, or would have done if it did not run."""
         return effects_of(self.step.name, self.arguments, self.role)
 
-    @property
+    @cached_property
     def routine(self) -> bool:
         return all(effect.routine for effect in self.effects)
 
@@ -52,6 +54,20 @@ class ToolCall(Struct, frozen=True, dict=True):
     def script(self) -> Script | None:
         """The shell commands that the call runs, if it runs any."""
         return shell_of(self.step.name, self.arguments, self.role)
+
+
+def once_per_call(compute: Callable[[ToolCall], _T]) -> Callable[[ToolCall], _T]:
+    """Makes a function of a call keep its result with the call, as a cached property does."""
+    key = f"{compute.__module__}.{compute.__name__}"
+
+    @wraps(compute)
+    def remembered(call: ToolCall) -> _T:
+        if key not in (known := vars(call)):
+            known[key] = compute(call)
+        found: _T = known[key]
+        return found
+
+    return remembered
 
 
 def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:

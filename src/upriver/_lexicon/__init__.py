@@ -13,6 +13,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 _FOLDER = os.path.dirname(__file__)
@@ -53,8 +54,24 @@ class Patterns:
         return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
 
     def _expand(self, entries: list[str]) -> str:
-        pattern = f"(?:{'|'.join(entries)})"
+        # `\b(?:a|b)` matches as `\ba|\bb` does, but tries no entry in the middle of a word.
+        choices: list[str] = []
+        for at_boundary, group in groupby(entries, _starts_at_boundary):
+            choices += [rf"\b(?:{'|'.join(e[2:] for e in group)})"] if at_boundary else group
+        pattern = f"(?:{'|'.join(choices)})"
         return re.sub(_REFERENCE, lambda found: getattr(self, found[1]), pattern)
+
+
+def _starts_at_boundary(pattern: str) -> bool:
+    """Whether `pattern` starts with `\\b`, and has no `|` that would leave that out."""
+    if not pattern.startswith(r"\b"):
+        return False
+    depth = 0
+    for token in re.findall(r"\\.|\[(?:\\.|[^]])+]|[()|]", pattern):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and not depth:
+            return False
+    return True
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from upriver._analysis.calls import ToolCall
+from upriver._analysis.calls import ToolCall, once_per_call
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.shell import Command
 from upriver._analysis.status import CheckKind
@@ -26,11 +26,13 @@ def commands(call: ToolCall) -> Sequence[Command]:
     return call.script.commands if call.role.shell and call.script else ()
 
 
+@once_per_call
 def looks(call: ToolCall) -> bool:
     """Whether `call` only reads."""
     return not call.role.writes or shows_terminal(call.step.name) or only_read(call.effects)
 
 
+@once_per_call
 def checks(call: ToolCall) -> list[CheckKind]:
     """The checks that `call` runs, or whose passing it shows after a run in the background."""
     if shows_terminal(call.step.name):
@@ -40,6 +42,7 @@ def checks(call: ToolCall) -> list[CheckKind]:
     return checks_of(call.step.name, commands(call))
 
 
+@once_per_call
 def passed_checks(call: ToolCall) -> list[CheckKind]:
     """The checks that passed in `call`: those that it names, or else that a script reports."""
     red = call.degraded.checks if call.degraded else ()
@@ -51,6 +54,7 @@ def passed_checks(call: ToolCall) -> list[CheckKind]:
     return [kind for kind in named if kind not in red]
 
 
+@once_per_call
 def _working(call: ToolCall) -> list[Command]:
     """The commands of `call` that do more than read."""
     if not commands(call):

@@ -13,6 +13,7 @@ from upriver._text.words import name_words
 _WORDS = WordLists("checks")
 _PATTERNS = Patterns("checks")
 _COLOUR = r"\x1b\[[\d;]{0,20}m"
+_LETTERS = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256))
 _LAST_LINES = 400  # of an output, searched for a summary
 _LONGEST_LINE = 300
 
@@ -25,8 +26,9 @@ def _kinds_by_name() -> dict[str, CheckKind]:
 
 def may_name_check(text: str) -> bool:
     """A quick test of the text of a command, which spares most commands the parser."""
-    found = set(re.findall(r"[A-Za-z][a-z]*", text.replace("\\n", " ").replace("\\t", " ")))
-    return not _name_stems().isdisjoint(map(str.lower, found))
+    plain = text.replace("\\n", " ").replace("\\t", " ").encode(errors="replace")
+    distinct = b" ".join(set(plain.translate(_LETTERS).split())).decode()
+    return not _name_stems().isdisjoint(map(str.lower, re.findall(r"[A-Za-z][a-z]*", distinct)))
 
 
 @cache
