@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from struct import iter_unpack
 
 from upriver._text.substrings import Passage, Passages, SubstringIndex
 
-_BLOCK = 4
+_BLOCK = 4  # bytes, the size of the format "I"
 _SHORTEST_INDEXED = 2 * _BLOCK - 1  # the shortest length that always covers a whole block
 _RECENT = 64  # texts in which a shorter key is sought
 _INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
@@ -26,7 +25,7 @@ class GrowingIndex:
         self._size = 0
         self._scanned = 0
         self._indexed = 0
-        self._holders: defaultdict[tuple[bytes], list[int]] = defaultdict(list)
+        self._holders: defaultdict[int, list[int]] = defaultdict(list)
         self._passages = Passages(self._texts, ())
         self._with_passages = 0
 
@@ -78,16 +77,18 @@ class GrowingIndex:
         if not self._indexed and (count < _RECENT or self._scanned < _INDEX_COST * self._size):
             self._scanned += self._size
             return [range(count)]
+        holders = self._holders
         for number in range(self._indexed, count):
             for block in set(_blocks(self._texts[number])):
-                self._holders[block].append(number)
+                holders[block].append(number)
         self._indexed = count
         # A match starts at one of four offsets within a block. Take each one's rarest block.
         return [
-            min((self._holders.get(block, []) for block in _blocks(key[shift:256])), key=len)
+            min((holders.get(block, []) for block in _blocks(key[shift:256])), key=len)
             for shift in range(_BLOCK)
         ]
 
 
-def _blocks(text: bytes) -> Iterator[tuple[bytes]]:
-    return iter_unpack(f"{_BLOCK}s", text[: len(text) - len(text) % _BLOCK])
+def _blocks(text: bytes) -> Iterable[int]:
+    """The whole blocks of `text` as numbers, which are quicker to make and to hash than bytes."""
+    return memoryview(text)[: len(text) - len(text) % _BLOCK].cast("I")

@@ -104,10 +104,8 @@ class Passages:
     def include(self, numbers: Iterable[int]) -> None:
         """Indexes all of these texts, which are later than those so far, for any query."""
         for number in numbers:
-            blocks = dict.fromkeys(_blocks(self._texts[number]), number)
-            for block in blocks.keys() & self._first_text.keys():
-                del blocks[block]
-            self._first_text.update(blocks)
+            for block in _blocks(self._texts[number]):
+                self._first_text.setdefault(block, number)
 
     def shared(self, query: bytes, end: int) -> Iterator[Passage]:
         """The passages of `query` that also occur in `texts[:end]`, in order."""

@@ -13,7 +13,7 @@ _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
 @cache
 def unicode_word() -> re.Pattern[str]:
     """The pattern of a word in any script. In scripts without spaces, each character is one."""
-    return re.compile("((?:[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]++|[\u0300-\u036f])++|[^\\W_])")
+    return re.compile("((?>[^\\W_\u0e00-\u0eff\u2e80-\ud7ff]++|[\u0300-\u036f])++|[^\\W_])")
 
 
 def words(text: str) -> list[str]:

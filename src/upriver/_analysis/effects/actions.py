@@ -110,6 +110,7 @@ class Intent:
         clauses = simplify(text).encode(errors="ignore").translate(_CLAUSES)
         self._tokens = [_CLAUSE_END, *clauses.replace(_CLAUSE_END, b" | ").split(), _CLAUSE_END]
         self._words = set(self._tokens)
+        self._requested: dict[Action, bool] = {}
         self._other_language = (
             len(self._words & _grammar().english_markers) < 2 or not text.isascii()
         )
@@ -118,17 +119,20 @@ class Intent:
         """Whether the text uses `verb`, or a verb for one of `actions`, as a request."""
         if verb and (self._is_request(verb.encode()) or verb.encode() in self._passive):
             return True
-        before_gerund = _grammar().before_gerund
         for action in actions:
-            known = _vocabulary(action)
-            if any(map(self._is_request, known.verbs & self._words)) or known.verbs & self._passive:
-                return True
-            gerunds = known.gerunds & self._words
-            if any(not before_gerund.isdisjoint(self._preceding(word)) for word in gerunds):
-                return True
-            if self._other_language and any(map(self._joined.__contains__, known.stems)):
+            if action not in self._requested:
+                self._requested[action] = self._has_request(_vocabulary(action))
+            if self._requested[action]:
                 return True
         return False
+
+    def _has_request(self, known: _Vocabulary) -> bool:
+        if any(map(self._is_request, known.verbs & self._words)) or known.verbs & self._passive:
+            return True
+        before_gerund, gerunds = _grammar().before_gerund, known.gerunds & self._words
+        if any(not before_gerund.isdisjoint(self._preceding(word)) for word in gerunds):
+            return True
+        return self._other_language and any(map(self._joined.__contains__, known.stems))
 
     def uses_as_verb(self, word: str) -> bool:
         """Whether `word`, which may as well be a noun, has an object or follows "please"."""
