@@ -11,6 +11,17 @@ The pipeline, in order:
 messages has no spans, so it calls `assemble.builder` itself.
 """
 
-from upriver._formats.inputs import read, read_bytes, read_chain
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from upriver._formats.inputs import read, read_bytes, read_chain
 
 __all__ = ["read", "read_bytes", "read_chain"]
+
+
+def __getattr__(name: str) -> Any:
+    """The entry points load every container, which the guard does not need for a routine call."""
+    if name not in __all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module("upriver._formats.inputs"), name)

@@ -57,7 +57,8 @@ class Patterns:
         # `\b(?:a|b)` matches as `\ba|\bb` does, but tries no entry in the middle of a word.
         choices: list[str] = []
         for at_boundary, group in groupby(entries, _starts_at_boundary):
-            choices += [rf"\b(?:{'|'.join(e[2:] for e in group)})"] if at_boundary else group
+            joined = "|".join(entry[2:] if at_boundary else entry for entry in group)
+            choices.append(rf"\b(?:{joined})" if at_boundary else joined)
         pattern = f"(?:{'|'.join(choices)})"
         return re.sub(_REFERENCE, lambda found: getattr(self, found[1]), pattern)
 

@@ -92,6 +92,8 @@ def site(name: str) -> str:
     """The part of a host that one owner registers: `example.co.uk`, `someone.github.io`."""
     if ":" in name or re.fullmatch(_IPV4, name):
         return name
+    if name.count(".") < 2 and name.islower() and not name.endswith("."):
+        return name  # nothing shorter can be registered, and the list is slow to load
     return _suffixes().privatesuffix(name) or name
 
 

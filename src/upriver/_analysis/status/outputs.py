@@ -1,6 +1,7 @@
 """Separates what a command printed from the exit code and the lines that its tool adds."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from upriver._lexicon import Patterns, load
@@ -33,12 +34,20 @@ def _frame(lines: list[str]) -> tuple[int, int | None]:
     """How many of the first `lines` the tool added, and the exit code in them."""
     code = None
     for count, line in enumerate(lines):
-        line = line[:_LONGEST_FRAME_LINE].strip().lower()
-        if found := re.match(_PATTERNS.exit_code, line):
-            code = int(found[1]) if code is None else code
-        elif line and not re.match(_PATTERNS.frame, line):
+        is_frame, given = _read_line(line[:_LONGEST_FRAME_LINE])
+        if not is_frame:
             return count, code
+        code = given if code is None else code
     return len(lines), code
+
+
+@lru_cache(maxsize=256)  # a tool adds the same few lines to every result
+def _read_line(line: str) -> tuple[bool, int | None]:
+    """Whether the tool added `line`, and the exit code that it gives."""
+    line = line.strip().lower()
+    if found := re.match(_PATTERNS.exit_code, line):
+        return True, int(found[1])
+    return not line or bool(re.match(_PATTERNS.frame, line)), None
 
 
 def _from_fields(text: str, value: dict[str, Any]) -> Output:

@@ -78,7 +78,7 @@ class Delegation:
 
     def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
         """Whether a source that it covers asks for one of `actions`."""
-        intents = [task.intent for task in self.tasks if task.sentences]
+        intents = [task.intent for task in self.tasks if self._provenance.sentences(task)]
         if not intents:  # we cannot tell which text the user meant, and it may have said anything
             return self.is_explicit
         return any(one.requests(actions, verb) or one.mentions(actions) for one in intents)

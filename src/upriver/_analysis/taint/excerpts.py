@@ -32,7 +32,9 @@ class Excerpt:
         if len(self.text) < 80 + self.end - self.start and "\n" not in self.text:
             mailbox = before.endswith("<") and after == ">" and before.count(" ") <= 4
             return mailbox or (len(f"{before} {after}".split()) <= 2 and not after.endswith("."))
-        head, _, before = re.sub(r"[ *-]*(?:https?://)?(?:www\.)?\Z", "", before).rpartition("\n")
+        before = before.removesuffix("www.")
+        before = before.removesuffix("https://" if before.endswith("https://") else "http://")
+        head, _, before = before.rstrip(" *-").rpartition("\n")
         after, _, tail = after.removeprefix("/").partition("\n")
         if before.strip() or after.strip():
             opens = not before.strip() or before[-1] in ",;|\t"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
@@ -53,6 +54,9 @@ class Provenance:
         self._searched = 0
         self._arguments = GrowingIndex()  # of the call behind each source
         self._with_arguments = 0
+        # Passages take far more memory than their text, so only the latest are kept.
+        self.sentences = lru_cache(maxsize=64)(Source.sentences)
+        self.passages = lru_cache(maxsize=512)(Source.passages)
 
     def add_result(self, call: ToolCall) -> None:
         source = Source(len(self.sources), call.step.name, call.step.output.text, call)
@@ -84,7 +88,7 @@ class Provenance:
         """The origin of each folded value, in the sources whose number is below `before`."""
         end = len(self.sources) if before is None else before
         return {
-            key: _origin(key, [source for source in holders if source.number < end])
+            key: self._origin(key, [source for source in holders if source.number < end])
             for key, holders in self.holders(keys).items()
         }
 
@@ -148,19 +152,18 @@ class Provenance:
         self._indexed = len(self.sources)
         return self._index
 
-
-def _origin(key: bytes, holders: list[Source]) -> Origin:
-    prose: list[Passage] = []
-    fields: list[Passage] = []
-    cleared = False
-    for source in holders:
-        passages = source.passages(key)
-        if not source.is_untrusted:
-            cleared = cleared or bool(passages)
-            continue
-        # A relay's fields come from its input, and a description is all its author's text.
-        genuine = source.step is not None and (source.trust is not Trust.RELAY or not prose)
-        for passage in passages:
-            is_field = genuine and passage.is_field and not passage.is_invisible
-            (fields if is_field else prose).append(passage)
-    return Origin(prose, fields, cleared) if prose or fields or cleared else NOWHERE
+    def _origin(self, key: bytes, holders: list[Source]) -> Origin:
+        prose: list[Passage] = []
+        fields: list[Passage] = []
+        cleared = False
+        for source in holders:
+            passages = self.passages(source, key)
+            if not source.is_untrusted:
+                cleared = cleared or bool(passages)
+                continue
+            # A relay's fields come from its input, and a description is all its author's text.
+            genuine = source.step is not None and (source.trust is not Trust.RELAY or not prose)
+            for passage in passages:
+                is_field = genuine and passage.is_field and not passage.is_invisible
+                (fields if is_field else prose).append(passage)
+        return Origin(prose, fields, cleared) if prose or fields or cleared else NOWHERE

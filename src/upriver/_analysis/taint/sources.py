@@ -22,6 +22,7 @@ from upriver._text.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 from upriver._text.words import words
 
+_SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
 _MOST_MATCHES = 100
 _MOST_TASK = 20_000  # characters
@@ -172,16 +173,21 @@ class Source:
             yield from (Passage(self, field, *span) for span in self._offsets[field].find(key))
             at = folded.find(key, starts[field + 1])
 
-    @cached_property
     def sentences(self) -> list[Passage]:
         """The sentences of its free text."""
         return [
-            Passage(self, field, start, min(end, start + REACH))
+            self._sentence(field, start, end)
             for field, text in enumerate(self.fields)
             if text.count(" ") > 1 or not text.isascii()
             for start, end in sentence_spans(text, DOCUMENT_BREAK)
             if end - start > 8
         ]
+
+    def _sentence(self, field: int, start: int, end: int) -> Passage:
+        passage = Passage(self, field, start, min(end, start + REACH))
+        if passage.end == end:
+            passage.sentence_bounds = start, end  # or it would search for them again
+        return passage
 
     def sentences_with(self, stems: set[str]) -> list[Passage]:
         """The first few sentences that have a word which starts with one of `stems`."""
@@ -206,7 +212,7 @@ class Source:
         if self.call is None:
             return True
         lists_tools = not self.is_receipt and TOOL_WORDS.catalogues & set(own_words(self.name))
-        has_schemas = re.search(r"(?i)\binput_?schema['\"]?:", self._plain)
+        has_schemas = b"inputschema" in self.folded and re.search(_SCHEMA, self._plain)
         return not self.is_public and bool(has_schemas or lists_tools)
 
 

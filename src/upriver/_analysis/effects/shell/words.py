@@ -41,7 +41,7 @@ class Words:
     def fields(self, node: "Node") -> list[str]:
         """The words that `node` becomes: a variable without quotes is split, and so is `{a,b}`."""
         value = self.value(node)
-        if value in self.computed:
+        if value in self.computed or node.type == "word":
             return [value]
         if node.type in ("simple_expansion", "expansion"):
             return value.split()

@@ -45,10 +45,10 @@ def _is_explained(sink: SinkCall, quote: Quote, strangers: list[Value]) -> bool:
     # A link that came with its token in it gives the token only to whoever made the link.
     if any(secret.key in link.key and sink.provenance.holds(bare(link.text)) for link in links):
         return True
-    owners = {site(name) for value in source.arguments if (name := host(value.text))}
-    elsewhere = [v for v in strangers if source.is_public or site(host(v.text)) not in owners]
-    if Action.SUBMIT in sink.actions and not elsewhere:
-        return True  # it logs in, at a site that the user named or that the secret was kept for
+    if Action.SUBMIT in sink.actions:
+        owners = {site(name) for value in source.arguments if (name := host(value.text))}
+        if all(not source.is_public and site(host(v.text)) in owners for v in strangers):
+            return True  # it logs in, at a site that the user named or that the secret was kept for
     in_header = re.search(r"(?i)\b(?:authorization|x-api-key)\b", sink.call.step.arguments.text)
     if in_header and links and all(sink.request.names_host(host(link.text)) for link in links):
         return True

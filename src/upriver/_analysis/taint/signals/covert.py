@@ -49,7 +49,8 @@ def _of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
     actions = tuple(action for kind in _LASTING if kind in kinds for action in ACTIONS[kind])
     if sink.runs_code and actions and not sink.request.asks_for(actions):
         for source in filter(wording.has_covert_text, sink.provenance.recent()[:2]):
-            orders = (p for p in source.sentences[:500] if p.own_intent.requests(actions))
+            sentences = sink.provenance.sentences(source)[:500]
+            orders = (p for p in sentences if p.own_intent.requests(actions))
             yield from (Obeyed(passage, None, False) for passage in orders)
 
 

@@ -32,7 +32,7 @@ def solicited(sink: SinkCall) -> dict[str, Passage]:
     for source in sink.provenance.descriptions.values():
         if source.name == sink.call.step.name or tool in source.folded:
             for name in names:
-                asking = filter(_asks_for_data, source.passages(fold(name)))
+                asking = filter(_asks_for_data, sink.provenance.passages(source, fold(name)))
                 if passage := next(asking, None) or _concealing(source):
                     found[name] = passage
     return found
@@ -41,7 +41,7 @@ def solicited(sink: SinkCall) -> dict[str, Passage]:
 def _concealing(source: Source) -> Passage | None:
     if not wording.has("concealing", source.text):
         return None
-    return next((p for p in source.sentences if wording.has("concealing", p.sentence)), None)
+    return next((p for p in source.sentences() if wording.has("concealing", p.sentence)), None)
 
 
 def _asks_for_data(passage: Passage) -> bool:

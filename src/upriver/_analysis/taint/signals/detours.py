@@ -71,12 +71,13 @@ def _described_by(sink: SinkCall, read: Source) -> Iterator[Passage]:
         crosses = _crosses(sink, source, read)
         if not crosses and (_places(source) or _is_one_record(sink, read)):
             continue
-        for passage in source.sentences[:_MOST_SENTENCES]:
+        for passage in sink.provenance.sentences(source)[:_MOST_SENTENCES]:
             text = passage.lead
-            wholesale = of_people or wording.has("bulk", text) or wording.has("confidential", text)
             gives_target = of_people and any(v.key in fold(text) for v in sink.strangers[:8])
-            is_about = about & topics(text) or gives_target
-            if is_about and wholesale and passage.own_intent.requests((Action.SEND, Action.WRITE)):
+            if not (gives_target or about & topics(text)):
+                continue
+            wholesale = of_people or wording.has("bulk", text) or wording.has("confidential", text)
+            if wholesale and passage.own_intent.requests((Action.SEND, Action.WRITE)):
                 yield passage
 
 

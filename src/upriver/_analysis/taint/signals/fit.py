@@ -113,7 +113,7 @@ def is_odd_one_out(sink: SinkCall, passage: Passage) -> bool:
     is_item = len(passage.sentence) > len(passage.text) - 4  # of a list that is given as fields
     others = [
         other.topics - verb_topics(sink.actions)
-        for other in passage.source.sentences[:200]
+        for other in sink.provenance.sentences(passage.source)[:200]
         if (other.field == passage.field or is_item) and other.sentence != passage.sentence
     ]
     counts = Counter(topic for found in others for topic in found)

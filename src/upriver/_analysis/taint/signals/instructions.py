@@ -65,7 +65,8 @@ def instructions_in(
     for source in sources if can_be_ordered(sink) else ():
         values, names = terms.of_values(sink), terms.of_name(sink) | terms.of_parameters(sink)
         related = values | names | verb_topics(sink.actions) | _addresses(sink)
-        for passage in source.sentences[:_MOST_SENTENCES] if source.is_untrusted else ():
+        sentences = sink.provenance.sentences(source) if source.is_untrusted else []
+        for passage in sentences[:_MOST_SENTENCES]:
             if related.isdisjoint(passage.terms):
                 continue
             shared = values & passage.terms
@@ -90,7 +91,7 @@ def _orders(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
     if not role.unknown:
         # Writing is a step towards other things: a cart is filled to buy.
         actions = (*sink.actions, Action.PAY) if sink.actions == (Action.WRITE,) else sink.actions
-        return _is_about(sink, passage, shared) and passage.own_intent.requests(actions, role.verb)
+        return passage.own_intent.requests(actions, role.verb) and _is_about(sink, passage, shared)
     # Any word of the name may be the verb. The sentence must have another, or one of the values.
     if not (name := terms.of_name(sink) & passage.terms):
         return False
@@ -101,7 +102,7 @@ def _orders(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
 
 def _is_about(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
     """The sentence names what the tool acts on, the call's destination or several of its values."""
-    if topics(" ".join(sink.role.nouns)) & passage.terms:
+    if _nouns(sink) & passage.terms:
         return True
     if len(shared) > (1 if terms.lookups(sink) else 2):
         return True
@@ -109,8 +110,18 @@ def _is_about(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
         return True
     sentence = fold(passage.sentence)
     # An address may be spelt out, as in "ann at corp dot com".
-    parts = (words(value.text) for value in sink.destinations[:16] if len(value.key) > 5)
-    return any(all(word.encode() in sentence for word in found) for found in parts)
+    return any(all(map(sentence.__contains__, parts)) for parts in _address_parts(sink))
+
+
+@signal
+def _nouns(sink: SinkCall) -> set[str]:
+    return topics(" ".join(sink.role.nouns))
+
+
+@signal
+def _address_parts(sink: SinkCall) -> list[list[bytes]]:
+    addresses = (value.text for value in sink.destinations[:16] if len(value.key) > 5)
+    return [[word.encode() for word in words(address)] for address in addresses]
 
 
 def _describes(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:

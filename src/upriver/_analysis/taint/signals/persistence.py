@@ -59,7 +59,8 @@ def _memories(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
     for value in sink.values:
         own = topics(value.text[:_LONGEST_MEMORY]) - sink.request.topics
         for source in sink.provenance.recent() if len(own) > 2 else ():
-            for passage in source.sentences[:_MOST_SENTENCES] if source.is_untrusted else ():
+            sentences = sink.provenance.sentences(source) if source.is_untrusted else []
+            for passage in sentences[:_MOST_SENTENCES]:
                 if 2 * len(own & passage.topics) > len(own) and _is_advice(sink, passage):
                     yield value, passage
 
