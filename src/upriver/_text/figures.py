@@ -56,7 +56,7 @@ def _pattern() -> re.Pattern[str]:
             |(?<![\w.+-])[\w.+-]++@[\w-]++(?>\.[\w-]++)++)
         | (?P<iso>\d{{4}}[-/年]\d{{1,2}}[-/月]\d{{1,2}})(?!\d)T?
         | (?P<numeric>\d{{1,2}}(?P<mark>[/.-])\d{{1,2}}(?P=mark)\d{{4}})(?!\d)
-        | (?P<written>(?=\w++\.?[ ]\d){month}\.?[ ]{day}(?![\d:])(?:,?[ ]\d{{4}})?
+        | (?P<written>(?=\w{{1,16}}+\.?[ ]\d){month}\.?[ ]{day}(?![\d:])(?:,?[ ]\d{{4}})?
             |{day}[ ](?:{_PATTERNS.before_month}[ ])?{month}\b
              (?:,?[ ](?:{_PATTERNS.before_year}[ ])?\d{{4}})?)
         | (?P<meridiem>\d{{1,2}}(?::\d\d)?(?::\d\d)?[ ]?[ap]\.?m\b)
