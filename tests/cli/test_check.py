@@ -245,6 +245,7 @@ def test_check_imports_nothing_heavy():
     ).stdout.split()
     assert "upriver._analysis" in loaded
     heavy = {"cryptography", "jinja2", "yaml", "google", "tqdm", "distributed", "httpx"}
+    heavy |= {"sqlglot", "tree_sitter", "publicsuffixlist", "xml", "difflib"}
     assert not heavy & set(loaded)
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -49,3 +50,14 @@ def test_a_new_language_is_only_data(tmp_path, monkeypatch):
 def test_an_unknown_list_is_an_error():
     with pytest.raises(AttributeError, match="'loops' has no list 'typo'"):
         _ = WordLists("loops").typo
+
+
+def test_entries_that_share_a_word_boundary_match_as_they_do_apart(tmp_path, monkeypatch):
+    entries = [r"\bcat", r"\b(?:do|g)og", r"\bant|bee", r"\b[(|]x|y", r"\bca\(|z", r"\bcats"]
+    (tmp_path / "en").mkdir()
+    (tmp_path / "en" / "animals.toml").write_text(f"names = {json.dumps(entries)}")
+    monkeypatch.setattr(_lexicon, "_FOLDER", tmp_path)
+    text = "cats bobcat doog agog giant ant frisbee a(x any quiz ca("
+    found = re.findall(Patterns("animals").names, text)
+    assert found == re.findall("|".join(entries), text)
+    assert found == ["cat", "doog", "ant", "bee", "(x", "y", "z", "ca("]

@@ -393,6 +393,16 @@ def test_a_plain_read_does_not_load_the_analysis(session):
     assert "upriver._analysis" not in done.stderr
 
 
+def test_another_routine_call_loads_neither_the_readers_nor_the_rules(session):
+    event = session.event("PreToolUse", tool_name="Bash", tool_input={"command": "pytest -q"})
+    command = [sys.executable, "-X", "importtime", "-m", "upriver", "hook", "claude-code"]
+    done = subprocess.run(command, input=json.dumps(event), text=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "upriver._analysis.effects" in done.stderr
+    unused = ("upriver._formats.containers", "upriver._analysis.taint.rules", "importlib.metadata")
+    assert [name for name in unused if name in done.stderr] == []
+
+
 def test_a_broken_pyproject_stops_calls_only_if_it_holds_the_policy(session):
     (session.folder / "pyproject.toml").write_text("[project")
     assert session.decide(*READ) == ""
