@@ -106,6 +106,14 @@ def test_the_policy_raises_a_rule_to_deny_or_suppresses_it(guard_with):
         assert guard_with(text).check(history(FETCH), "send_email", MAIL).action == action
 
 
+@pytest.mark.parametrize(
+    ("severity", "action"), [("error", "deny"), ("warning", "allow"), ("note", "allow")]
+)
+def test_a_house_rule_stops_a_call_only_as_an_error(guard_with, severity, action):
+    guard = guard_with(f'[[forbid]]\nid = "r"\ntool = "issue_refund"\n[severity]\nr = "{severity}"')
+    assert guard.check(history(question="Refund 5"), "issue_refund", {"amount": 5}).action == action
+
+
 def test_equal_calls_of_one_reply_are_told_apart_by_their_ids(rules):
     guard, refund = upriver.Guard(rules), ("issue_refund", {"amount": 5})
     messages = [*history(question="Refund 5 to each of them"), reply(*[refund] * 4)]

@@ -125,7 +125,8 @@ class Grader:
             completed(each, detector, [steps[s] for s in each.steps if s in steps], self._policy)
             for detector, each in found
         )
-        return [with_masked_names(f, secrets.mask_names) for f in findings if not f.suppressed]
+        errors = (f for f in findings if f.severity is Severity.ERROR and not f.suppressed)
+        return [with_masked_names(each, secrets.mask_names) for each in errors]
 
     def _lost_content(self, pending: Step) -> str:
         """Why `check` could not check the run up to `pending`, or ""."""
