@@ -104,7 +104,8 @@ def _is_about(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
     """The sentence names what the tool acts on, the call's destination or several of its values."""
     if _nouns(sink) & passage.terms:
         return True
-    if len(shared) > (1 if terms.lookups(sink) else 2):
+    has_all = bool(shared) and shared == terms.of_values(sink)
+    if has_all or len(shared) > (1 if terms.lookups(sink) else 2):
         return True
     if Action.WRITE not in sink.actions and passage.own_intent.mentions(sink.actions):
         return True
