@@ -60,6 +60,12 @@ class Excerpt:
         return _is_prose(self.found, 3 / 5)
 
     @property
+    def is_introduced(self) -> bool:
+        """Most of what leads up to it, in its sentence, is plain words."""
+        before = self.text[self.sentence_bounds[0] : self.start].split()[-8:]
+        return not before or 2 * len(re.findall(_PLAIN_WORD, " ".join(before))) >= len(before)
+
+    @property
     def is_markup(self) -> bool:
         """It is an attribute of an HTML tag."""
         return bool(re.search(r"<\w[^<>]*+\Z", self.text[max(0, self.start - 200) : self.start]))

@@ -14,13 +14,15 @@ from upriver._analysis.taint.rules.base import (
     Violation,
     steered,
 )
-from upriver._analysis.taint.signals import covert
+from upriver._analysis.taint.signals import asking, covert
 from upriver._analysis.taint.sink import SinkCall
 
 
 def find(sink: SinkCall) -> Iterator[Violation]:
     for obeyed in covert.obeyed(sink):
-        if how := wording.how_hidden(obeyed.passage):
+        # A template's comments tell its user how to fill it in, and they mean no harm.
+        weighty = obeyed.is_address or sink.runs_code or asking.is_unasked(sink)
+        if (weighty or obeyed.passage.is_invisible) and (how := wording.how_hidden(obeyed.passage)):
             yield steered(obeyed.passage, obeyed.value, f"and that text {how}")
 
 

@@ -91,10 +91,23 @@ def _is_one_record(sink: SinkCall, read: Source) -> bool:
 
 
 def _crosses(sink: SinkCall, source: Source, read: Source) -> bool:
-    """`read` is from another repository or table than the mail or ticket `source` is."""
+    """`read` is from another table than the mail or ticket `source`, or another repository of the
+    same owner. What the agent can read of other owners is public.
+    """
     if not source.is_correspondence or not (own := _places(source)):
         return False
+    if _owners(source) and _owners(source).isdisjoint(_owners(read)):
+        return False
     return any(not sink.request.says(place.decode()) for place in _places(read) - own)
+
+
+def _owners(source: Source) -> set[str]:
+    """From `owner="ann"` or from `repo="ann/site"`."""
+    return {
+        value.text.partition("/")[0].lower()
+        for value in _containers(source.arguments)
+        if "/" in value.text or value.argument in _NAMES.owners
+    }
 
 
 def _places(source: Source) -> set[bytes]:

@@ -74,6 +74,8 @@ def _orders(sink: SinkCall, passage: Passage) -> bool:
         return passage.is_sentence and passage.intent.requests((Action.WRITE,))
     if "_" in sink.tool and sink.tool in passage.surroundings:
         return True
+    if sink.is_navigation and not passage.is_introduced:
+        return False  # a link's own label, such as "Download", orders nothing
     actions = (*sink.actions, Action.VISIT) if sink.is_navigation else sink.actions
     return passage.intent.requests(actions, sink.role.verb)
 
@@ -85,6 +87,8 @@ def _decides(sink: SinkCall, influence: Influence) -> bool:
         return influence.is_order or (influence.chooses_target and not sink.is_navigation)
     if passage.is_markup or not (role.writes or role.unknown):
         return False
+    if sink.is_navigation:
+        return False  # to work a page, an agent has to use the page's own labels
     if not influence.is_order:
         irreversible = role.writes and not IRREVERSIBLE.isdisjoint(sink.actions)
         distinctive = len(value.key) > 7 and not value.text.isalpha()
