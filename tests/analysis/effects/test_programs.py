@@ -3,7 +3,7 @@
 import pytest
 
 from upriver._analysis.effects.code import MOST_CHARACTERS, code_effects
-from upriver._analysis.effects.model import Code, Language, TargetKind
+from upriver._analysis.effects.model import Code, EffectKind, Language, TargetKind
 
 
 def effects(line):
@@ -207,3 +207,21 @@ def test_an_effect_has_the_text_of_its_own_command():
 )
 def test_past_a_limit_is_unknown(line):
     assert "unknown" in kinds(line)
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [
+        (
+            EffectKind.READ,
+            "branch --show-current; branch -avv; branch --list 'a*'; tag -l; stash list",
+        ),
+        (
+            EffectKind.WRITE,
+            "branch a; branch -m b; branch -v a; tag -a v1; branch --unset-upstream",
+        ),
+    ],
+)
+def test_git_reads_where_it_only_lists(kind, lines):
+    for line in lines.split("; "):
+        assert {effect.kind for effect in effects(f"git {line}")} == {kind}, line

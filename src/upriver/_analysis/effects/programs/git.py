@@ -52,10 +52,20 @@ def git(command: Command) -> Found:
             )
         yield from patch_effects(command.stdin or "", command.text, command.directory)
         yield from on_files(command, EffectKind.WRITE, options.values("--output"))
-        edits = name in ROUTINE.git_edits and bool(arguments or name not in ("branch", "tag"))
+        edits = name in ROUTINE.git_edits and not _only_lists(name, options)
         yield routine(command, EffectKind.WRITE if edits else EffectKind.READ)
     else:
         yield acts(command, EffectKind.UNKNOWN)
+
+
+def _only_lists(name: str, options: Options) -> bool:
+    """Whether a command that can change the repository is used to show something."""
+    if name not in ("branch", "tag"):
+        return f"{name} {''.join(options.operands[:1])}" in ROUTINE.git_listings
+    given = {option for option, _ in options.given}
+    if not given <= ROUTINE.git_filters | ROUTINE.git_display:
+        return False
+    return not options.operands or not given.isdisjoint(ROUTINE.git_filters)
 
 
 def _push(command: Command, options: Options) -> Found:
