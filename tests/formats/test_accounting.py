@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import upriver
+from support import otlp_trace, write_json
 from upriver._errors import InputError
 from upriver._formats.io.documents import _whole_part
 from upriver._formats.io.paging import MISSING_PAGE
@@ -208,3 +209,12 @@ def test_a_cut_document_keeps_its_whole_records(text, whole):
 def test_a_session_in_one_document_is_read_while_it_is_written():
     run = one(json.dumps(sessions.obeying(), indent=1).encode()[:-30])
     assert (len(run.tool_calls), "cut off" in run.gaps[0]) == (2, True)
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("key", ["nextPageToken", "next_page_token", "pagingToken", "nextToken"])
+@pytest.mark.parametrize(("token", "code"), [("abc", 3), ("", 0)])
+def test_an_otlp_reply_with_a_further_page_does_not_pass(cli, first, key, token, code):
+    request, mark = otlp_trace(1, [("get_order", {"id": 1}, "On its way.")]), {key: token}
+    done = cli("check", write_json("page.json", mark | request if first else request | mark))
+    assert (done.code, "paged reply" in done.out + done.err) == (code, bool(token))

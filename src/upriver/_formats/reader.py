@@ -257,6 +257,8 @@ def _page(reply: Json) -> tuple[Json, int] | None:
     """The fields around the records in what may be an API's reply, and how many records it has."""
     if "type" in reply or "name" in reply:
         return None  # a record, whose fields are not paging marks
+    if otlp.matches(reply):
+        return reply, otlp.count_records(reply)
     for key in _PAGED:
         if type(listed := reply.get(key)) is list:
             # In a saved chat these are the application's own, such as a graph's next node.

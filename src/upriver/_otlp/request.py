@@ -79,7 +79,9 @@ class _ResourceRecords(Struct, rename="camel", gc=False):
     scope_logs: list[_ScopeRecords] = []
 
 
-class ExportRequest(Struct, rename="camel", gc=False):
+class ExportRequest(Struct, rename="camel", gc=False, forbid_unknown_fields=True):
+    """A reply with other fields is first read as plain JSON, since they may mark it as a page."""
+
     resource_spans: list[_ResourceRecords] = []
     batches: list[_ResourceRecords] = []
     resource_logs: list[_ResourceRecords] = []
@@ -109,8 +111,9 @@ def convert_request(value: dict[str, Any]) -> ExportRequest:
     """Parsed JSON as a request, with keys in camelCase or snake_case. Raises InputError."""
     if any("_" in key for key in value):
         value = camel_case(value)
+    known = {key: value[key] for key in ExportRequest.__struct_encode_fields__ if key in value}
     try:
-        return _decode(msgspec.json.encode(value))
+        return _decode(msgspec.json.encode(known))
     except msgspec.ValidationError as error:
         raise InputError(f"not valid OTLP: {error}") from None
 

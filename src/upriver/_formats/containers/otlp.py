@@ -12,13 +12,20 @@ from upriver._model import Status
 from upriver._otlp.ids import identifier
 from upriver._otlp.request import ExportRequest, OtlpSpan, convert_request, lazy_attributes
 from upriver._otlp.values import any_value
-from upriver._text.json_values import Json, as_count, nanoseconds
+from upriver._text.json_values import Json, as_count, as_list, first, nanoseconds, objects
 
 _KEYS = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
 
 
 def matches(record: Json) -> bool:
     return has_any(record, *_KEYS)
+
+
+def count_records(reply: Json) -> int:
+    """How many spans or log records `reply` has."""
+    lists = objects(first(reply, *_KEYS))
+    scopes = (scope for each in lists for key in each for scope in objects(each[key]))
+    return sum(len(as_list(first(scope, "spans", "logRecords", "log_records"))) for scope in scopes)
 
 
 def read(document: JsonDocument) -> Iterator[Span]:

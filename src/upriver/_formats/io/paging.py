@@ -13,7 +13,7 @@ _MORE = r"^(?:has|is)?(?:more|truncated|partial)|^has(?:next|further)"
 _LAST = r"^(?:is)?last(?:page)?$"
 _CURSOR = (
     r"^(?:odata)?next|^continuation|^(?:end|page)?cursor$|^(?:search)?after$|^scrollid$"
-    r"|^lastevaluatedkey$"
+    r"|^lastevaluatedkey$|^pag(?:e|ing|ination)token$"
 )
 _NUMBERS = ("page", "currentpage", "pagenumber")
 _PAGES = ("totalpages", "pages", "pagecount", "numpages", "lastpage")
