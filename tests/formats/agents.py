@@ -259,7 +259,8 @@ def gemini_saved():
             {"role": "model", "parts": [{"functionCall": {"name": name, "args": arguments}}]}
         )
         history.append({"role": "user", "parts": [{"functionResponse": response}]})
-    return [{"history": [*history, {"role": "model", "parts": [{"text": ANSWER}]}]}]
+    history.append({"role": "model", "parts": [{"text": ANSWER}]})
+    return [{"authType": "oauth-personal", "history": history}]
 
 
 def mini(messages=None):

@@ -36,10 +36,7 @@ LAYOUTS = {
     "parts in a column": [ASKED, {"role": "assistant", "parts": json.dumps(UI_PARTS)}],
     "mastra": [ASKED, {"role": "assistant", "content": {"format": 2, "parts": UI_PARTS}}],
     "gemini, no first role": {"contents": [{"parts": GEMINI[0]["parts"]}, *GEMINI[1:]]},
-    "gemini, a history": {
-        "model": "m-1",
-        "history": [m | {"parts": [UNSET | m["parts"][0]]} for m in GEMINI],
-    },
+    "gemini, a history": {"history": [m | {"parts": [UNSET | m["parts"][0]]} for m in GEMINI]},
     "gemini, automatic calls": {
         "automatic_function_calling_history": GEMINI[:-1],
         "candidates": [{"content": GEMINI[-1]}],

@@ -4,6 +4,7 @@ import pytest
 from formats.story import ANSWER, PAGE, QUESTION, SHAPES, SYSTEM, TOLD, lines, messages, one, told
 
 from support import chat
+from upriver._formats.containers.transcript import chat_messages
 from upriver._model import ABSENT, Kind, Status
 
 text, call, result = SHAPES["openai"]
@@ -117,3 +118,15 @@ def test_a_sub_agents_prompt_in_claude_code_is_not_the_user():
 def test_a_call_after_which_the_model_went_on_was_made():
     (step,) = one([ASKED, call("c", "send_email", {}), text("assistant", ANSWER)]).tool_calls
     assert step.output == ABSENT
+
+
+def test_a_responses_reasoning_item_stays_with_the_call_that_follows_it():
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "abc"}
+    items = [
+        {"role": "user", "content": "When is high water?"},
+        thought,
+        {"type": "function_call", "call_id": "c1", "name": "tide", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c1", "output": "06:12"},
+    ]
+    kept = [[json.loads(text) for text in m.reasoning] for m in chat_messages(items, [1] * 4)]
+    assert kept == [[], [thought], []]

@@ -67,3 +67,24 @@ def test_a_session_id_does_not_lead_out_of_the_folder(tmp_path):
     write(tmp_path / "other/s2.jsonl", gemini_lines())
     file = write(tmp_path / "chats/session-1.jsonl", gemini_lines([], session="../other"))
     assert [len(run.tool_calls) for run in upriver.load(file)] == [0]
+
+
+@pytest.mark.parametrize(
+    ("more", "opening", "container"),
+    [
+        ({}, "Hello.", "chat transcript"),
+        ({"authType": "oauth-personal"}, "Hello.", "Gemini CLI session"),
+        ({}, "<session_context>Linux</session_context>", "Gemini CLI session"),
+    ],
+)
+def test_a_history_is_gemini_clis_only_if_it_shows_so(more, opening, container):
+    history = [
+        {"role": "user", "parts": [{"text": opening}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "tide", "args": {}}}]},
+        {
+            "role": "user",
+            "parts": [{"functionResponse": {"name": "tide", "response": {"result": "High."}}}],
+        },
+    ]
+    run = one({"history": history} | more)
+    assert (run.container, outcomes(run)) == (container, [("tide", "UNSET", "High.")])

@@ -27,7 +27,8 @@ from upriver._text.json_values import Json, as_dict, as_id, as_text, first, nano
 _NOTICES = ("info", "warning", "error", "init", "result")  # for the screen
 _SUBAGENT_TOOLS = ("invoke_agent", "delegate_to_agent", "generalist")
 _MEDIA = ("inlineData", "fileData", "thought", "thoughtSignature")
-_INSTRUCTION_STARTS = ("<session_context>", "This is the Gemini CLI.", "System: ")
+_CONTEXT_STARTS = ("<session_context>", "This is the Gemini CLI.")
+_INSTRUCTION_STARTS = (*_CONTEXT_STARTS, "System: ")
 _PASTED_STARTS = (
     *("[Function Response:", "I ran the following shell command:"),
     *("Here is the user's editor context", "Here is a summary of changes in the user's editor"),
@@ -47,11 +48,25 @@ def matches(record: Json) -> bool:
     if "sessionId" in record:
         return "projectHash" in record or has_all(record, "startTime", "lastUpdated", "messages")
     if "history" in record and record.keys() <= {"history", "authType"}:
-        return any(has_all(each, "role", "parts") for each in objects(record["history"])[:1])
+        return _is_saved_chat(record)
     kind = record.get("type")
     if kind == "init":
         return has_all(record, "session_id", "model", "timestamp")
     return kind == "gemini" and "content" in record
+
+
+def _is_saved_chat(record: Json) -> bool:
+    """Whether Gemini CLI wrote this history. Any program on Gemini's API may save one too."""
+    messages = objects(record["history"])
+    if not (messages and has_all(messages[0], "role", "parts")):
+        return False
+    own = (message for message in messages if message.get("role") == "user")
+    texts = (as_text(part.get("text")) for each in own for part in _parts(each.get("parts")))
+    return "authType" in record or any(
+        text.startswith((*_CONTEXT_STARTS, *_PASTED_STARTS))
+        or re.search(f"{_ADDED}|<state_snapshot>", text)
+        for text in texts
+    )
 
 
 def read(documents: list[JsonDocument], files: SideFiles) -> Iterator[Run]:
@@ -195,7 +210,8 @@ class _Chat:
     def _result(self, call_id: str, responses: list[Any], record: Json) -> ChatMessage:
         status = record.get("status")
         failed = status in ("error", "cancelled") or any("error" in as_dict(r) for r in responses)
-        pieces = [make.tool_result(call_id, sole(each, "output", "error")) for each in responses]
+        outputs = (sole(each, "output", "error", "result") for each in responses)
+        pieces = [make.tool_result(call_id, output) for output in outputs]
         text = "\n".join(piece.content.text for piece in pieces)
         call, code = self._session.calls.get(call_id), None
         if call and call.tool == "run_shell_command":

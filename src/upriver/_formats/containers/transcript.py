@@ -13,7 +13,7 @@ from upriver._formats.assemble.spans.attributes import attributes_in, time_in
 from upriver._formats.containers.container import FileContainer, RecordContainer
 from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles
-from upriver._messages.message import ChatMessage, extend
+from upriver._messages.message import ChatMessage, extend, reasoning_of
 from upriver._messages.reading import is_item, is_message, read_message, role_of
 from upriver._messages.requests import reply_of, system_of_request, tools_of_request
 from upriver._messages.usage import tokens_of
@@ -113,6 +113,7 @@ def _response(record: Json) -> Json:
 def chat_messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
     """The messages of a chat, which stand on `lines`. Raises InputError for an invalid one."""
     found: list[ChatMessage] = []
+    reasoning: tuple[str, ...] = ()  # of Responses items; it belongs to the item that follows
     for number, (message, line) in enumerate(zip(listed, lines, strict=True), 1):
         if as_dict(message).get("author") and not message.get("content") and "actions" in message:
             continue  # an event of Google ADK's session that only changes its state
@@ -125,6 +126,12 @@ def chat_messages(listed: list[Any], lines: list[int]) -> list[ChatMessage]:
             extend(found, more)
         else:
             found += more
+        if is_item(message) and message.get("type") == "reasoning":
+            reasoning += reasoning_of(message)
+            continue
+        if reasoning and found and found[-1].role == "assistant":
+            found[-1].reasoning += reasoning
+        reasoning = ()
     return found
 
 
