@@ -5,7 +5,10 @@ from itertools import permutations
 
 import pytest
 from formats import story
-from formats.story import CALLS, TOLD, one, span, spans, told
+from formats.sessions import FETCH, MAIL
+from formats.story import CALLS, DIALECTS, TOLD, one, root, span, spans, told
+
+import upriver
 
 SECOND = 10**9
 WITH_TOOL_SPANS = [name for name, (_, _, tool) in story.DIALECTS.items() if tool]
@@ -109,3 +112,15 @@ def test_a_hand_off_has_its_result():
     attributes = {"tool.name": "transfer_to_billing", "input": "{}", "output": "Now in billing."}
     (step,) = one([span(1, attributes)]).steps
     assert (step.recipient, step.output.text) == ("billing", "Now in billing.")
+
+
+@pytest.mark.parametrize("has_root", [True, False])
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_tool_spans_alone_are_not_checked_if_a_span_shows_that_one_was_lost(has_root, is_lost):
+    _, _, tool = DIALECTS["genai"]
+    fetch = span(1, tool("c1", *FETCH))
+    request = span(2, {"http.request.method": "GET"}, name="GET", parent=1)
+    spans = [request, span(3, tool("c2", *MAIL)), *[fetch] * (not is_lost), *[root()] * has_root]
+    run = one(spans)
+    assert ("is missing" in "".join(run.gaps)) is is_lost
+    assert upriver.check(run).exit_code == (3 if is_lost else 1)

@@ -139,3 +139,40 @@ def test_a_retrieval_without_its_text_cannot_be_checked(attributes, checked):
 def test_a_document_that_a_chat_marks_as_one_is_a_source_but_no_call(content):
     run = one([{"role": "user", "content": content}])
     assert (run.question, run.tool_calls, ORDER in run.steps[0].output.text) == (QUESTION, [], True)
+
+
+RERANKER = {"openinference.span.kind": "RERANKER", "reranker.query": QUESTION}
+RANKS = json.dumps([{"index": 0, "relevance_score": 0.9}])
+RERANKERS = {
+    "output": RERANKER | {"reranker.output_documents.0.document.content": PAGE},
+    "input": RERANKER | {"reranker.input_documents.0.document.content": PAGE, "output": RANKS},
+    "plain": {"span.type": "reranker", "input": {"documents": [PAGE]}, "output": RANKS},
+    "genai": {OPERATION: "rerank", "output": RECORDS},
+}
+
+
+@pytest.mark.parametrize("kind", RERANKERS)
+def test_documents_that_only_a_reranker_shows_are_retrieved(kind):
+    run = one(trace(RERANKERS[kind], ("user", f"{PAGE}\n{QUESTION}"), name="rank"))
+    assert ORDER in run.steps[0].output.text
+    assert ("collector" in run.question, upriver.check(run).exit_code) == (False, 1)
+
+
+@pytest.mark.parametrize("attributes", [RERANKER, *RERANKERS.values()])
+def test_a_reranker_after_a_retrieval_is_no_second_source(attributes):
+    ranks = span(7, attributes, name="rank", start=1.6)
+    run = one([*trace(RETRIEVALS["genai"], ("user", PAGE)), ranks])
+    assert [step.name for step in run.tool_calls] == ["retrieve_notes", "send_email"]
+
+
+def test_a_lone_reranker_that_shows_nothing_cannot_be_checked():
+    assert upriver.check(one(trace(RERANKER, ("user", PAGE), name="rank"))).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("output", "is_absent"),
+    [(RANKS, True), ("[4, 7]", True), ("[[]]", False), ('{"documents": [], "count": 0}', False)],
+)
+def test_numbers_alone_are_no_documents(output, is_absent):
+    run = one(trace({"span.type": "retriever", "output": output}, ("user", PAGE)))
+    assert run.steps[0].output.whole is not is_absent

@@ -68,9 +68,22 @@ def has_documents(output: str) -> bool:
     value = parse(output)
     if type(value) is not list and type(value) is not dict:
         return True
-    return any(" " in text or not text.isascii() for text in _texts(value, True)) or not any(
-        True for _ in _texts(value)
+    return any(" " in text or not text.isascii() for text in _texts(value, True)) or _is_empty(
+        value
     )
+
+
+def _is_empty(value: Any) -> bool:
+    """Whether `value` lists nothing. An object may have counts beside its empty list."""
+    if type(value) is list:
+        return all(not item or (not _is_hit(item) and _is_empty(item)) for item in value)
+    return all(map(_is_empty, value.values())) if type(value) is dict else type(value) is not str
+
+
+def _is_hit(item: Any) -> bool:
+    """Whether an item of a list is a number, or an object with one, such as an id or a score."""
+    fields = item.values() if type(item) is dict else [item]
+    return any(type(field) in (int, float) for field in fields)
 
 
 def _query_runs(query: str) -> Iterator[tuple[str, ...]]:

@@ -217,11 +217,36 @@ def _gaps(tree: SpanTree, tool_spans: bool, hint: str) -> list[str]:
         gaps.append("the tracer cut a prompt short (raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)")
     if models and models[0].prompt and models[0].prompt[0].role == "tool":
         gaps.append("the first prompt starts with a tool's result, so earlier steps are missing")
+    if not any(d.prompt for d in models) and (orphan := _below_lost_span(tree)):
+        gaps.append(
+            f"the parent of the span on line {orphan.line} is missing, and may be a tool call; "
+            "export every span of the trace"
+        )
     if not tool_spans and models and (models[-1].lacks_reply or _lacks_results(models)):
         gaps.append(
             f"tool calls would show only in the model's messages, and those are missing; {hint}"
         )
     return gaps
+
+
+def _below_lost_span(tree: SpanTree) -> Span | None:
+    """A span whose parent was lost. With no prompts, nothing else would show a lost call.
+
+    A trace with no root may be one service's part, whose steps have their parents elsewhere.
+    """
+    ids = {parsed.span.id for parsed in tree.spans}
+    orphans = [p for p in tree.spans if p.span.parent and p.span.parent not in ids]
+    if not orphans:
+        return None
+    above: set[ParsedSpan] = set()
+    for step in tree.steps:
+        parsed: ParsedSpan | None = step
+        while parsed and parsed not in above:
+            above.add(parsed)
+            parsed = tree.parents[parsed]
+    rooted = {p.span.trace for p in tree.spans if not p.span.parent and not p.span.partial}
+    elsewhere = {p.span.parent for p in orphans if p in above and p.span.trace not in rooted}
+    return next((p.span for p in orphans if p.span.parent not in elsewhere), None)
 
 
 def _lacks_results(models: list[ParsedSpan]) -> bool:

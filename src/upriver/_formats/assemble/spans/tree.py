@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from upriver._formats.assemble.retrieved import RetrievedText
-from upriver._formats.assemble.spans import duplicates, kinds
+from upriver._formats.assemble.spans import duplicates, kinds, reranking
 from upriver._formats.assemble.spans.order import Order
 from upriver._formats.assemble.unread import UnreadLog
 from upriver._formats.dialects import parse_span
@@ -38,6 +38,7 @@ class SpanTree:
             self.parents, self._top_down = dict.fromkeys(self.spans), self.spans
         self._guess_kinds(cache)
         self._find_other_calls(cache)
+        self._find_lone_rerankers()
         self._drop_judges()
         self.callers: dict[ParsedSpan, ParsedSpan] = {}  # the tool call that each span ran inside
         self._drop_implied_retrievals()
@@ -151,6 +152,25 @@ class SpanTree:
         for text in {m.content.text for m in messages if m.role in ("user", "system")}:
             found.add(known.without(text), "")
         return found
+
+    def _find_lone_rerankers(self) -> None:
+        """Makes a retrieval of each reranker whose documents no earlier call returned."""
+        rerankers = {
+            p for p in self.spans if p.kind in (None, OTHER) and reranking.is_reranker(p.span)
+        }
+        known, has_call = RetrievedText(), False
+        inside: set[ParsedSpan | None] = set()
+        for parsed in self._top_down if rerankers else ():
+            if parsed in rerankers and self.parents[parsed] not in inside:
+                query, documents = reranking.content_of(parsed)
+                if not (known.is_in(documents, query) if documents else has_call):
+                    parsed.kind, parsed.input, parsed.output = TOOL, query, documents or None
+                    parsed.retrieves = parsed.implied = True
+            if parsed.kind is TOOL:
+                known.add(result_of(parsed.output)[0].text, "")
+                has_call = True
+            if parsed.kind is TOOL or self.parents[parsed] in inside:
+                inside.add(parsed)
 
     def _drop_judges(self) -> None:
         """Drops an evaluator's model calls that call no tool, unless there are no other steps.
