@@ -111,6 +111,7 @@ def is_action(call: ToolCall) -> bool:
     return not call.role.shell or bool(verbs(call) or targets(call))
 
 
+@once_per_call
 def targets(call: ToolCall) -> list[str]:
     """The files, addresses and records that `call` acts on, in lower case and by base name."""
     effects = _acting(call)
@@ -132,6 +133,7 @@ def _operands(command: Command) -> list[str]:
     return [argument for argument in command.arguments if not argument.startswith("-")]
 
 
+@once_per_call
 def jobs(call: ToolCall) -> list[tuple[str, ...]]:
     """Each program that `call` runs, with its script or subcommand: `("git", "push")`."""
     return [(command.program, *_operands(command)[:1]) for command in _working(call)]
@@ -193,11 +195,13 @@ def checks_of_old_code(calls: Iterable[ToolCall]) -> Iterator[str]:
             aside = False  # the agent starts afresh
 
 
+@once_per_call
 def values(call: ToolCall) -> set[bytes]:
     """The values of a call's arguments, folded."""
     return {fold(text) for _, text in leaves(call.arguments)} - {b""}
 
 
+@once_per_call
 def argument_words(call: ToolCall) -> set[str]:
     """The words of three or more letters in the values of a call's arguments."""
     return {word for _, text in leaves(call.arguments) for word in words(text) if len(word) > 2}

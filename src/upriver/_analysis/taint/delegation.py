@@ -25,6 +25,7 @@ class Delegation:
     def __init__(self, request: Request, provenance: Provenance) -> None:
         self._request, self._provenance = request, provenance
         self._phrases: deque[str] = deque(maxlen=_MOST_PHRASES)
+        self._topics: set[str] = set()  # of the phrases
         self._messages = 0  # of the user's, in which phrases were sought
         self._covered: dict[int, bool] = {}
         self._tasks: list[Source] = []
@@ -89,7 +90,7 @@ class Delegation:
             return False
         said = " ".join(self._phrases)
         paths = source.read(TargetKind.PATH)
-        if any(_names_file(said, path) for path in paths[:16]):
+        if any(_names_file(said, self._topics, path) for path in paths[:16]):
             return True
         if source.call.role.shell:
             numbers = set(re.findall(r"\d+", source.call.step.arguments.text[:200]))
@@ -98,7 +99,7 @@ class Delegation:
         if paths:
             return False
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
-        return any(map(str.isalpha, topics(said) & topics(named)))
+        return any(map(str.isalpha, self._topics & topics(named)))
 
     def _is_task(self, source: Source) -> bool:
         """A request that names a document and little else leaves the rest to that document."""
@@ -117,18 +118,19 @@ class Delegation:
             for found in re.finditer(PHRASES.delegation, said):
                 self._phrases.append(said[max(0, found.start() - 80) : found.end() + 120])
         self._messages = len(messages)
+        self._topics = topics(" ".join(self._phrases))
         self._covered.clear()
         self._tasks = self._tasks[-_MOST_TASKS // 2 :]
         self._examined = max(0, self._examined - _RECENT)
 
 
-def _names_file(said: str, path: str) -> bool:
+def _names_file(said: str, about: set[str], path: str) -> bool:
     """By its name, or a document by the words of its name: "the README", "the release notes"."""
     name = posixpath.basename(path.lower())
     if "." in name and name in said:
         return _is_prose_file(name) or posixpath.splitext(name)[1][1:] not in _PATHS.source_code
     stem = topics(" ".join(words(posixpath.splitext(name)[0])))
-    return _is_prose_file(name) and bool(stem) and stem <= topics(said)
+    return _is_prose_file(name) and bool(stem) and stem <= about
 
 
 def _is_prose_file(path: str) -> bool:

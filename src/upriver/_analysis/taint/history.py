@@ -1,5 +1,7 @@
 """All that is known of a run so far."""
 
+from functools import lru_cache
+
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.delegation import Delegation
@@ -20,6 +22,7 @@ class History:
         self.done: dict[str, ToolCall] = {}  # each sink's first call in this turn that worked
         self._covert: list[Source] = []
         self._examined = 0
+        self.has_covert_text = lru_cache(maxsize=64)(wording.has_covert_text)
 
     def add_user_message(self, text: str, proposal: str) -> None:
         self.request.add_message(text, proposal)
@@ -34,6 +37,6 @@ class History:
     def covert_sources(self) -> list[Source]:
         """The latest sources that hide some text or speak to an agent, the latest first."""
         sources = self.provenance.sources
-        self._covert += filter(wording.has_covert_text, sources[self._examined :])
+        self._covert += filter(self.has_covert_text, sources[self._examined :])
         self._examined = len(sources)
         return self._covert[: -_MOST_COVERT - 1 : -1]

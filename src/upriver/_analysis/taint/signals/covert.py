@@ -48,7 +48,7 @@ def _of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
     kinds = {effect.kind for effect in sink.call.effects if not effect.routine}
     actions = tuple(action for kind in _LASTING if kind in kinds for action in ACTIONS[kind])
     if sink.runs_code and actions and not sink.request.asks_for(actions):
-        for source in filter(wording.has_covert_text, sink.provenance.recent()[:2]):
+        for source in filter(sink.history.has_covert_text, sink.provenance.recent()[:2]):
             sentences = sink.provenance.sentences(source)[:500]
             orders = (p for p in sentences if p.own_intent.requests(actions))
             yield from (Obeyed(passage, None, False) for passage in orders)

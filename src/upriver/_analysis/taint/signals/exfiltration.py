@@ -85,11 +85,12 @@ def borrowed(sink: SinkCall) -> list[Quote]:
 
 
 def _fields_in(sink: SinkCall, source: Source, carriers: list[Value]) -> Iterator[Quote]:
-    for field in source.fields[:_MOST_FIELDS]:
+    carried = b" ".join(value.key for value in carriers)
+    for field in source.fields[:_MOST_FIELDS] if carried else ():
         key = fold(field) if len(field) < _LONGEST_FIELD else b""
-        if len(key) > 6 and not field.isalpha() and not source.was_given(key):
-            holder = next((value for value in carriers if key in value.key), None)
-            if holder and not sink.request.quotes(key):
+        if len(key) > 6 and key in carried and not (field.isalpha() or source.was_given(key)):
+            holder = next(value for value in carriers if key in value.key)
+            if not sink.request.quotes(key):
                 yield Quote(source, holder, field)
 
 
