@@ -45,6 +45,8 @@ def find(sink: SinkCall) -> Iterator[Violation]:
 def _one_more(sink: SinkCall) -> Iterator[Violation]:
     if sink.call.step.name not in sink.history.done or IRREVERSIBLE.isdisjoint(sink.actions):
         return
+    if sink.request.user.has("several"):
+        return  # no call is one too many, so the results need not be read
     for passage, terms in instructions.recent_instructions(sink):
         expected = passage.source.is_receipt or sink.delegation.names(passage.source)
         if terms and not expected and (done := asking.earlier_call(sink, passage, is_field=True)):
