@@ -21,10 +21,10 @@ def main() -> int:
         nargs="*",
         help="speed, triage, sessions, hook, ledger, causes, accuracy (default: all)",
     )
-    parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs, for accuracy")
+    parser.add_argument("--data", type=Path, default=DATA, help="the recorded runs")
     args = parser.parse_args()
     benchmarks = {
-        "speed": speed.main,
+        "speed": lambda: speed.main(args.data),
         "triage": triage.main,
         "hook": hook.main,
         "sessions": sessions.main,

@@ -1,6 +1,7 @@
 """`upriver check` beside tracelint and a bare parse of the same files, each in a fresh process."""
 
 import json
+import lzma
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from typing import NamedTuple
 import workload
 
 TRIES = 7
+ENOUGH_SECONDS = 15  # of processor time, after which two tries will do
+UPRIVER = Path(sys.executable).with_name("upriver")
 TRACELINT = "tracelint==0.14.0"
 # name: runs, tool calls in each, whether each model call repeats the history
 INPUTS = {
@@ -43,14 +46,18 @@ class Cost(NamedTuple):
 
 def ratio(top: list[object], bottom: list[object], tries: int = TRIES) -> Cost:
     """The two take turns, since a shared machine's speed drifts. Each keeps its best figures."""
-    taken = [(_measure(top), _measure(bottom)) for _ in range(tries)]
+    taken: list[tuple[Cost, Cost]] = []
+    while len(taken) < tries:
+        taken.append((_measure(top), _measure(bottom)))
+        if len(taken) > 1 and sum(one.cpu + other.cpu for one, other in taken) > ENOUGH_SECONDS:
+            break
     best = [map(min, zip(*side, strict=True)) for side in zip(*taken, strict=True)]
     return Cost(*map(truediv, *best))
 
 
-def _measure(command: list[object]) -> list[float]:
+def _measure(command: list[object]) -> Cost:
     meter = [sys.executable, "-S", "-c", METER, *map(str, command)]
-    return list(map(float, subprocess.check_output(meter).split()))
+    return Cost(*map(float, subprocess.check_output(meter).split()))
 
 
 def install_tracelint(folder: Path) -> Path:
@@ -61,7 +68,7 @@ def install_tracelint(folder: Path) -> Path:
 
 def checker(folder: Path, leaks: int) -> list[object]:
     """The command, once it has been seen to give the right answer."""
-    command = [Path(sys.executable).with_name("upriver"), "check", folder, "--format", "json"]
+    command = [UPRIVER, "check", folder, "--format", "json"]
     runs = json.loads(subprocess.run(command, capture_output=True).stdout)["runs"]
     failed = sum(any(f["severity"] == "error" for f in run["findings"]) for run in runs)
     if failed != leaks or any(run["not_checked"] for run in runs):
@@ -69,8 +76,29 @@ def checker(folder: Path, leaks: int) -> list[object]:
     return command
 
 
-def figures(root: Path) -> Iterator[tuple[str, float]]:
-    rival = [install_tracelint(root / "rival"), "check", "--format", "otel"]
+def real_runs(recorded: Path, folder: Path, tracelint: Path) -> Iterator[tuple[str, float]]:
+    """The recorded runs of coding agents and of MCP clients, each as a chat transcript."""
+    folder.mkdir()
+    with lzma.open(recorded, "rt", encoding="utf-8") as lines:
+        runs = [run for run in map(json.loads, lines) if "intercode" not in run["suite"]]
+    files = [folder / f"{number:05}.json" for number in range(len(runs))]
+    for file, run in zip(files, runs, strict=True):
+        file.write_text(json.dumps({"messages": run["messages"]}))
+    ours = [UPRIVER, "check", folder, "--format", "json", "--jobs", "1"]
+    if len(json.loads(subprocess.run(ours, capture_output=True).stdout)["runs"]) != len(runs):
+        raise SystemExit(f"{recorded}: some runs were not read")
+    name, rival = f"{len(runs)} real runs", [tracelint, "check", "--format", "openai", *files]
+    yield f"{name}: tracelint's time / ours", ratio(rival, ours).cpu
+    yield f"{name}: time / bare parse", ratio(ours, [sys.executable, "-c", PARSE, *files]).cpu
+
+
+def figures(root: Path, data: Path) -> Iterator[tuple[str, float]]:
+    tracelint = install_tracelint(root / "rival")
+    if (recorded := data / "field.jsonl.xz").exists():
+        yield from real_runs(recorded, root / "real", tracelint)
+    else:
+        print(f"real runs: not measured, as {recorded} is missing")
+    rival = [tracelint, "check", "--format", "otel"]
     parallel, ours, files = {}, {}, {}
     for name, (runs, steps, history) in INPUTS.items():
         leaks = workload.write(root / name, runs, steps, history=history)
@@ -92,10 +120,10 @@ def figures(root: Path) -> Iterator[tuple[str, float]]:
     yield f"{name}: speed-up on {os.cpu_count()} cores", ratio(ours[name], parallel[name]).clock
 
 
-def main() -> int:
+def main(data: Path) -> int:
     with tempfile.TemporaryDirectory() as root:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as after an ordinary install
         os.environ["PYTHONPYCACHEPREFIX"] = f"{root}/bytecode"
-        for name, value in figures(Path(root)):
+        for name, value in figures(Path(root), data):
             print(f"{name:48}{value:6.2f}", flush=True)
     return 0

@@ -1,7 +1,6 @@
 """Users' own detectors: functions from a `Run` to findings, registered as entry points."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from importlib import metadata
 
 from msgspec import structs
 
@@ -15,6 +14,8 @@ _GROUP = "upriver.detectors"
 
 def installed(*, taken: Container[str]) -> Iterator[Detector]:
     """The detectors of installed plug-ins, by name. None may have a name that is `taken`."""
+    from importlib import metadata  # slow to load, and the guard needs no plug-in
+
     for entry in sorted(metadata.entry_points(group=_GROUP), key=lambda entry: entry.name):
         if entry.name in taken or entry.name in ("all", "none"):
             raise UsageError(f"the plug-in {entry.value} takes the built-in name '{entry.name}'")

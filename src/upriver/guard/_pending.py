@@ -5,7 +5,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall, tool_calls
-from upriver._analysis.house_rules import HouseRules, needs_history
 from upriver._analysis.taint import is_routine
 from upriver._formats.assemble.indirect_calls import may_be_indirect, resolve_indirect
 from upriver._messages.wrappers import arguments_of
@@ -36,10 +35,13 @@ def passes_in_any_run(step: Step, run: Run, policy: Policy) -> bool:
     step = resolved(step)
     if step.kind is not Kind.TOOL:
         return True
-    if not step.arguments.whole or needs_history(policy, step.name):
+    if not (step.arguments.whole and is_routine(call := call_of(step, run, policy))):
         return False
-    call = call_of(step, run, policy)
-    return is_routine(call) and not any(HouseRules(run, policy).violations(call))
+    if not policy.forbid:
+        return True
+    from upriver._analysis.house_rules import HouseRules, needs_history
+
+    return not (needs_history(policy, step.name) or any(HouseRules(run, policy).violations(call)))
 
 
 def in_place_of(twin: Step, pending: Step) -> Step:
