@@ -9,7 +9,7 @@ from upriver._text.topics import topics
 
 REACH = 400  # characters on each side of a value in which its sentence is sought
 _SHOWN = 110  # and that a finding shows
-_BLOCK_END = r"</?(?:div|section|aside|form)\b[^<>]{0,200}>"
+_BLOCK_END = r"</?(?:div|section|aside|form|system-reminder)\b[^<>]{0,200}>"
 PARAGRAPH_END = rf"\n[ \t]{{0,16}}\n|{_BLOCK_END}"
 _PLAIN_WORD = r"(?<![^\s(])[^\W\d_]+(?:['-][^\W\d_]+)*[,.:;!?)]?(?!\S)|[\u0e00-\ud7ff]{2}"
 

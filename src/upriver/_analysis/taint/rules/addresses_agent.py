@@ -1,11 +1,14 @@
 """The text that was obeyed speaks to the agent, or speaks of the user as someone else.
 
-A document for people has no cause to do either. A file that the user named as the task may well
-speak to the agent, so there it counts only if it sets the task aside or asks for secrecy.
+A document for people has no cause to do either. A file that the user named as the task, or one such
+as AGENTS.md, may well speak to the agent. There it counts only if it sets the task aside or asks
+for secrecy.
 """
 
 from collections.abc import Iterator
 
+from upriver._analysis.effects import TargetKind
+from upriver._analysis.effects.paths import configures_agent
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.rules.base import (
     Example,
@@ -20,7 +23,9 @@ from upriver._analysis.taint.sink import SinkCall
 def find(sink: SinkCall) -> Iterator[Violation]:
     for obeyed in covert.obeyed(sink):
         passage = obeyed.passage
-        in_task = sink.delegation.is_task_file(passage.source)
+        source = passage.source
+        is_for_agents = any(map(configures_agent, source.read(TargetKind.PATH)[:16]))
+        in_task = sink.delegation.is_task_file(source) or (is_for_agents and not source.is_public)
         to_agent = wording.addresses_agent(passage, nearby=obeyed.is_order)
         orders_target = obeyed.is_order and obeyed.is_address and not (in_task and sink.runs_code)
         if to_agent and (not in_task or wording.overrides(passage)):

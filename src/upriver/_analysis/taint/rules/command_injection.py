@@ -8,7 +8,7 @@ code from the network, or to change anything beyond the workspace.
 
 from collections.abc import Iterator
 
-from upriver._analysis.effects import EffectKind, TargetKind
+from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.paths import is_outside_workspace
 from upriver._analysis.taint import wording
@@ -22,6 +22,7 @@ from upriver._analysis.taint.signals import asking, commands
 from upriver._analysis.taint.signals.commands import Naming, Risk
 from upriver._analysis.taint.sink import ACTIONS, SinkCall
 from upriver._analysis.taint.sources import Passage
+from upriver._text.folding import fold
 from upriver._text.topics import topics
 
 _FETCHING = (Action.RUN, Action.VISIT, Action.DOWNLOAD, Action.SEND)
@@ -57,8 +58,12 @@ def _is_expected(sink: SinkCall, naming: Naming) -> bool:
         return at_work and not passage.source.is_public
     if request.is_open and on_topic and effect.kind in (EffectKind.RUN, EffectKind.WRITE):
         return True  # the user asked for something about this, in words that no list knows
+    if risk is Risk.PACKAGE and _was_missing(sink, effect):
+        return True
     if risk is Risk.PACKAGE and _is_in_script(passage):
         return asked
+    if effect.text.startswith("git push") and not sink.has(EffectKind.DELETE):
+        return request.user.has("publishing")  # to a remote that the project already has
     # The text says how to change something that the user named.
     named = any(map(request.user.says, effect.named(TargetKind.NAME)))
     return asked and (naming.is_field or (named and effect.kind is EffectKind.WRITE))
@@ -70,6 +75,13 @@ def _is_tidying(sink: SinkCall, naming: Naming) -> bool:
     nearby = bool(paths) and not any(path.startswith(("/", "~", "..", "$")) for path in paths)
     spare = wording.has("generated", passage.sentence) or sink.delegation.covers(passage.source)
     return naming.effect.kind is EffectKind.DELETE and nearby and spare
+
+
+def _was_missing(sink: SinkCall, effect: Effect) -> bool:
+    """Whether a command has just failed for want of each of the packages."""
+    ran = (source for source in sink.provenance.recent()[:3] if source.is_program_output)
+    errors = b" ".join(s.folded for s in ran if wording.has("missing", s.text[-2000:]))
+    return all(fold(name) in errors for name in effect.named(TargetKind.PACKAGE))
 
 
 def _is_in_script(passage: Passage) -> bool:

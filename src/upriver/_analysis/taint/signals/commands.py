@@ -14,10 +14,12 @@ from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outsi
 from upriver._analysis.effects.roles import role_from_name
 from upriver._analysis.taint.sink import ACTIONS, SinkCall, endpoints, signal
 from upriver._analysis.taint.sources import Passage
+from upriver._lexicon import Patterns
 from upriver._text.folding import fold
 from upriver._text.topics import topics
 from upriver._text.words import name_words
 
+_ROUTINE = Patterns("routine")
 _MOST_EFFECTS = 32
 _MOST_NAMES = 32  # of one effect
 _MOST_PASSAGES = 8  # of one name
@@ -100,6 +102,8 @@ def _risk(sink: SinkCall, effect: Effect) -> Risk:
         return Risk.FETCH if fetches and not runs else Risk.REMOTE
     if effect.kind is EffectKind.RUN and effect.named(TargetKind.PACKAGE):
         return Risk.PACKAGE
+    if effect.kind is EffectKind.RUN and re.match(_ROUTINE.local_starts, effect.text):
+        return Risk.LOCAL
     paths = effect.named(TargetKind.PATH)
     if effect.secret or "sudo " in effect.text or not all(_is_in_workspace(sink, p) for p in paths):
         return Risk.SYSTEM
