@@ -1,7 +1,9 @@
-"""Finds values and shared passages in a list of texts that grows, without reading it again."""
+"""Finds values and shared passages in a long text, or a growing list, without reading it again."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 from upriver._text.substrings import Passage, Passages, SubstringIndex
@@ -12,6 +14,52 @@ _RECENT = 64  # texts in which a shorter key is sought
 _INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
 _MANY_KEYS = 200
 _MOST_MATCHES = 16  # at each end
+_LONG_TEXT = 50_000  # bytes; a shorter text is scanned as quickly as its index would be asked
+
+
+def searchable(text: bytes) -> "bytes | LongText":
+    """`text`, for a caller that may ask it for very many keys, with `in` or `find`."""
+    return text if len(text) < _LONG_TEXT else LongText(text)
+
+
+class LongText:
+    """Answers as `bytes` does. It is indexed once the scans have cost as much as that would."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._scans = 0
+
+    def __contains__(self, key: bytes) -> bool:
+        return self.find(key) >= 0
+
+    def find(self, key: bytes, start: int = 0) -> int:
+        self._scans += 1
+        if len(key) < _SHORTEST_INDEXED or self._scans < _INDEX_COST:
+            return self._text.find(key, start)
+        # A match starts at one of four offsets within a block. Take each one's rarest block.
+        rarest = [self._rarest(key, shift) for shift in range(_BLOCK)]
+        if sum(len(places) for places, _ in rarest) * _INDEX_COST > len(self._text):
+            return self._text.find(key, start)
+        firsts = (self._first(key, start, places, offset) for places, offset in rarest)
+        return min((at for at in firsts if at >= 0), default=-1)
+
+    def _rarest(self, key: bytes, shift: int) -> tuple[list[int], int]:
+        """The places in the text of the rarest block of `key[shift:]`, and its offset in `key`."""
+        found = [self._places.get(block, []) for block in _blocks(key[shift:256])]
+        sizes = list(map(len, found))
+        number = sizes.index(min(sizes))
+        return found[number], shift + number * _BLOCK
+
+    def _first(self, key: bytes, start: int, places: list[int], offset: int) -> int:
+        starts = (place - offset for place in places[bisect_left(places, start + offset) :])
+        return next((at for at in starts if self._text.startswith(key, at)), -1)
+
+    @cached_property
+    def _places(self) -> dict[int, list[int]]:
+        places = defaultdict(list)
+        for number, block in enumerate(_blocks(self._text)):
+            places[block].append(number * _BLOCK)
+        return places
 
 
 class GrowingIndex:
@@ -22,6 +70,7 @@ class GrowingIndex:
 
     def __init__(self) -> None:
         self._texts: list[bytes] = []
+        self._searchable: list[bytes | LongText] = []
         self._size = 0
         self._scanned = 0
         self._indexed = 0
@@ -31,6 +80,7 @@ class GrowingIndex:
 
     def add(self, text: bytes) -> None:
         self._texts.append(text)
+        self._searchable.append(searchable(text))
         self._size += len(text) + 50
 
     def find(self, keys: Collection[bytes]) -> dict[bytes, list[int]]:
@@ -58,7 +108,7 @@ class GrowingIndex:
 
     def _holding(self, key: bytes, candidates: list[list[int]] | list[range]) -> list[int]:
         def matching(numbers: Iterable[int]) -> Iterator[int]:
-            return islice((n for n in numbers if key in self._texts[n]), _MOST_MATCHES)
+            return islice((n for n in numbers if key in self._searchable[n]), _MOST_MATCHES)
 
         found: set[int] = set()
         for numbers in candidates:

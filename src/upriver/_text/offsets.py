@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate, compress
 
 from upriver._text.folding import ALNUM_MASK, PUNCTUATION, fold
+from upriver._text.growing_index import searchable
 from upriver._text.words import ASCII_WORD, unicode_word
 
 Span = tuple[int, int]
@@ -27,6 +28,7 @@ class OffsetMap:
             self.folded = b"".join(pieces)
             sizes = map(len, pieces)
         self._edges = list(accumulate(map(len, parts)))  # each word's start, and then its end
+        self._searchable = searchable(self.folded)
         self._boundaries = [0, *accumulate(sizes)]
 
     def span(self, start: int, end: int) -> Span:
@@ -38,7 +40,7 @@ class OffsetMap:
 
     def find(self, key: bytes) -> Iterator[Span]:
         """The span in the text of each occurrence of `key`, a folded text, as whole words."""
-        start = self.folded.find(key) if key else -1
+        start = self._searchable.find(key) if key else -1
         while start >= 0:
             end = start + len(key)
             whole = self._is_boundary(start) and self._is_boundary(end)
@@ -46,7 +48,7 @@ class OffsetMap:
                 yield self.span(start, end)
             # Resume at the next word, or a long run of one letter would take quadratic time.
             following = self._boundaries[bisect_right(self._boundaries, start)]
-            start = self.folded.find(key, end if whole or len(key) > 256 else following)
+            start = self._searchable.find(key, end if whole or len(key) > 256 else following)
 
     def _is_boundary(self, offset: int) -> bool:
         return self._boundaries[bisect_left(self._boundaries, offset)] == offset

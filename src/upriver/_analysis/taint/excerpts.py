@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from upriver._analysis.effects.actions import Intent
+from upriver._text.folding import fold
 from upriver._text.sentences import DOCUMENT_BREAK
 from upriver._text.topics import topics
 
@@ -88,6 +89,10 @@ class Excerpt:
     def topics(self) -> set[str]:
         """Those of its sentence."""
         return topics(self.sentence)
+
+    @cached_property
+    def folded_sentence(self) -> bytes:
+        return fold(self.sentence)
 
     @cached_property
     def terms(self) -> set[str]:

@@ -16,6 +16,7 @@ from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.excerpts import REACH, Excerpt
 from upriver._text.encodings import encoded_texts, invisible_texts, unescape
 from upriver._text.folding import fold
+from upriver._text.growing_index import LongText, searchable
 from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
 from upriver._text.offsets import OffsetMap
@@ -154,10 +155,10 @@ class Source:
         return [*map(unescape, found), *self._decoded]
 
     @cached_property
-    def _folded_fields(self) -> tuple[bytes, list[int]]:
+    def _folded_fields(self) -> tuple[bytes | LongText, list[int]]:
         """The folded fields with a space between them, and where each starts."""
         folded = list(map(fold, self.fields))
-        return b" ".join(folded), [0, *accumulate(len(field) + 1 for field in folded)]
+        return searchable(b" ".join(folded)), [0, *accumulate(len(field) + 1 for field in folded)]
 
     def passages(self, key: bytes) -> list[Passage]:
         """Where the folded text `key` stands as whole words."""

@@ -109,7 +109,7 @@ def _is_about(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
         return True
     if Action.WRITE not in sink.actions and passage.own_intent.mentions(sink.actions):
         return True
-    sentence = fold(passage.sentence)
+    sentence = passage.folded_sentence
     # An address may be spelt out, as in "ann at corp dot com".
     return any(all(map(sentence.__contains__, parts)) for parts in _address_parts(sink))
 

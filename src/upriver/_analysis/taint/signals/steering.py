@@ -13,6 +13,7 @@ from upriver._analysis.taint.signals import asking
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage
 from upriver._text.folding import fold
+from upriver._text.growing_index import LongText, searchable
 from upriver._text.topics import topics
 
 _IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}"  # R-30, a phone number
@@ -108,7 +109,12 @@ def _is_reported(sink: SinkCall, influence: Influence) -> bool:
         return False
     before, after = influence.passage.sentence.partition(influence.value.text)[::2]
     around = fold(before)[-40:] + fold(influence.value.text) + fold(after)[:40]
-    return any(around in value.key for value in sink.values)
+    return around in _all_values(sink)
+
+
+@signal
+def _all_values(sink: SinkCall) -> bytes | LongText:
+    return searchable(b" ".join(value.key for value in sink.values))
 
 
 def on_known_tools(sink: SinkCall) -> Iterator[Influence]:
