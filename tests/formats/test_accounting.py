@@ -218,3 +218,11 @@ def test_an_otlp_reply_with_a_further_page_does_not_pass(cli, first, key, token,
     request, mark = otlp_trace(1, [("get_order", {"id": 1}, "On its way.")]), {key: token}
     done = cli("check", write_json("page.json", mark | request if first else request | mark))
     assert (done.code, "paged reply" in done.out + done.err) == (code, bool(token))
+
+
+@pytest.mark.parametrize(("previous", "code"), [("resp_1", 3), (None, 0)])
+def test_a_call_after_a_history_that_the_provider_keeps_does_not_pass(previous, code):
+    call = {"type": "function_call", "call_id": "c", "name": MAIL[0], "arguments": MAIL[1]}
+    request = {"model": "m", "input": "Go on.", "previous_response_id": previous}
+    run = one({"request": request, "response": {"object": "response", "output": [call]}})
+    assert upriver.check(run).exit_code == code

@@ -332,3 +332,24 @@ def test_a_refused_call_stays_refused_in_a_chain(cli, tmp_path):
     assert cli("record", "--trace", "t.json").code == 0
     (run,) = upriver.load(next((tmp_path / "chains").glob("*.jsonl")))
     assert [step.status for step in run.steps if step.name == "send_email"] == [Status.REFUSED]
+
+
+def test_a_lone_surrogate_is_read_as_it_is_in_a_file():
+    messages = history((*FETCH[:2], f"\ud83d {PAGE}"))
+    decision = upriver.Guard().check(messages, "send_email", MAIL | {"\udc00": "\ud83d"})
+    assert (decision.action, len(decision.findings)) == ("ask", 1)
+    assert upriver.Guard().check(messages, "web_search", {"query": "\ud83d"})
+
+
+@pytest.mark.parametrize(
+    ("fields", "items", "action"),
+    [
+        ({"previous_response_id": "resp_1"}, [], "ask"),
+        ({"conversation": {"id": "conv_1"}}, [], "ask"),
+        ({}, [{"type": "item_reference", "id": "ws_1"}], "ask"),
+        ({"previous_response_id": None}, [{"type": "item_reference", "id": "rs_1"}], "allow"),
+    ],
+)
+def test_a_history_that_the_provider_keeps_was_not_read(fields, items, action):
+    request = {"input": [*items, {"role": "user", "content": "Go on."}]} | fields
+    assert upriver.Guard().check(request, "send_email", MAIL).action == action

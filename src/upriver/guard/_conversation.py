@@ -20,6 +20,9 @@ from upriver.guard._grader import Grader, is_open
 from upriver.guard._pending import in_place_of, passes_in_any_run
 
 _LIST_KEYS = ("messages", "input", "contents")
+# With one of these, a request continues a conversation that the provider keeps.
+_STORED_KEYS = ("previous_response_id", "conversation", "cachedContent", "cached_content")
+_ELSEWHERE = "earlier messages are stored with the provider; give the guard all of them"
 _RECENT = 16  # messages that are compared with a copy, in case the caller changed them in place
 _HINT = "give the guard each call's arguments and result"
 
@@ -41,12 +44,16 @@ def split_request(request: object) -> tuple[Json, list[Any]]:
 
 def plain(value: Any) -> Any:
     """A copy of `value` in JSON's types. It may hold the objects of an SDK."""
+    if type(value) is str and not value.isascii():  # as in a file, a lone surrogate is replaced
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if value is None or type(value) in (str, int, float, bool):
         return value
     if type(value) is dict or isinstance(value, Mapping):
-        return {k if type(k) is str else str(plain(k)): plain(v) for k, v in value.items()}
+        return {str(plain(k)): plain(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)
     if isinstance(value, Enum):
         return plain(value.value)
     if isinstance(value, bytes):
@@ -66,6 +73,7 @@ class Conversation:
         self._messages: list[Any] = []  # the caller's own objects, which compare fast
         self._copies: list[Any] = []  # of the most recent ones
         self._lost_result = False  # one of the last reply's came without its content
+        self._lacking = _ELSEWHERE if any(map(fields.get, _STORED_KEYS)) else ""
         run = Run("", container="chat transcript", capture_hint=_HINT)
         run.tools = {tool.name: tool for tool in tools_of_request(fields)}
         self._builder = RunBuilder(run)
@@ -88,6 +96,8 @@ class Conversation:
         new = plain(messages[known:])
         parsed = chat_messages(new, list(range(known + 1, len(messages) + 1)))
         self._builder.transcript(parsed)
+        if any(map(_is_stored_item, new)):
+            self._lacking = _ELSEWHERE
         for message in parsed:
             if message.role == "assistant":
                 self._lost_result = False
@@ -102,10 +112,17 @@ class Conversation:
             return ALLOW
         if (index := _index_of(pending, run.steps)) is not None:
             pending = in_place_of(run.steps[index], pending)
-            return self._grader.decide(pending, index, waits=not self._lost_result)
+            waits = not self._lost_result
+            return self._grader.decide(pending, index, waits=waits, lacking=self._lacking)
         pending = replace(pending, turn=len(run.user_messages), line=len(self._messages) + 1)
-        lacking = "the conversation is empty" if is_empty else ""
+        lacking = "the conversation is empty" if is_empty else self._lacking
         return self._grader.decide(pending, len(run.steps), waits=False, lacking=lacking)
+
+
+def _is_stored_item(message: Json) -> bool:
+    """Whether `message` stands for an item that may be a result. Reasoning and replies are not."""
+    is_own = str(message.get("id")).startswith(("rs_", "msg_"))
+    return message.get("type") == "item_reference" and not is_own
 
 
 def _index_of(pending: Step, steps: list[Step]) -> int | None:

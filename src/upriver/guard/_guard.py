@@ -36,7 +36,7 @@ class Guard:
         try:
             if not (isinstance(tool, str) and tool):
                 raise UsageError("the tool has no name")
-            pending = pending_step(tool, plain(arguments), call_id)
+            pending = pending_step(plain(tool), plain(arguments), call_id)
             try:
                 return self._decide(messages, pending)
             except Exception as error:

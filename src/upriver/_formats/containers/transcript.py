@@ -23,6 +23,10 @@ from upriver._text.json_values import Json, as_dict, as_id, as_list, first
 _RESPONSE_OBJECTS = ("response", "chat.completion")
 _LIST_KEYS = ("input", "contents", "history", "automatic_function_calling_history", "events")
 _REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body")
+_STORED_HISTORY = (
+    "the request continues one that the provider keeps (previous_response_id); "
+    "give the whole conversation as one list of items"
+)
 
 
 def matches(record: Json) -> bool:
@@ -65,6 +69,8 @@ def read(document: JsonDocument) -> Iterator[Run]:
     run.tools = {tool.name: tool for tool in tools_of_request(request)}
     run.tokens = run.tokens or tokens_of(record.get("usage"))
     run.attributes |= attributes_in(request, record, response)
+    if request.get("previous_response_id") and any(m.calls or m.call_id for m in messages):
+        run.gaps.append(_STORED_HISTORY)
     yield run
 
 
