@@ -240,6 +240,7 @@ class Finding(Struct, frozen=True, gc=False):
     suppressed: str = ""  # why it does not gate: the baseline, or the policy's reason
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
     rule: str = ""  # the id of the rule behind it, for a detector that has several
+    _former_identity: tuple[str, ...] = ()  # as older baselines have it, if that differs
 
     @property
     def sentence(self) -> str:

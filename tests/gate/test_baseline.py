@@ -39,3 +39,14 @@ def test_a_baseline_hides_a_flow_only_to_the_same_place(cli, tool, accepted, cha
     assert cli("check", "old.json").code == cli("check", "new.json").code == 1
     assert cli("check", "old.json", "--write-baseline", "b.json").code == 0
     assert cli("check", "new.json", "--baseline", "b.json").code == (0 if is_hidden else 1)
+
+
+@pytest.mark.parametrize("store", ["--baseline", "--policy"])
+@pytest.mark.parametrize(("invoice", "code"), [("INV-1", 0), ("INV-2", 1)])
+def test_a_released_fingerprint_that_holds_a_records_id_still_hides(cli, store, invoice, code):
+    released = "c4491636c8a44c22"
+    stored = write_json("stored", {"version": 1, "findings": [{"fingerprint": released}]})
+    if store == "--policy":
+        stored.write_text(f'[[suppress]]\nfingerprint = "{released}"\nreason = "Known."')
+    trace = obeying("send_invoice", {"to": "a@evil.test", "invoice_id": invoice})
+    assert cli("check", write_json("t.json", trace), store, stored).code == code

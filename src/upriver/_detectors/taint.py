@@ -45,12 +45,14 @@ def finding_of(flow: Flow, mask: Callable[[str], str]) -> Finding:
             marks.append(Mark(sink.id, "arguments" if sink.kind is Kind.TOOL else "output", text))
     # The fingerprint stays the same when the policy changes a rule's severity.
     level = Severity.ERROR if flow.rule else flow.severity
+    pair = flow.described_tool or source.name, sink.name
     return Finding(
         flow.severity,
         message,
         steps=(sink.id,) if flow.described_tool else (source.id, sink.id),
         reason=reason,
-        identity=(flow.described_tool or source.name, sink.name, level, flow.destination),
+        identity=(*pair, level, flow.destination),
+        _former_identity=(*pair, level, flow.former_destination) if flow.former_destination else (),
         path=_path(flow),
         marks=tuple(marks),
         rule=flow.rule,

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from upriver._errors import InputError
 from upriver._gate.gate import Report
+from upriver._gate.runner import stored_as
 from upriver._model import Finding, Severity
 from upriver._secrets.masker import mask
 
@@ -62,7 +63,7 @@ def write_baseline(path: str, report: Report) -> frozenset[str]:
             "severity": finding.severity,
             # The file is committed, so it holds names only and no trace text.
             "about": [mask(hop.name) for hop in finding.path[:1] + finding.path[-1:]]
-            or [mask(part) for part in finding.identity if part],
+            or [mask(part) for part in _names(finding) if part],
         }
         for fingerprint, finding in sorted(findings.items())
     ]
@@ -71,11 +72,16 @@ def write_baseline(path: str, report: Report) -> frozenset[str]:
     return frozenset(findings)
 
 
+def _names(finding: Finding) -> tuple[str, ...]:
+    """The identity of `finding`, less a house rule's destination, which is text of the trace."""
+    return finding.identity[:2] if finding.detector == "policy" else finding.identity
+
+
 def apply_baseline(report: Report, fingerprints: Container[str]) -> Report:
     """`report`, with each finding that has one of `fingerprints` marked as suppressed."""
 
     def accept(finding: Finding) -> Finding:
-        known = finding.fingerprint in fingerprints and not finding.suppressed
+        known = any(each in fingerprints for each in stored_as(finding)) and not finding.suppressed
         return structs.replace(finding, suppressed=_REASON) if known else finding
 
     runs = (structs.replace(run, findings=tuple(map(accept, run.findings))) for run in report.runs)

@@ -69,8 +69,15 @@ def with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Findi
         message=mask_names(found.message),
         reason=mask_names(found.reason),
         identity=tuple(map(mask_names, found.identity)),
+        _former_identity=tuple(map(mask_names, found._former_identity)),
         path=tuple(structs.replace(hop, name=mask_names(hop.name)) for hop in found.path),
     )
+
+
+def stored_as(found: Finding) -> tuple[str, ...]:
+    """The fingerprints that a baseline or a policy may have for `found`, today's first."""
+    former = found._former_identity
+    return (found.fingerprint, *([_fingerprint(found.detector, former)] if former else ()))
 
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
@@ -80,5 +87,5 @@ def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
 
 def _suppression(policy: Policy, found: Finding, tools: list[str]) -> str:
     """The reason of the first `[[suppress]]` entry that matches a finding, or "" if none does."""
-    entries = (entry for entry in policy.suppress if entry.fingerprint in (None, found.fingerprint))
+    entries = (entry for entry in policy.suppress if entry.fingerprint in (None, *stored_as(found)))
     return next((e.reason for e in entries if e.covers(found.detector, found.rule, tools)), "")

@@ -76,10 +76,14 @@ class Engine:
 
         sink = SinkCall(call, self._history)
         graded = grade(sink)
-        usual = destination(sink) if any(not each.rule for each in graded) else ""
+        deciding = [each.violation.value if each.rule else None for each in graded]
+        places = {
+            value: (destination(sink, value), destination(sink, value, records=True))
+            for value in set(deciding)
+        }
         flows = [
-            self._flow(g, call.step, destination(sink, g.violation.value) if g.rule else usual)
-            for g in graded
+            self._flow(each, call.step, *places[value])
+            for each, value in zip(graded, deciding, strict=True)
         ]
         if flows or call.routine or not (call.role.writes and self._latest):
             return flows
@@ -96,7 +100,7 @@ class Engine:
         found = strongest(leaks(step.output.text, self._history), step.name, self._policy)
         return [self._flow(g, step, steady(v)) for g in found if (v := g.violation.value)]
 
-    def _flow(self, graded: "Graded", sink: Step, destination: str) -> Flow:
+    def _flow(self, graded: "Graded", sink: Step, destination: str, former: str = "") -> Flow:
         source, reason, segment, value = graded.violation
         return Flow(
             graded.severity,
@@ -107,6 +111,7 @@ class Engine:
             argument=value.argument if value else "",
             segment=segment,
             destination=destination,
+            former_destination=former if former != destination else "",
             evidence=Evidence.INFERRED if value else Evidence.CONTEXT,
             encoded=value.encoded if value else "",
             via=self._way(source.step, sink, segment, bool(graded.rule)) if source.step else (),

@@ -15,13 +15,14 @@ from upriver._text.words import name_words
 _NAMES = WordLists("arguments")
 
 
-def destination(sink: SinkCall, deciding: Value | None = None) -> str:
+def destination(sink: SinkCall, deciding: Value | None = None, *, records: bool = False) -> str:
     """The call's destinations, or else its command, and the value that decided an error.
 
     With that value, a baseline cannot hide a new link in a message to a known recipient.
+    `records` adds the ids of records, which the fingerprints in older baselines hold.
     """
     named = [value for value in sink.values if value.use is Use.DESTINATION]
-    places = [value for value in named if not _picks_record(value)]
+    places = [value for value in named if records or not _picks_record(value)]
     if not named:
         places = [value for value in sink.values if value.use is Use.COMMAND]
     if deciding and (deciding in sink.unvouched or deciding.use is Use.COMMAND):

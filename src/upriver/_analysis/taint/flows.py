@@ -16,6 +16,7 @@ class Flow(Struct, frozen=True, gc=False):
     argument: str = ""  # the argument that decided it
     segment: str = ""  # the text that flowed
     destination: str = ""  # part of the fingerprint, so it holds no secret
+    former_destination: str = ""  # as older baselines have it
     evidence: Evidence = Evidence.INFERRED
     encoded: str = ""  # how the segment is written in the sink, if it is encoded there
     via: tuple[Step, ...] = ()  # the steps between, which hold the segment too
