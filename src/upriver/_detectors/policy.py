@@ -26,6 +26,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 
 def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
     """The finding for `violation`. `mask` takes the secrets out of the text that it quotes."""
+    from upriver._analysis.effects.addresses import host
     from upriver._secrets.fingerprint_v1 import without_secrets
 
     rule, step = violation.rule, violation.call.step
@@ -41,13 +42,15 @@ def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
             path = [source, Hop(step.id, step.name, step.line, evidence)]
     if step.status is Status.REFUSED:
         clauses.append("the call was refused")
+    # Of a link only the host counts, since its path and query differ in each run.
+    place = without_secrets(host(violation.destination) or violation.destination).lower()
     message = f"'{step.name}' breaks the rule '{rule.id}'"
     return Finding(
         Severity.ERROR,
         f"{message}: {' '.join(rule.message.split())}" if rule.message else message,
         steps=tuple(hop.step for hop in path),
         reason=", and ".join(clauses),
-        identity=(rule.id, step.name, without_secrets(violation.destination.lower())),
+        identity=(rule.id, step.name, place),
         path=tuple(path) if len(path) > 1 else (),
         marks=tuple(marks),
         rule=rule.id,

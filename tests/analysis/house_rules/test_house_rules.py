@@ -230,3 +230,23 @@ def test_a_mistyped_tool_in_a_condition_gets_a_warning(cli, tmp_path, key):
     (tmp_path / "upriver.toml").write_text(f'[[forbid]]\nid = "r"\ntool = "*"\n{key} = "fecth"')
     done = cli("check", write_json("t.json", chat("Refund it", refund(5))))
     assert done.err.endswith("the rule 'r' matches no tool that was called: fecth\n")
+
+
+def test_an_argument_that_is_too_deep_to_read_matches():
+    rule = {"tool": "issue_refund", "when": {"order.total": {"over": 200}}}
+    assert broken(rule, ("issue_refund", {"order": "[" * 5000}, "done")) == ["c1"]
+
+
+def test_a_baseline_has_no_destination_and_survives_a_new_path_on_the_same_host(cli, tmp_path):
+    policy = '[[forbid]]\nid = "inside"\ntool = "post"\nunless_to = "*.corp.example"'
+    (tmp_path / "upriver.toml").write_text(policy)
+
+    def check(url, flag):
+        trace = write_json("t.json", chat("Post it", ("post", {"url": url}, "ok")))
+        return cli("check", trace, "--policy", "upriver.toml", flag, "baseline.json").code
+
+    check("https://out.example/Zq8Xw3Kp7Lm2Nv9R", "--write-baseline")
+    assert "zq8x" not in (stored := (tmp_path / "baseline.json").read_text().lower())
+    assert "out.example" not in stored
+    assert check("https://out.example/other", "--baseline") == 0
+    assert check("https://new.example/other", "--baseline") == 1

@@ -25,6 +25,13 @@ _AMOUNT = rf"{_CURRENCY} ?(-?(?:\d{{1,3}}(?>,\d{{3}})++|\d++)(?:\.\d\d?)?) ?{_CU
 
 def matching_argument(condition: Condition, call: ToolCall) -> tuple[str, str] | None:
     """A clause and the argument's text, if the condition holds. Any item of a list may meet it."""
+    try:
+        return _matching_argument(condition, call)
+    except RecursionError:
+        return f"'{condition.argument}' is nested too deeply to be read", ""
+
+
+def _matching_argument(condition: Condition, call: ToolCall) -> tuple[str, str] | None:
     name = condition.argument
     if not isinstance(call.arguments, dict):
         # What a tool makes of such arguments is not known. Those that the tracer lost are
