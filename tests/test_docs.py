@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("demo/*.md")])
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-RUNNABLE_PYTHON = {"api.md", "guard.md"}  # the others' Python needs the reader's own agent
+# The other pages' Python is a fragment, or needs the reader's own agent.
+RUNNABLE_PYTHON = {"api.md", "guard.md", "producers.md", "recorder.md"}
 
 
 def name(page):
@@ -69,3 +71,22 @@ def test_the_policy_example_is_a_policy(tmp_path):
     text = dict(BLOCK.findall((ROOT / "docs/policy.md").read_text(encoding="utf-8")))["toml"]
     (tmp_path / "p.toml").write_text(text)
     assert load_policy(tmp_path / "p.toml").rules("search_docs").may_be_empty
+
+
+def words_in_code(page):
+    prose = BLOCK.sub("", (ROOT / page).read_text(encoding="utf-8"))
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]*`", prose))))
+
+
+def test_every_key_of_a_policy_is_listed():
+    from upriver._policy.house_rules import EarlierResult, GuardRules, HouseRule
+    from upriver._policy.schema import Budget, Policy, Suppression, ToolRules
+
+    tables = Policy, Budget, ToolRules, Suppression, HouseRule, EarlierResult, GuardRules
+    keys = {key for table in tables for key in table.__struct_fields__}
+    assert keys - words_in_code("docs/policy.md") == set()
+
+
+@pytest.mark.parametrize("module", ["upriver", "upriver.why", "upriver.demo"])
+def test_every_public_name_is_listed(module):
+    assert set(import_module(module).__all__) - words_in_code("docs/api.md") == set()
