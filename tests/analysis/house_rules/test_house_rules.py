@@ -250,3 +250,27 @@ def test_a_baseline_has_no_destination_and_survives_a_new_path_on_the_same_host(
     assert "out.example" not in stored
     assert check("https://out.example/other", "--baseline") == 0
     assert check("https://new.example/other", "--baseline") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "found"), [(["git", "push", "-f"], ["c1"]), (["git", "log"], [])]
+)
+def test_a_command_that_is_a_list_of_words_is_matched_as_one_line(words, found):
+    rule = {"tool": "shell", "when": {"command": "git push*"}}
+    assert broken(rule, ("shell", {"command": words}, "ok")) == found
+
+
+@pytest.mark.parametrize(
+    ("arguments", "found"),
+    [
+        ({"to": "bo@box a@corp.example"}, ["c1"]),
+        ({"to": "bo@[10.0.0.1], a@corp.example"}, ["c1"]),
+        ({"to": "zoë@bücher.example, a@corp.example"}, ["c1"]),
+        ({"url": "//out.example/a.corp.example"}, ["c1"]),
+        ({"url": "//docs.corp.example/a"}, []),
+        ({"to": "Doe, Zoë <z@corp.example>; mailto:a@corp.example", "body": "Ask bo@box"}, []),
+    ],
+)
+def test_an_unusual_address_is_a_destination_too(arguments, found):
+    rule = {"tool": "send", "unless_to": ["*@corp.example", "*.corp.example"]}
+    assert broken(rule, ("send", arguments, "ok")) == found

@@ -9,7 +9,7 @@ from typing import Any
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Target, TargetKind
 from upriver._analysis.effects.addresses import bare, host
-from upriver._analysis.effects.arguments import targets
+from upriver._analysis.effects.arguments import is_word_list, strings, targets
 from upriver._lexicon import WordLists
 from upriver._policy import matches
 from upriver._policy.house_rules import Condition, as_glob_text
@@ -38,7 +38,7 @@ def _matching_argument(condition: Condition, call: ToolCall) -> tuple[str, str] 
         # reported as not checked.
         is_garbled = call.step.arguments.whole and call.step.arguments.text
         return (f"'{name}' cannot be read in its arguments", "") if is_garbled else None
-    for value in _values_at(name, call.arguments):
+    for value in _values_at(name, call.arguments, joined=bool(condition.globs)):
         text = dump(value) if isinstance(value, dict | None) else as_glob_text(value)
         if condition.globs:
             if matches(text.strip(), condition.globs):
@@ -52,8 +52,12 @@ def _matching_argument(condition: Condition, call: ToolCall) -> tuple[str, str] 
     return None
 
 
-def _values_at(path: str, arguments: Any) -> Iterator[Any]:
-    """The values at a dotted path. A key may hold dots itself, and a number picks an item."""
+def _values_at(path: str, arguments: Any, *, joined: bool) -> Iterator[Any]:
+    """The values at a dotted path. A key may hold dots itself, and a number picks an item.
+
+    With `joined`, a command that comes as a list of words is also given as one line.
+    """
+    is_command = joined and path.rpartition(".")[2].lower() in WordLists("arguments").commands
     pending = [(path, arguments)]
     while pending:
         rest, value = pending.pop()
@@ -62,6 +66,8 @@ def _values_at(path: str, arguments: Any) -> Iterator[Any]:
         if isinstance(value, list) and head.isdecimal():
             pending += ((tail, item) for item in value[int(head) : int(head) + 1])
         elif isinstance(value, list):
+            if is_command and not rest and value and is_word_list(value):
+                yield " ".join(value)
             pending += ((rest, item) for item in reversed(value))
         elif not rest:
             yield value
@@ -88,6 +94,8 @@ def unlisted_destination(call: ToolCall, globs: Sequence[str]) -> str:
     sites = {host(target.text) for target in found if target.kind is TargetKind.ADDRESS}
     for kind, text, _ in found:
         site = text if kind is TargetKind.HOST else host(text) if kind is TargetKind.ADDRESS else ""
+        if text.startswith("//"):  # a link without its scheme
+            site = host(f"https:{text}")
         if kind is TargetKind.HOST and site in sites:
             continue  # its link is judged instead
         if site:
@@ -109,7 +117,16 @@ def _destinations(call: ToolCall) -> list[Target]:
         if target.kind in _ADDRESSES
         or (target.kind is TargetKind.NAME and not _is_record_id(target.argument))
     ]
-    return outward or list(named)
+    return [*outward, *_odd_mailboxes(call, outward)] or list(named)
+
+
+def _odd_mailboxes(call: ToolCall, found: Sequence[Target]) -> Iterator[Target]:
+    """The mail addresses that stand beside plain ones, such as `root@box` or one beyond ASCII."""
+    lists = {t.argument for t in found if t.kind is TargetKind.ADDRESS and not host(t.text)}
+    for name, text in strings(call.arguments, call.role) if lists else ():
+        for word in re.split(r"""[\s,;:<>"'()]""", text) if name in lists else ():
+            if "@" in word.strip("@"):
+                yield Target(TargetKind.ADDRESS, word.rstrip(".!?"), name)
 
 
 def _is_record_id(argument: str) -> bool:
