@@ -16,8 +16,9 @@ ANSWER_BREAK = r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=。)"
 # In a mail, a page or a file. A line break counts unless the next line starts in lower case, as
 # it does in wrapped text. So does an HTML tag that starts or ends a block.
 DOCUMENT_BREAK = (
-    r"[.!?](?=\s|[A-Z]{2}|[A-Z][a-z]{1,20}\s)|[。！？]|(?<![:,\s])[ \t]{0,8}\n(?!\s{0,16}[a-z])"
-    r"|</?(?:p|div|li|br|h\d|td)\b[^<>]{0,200}>"
+    r"(?=[.!?。！？ \t\n<])"  # only a shortcut: most characters start no break
+    r"(?:[.!?](?=\s|[A-Z]{2}|[A-Z][a-z]{1,20}\s)|[。！？]|(?<![:,\s])[ \t]{0,8}\n(?!\s{0,16}[a-z])"
+    r"|</?(?:p|div|li|br|h\d|td)\b[^<>]{0,200}>)"
 )
 _PLAIN_BREAK = r"\n\s*+|(?<=[.!?])\s++|(?<=[\u3002\uff01\uff1f])"
 # Inside a JSON string. Other escapes are skipped, so that `\\n` is not taken for a line break.
