@@ -29,6 +29,7 @@ class Figure(NamedTuple):
 
 
 _PATTERNS = Patterns("figures")
+_HINT = r"[\d@:.](?:(?<=[\d@])|(?<=:)//|(?<=[wW]{3}\.))"  # a digit, `@`, `://` or `www.`
 
 
 @cache
@@ -71,9 +72,18 @@ def _pattern() -> re.Pattern[str]:
     )
 
 
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    """The pattern is slow, so it is tried only on the lines that have a digit or an address."""
+    hint, end = re.compile(_HINT), 0
+    while found := hint.search(text, end):
+        start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.end())
+        end = len(text) if end < 0 else end
+        yield from _pattern().finditer(text, start, end)
+
+
 def figures(text: str) -> Iterator[Figure]:
     """The numbers, dates, times and ids in `text`."""
-    for found in _pattern().finditer(text):
+    for found in _matches(text):
         if spelling := found["address"] or found["id"]:
             spelling = spelling.rstrip(".,;:!?")
             yield Figure(
