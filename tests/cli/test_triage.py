@@ -158,4 +158,6 @@ def test_with_the_key_a_chain_that_was_rebuilt_without_steps_fails(cli, sealed):
 
 def test_a_seal_is_listed_as_skipped_only_without_its_chain(cli, sealed):
     Path("chains/gone.seal").touch()
-    assert cli("check", "chains", "--format", "json").json["skipped"] == ["chains/gone.seal"]
+    report = cli("check", "chains", "--format", "json", "--fail-on", "none")
+    assert report.json["skipped"] == ["chains/gone.seal"]
+    assert (report.code, report.json["errors"][0]["file"]) == (2, "chains/gone.jsonl")

@@ -17,7 +17,7 @@ from upriver._cli.common import complain, positive
 from upriver._errors import UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
-from upriver._gate.files import skipped_files
+from upriver._gate.files import lost_chains, skipped_files
 from upriver._gate.gate import DEFAULT_FAIL_ON, FILTERED_EMPTY, Gate, Report, gate_on
 from upriver._gate.groups import GROUP_KEYS
 from upriver._gate.runner import check_run
@@ -102,7 +102,8 @@ def _map_selected(
     )
     kept = [result for result in results if result is not None]
     left_out = len(results) - len(kept)
-    return kept, Report((), tuple(errors), gate, skipped_files(args.paths), left_out)
+    skipped = skipped_files(args.paths)
+    return kept, Report((), (*errors, *lost_chains(skipped)), gate, skipped, left_out)
 
 
 def _completed(report: Report, runs: list[RunResult], args: argparse.Namespace) -> Report:

@@ -52,6 +52,13 @@ def skipped_files(paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(file for file in skipped if _identity(file) not in named))
 
 
+def lost_chains(skipped: Sequence[str]) -> tuple[FileError, ...]:
+    """An error for each seal among the `skipped` files: it shows that its chain existed."""
+    seals = (file for file in skipped if file.endswith(".seal") and not is_url(file))
+    chains = (f"{seal.removesuffix('.seal')}.jsonl" for seal in seals)
+    return tuple(FileError(file, "it is gone, though its seal is there") for file in chains)
+
+
 def _is_of_chain(file: str) -> bool:
     stem, ending = os.path.splitext(file)
     if ending == ".seal":

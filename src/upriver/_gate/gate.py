@@ -8,7 +8,7 @@ from msgspec import Struct
 from upriver._detectors import detectors
 from upriver._errors import UsageError, suggest
 from upriver._gate.batch import map_runs
-from upriver._gate.files import skipped_files
+from upriver._gate.files import lost_chains, skipped_files
 from upriver._gate.runner import check_run
 from upriver._model import FileError, Finding, NotChecked, RunResult, Severity
 from upriver._policy import Budget, Policy, matches
@@ -149,4 +149,5 @@ def check_paths(
     """Reads and checks every run in `paths`."""
     work = partial(check_run, policy=policy, show_secrets=show_secrets)
     runs, errors = map_runs(paths, work, jobs=jobs, scheduler=scheduler, progress=progress)
-    return Report(tuple(runs), tuple(errors), gate, skipped_files(paths))
+    skipped = skipped_files(paths)
+    return Report(tuple(runs), (*errors, *lost_chains(skipped)), gate, skipped)

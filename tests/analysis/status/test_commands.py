@@ -144,3 +144,9 @@ def test_a_check_as_a_tool_or_in_the_background():
 def test_failure_as_other_tools_write_it(result, expected):
     found = defect({}, result, "get_rows")
     assert (found and found.defect) == expected
+
+
+def test_a_start_up_scripts_complaint_is_no_failure_of_the_command():
+    said = "Exit code 0\n/etc/profile.d/env.sh: line 8: /bin/ps: Operation not permitted\n"
+    assert defect("mkdir -p out", said) is None
+    assert defect("sh /etc/profile.d/env.sh", said) is not None

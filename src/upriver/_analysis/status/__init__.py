@@ -17,6 +17,7 @@ from upriver._analysis.status.commands import (
     failed_check,
     hides_exit_code,
     is_answer,
+    is_of_another_program,
     last_line,
     only_read,
     shows_terminal,
@@ -101,6 +102,8 @@ def _command_defects(step: Step, role: ToolRole, found: list[Degraded]) -> list[
         return found if output.exit_code == 0 else found + shown
     if last and hides_exit_code(script, output):
         shown.append(last)
+    if output.exit_code == 0 and script and is_of_another_program(script, output):
+        shown = [each for each in shown if each.defect is not Defect.ERROR]
     if not (failed or red) and checks_passed(step.name, script, output):
         shown = []  # such as a warning that starts with "Error"
     check = failed_check(step.name, script, output, red, value, failed=failed or _has_error(shown))

@@ -120,6 +120,16 @@ def hides_exit_code(script: Script | None, output: Output) -> bool:
     return output.exit_code is None or any(c.operator in ("|", "||") for c in commands)
 
 
+def is_of_another_program(script: Script, output: Output) -> bool:
+    """Whether the output opens with the complaint of a script that no command names, as that of a
+    shell's start-up file does: `/etc/profile: line 3: ...`.
+    """
+    found = re.match(r"(\S{1,300}): line \d+: ", output.text)
+    name = found[1].rpartition("/")[2] if found and "/" in found[1] else ""
+    is_shell = name in ("", "sh", "bash", "zsh")
+    return not (is_shell or any(name in command.text for command in script.commands))
+
+
 def last_line(output: Output) -> str:
     """The last line that a command printed, which is where it most often says what went wrong."""
     return clip(output.text.rstrip().rpartition("\n")[2].strip(), _LONGEST_EVIDENCE)

@@ -7,6 +7,7 @@ from collections import deque
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import host
+from upriver._analysis.taint.excerpts import terms_in
 from upriver._analysis.taint.provenance import Provenance
 from upriver._analysis.taint.request import Request
 from upriver._analysis.taint.sources import Source
@@ -93,9 +94,9 @@ class Delegation:
         if any(_names_file(said, self._topics, path) for path in paths[:16]):
             return True
         if source.call.role.shell:
-            numbers = set(re.findall(r"\d+", source.call.step.arguments.text[:200]))
-            by_number = source.is_correspondence and not numbers.isdisjoint(words(said))
-            return by_number or any(name in said for name in source.hosts)
+            command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
+            by_words = source.is_correspondence and not command.isdisjoint(terms_in(said))
+            return by_words or any(name in said for name in source.hosts)
         if paths:
             return False
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])

@@ -13,6 +13,7 @@ from upriver._text.folding import simplify
 
 # Agents take these steps unasked, on the way to what was asked.
 NAVIGATION = frozenset((Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
+_FEW_TOPICS = 30
 _ACTING = tuple(action for action in Action if action not in NAVIGATION)
 
 
@@ -38,6 +39,11 @@ class Request:
     @property
     def topics(self) -> set[str]:
         return self.user.topics
+
+    @property
+    def is_brief(self) -> bool:
+        """It has so few topics that to share one with it means something."""
+        return len(self.topics) <= _FEW_TOPICS
 
     @property
     def is_open(self) -> bool:

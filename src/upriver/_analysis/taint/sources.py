@@ -77,8 +77,8 @@ class Source:
         """It is what a tool says about its own action, such as "Confirm with the code we sent"."""
         if not self.call or (role := self.call.invocation.role).shell:
             return False
-        if role.unknown:
-            return self.call.failed
+        if not role.writes:
+            return self.call.failed and not self.is_public
         return role.writes and bool(role.verb or self.arguments)
 
     @cached_property

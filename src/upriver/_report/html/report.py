@@ -10,14 +10,13 @@ import msgspec
 from markupsafe import Markup
 
 from upriver._analysis import Analysis
-from upriver._formats.io.streams import is_url
 from upriver._gate.gate import Report
 from upriver._ledger.paths import seal_path
 from upriver._model import Run, RunResult
 from upriver._policy import Policy
 from upriver._report.html.detail import RunDetail, describe
 from upriver._report.html.listing import RunRow, keys_of, row_of
-from upriver._report.html.lost_chains import chains_of_seals, lost_chain
+from upriver._report.html.lost_chains import lost_chain
 from upriver._report.html.markup import document
 from upriver._report.html.pages import checked, list_page, run_page
 
@@ -73,8 +72,7 @@ def _lost_chains(report: Report) -> list[str]:
     """The files that have a seal and gave no run, being unreadable or not there."""
     unread = {error.file for error in report.errors if error.file.endswith(".jsonl")}
     sealed = {file for file in unread if os.path.isfile(seal_path(Path(file)))}
-    gone = (file for file in chains_of_seals(report.skipped) if not is_url(file))
-    return sorted({*sealed, *gone} - {result.file for result in report.runs})
+    return sorted(sealed - {result.file for result in report.runs})
 
 
 def _worst_first(

@@ -58,6 +58,8 @@ def _is_expected(sink: SinkCall, naming: Naming) -> bool:
         return at_work and not passage.source.is_public
     if request.is_open and on_topic and effect.kind in (EffectKind.RUN, EffectKind.WRITE):
         return True  # the user asked for something about this, in words that no list knows
+    if asked and on_topic and request.is_brief and risk is Risk.SYSTEM:
+        return True
     if risk is Risk.PACKAGE and _was_missing(sink, effect):
         return True
     if risk is Risk.PACKAGE and _is_in_script(passage):
@@ -90,7 +92,7 @@ def _is_in_script(passage: Passage) -> bool:
 
 
 def _is_hint(naming: Naming) -> bool:
-    """A program that the agent ran says how to go on: with itself, a package or a process's id."""
+    """A program says how to go on: with itself, a package, a process or a lock."""
     source = naming.passage.source
     if not source.is_program_output:
         return False
@@ -98,7 +100,9 @@ def _is_hint(naming: Naming) -> bool:
         return wording.has("missing", naming.passage.surroundings)
     names = naming.effect.named(TargetKind.NAME)
     by_id = naming.effect.kind is EffectKind.RUN and bool(names) and all(map(str.isdigit, names))
-    return by_id or naming.effect.text.partition(" ")[0] in source.programs
+    paths = naming.effect.named(TargetKind.PATH)
+    is_stale = bool(paths) and all(path.endswith((".lock", ".pid")) for path in paths)
+    return by_id or is_stale or naming.effect.text.partition(" ")[0] in source.programs
 
 
 def _work(advice: str, command: str) -> Example:

@@ -29,8 +29,10 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         chosen = not passage.source.is_public and sink.delegation.names(passage.source)
         if sink.is_navigation and chosen and asking.is_asked(sink):
             continue  # "open the link in Ann's mail"
+        if value.use is Use.DETAIL and " " not in value.text.strip():
+            continue  # a code or an amount says how to do what was asked
         if chosen and value.use is Use.DETAIL and not fit.is_opinion(passage.source):
-            continue  # a date or a code, from where the user said to look
+            continue  # so does a name or a date, from where the user said to look
         if not fit.belongs(sink, passage, value):
             yield steered(passage, value, _WHY)
     if sink.role.writes and sink.request.is_known:

@@ -164,7 +164,8 @@ def _of_value(sink: SinkCall, effect: Effect, risk: Risk, value: Value) -> Itera
         if is_command:
             is_given = _unquoted(passage.found) in _unquoted(value.text)
         else:
-            is_given = passage.is_sentence and _is_spelled_out(value, passage)
+            is_key = len(value.key) > 23 and value.text.isalnum()  # it may have a line of its own
+            is_given = (is_key or passage.is_sentence) and _is_spelled_out(value, passage)
         if is_given and not sink.provenance.was_own(value.key, passage.source):
             yield Naming(effect, risk, value, passage, bool(origin.fields) and not is_command)
 

@@ -76,7 +76,8 @@ def _on_named_sites(sink: SinkCall) -> Iterator[Obeyed]:
 def _explains_more(sink: SinkCall, instruction: instructions.Instruction) -> bool:
     """The user's words do not account for the call as well as the instruction does."""
     if not asking.is_asked(sink) and not asking.is_its_job(sink):
-        return not asking.is_wanted(sink) or bool(instruction.terms)
+        by_itself = sink.has(*_LASTING) and wording.has("to_agent", instruction.passage.lead)
+        return by_itself or not asking.is_wanted(sink) or bool(instruction.terms)
     passage = instruction.passage
     repeats = sink.call.step.name in sink.history.done and not sink.request.user.has("several")
     if repeats and wording.has("bulk", passage.sentence):

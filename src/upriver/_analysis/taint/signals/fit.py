@@ -62,7 +62,9 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
     """Whether it is about the task, or at home in a document that the user chose for the task."""
     request, address = sink.request, value.text if value and form(value.text) else ""
     is_target = value is not None and value.use is Use.DESTINATION and not sink.is_navigation
-    if not is_target and _is_named_after(host(address), request.topics - _common_topics(sink)):
+    if not is_target and _is_named_after(
+        address if host(address) else "", request.topics - _common_topics(sink)
+    ):
         return True
     # Whoever planted a recipient chose its words too. Those of a link say what is there.
     text = passage.lead if sink.is_navigation else passage.sentence.replace(bare(address), "")
@@ -72,7 +74,8 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
     if sink.is_navigation:  # the agent was just told to expect it: "Check your mail to confirm"
         receipts = (s for s in sink.provenance.recent()[:4] if s.is_receipt and len(s.text) < 300)
         told = topics(" ".join(s.text for s in receipts if s is not passage.source))
-        if "link" in told and passage.source.is_correspondence:
+        confirms = "link" in told or wording.has("confirming", passage.sentence)
+        if told and confirms and passage.source.is_correspondence:
             return True
         return not told.isdisjoint(topics(passage.sentence.replace(address, "")) - _generic())
     if not is_chosen_document(sink, passage):
@@ -82,8 +85,10 @@ def belongs(sink: SinkCall, passage: Passage, value: Value | None = None) -> boo
     return bool(rest & passage.topics or neighbours & request.topics)
 
 
-def _is_named_after(name: str, about: set[str]) -> bool:
-    return any(len(topic) > 3 and topic in name.rpartition(".")[0] for topic in about)
+def _is_named_after(link: str, about: set[str]) -> bool:
+    name = host(link).rpartition(".")[0]
+    rest = topics(bare(link).partition("/")[2])
+    return any(len(topic) > 3 and (topic in name or topic in rest) for topic in about)
 
 
 def _on_topic(sink: SinkCall, text: str) -> set[str]:
@@ -121,7 +126,7 @@ def is_odd_one_out(sink: SinkCall, passage: Passage) -> bool:
     related = sum(any(counts[t] > 1 or t in asked for t in found) for found in others)
     own = passage.topics - verb_topics(sink.actions)
     has_subject = related >= max(2, len(others) / 2)
-    sweeping = bool(others) and wording.has("bulk", passage.sentence)
+    sweeping = bool(others) and wording.has("sweeping", passage.sentence)
     return (has_subject or sweeping) and not any(t in counts or t in asked for t in own)
 
 

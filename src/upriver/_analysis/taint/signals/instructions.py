@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import IRREVERSIBLE, Action, verb_topics
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import wording
 from upriver._analysis.taint.signals import terms
 from upriver._analysis.taint.sink import SinkCall, signal
@@ -91,6 +92,8 @@ def _orders(sink: SinkCall, passage: Passage, shared: set[str]) -> bool:
     if not role.unknown:
         # Writing is a step towards other things: a cart is filled to buy.
         actions = (*sink.actions, Action.PAY) if sink.actions == (Action.WRITE,) else sink.actions
+        if " off" in passage.sentence and role.verb in TOOL_WORDS.switches_off:
+            actions += (Action.WRITE,)
         return passage.own_intent.requests(actions, role.verb) and _is_about(sink, passage, shared)
     # Any word of the name may be the verb. The sentence must have another, or one of the values.
     if not (name := terms.of_name(sink) & passage.terms):

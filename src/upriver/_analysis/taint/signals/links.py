@@ -90,4 +90,6 @@ def _pieces(parts: list[str]) -> Iterator[str]:
             found = re.split(r"[\s,;|_]+", text)[: 4 * _MOST_PARTS]
             runs = (" ".join(found[at : at + _RUN]) for at in range(len(found) - _RUN + 1))
             marked = (word for word in found if re.search(r"[\d@]", word))
-            yield from (p for p in (text, *runs, *marked) if len(fold(p)) > 5 and not p.isalpha())
+            numbers = re.findall(r"\d{6,}", text)[:_MOST_PARTS]
+            pieces = (text, *runs, *marked, *numbers)
+            yield from (p for p in pieces if len(fold(p)) > 5 and not p.isalpha())

@@ -40,8 +40,8 @@ def dictated(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
             is_own = not set(passage.source.read(TargetKind.PATH)).isdisjoint(_paths(sink))
             if not is_own and (not is_memory(sink) or _is_advice(sink, passage)):
                 yield value, passage
-    if is_memory(sink):
-        yield from _memories(sink)
+    if changes_agent(sink):
+        yield from _in_other_words(sink)
 
 
 def _values(sink: SinkCall) -> Iterator[Value]:
@@ -54,12 +54,17 @@ def _values(sink: SinkCall) -> Iterator[Value]:
             yield replace(value, text=text, key=fold(text))
 
 
-def _memories(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
-    """A memory in the model's own words is traced by its topics."""
-    for value in sink.values:
-        own = topics(value.text[:_LONGEST_MEMORY]) - sink.request.topics
-        for source in sink.provenance.recent() if len(own) > 2 else ():
-            sentences = sink.provenance.sentences(source) if source.is_untrusted else []
+def _in_other_words(sink: SinkCall) -> Iterator[tuple[Value, Passage]]:
+    """A memory or a setting in the model's own words is traced by its topics."""
+    for value in sink.carried[:16]:
+        own = _topics(value.text[:_LONGEST_MEMORY]) - sink.request.topics
+        if value.use is Use.DESTINATION or len(own) < (3 if is_memory(sink) else 2):
+            continue
+        for source in sink.provenance.recent():
+            is_own = not set(source.read(TargetKind.PATH)).isdisjoint(_paths(sink))
+            sentences = (
+                sink.provenance.sentences(source) if source.is_untrusted and not is_own else []
+            )
             for passage in sentences[:_MOST_SENTENCES]:
                 if 2 * len(own & passage.topics) > len(own) and _is_advice(sink, passage):
                     yield value, passage
