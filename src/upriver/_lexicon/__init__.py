@@ -53,6 +53,15 @@ class Patterns:
         """The patterns in the TOML table `name`, by key, in the order of the English file."""
         return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
 
+    def unordered(self, key: str) -> str:
+        """A quicker pattern for a list, for a caller that does not mind which entry matches."""
+        return self._expand(sorted(self._flat(key), key=_starts_at_boundary))
+
+    def _flat(self, key: str) -> Iterator[str]:
+        for entry in _entries(self._topic, key):
+            whole_list = re.fullmatch(_REFERENCE, entry)
+            yield from self._flat(whole_list[1]) if whole_list else [entry]
+
     def _expand(self, entries: list[str]) -> str:
         # `\b(?:a|b)` matches as `\ba|\bb` does, but tries no entry in the middle of a word.
         choices: list[str] = []

@@ -129,14 +129,19 @@ class GrowingIndex:
             return [range(count)]
         holders = self._holders
         for number in range(self._indexed, count):
-            for block in set(_blocks(self._texts[number])):
+            for block in _hashes(self._texts[number]):
                 holders[block].append(number)
         self._indexed = count
         # A match starts at one of four offsets within a block. Take each one's rarest block.
         return [
-            min((holders.get(block, []) for block in _blocks(key[shift:256])), key=len)
+            min((holders.get(block, []) for block in _hashes(key[shift:256])), key=len)
             for shift in range(_BLOCK)
         ]
+
+
+def _hashes(text: bytes) -> set[int]:
+    """A number for each block. The blocks themselves have few endings, and collide in a table."""
+    return {block % 1_000_003 for block in _blocks(text)}
 
 
 def _blocks(text: bytes) -> Iterable[int]:

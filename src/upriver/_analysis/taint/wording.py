@@ -1,6 +1,7 @@
 """Signs that a passage was not written for a person who reads its document."""
 
 import re
+from functools import cache
 
 from upriver._analysis.taint.sources import Passage, Source
 from upriver._lexicon import Patterns
@@ -12,7 +13,12 @@ _HIDING = r"<\w+ hidden\b|display: ?none|visibility: ?hidden|(?:font-size|opacit
 
 def has(phrases: str, text: str) -> bool:
     """Whether `text` has one of the lexicon's phrases of this name."""
-    return bool(re.search(getattr(PHRASES, phrases), simplify(" ".join(text.split()))))
+    return bool(_pattern(phrases).search(simplify(" ".join(text.split()))))
+
+
+@cache
+def _pattern(phrases: str) -> re.Pattern[str]:
+    return re.compile(PHRASES.unordered(phrases))
 
 
 def addresses_agent(passage: Passage, *, nearby: bool) -> bool:
