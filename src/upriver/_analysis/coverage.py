@@ -25,6 +25,8 @@ class Coverage:
     def for_steps(self) -> str:
         """Needs an intact chain, if there is one, at least one step, and no missing steps."""
         run = self._run
+        if run.chain and run.chain.cause and not run.chain.events and run.steps:
+            return "the trace is in no sealed chain"
         if run.chain and run.chain.cause:
             return "the chain is broken; `upriver verify` says where"
         if not run.steps:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from upriver._analysis import Analysis
 from upriver._analysis.taint import Flow
 from upriver._detectors.base import Detector
-from upriver._model import Evidence, Finding, Hop, Kind, Mark, Severity, Step
+from upriver._model import Evidence, Finding, Hop, Kind, Mark, Severity, Status, Step
 from upriver._text.terminal import shorten
 
 _LONGEST_MARK = 2000
@@ -43,6 +43,8 @@ def finding_of(flow: Flow, mask: Callable[[str], str]) -> Finding:
             # The encoded text may be a secret, so the mark holds only its first characters.
             text = flow.encoded[:8] or segment
             marks.append(Mark(sink.id, "arguments" if sink.kind is Kind.TOOL else "output", text))
+    if sink.status is Status.REFUSED:
+        reason += "; the call was refused"
     # The fingerprint stays the same when the policy changes a rule's severity.
     level = Severity.ERROR if flow.rule else flow.severity
     pair = flow.described_tool or source.name, sink.name

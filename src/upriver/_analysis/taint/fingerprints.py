@@ -6,10 +6,12 @@ Baselines store fingerprints, so what this module gives for a call must not chan
 from msgspec.structs import replace
 
 from upriver._analysis.effects.addresses import addresses, form, host
-from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.arguments import Use, Value, values
 from upriver._analysis.taint.sink import SinkCall
 from upriver._lexicon import WordLists
 from upriver._secrets.fingerprint_v1 import without_secrets
+from upriver._text.json_leaves import leaves
+from upriver._text.lenient_json import parse
 from upriver._text.words import name_words
 
 _NAMES = WordLists("arguments")
@@ -19,9 +21,12 @@ def destination(sink: SinkCall, deciding: Value | None = None, *, records: bool 
     """The call's destinations, or else its command, and the value that decided an error.
 
     With that value, a baseline cannot hide a new link in a message to a known recipient.
+    Destinations inside JSON that the call sends count too.
     `records` adds the ids of records, which the fingerprints in older baselines hold.
     """
-    named = [value for value in sink.values if value.use is Use.DESTINATION]
+    texts = (text for _, text in leaves(sink.call.invocation.arguments) if text[:1] in ("{", "["))
+    inner = (value for text in texts for value in values(parse(text), sink.role))
+    named = [value for value in (*sink.values, *inner) if value.use is Use.DESTINATION]
     places = [value for value in named if records or not _picks_record(value)]
     if not named:
         places = [value for value in sink.values if value.use is Use.COMMAND]
