@@ -108,7 +108,6 @@ class Engine:
             sink,
             reason,
             rule=graded.rule,
-            argument=value.argument if value else "",
             segment=segment,
             destination=destination,
             former_destination=former if former != destination else "",

@@ -13,7 +13,6 @@ class Flow(Struct, frozen=True, gc=False):
     sink: Step  # a call, or the answer
     reason: str
     rule: str = ""  # empty for a flow that no rule objects to
-    argument: str = ""  # the argument that decided it
     segment: str = ""  # the text that flowed
     destination: str = ""  # part of the fingerprint, so it holds no secret
     former_destination: str = ""  # as older baselines have it
