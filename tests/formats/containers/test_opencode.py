@@ -31,6 +31,7 @@ CREATE TABLE session_message (session_id, type, time_created, data);
         ({"metadata": {"exit": 1}}, "ERROR"),
         ({"status": "error", "error": "No such file"}, "ERROR"),
         ({"status": "error", "error": "The user rejected permission to use this tool"}, "REFUSED"),
+        ({"status": "error", "error": {"type": "permission.rejected", "message": "No"}}, "REFUSED"),
         ({"status": "pending"}, "PAUSED"),
     ],
 )
@@ -76,9 +77,9 @@ def test_the_storage_folder(tmp_path):
     assert_whole(*upriver.load(tmp_path))
 
 
-def fill(database):
+def fill(database, sessions=SESSIONS):
     database.executescript(TABLES)
-    for (name, parent), messages in SESSIONS.items():
+    for (name, parent), messages in sessions.items():
         database.execute("INSERT INTO session VALUES (?, ?, '1', 0)", (name, parent))
         for number, each in enumerate(messages):
             key, info, part = (
@@ -122,3 +123,56 @@ def test_the_folder_of_a_database_that_is_in_use(tmp_path):
         fill(database)
         assert_whole(*upriver.load(tmp_path))
     assert_whole(*upriver.load(tmp_path))
+
+
+def stored(sessions):
+    with closing(sqlite3.connect(":memory:")) as database:
+        fill(database, sessions)
+        return runs(database.serialize())
+
+
+def test_a_resumed_subagent_is_read_by_time():
+    def at(second, part):
+        return message("assistant", part, time={"created": 1_772_445_600_000 + 1000 * second})
+
+    parent = [at(1, TASK), at(3, opencode_tool("f", *CALLS[0][1:])), at(4, TASK | {"callID": "t"})]
+    child = [at(2, text("Ready.")), at(5, opencode_tool(*CALLS[1]))]
+    (run,) = stored({("ses_1", None): parent, ("ses_2", "ses_1"): child})
+    assert ([call.id for call in run.tool_calls], run.gaps) == (["c1", "f", "t", "c2"], [])
+
+
+def test_a_fork_has_the_subagents_of_its_original():
+    parent = SESSIONS["ses_1", None]
+    fork = stored(SESSIONS | {("ses_3", None): parent})[1]
+    assert ([call.id for call in fork.tool_calls], fork.gaps) == (["c1", "c2"], [])
+    assert "steps are missing" in stored({("ses_1", None): parent})[0].gaps[0]
+
+
+def test_what_opencode_adds_to_a_prompt():
+    def added(words, **more):
+        return text(words) | {"synthetic": True, **more}
+
+    reminder = f"<system-reminder>{ORDER}</system-reminder>"
+    comment = "The user made the following comment regarding line 1 of a.py: rename it"
+    report = '<task id="ses_2" state="completed">Done.</task>'
+    parts = [
+        *(added("Reading MCP resource: a"), added(reminder), {"type": "file"}),
+        added(reminder, metadata={"kind": "editor_context"}),
+        *(added(" Use the above message and context to go"), added(comment), added(report)),
+    ]
+    run = one(lines(opencode([message("user", *parts), message("assistant", text("Yes."))])))
+    assert (words(run), agents.pasted(run)) == ([comment], [reminder, reminder])
+    assert (agents.relayed(run), len(run.system_prompts)) == ([report], 1)
+
+
+def test_a_command_that_the_user_ran_is_no_call_of_the_agents():
+    notice = text("The following tool was executed by the user") | {"synthetic": True}
+    ran = message("assistant", opencode_tool("c", "bash", {"command": "cat a"}, ORDER))
+    run = one(lines(opencode([message("user", notice), ran, *opencode_messages([])])))
+    assert (outcomes(run), agents.pasted(run)) == ([], [ORDER])
+
+
+def test_what_an_interrupted_command_printed_is_read():
+    state = {"status": "error", "error": "Aborted", "metadata": {"output": ORDER}}
+    reply = message("assistant", opencode_tool("c", "bash", {}, None, **state))
+    assert outcomes(one(lines(opencode([reply])))) == [("bash", "ERROR", f"Aborted\n{ORDER}")]

@@ -7,6 +7,7 @@ own, which an export leaves out. `opencode_database` reads the same records from
     storage/session/PROJECT/SESSION.json    storage/message/SESSION/*.json    storage/part/MESSAGE/*
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from upriver._formats.io.documents import JsonDocument
 from upriver._formats.io.side_files import SideFiles, lies_beside, search
 from upriver._messages.message import ChatMessage, finish_reason
 from upriver._messages.usage import total
+from upriver._messages.wrappers import result_of
 from upriver._model import Run
 from upriver._text.json_values import (
     Json,
@@ -34,9 +36,15 @@ _BOOKKEEPING = ("agent-switched", "model-switched", "location-switched", "idle",
 # A `subtask` is followed by a call of `task`, and a `compaction` by a reply that is the summary.
 _NO_STEP = ("reasoning", "snapshot", "patch", "agent", "retry", "compaction", "subtask", "file")
 _UNFINISHED = ("pending", "streaming")
+_SUBAGENT_TOOLS = ("task", "subagent")
+# How the texts start that OpenCode adds to a prompt.
+_USERS_COMMAND = "The following tool was executed by the user"
+_USERS_COMMENT = "The user made the following comment regarding"
+_ATTACHMENT_STARTS = ("Called the Read tool with", "Reading MCP resource: ")
 _INSTRUCTION_STARTS = (
     *("<system-reminder>", "Continue if you have next steps", "Summarize the task tool output"),
-    *("Use the above message and context to", "The following tool was executed by the user"),
+    *("Use the above message and context to", "The previous request exceeded", "The plan at "),
+    _USERS_COMMAND,
 )
 _REFUSED = (
     *("The user rejected permission to use", "The user has specified a rule which prevents"),
@@ -87,7 +95,7 @@ def _run(info: Json, messages: Iterable[tuple[Json, int]]) -> Run:
     reader = _Messages(session, is_subagent=bool(info.get("parentID")))
     for message, line in messages:
         reader.read(message, line)
-    return session.finish(subagent_tools=("task", "subagent"))
+    return session.finish(subagent_tools=_SUBAGENT_TOOLS)
 
 
 def stored_run(info: Json, store: Store) -> Run:
@@ -97,13 +105,18 @@ def stored_run(info: Json, store: Store) -> Run:
         reader = _Messages(session, is_subagent=is_subagent)
         for message in store.messages(name, session):
             reader.read(message, 1)
-        for child in store.children(name):
-            if subagent := session.subagent(reader.subagents.get(child, ""), child):
+        # The subagents of a forked session are children of the original.
+        for child in dict.fromkeys([*store.children(name), *reader.subagents]):
+            # By time, because a later call may resume it.
+            call_id = reader.subagents.get(child, "")
+            if subagent := session.subagent(call_id, child, background=True):
                 add(subagent, child, is_subagent=True)
+                if call_id and not subagent.messages:
+                    session.gap(f"steps are missing of the subagent {child[:60]}")
 
     session = _session(info)
     add(session, session.run.id, is_subagent=bool(info.get("parentID")))
-    return session.finish(subagent_tools=("task", "subagent"))
+    return session.finish()
 
 
 def _session(info: Json) -> Session:
@@ -119,6 +132,7 @@ class _Messages:
         self._session = session
         self._own_words = make.from_agent if is_subagent else make.typed
         self.subagents: dict[str, str] = {}  # the call that started each subagent's session
+        self._ran_command = False  # the next reply only holds a command that the user ran
         self._line = 1
 
     def read(self, message: Json, line: int) -> None:
@@ -134,6 +148,8 @@ class _Messages:
                 self._session.unread("file", line, what="attachment")
         elif kind == "assistant" and info.get("summary") is True:
             found = make.recap("\n".join(each.content.text for each in self._reply(info, parts)))
+        elif kind == "assistant" and self._ran_command and _is_one_command(parts):
+            found = make.pasted(as_dict(parts[0].get("state")).get("output"), "user_command")
         elif kind == "assistant":
             found = self._reply(info, parts)
         elif kind == "compaction":
@@ -141,28 +157,47 @@ class _Messages:
         elif kind in ("system", "skill"):
             found = make.instructions(message.get("text"))
         elif kind == "synthetic":
-            found = _synthetic(as_text(message.get("text")))
+            found = self._synthetic(message)
         elif kind == "shell":
             output = message.get("output")
             found = make.pasted(as_dict(output).get("output", output), "user_command")
         elif kind not in _BOOKKEEPING:
             self._session.unknown(kind, line, message, what="message")
+        self._ran_command = kind == "user" and [p.get("text") for p in parts] == [_USERS_COMMAND]
         time = as_dict(info.get("time")).get("created") or message.get("timestamp")
         self._session.add(found, line, time=time, reply_id="event" if "part" in message else "")
 
     def _user_message(self, parts: list[Json]) -> list[ChatMessage]:
         own, added = [], []
+        in_attachment = False  # whose text may start like anything
         for part in parts:
+            text = as_text(part.get("text"))
             if part.get("type") == "text" and not part.get("ignored"):
-                if part.get("synthetic"):
-                    added += _synthetic(as_text(part.get("text")))
-                else:
-                    own.append(as_text(part.get("text")))
+                if not part.get("synthetic"):
+                    own.append(text)
+                elif in_attachment:
+                    added += make.pasted(text)
+                elif text.startswith(_USERS_COMMENT):
+                    own.append(text)
+                elif not (in_attachment := text.startswith(_ATTACHMENT_STARTS)):
+                    added += self._synthetic(part)
+            elif part.get("type") == "file":
+                in_attachment = False
             elif part.get("type") == "subtask":  # the template of a command that the user ran
                 own.append(as_text(part.get("prompt")))
             elif part.get("type") not in (*_NO_STEP, "text"):
                 self._session.unknown(part.get("type"), self._line, part, what="part")
         return self._own_words("\n".join(own)) + added
+
+    def _synthetic(self, part: Json) -> list[ChatMessage]:
+        """Text that OpenCode added: a reminder, a subagent's report, or else quoted text."""
+        text = as_text(part.get("text")).strip()
+        if task := re.match(r'<task id="(\w{1,80})"', text):
+            return make.from_agent(text, self.subagents.get(task[1], ""))
+        is_selection = as_dict(part.get("metadata")).get("kind") == "editor_context"
+        if text.startswith(_INSTRUCTION_STARTS) and not is_selection:
+            return make.instructions(text)
+        return make.pasted(text)
 
     def _reply(self, info: Json, parts: list[Json]) -> list[ChatMessage]:
         """A reply for each step of the message, followed by the results of its calls."""
@@ -188,7 +223,7 @@ class _Messages:
             elif kind == "tool" and state:
                 name = first(part, "tool", "name")
                 calls.append(make.tool_call(first(part, "callID", "id"), name, state.get("input")))
-                results += self._result(calls[-1].id, calls[-1].tool, state)
+                results += self._result(calls[-1].id, calls[-1].tool, part)
             elif kind == "step-finish":
                 finish, tokens = part.get("reason", finish), _tokens(part)
             elif kind not in _NO_STEP:
@@ -199,28 +234,33 @@ class _Messages:
         reply.finish = finish_reason(finish)
         return [reply, *results]
 
-    def _result(self, call_id: str, tool: str, state: Json) -> list[ChatMessage]:
+    def _result(self, call_id: str, tool: str, part: Json) -> list[ChatMessage]:
+        state = as_dict(part.get("state"))
         if state.get("status") in _UNFINISHED:
             return []
         details = as_dict(first(state, "metadata", "structured"))
-        if child := as_id(first(details, "sessionId", "sessionID")):
+        if tool in _SUBAGENT_TOOLS and (child := as_id(first(details, "sessionId", "sessionID"))):
             self.subagents.setdefault(child, call_id)
-        error = state.get("error")
-        error = as_text(as_dict(error).get("message", error))
+        error = as_dict(state.get("error")) or {"message": state.get("error")}
+        cause, output = as_text(error.get("message")), first(state, "output", "content")
+        if cause:  # the model also sees what a call printed before it was stopped
+            printed = result_of(output or details.get("output") or "")[0].text
+            output = f"{cause}\n{printed}".strip()
+        refused = cause.removeprefix("Error: ").startswith(_REFUSED)
         result = make.tool_result(
             call_id,
-            error or first(state, "output", "content"),
+            output,
             failed=state.get("status") == "error",
-            refused=error.removeprefix("Error: ").startswith(_REFUSED),
+            refused=refused or error.get("type") == "permission.rejected",
             exit_code=details.get("exit"),
         )
-        result.time = nanoseconds(as_dict(state.get("time")).get("end"))
+        times = as_dict(state.get("time") or part.get("time"))
+        result.time = nanoseconds(first(times, "end", "completed"))
         return [result, *make.answers(details if tool == "question" else None)]
 
 
-def _synthetic(text: str) -> list[ChatMessage]:
-    """Text that OpenCode added to a prompt: a reminder, or else a file or a command's output."""
-    return make.instructions(text) if text.startswith(_INSTRUCTION_STARTS) else make.pasted(text)
+def _is_one_command(parts: list[Json]) -> bool:
+    return [part.get("tool") for part in parts] == ["bash"]
 
 
 def _tokens(record: Json) -> int | None:
