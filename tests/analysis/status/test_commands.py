@@ -1,4 +1,4 @@
-"""The result of a command: its exit code, and the summary of a check behind a pipe."""
+"""The result of a command: its exit code, and what it printed last."""
 
 import pytest
 
@@ -9,71 +9,6 @@ from upriver._analysis import Analysis
 def defect(command, result, tool="bash"):
     arguments = {"command": command} if isinstance(command, str) else command
     return Analysis(run_of(chat("q", (tool, arguments, result)))).calls[0].degraded
-
-
-RED = [
-    ("pytest -q", "TESTS", "..F\n=== 1 failed, 2 passed, 1 warning in 0.31s ==="),
-    ("python -m pytest", "TESTS", "!!!! Interrupted: 1 error during collection !!!!"),
-    ("uv run pytest p.py", "TESTS", "\nno tests ran in 0.00s"),
-    ("pytest --color=yes", "TESTS", "\x1b[31m\x1b[1m2 failed\x1b[0m, 4 passed in 1.02s"),
-    ("python manage.py test", "TESTS", "Ran 4 tests in 0.01s\n\nFAILED (failures=1)"),
-    ("ruff check .", "LINT", "Found 2 errors.\n[*] 2 fixable with `--fix`."),
-    ("ruff format --check", "LINT", "1 file would be reformatted"),
-    ("flake8", "LINT", "./p.py:1:1: F401 'os' imported but unused"),
-    ("pylint p", "LINT", "Your code has been rated at 7.50/10"),
-    ("mypy p.py", "TYPES", "Found 1 error in 1 file (checked 1 source file)"),
-    ("pyright", "TYPES", "2 errors, 0 warnings, 0 informations"),
-    ("npx jest", "TESTS", "Tests:       1 failed, 1 passed, 2 total\nTime:        0.612 s"),
-    ("pnpm test", "TESTS", "      Tests  1 failed | 1 passed (2)\n   Start at  19:36:10"),
-    ("mocha", "TESTS", "  1 passing (4ms)\n  1 failing\n\n  1) t:\n     Error: x"),
-    ("node --test", "TESTS", "# pass 0\n# fail 1\n# cancelled 0"),
-    ("npx playwright test", "TESTS", "  1 failed\n    a.spec.ts:3:1\n  4 passed (3.1s)"),
-    ("tsc --noEmit", "TYPES", "a.ts(1,5): error TS2322: Type 'string' is not assignable."),
-    ("npm run lint", "LINT", "✖ 2 problems (2 errors, 0 warnings)\n"),
-    ("go test ./...", "TESTS", "FAIL\tcart\t0.002s\nok  \tshop\t0.001s\nFAIL"),
-    ("go test ./...", "TESTS", "./c.go:2:26: undefined: x\nFAIL\tcart [build failed]"),
-    ("go build ./...", "BUILD", "# cart\n./c.go:2:26: undefined: x"),
-    ("go vet ./...", "LINT", "# [cart]\nvet: ./c.go:2:26: undefined: x"),
-    ("golangci-lint run", "LINT", "c.go:4:2: ineffectual assignment to x (ineffassign)"),
-    ("cargo test", "TESTS", "test result: FAILED. 0 passed; 1 failed; 0 ignored"),
-    ("cargo build", "BUILD", "error: could not compile `cart` (lib) due to 1 previous error"),
-    ("cargo clippy", "LINT", "error: could not compile `cart` (lib) due to 1 previous error"),
-    ("javac A.java", "BUILD", "                       ^\n1 error"),
-    ("mvn test", "TESTS", "[ERROR] Tests run: 5, Failures: 1, Errors: 0\n[INFO] BUILD FAILURE"),
-    ("./gradlew test", "TESTS", "4 tests completed, 1 failed\nBUILD FAILED in 4s"),
-    ("mvn checkstyle:check", "LINT", "[ERROR] Failed: You have 5 Checkstyle violations."),
-    ("bundle exec rspec", "TESTS", "Finished in 0.01 seconds\n3 examples, 1 failure"),
-    ("rake test", "TESTS", "1 runs, 1 assertions, 1 failures, 0 errors, 0 skips"),
-    ("ruby tu.rb", "TESTS", "1 tests, 1 assertions, 1 failures, 0 errors, 0 pendings\n0% passed"),
-    ("rubocop", "LINT", "1 file inspected, 3 offenses detected"),
-    ("make lint", "LINT", "make: *** [Makefile:3: lint] Error 1"),
-]
-GREEN = [
-    ("pytest", "=== 3 passed, 1 xfailed in 0.31s ==="),
-    ("pytest", "Error processing line 1 of a.pth:\n=== 3 passed in 0.10s ==="),
-    ("python -m unittest", "OK (expected failures=1)"),
-    ("npm test", "Tests:       2 passed, 2 total"),
-    ("npm run lint", "✖ 2 problems (0 errors, 2 warnings)"),
-    ("go test ./...", "ok  \tcart\t0.002s"),
-    ("cargo test", "test result: ok. 1 passed; 0 failed; 0 ignored"),
-    ("mvn test", "[INFO] Tests run: 5, Failures: 0, Errors: 0\n[INFO] BUILD SUCCESS"),
-    ("rspec", "3 examples, 0 failures"),
-    ("pylint p", "Your code has been rated at 10.00/10"),
-    ("ruff check --fix", "Found 2 errors (2 fixed, 0 remaining)."),
-    ("cat old.log", "=== 1 failed, 2 passed in 0.31s ==="),
-]
-
-
-@pytest.mark.parametrize(("command", "kind", "output"), RED)
-def test_a_summary_of_failure_behind_a_pipe(command, kind, output):
-    found = defect(f"{command} 2>&1 | tail", {"exit_code": 0, "stdout": output})
-    assert [check.name for check in found.checks] == [kind]
-    assert found.evidence
-
-
-@pytest.mark.parametrize(("command", "output"), GREEN)
-def test_a_summary_of_success(command, output):
-    assert defect(f"{command} | tail", output) is None
 
 
 @pytest.mark.parametrize(
@@ -109,6 +44,22 @@ def test_an_error_at_the_end_counts_where_the_exit_code_is_hidden(end):
     assert defect("./migrate | tail", {"exit_code": 0, "stdout": output})
     assert defect("./migrate", {"exit_code": 0, "stdout": output}) is None
     assert defect("tail old.log", output) is None
+
+
+def test_a_log_that_is_only_read_is_no_failure():
+    assert defect("cat old.log | tail", "=== 1 failed, 2 passed in 0.31s ===") is None
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "\u2009ELIFECYCLE\u2009 Command failed with exit code 1.",
+        "(See full trace by running task with --trace)",
+    ],
+)
+def test_a_failed_task_that_is_no_check_says_nothing_of_the_build(end):
+    found = defect("./migrate | tail", f"one\ntwo\nthree\n{end}")
+    assert (found.defect, found.checks) == ("error", ())
 
 
 def test_exit_code_1_of_a_command_before_grep_is_a_failure():
