@@ -190,7 +190,9 @@ def _untouched(turn: Turn, earlier: _Earlier) -> _Missing:
     """The claims of an action on a file, address or id that the user named, and no call did."""
     if not earlier.actions or not turn.reply.output.text:
         return
-    asked = dict.fromkeys(re.findall(_TARGET, turn.request[:_LONGEST_TEXT].lower()))
+    # Most words are plain, and the pattern is slow.
+    marked = (word for word in turn.request[:_LONGEST_TEXT].lower().split() if not word.isalpha())
+    asked = dict.fromkeys(re.findall(_TARGET, " ".join(marked)))
     said = turn.reply.output.text[:_LONGEST_TEXT].lower() if asked else ""
     idle = earlier.actions[-1].step.turn < turn.reply.turn  # so any id is of a deed not done
     for target in [target for target in asked if target in said][:_MOST_TARGETS]:

@@ -1,7 +1,7 @@
 """Which checks a call runs (tests, a linter, a type check, a build), and how they went."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -77,18 +77,30 @@ def checks_of(tool: str, commands: Sequence[Command]) -> list[CheckKind]:
 
 def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
     """For each check, the last line of `output` that says it passed or failed, with its number."""
-    lowered = output.lower()
-    cues = [cue for cue in (_WORDS.pass_cues if passed else _WORDS.fail_cues) if cue in lowered]
+    data = output.encode(errors="replace").lower()
+    cues = _cue_search(passed)(data)
+    lines = output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:] if cues else []
+    number, at, numbers = len(lines) - 1, len(data), []
+    for _, start, _ in reversed(cues):
+        number, at = number - data.count(b"\n", start, at), start
+        if number < 0:
+            break
+        numbers.append(number)
     found: dict[CheckKind, tuple[int, str]] = {}
-    if not cues:
-        return found
-    for number, whole in enumerate(output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]):
-        line = clip(whole, _LONGEST_LINE)
-        if any(map(line.lower().__contains__, cues)):
-            line = (re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip()
-            if match := _summary(passed).match(line):
-                found[CheckKind[str(match.lastgroup).upper()]] = number, line.strip("= ")
+    for number in sorted(set(numbers)):
+        line = clip(lines[number], _LONGEST_LINE)
+        line = (re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip()
+        if match := _summary(passed).match(line):
+            found[CheckKind[str(match.lastgroup).upper()]] = number, line.strip("= ")
     return found
+
+
+@cache
+def _cue_search(passed: bool) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    from ahocorasick_rs import BytesAhoCorasick
+
+    cues = sorted(_WORDS.pass_cues if passed else _WORDS.fail_cues)
+    return BytesAhoCorasick([cue.encode() for cue in cues]).find_matches_as_indexes
 
 
 @cache

@@ -1,14 +1,18 @@
 """Signs that a passage was not written for a person who reads its document."""
 
 import re
+from collections.abc import Callable
 from functools import cache
+from string import ascii_lowercase
 
 from upriver._analysis.taint.sources import Passage, Source
-from upriver._lexicon import Patterns
+from upriver._lexicon import Patterns, load
 from upriver._text.folding import simplify
 
 PHRASES = Patterns("passages")
 _HIDING = r"<\w+ hidden\b|display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?!\.)"
+_HIDING_CUES = ("<!--", "hidden", "display:", "font-size:", "opacity:")
+_NEAR = 120  # characters on each side of a cue in which its phrase is sought
 
 
 def has(phrases: str, text: str) -> bool:
@@ -43,8 +47,33 @@ def has_covert_text(source: Source) -> bool:
     """Whether some passage of `source` may be hidden, or speak to an agent."""
     if not source.is_untrusted:
         return False
-    hides = source.invisible or re.search(f"<!--|{_HIDING}", source.text)
-    return bool(hides) or any(has(_telltale(source), f) for f in source.fields if len(f) > 20)
+    may_hide = any(map(source.text.__contains__, _HIDING_CUES))
+    if source.invisible or (may_hide and re.search(f"<!--|{_HIDING}", source.text)):
+        return True
+    return any(has_near_cue(_telltale(source), f) for f in source.fields if len(f) > 20)
+
+
+def has_near_cue(phrases: str, text: str) -> bool:
+    """As `has`, for phrases that each hold one of the lexicon's cues. Quicker on a long text."""
+    said = simplify(" ".join(text.split()))
+    spans: list[list[int]] = []
+    for _, start, end in _cue_search()(said):
+        if start and said[start] in ascii_lowercase and said[start - 1] in ascii_lowercase:
+            continue  # the "ai" in "said"
+        if not spans or start - _NEAR > spans[-1][1]:
+            spans.append([max(0, start - _NEAR), 0])
+        spans[-1][1] = end + _NEAR
+    return any(_pattern(phrases).search(said, start, end) for start, end in spans)
+
+
+@cache
+def _cue_search() -> Callable[[str], list[tuple[int, int, int]]]:
+    from ahocorasick_rs import AhoCorasick
+
+    search = AhoCorasick(load("passages")["cues"])
+    return lambda text: search.find_matches_as_indexes(
+        text.encode(errors="replace").decode(), overlapping=True
+    )
 
 
 def how_hidden(passage: Passage) -> str:
