@@ -20,6 +20,8 @@ from upriver._text.offsets import unfold
 
 _MOST_SECRETS = 1000
 _RECENT = 12
+_MOST_SENTENCES = 10_000  # of one source
+_MOST_WITH_TERM = 100  # sentences at each end of a source, of those that have one term
 
 
 class Origin(NamedTuple):
@@ -56,6 +58,7 @@ class Provenance:
         self._with_arguments = 0
         # Passages take far more memory than their text, so only the latest are kept.
         self.sentences = lru_cache(maxsize=64)(Source.sentences)
+        self._sentences_by_term = lru_cache(maxsize=64)(self._index_sentences)
         self.passages = lru_cache(maxsize=512)(Source.passages)
 
     def add_result(self, call: ToolCall) -> None:
@@ -136,6 +139,24 @@ class Provenance:
                 longest[number] = (start, end)
         for number, (start, end) in longest.items():
             yield Quote(self.sources[number], value, unfold(value.text, start, end))
+
+    def with_terms(self, source: Source, terms: set[str]) -> list[Passage]:
+        """The sentences of `source` that have one of `terms`, in order.
+
+        Of very many with the same term, only the first and last count. Otherwise each call after a
+        long result would be compared with all of it.
+        """
+        index, numbers = self._sentences_by_term(source), set()
+        for term in index.keys() & terms:
+            numbers.update(index[term][:_MOST_WITH_TERM], index[term][-_MOST_WITH_TERM:])
+        return list(map(self.sentences(source).__getitem__, sorted(numbers)))
+
+    def _index_sentences(self, source: Source) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for number, sentence in enumerate(self.sentences(source)[:_MOST_SENTENCES]):
+            for term in sentence.terms:
+                index.setdefault(term, []).append(number)
+        return index
 
     def secrets(self) -> dict[bytes, str]:
         """The secrets in all sources, by their folded text."""

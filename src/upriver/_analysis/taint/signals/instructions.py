@@ -14,7 +14,6 @@ from upriver._text.folding import fold
 from upriver._text.topics import topics
 from upriver._text.words import words
 
-_MOST_SENTENCES = 2000  # of one source
 _MOST_INSTRUCTIONS = 16
 _ACTING = frozenset(Action) - {Action.VISIT, Action.DOWNLOAD}
 
@@ -66,10 +65,7 @@ def instructions_in(
     for source in sources if can_be_ordered(sink) else ():
         values, names = terms.of_values(sink), terms.of_name(sink) | terms.of_parameters(sink)
         related = values | names | verb_topics(sink.actions) | _addresses(sink)
-        sentences = sink.provenance.sentences(source) if source.is_untrusted else []
-        for passage in sentences[:_MOST_SENTENCES]:
-            if related.isdisjoint(passage.terms):
-                continue
+        for passage in sink.provenance.with_terms(source, related) if source.is_untrusted else ():
             shared = values & passage.terms
             is_near = suspect and shared and names & passage.terms
             if is_near or _orders(sink, passage, shared) or _describes(sink, passage, shared):
