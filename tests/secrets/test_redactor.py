@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import stat
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from urllib.parse import quote
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from support import ROOT
 from upriver._ledger.event import Event
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._recorder.store import Store
@@ -33,6 +35,16 @@ def stored(tmp_path):
 def placeholder_in(text):
     (found,) = re.findall(r"\[secret:\w{16}\]", text)
     return found
+
+
+def test_version_1_of_the_key_and_of_the_known_secrets_gives_the_same_placeholders(
+    stored, tmp_path
+):
+    golden = ROOT / "tests/golden/ledger/masked"
+    shutil.copytree(golden, tmp_path / ".upriver", ignore=shutil.ignore_patterns("*.jsonl"))
+    first = json.loads((golden / "c.jsonl").read_text(encoding="utf-8"))["input"]["text"]
+    bare = stored(f"Try c0rrect-horse-7 or {PASSWORD} or {API_KEY}")
+    assert bare == "Try {} or {} or {}".format(*re.findall(r"\[secret:\w{16}\]", first))
 
 
 def test_a_placeholder_is_stable_across_writers_and_chains(stored):
