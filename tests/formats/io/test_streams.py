@@ -15,6 +15,7 @@ TEXT = [name for name in EXPORTS if not name.endswith((".gz", ".pb"))]
 SAVED = {
     "bom": lambda data: codecs.BOM_UTF8 + data,
     "utf-16": lambda data: data.decode().encode("utf-16"),
+    "utf-32": lambda data: data.decode().encode("utf-32"),
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "blank lines": lambda data: b"\n \n" + data.replace(b"\n", b"\n\n") + b"\n\n",
     "log lines": lambda data: b'[INFO] up\n{"level": "info"}\n' + data + b"\n{'bye': 1}\nDone.\n",

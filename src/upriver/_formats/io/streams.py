@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import sys
 import zlib
@@ -18,6 +19,7 @@ STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz"}
 
 
@@ -86,8 +88,8 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
         start = peek(stream, 4)
     if start.startswith(codecs.BOM_UTF8):
         stream.seek(len(codecs.BOM_UTF8))
-    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
-        return io.BytesIO(read_rest(stream).decode("utf-16").encode())
+    elif start.startswith(_WIDE_MARKS):  # PowerShell's `>` writes UTF-16
+        return io.BytesIO(read_rest(stream).decode(json.detect_encoding(start)).encode())
     return stream
 
 
