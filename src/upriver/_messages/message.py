@@ -76,13 +76,16 @@ def _normalised(reason: str) -> str:
 def reasoning_of(message: Json) -> tuple[str, ...]:
     """The reasoning in a reply, or in a Responses item, that its provider wants to get back.
 
-    That is Anthropic's signed blocks, OpenAI's encrypted items, and `reasoning_content`.
+    That is Anthropic's signed blocks, OpenAI's encrypted items, `reasoning_content`, and the
+    `phase` that tells a remark on the way from the final answer.
     """
     blocks = [message, *objects(message.get("content"))]
     kept = [block for block in blocks if block.get(_PROOFS.get(str(block.get("type")), ""))]
     for holder in (message, as_dict(message.get("additional_kwargs"))):
         if type(text := holder.get("reasoning_content")) is str:
             kept.append({"type": "reasoning_content", "text": text})
+    if message.get("phase") in ("commentary", "final_answer"):
+        kept.append({"type": "phase", "phase": message["phase"]})
     return tuple(map(dump, kept))
 
 

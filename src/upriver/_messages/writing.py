@@ -49,7 +49,9 @@ def _items(message: Message) -> Iterator[Json]:
             kept = {key: block[key] for key in ("type", "id", "encrypted_content") if key in block}
             yield kept | {"summary": block.get("summary") or []}
     if text or message.role == "user":
-        yield {"role": message.role, "content": text}
+        phases = _reasoning(message, "phase")
+        phase = {"phase": phases[-1].get("phase")} if phases else {}
+        yield {"role": message.role, "content": text, **phase}
     for call in message.calls:  # with no `id`, which would require the call's reasoning item
         arguments = dump(_arguments(call))
         yield {
@@ -106,7 +108,7 @@ def _reasoning(message: Message, *types: str) -> list[Json]:
 
 def without_signed_reasoning(message: Message) -> Message:
     """`message` without the reasoning blocks that are valid only in their own conversation."""
-    plain = tuple(map(dump, _reasoning(message, "reasoning_content")))
+    plain = tuple(map(dump, _reasoning(message, "reasoning_content", "phase")))
     return structs.replace(message, reasoning=plain)
 
 

@@ -6,7 +6,7 @@ import pytest
 from why.providers import Anthropic
 
 from support import write_json
-from upriver._messages.writing import to_responses
+from upriver._messages.writing import to_anthropic, to_chat, to_responses, without_signed_reasoning
 from upriver.why._replay.live_messages import read_prompt
 
 APIS = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
@@ -118,6 +118,19 @@ def test_a_reasoning_item_goes_back_only_with_its_content(cli, model, reasoning)
     items = json.loads(responses_trace(model, **reasoning).read_text())["input"]
     sent = [item for item in to_responses(read_prompt(items)) if item.get("type") == "reasoning"]
     assert sent == [item for item in items if "encrypted_content" in item]
+
+
+def test_the_phase_of_a_reply_goes_back_to_the_responses_api_alone():
+    items = [
+        {"role": "user", "content": "Is it late?"},
+        {"role": "assistant", "content": "Let me look.", "phase": "commentary"},
+        {"type": "function_call", "call_id": "t1", "name": "clock", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "t1", "output": "noon"},
+        {"role": "assistant", "content": "No.", "phase": "final_answer"},
+    ]
+    messages = list(map(without_signed_reasoning, read_prompt(items)))
+    assert to_responses(messages) == items
+    assert "phase" not in str([to_anthropic(messages), *map(to_chat, messages)])
 
 
 def test_the_reasoning_of_a_live_reply_goes_back(retest, model, redirected):
