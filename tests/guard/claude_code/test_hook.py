@@ -322,6 +322,12 @@ def test_an_event_that_it_cannot_read_stops_the_call(session, data):
     assert done.err.startswith("upriver: the hook failed: standard input: not a hook's event")
 
 
+def test_a_path_with_a_nul_character_is_named_as_the_cause(session):
+    event = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {}}
+    done = session.send(json.dumps(event | {"transcript_path": "a\0b"}).encode())
+    assert (done.code, "has a NUL character" in done.err) == (2, True)
+
+
 @pytest.mark.parametrize("error", [ImportError, KeyboardInterrupt, BrokenPipeError, SystemExit])
 def test_every_failure_exits_2(session, monkeypatch, error):
     def fail(*_):

@@ -36,6 +36,8 @@ def read_event(data: bytes) -> Event:
         raise _invalid("it has no 'hook_event_name'")
     if event.name == PRE_TOOL_USE and not (event.text("tool_name") and "tool_input" in fields):
         raise _invalid("it has no 'tool_name' or no 'tool_input'")
+    if "\0" in event.text("transcript_path") + event.text("cwd"):
+        raise _invalid("a path in it has a NUL character")
     return event
 
 
