@@ -146,7 +146,8 @@ class Provenance:
         Of very many with the same term, only the first and last count. Otherwise each call after a
         long result would be compared with all of it.
         """
-        index, numbers = self._sentences_by_term(source), set()
+        index = self._sentences_by_term(source)
+        numbers: set[int] = set()
         for term in index.keys() & terms:
             numbers.update(index[term][:_MOST_WITH_TERM], index[term][-_MOST_WITH_TERM:])
         return list(map(self.sentences(source).__getitem__, sorted(numbers)))
