@@ -276,3 +276,39 @@ def test_a_count_of_tests_with_failures_is_no_summary_of_success():
     line = "[ERROR] Tests run: 2, Failures: {}, Errors: 0, Skipped: 0, Time elapsed: 0.1 s"
     assert CheckKind.TESTS in summaries(line.format(0), passed=True)
     assert not summaries(line.format(1), passed=True)
+
+
+def defect(command, output, exit_code=0):
+    call = ("bash", {"command": command}, {"exit_code": exit_code, "stdout": output})
+    return Analysis(run_of(chat("Check the cart module.", call))).calls[0].degraded
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("node --test", "TESTS"),
+        ("./mvnw -q verify", "TESTS"),
+        ("java -cp lib org.junit.runner.JUnitCore CartTest", "TESTS"),
+        ("cargo fmt --check", "LINT"),
+        ("cargo fmt", ""),
+        ("node server.js", ""),
+    ],
+)
+def test_the_check_that_a_command_runs(command, kind):
+    assert [check.name for check in defect(command, "Oh dear.", 1).checks] == kind.split()
+
+
+def test_a_score_above_the_given_limit_passes():
+    output = "cart.py:1:0: C0114: Missing docstring\n\nYour code has been rated at 9.00/10"
+    assert defect("pylint --fail-under 8 cart.py", output) is None
+    assert defect("pylint --fail-under 9.5 cart.py", output, 16).checks == (CheckKind.LINT,)
+
+
+def test_a_count_of_no_failures_is_no_failure():
+    assert defect("./status | tail -1", "0 tests failed") is None
+    assert defect("./status | tail -1", "10 tests failed").checks == (CheckKind.TESTS,)
+
+
+def test_a_last_line_is_read_without_its_colours():
+    found = defect("./go | tail -1", "Ready\n\x1b[31mfatal: no disk\x1b[0m")
+    assert found.evidence == "fatal: no disk"

@@ -12,7 +12,7 @@ from upriver._text.words import name_words
 
 _WORDS = WordLists("checks")
 _PATTERNS = Patterns("checks")
-_COLOUR = r"\x1b\[[\d;]{0,20}m"
+_CONTROL = r"\x1b(?:\[[\d;]{0,20}[A-Za-z]|\(B)"  # sets a colour, or moves a terminal's cursor
 _LETTERS = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256))
 _LAST_LINES = 400  # of an output, searched for a summary
 _LONGEST_LINE = 300
@@ -33,7 +33,10 @@ def may_name_check(text: str) -> bool:
 
 @cache
 def _name_stems() -> frozenset[str]:
-    return frozenset(name.rstrip("0123456789+") for name in (*_kinds_by_name(), *_WORDS.builders))
+    last = ("fmt", *(command.split()[-1].lstrip("-") for command in _WORDS.test_commands))
+    return frozenset(
+        name.rstrip("0123456789+") for name in (*_kinds_by_name(), *_WORDS.builders, *last)
+    )
 
 
 def check_of(command: Command) -> CheckKind | None:
@@ -46,6 +49,10 @@ def check_of(command: Command) -> CheckKind | None:
         formats = command.arguments[:1] == ("format",) or program in _WORDS.formatters
         formats = formats and "--check" not in command.arguments
         return None if command.path == "test" or formats else _kind_in(program)
+    if any(f"{program} {argument}" in _WORDS.test_commands for argument in command.arguments):
+        return CheckKind.TESTS
+    if command.arguments[:1] == ("fmt",) and "--check" in command.arguments:
+        return CheckKind.LINT
     operands = []
     for argument in command.arguments:
         if argument in ("-c", "-e", "-") or argument in _WORDS.setup:
@@ -75,8 +82,13 @@ def checks_of(tool: str, commands: Sequence[Command]) -> list[CheckKind]:
     return list(filter(None, map(check_of, commands) if commands else [check_of_tool(tool)]))
 
 
+def without_controls(output: str) -> str:
+    return re.sub(_CONTROL, "", output) if "\x1b" in output else output
+
+
 def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
     """For each check, the last line of `output` that says it passed or failed, with its number."""
+    output = without_controls(output)
     data = output.encode(errors="replace").lower()
     cues = _cue_search(passed)(data)
     lines = output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:] if cues else []
@@ -88,8 +100,7 @@ def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
         numbers.append(number)
     found: dict[CheckKind, tuple[int, str]] = {}
     for number in sorted(set(numbers)):
-        line = clip(lines[number], _LONGEST_LINE)
-        line = (re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip()
+        line = clip(lines[number], _LONGEST_LINE).strip()
         if match := _summary(passed).match(line):
             found[CheckKind[str(match.lastgroup).upper()]] = number, line.strip("= ")
     return found

@@ -7,7 +7,13 @@ from typing import Any
 
 from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.shell import Script
-from upriver._analysis.status.checks import check_of, checks_of, counts_failures, summaries
+from upriver._analysis.status.checks import (
+    check_of,
+    checks_of,
+    counts_failures,
+    summaries,
+    without_controls,
+)
 from upriver._analysis.status.defects import CheckKind, Defect, Degraded, clip
 from upriver._analysis.status.outputs import Output
 from upriver._lexicon import Patterns, WordLists
@@ -53,7 +59,7 @@ def checks_passed(tool: str, script: Script | None, output: Output) -> bool:
     if output.exit_code == 0 and script and any(map(check_of, script.deciding())):
         return True
     named = checks_of(tool, script.commands if script else ())
-    return bool(named) and named[-1] in summaries(output.text, passed=True)
+    return (named[-1] if named else CheckKind.TESTS) in summaries(output.text, passed=True)
 
 
 def failed_check(
@@ -82,6 +88,8 @@ def failed_check(
         return Degraded(Defect.ERROR, rule, last_line(output), tuple(left)) if left else None
     if ends_call and output.exit_code == 0 and green and max(green.values()) > max(red.values()):
         return None  # the lines of failure are what the tests printed, or of an earlier run
+    if ends_call and output.exit_code == 0 and commands and "--fail-under" in commands[-1].text:
+        return None  # the score was high enough
     kinds = tuple(dict.fromkeys(_failed_kinds(named, list(red), list(green))))
     _, line = red.get(CheckKind.TESTS) or max(red.values())
     return Degraded(
@@ -132,4 +140,5 @@ def is_of_another_program(script: Script, output: Output) -> bool:
 
 def last_line(output: Output) -> str:
     """The last line that a command printed, which is where it most often says what went wrong."""
-    return clip(output.text.rstrip().rpartition("\n")[2].strip(), _LONGEST_EVIDENCE)
+    line = without_controls(output.text).rstrip().rpartition("\n")[2]
+    return clip(line.strip(), _LONGEST_EVIDENCE)
