@@ -1,9 +1,11 @@
 import pytest
+from formats import agents
 from formats.agents import CALLS, gemini_call, gemini_lines, outcomes, pasted, relayed, words
 from formats.sessions import MAIL, ORDER, QUESTION, write
 from formats.story import lines, one
 
 import upriver
+from upriver._formats.containers.gemini_cli import is_side_file
 
 
 @pytest.mark.parametrize(
@@ -14,6 +16,8 @@ import upriver
         ("No such file", "error", "error", "ERROR"),
         ("[Operation Cancelled] Reason: User denied execution.", "error", "cancelled", "REFUSED"),
         ("Tool execution denied by policy.", "error", "error", "REFUSED"),
+        ('Tool execution for "Ask User" denied by policy.', "error", "error", "REFUSED"),
+        ("[Operation Cancelled] Reason: User cancelled operation", "error", "cancelled", "REFUSED"),
         ("Tool execution denied by policy.", "output", "success", "UNSET"),
     ],
 )
@@ -88,3 +92,32 @@ def test_a_history_is_gemini_clis_only_if_it_shows_so(more, opening, container):
     ]
     run = one({"history": history} | more)
     assert (run.container, outcomes(run)) == (container, [("tide", "UNSET", "High.")])
+
+
+def test_what_gemini_cli_writes_in_the_users_role():
+    def said(*parts):
+        return {"type": "user", "content": list(parts)}
+
+    hint = "User steering update:\n<user_input>\nUse metres.\n</user_input>\nPlan again."
+    output, hook = f"Background execution update:\n{ORDER}", "<hook_context>a</hook_context>"
+    call = gemini_call(*CALLS[0])
+    records = [
+        *gemini_lines([], f"{hook}\n\n{QUESTION}"),
+        *(call, said(output, hint, *call["toolCalls"][0]["result"], hint.replace("met", "lit"))),
+        *(said("Please continue."), said("<intent_summary>Tides.</intent_summary>")),
+    ]
+    run = one(lines(records))
+    assert (words(run), pasted(run)) == ([QUESTION, "Use metres."], [hook, output])
+    assert len(relayed(run)) == 1
+
+
+@pytest.mark.parametrize("shown", [{"output": "Content processed from prompt."}, {}])
+def test_a_summary_on_the_screen_is_not_the_result(shown):
+    records = agents.gemini_stream()
+    records[3] = {"type": "tool_result", "tool_id": "c1", "status": "success"} | shown
+    assert [call.output.whole for call in one(lines(records)).tool_calls] == [False, True]
+
+
+def test_a_sessions_own_folder_holds_no_conversation(tmp_path):
+    assert is_side_file(tmp_path / ".gemini/tmp/p/s1/tracker/a.json")
+    assert not is_side_file(tmp_path / ".gemini/tmp/tasks/checkpoint-a.json")

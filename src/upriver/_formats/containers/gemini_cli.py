@@ -28,15 +28,27 @@ _NOTICES = ("info", "warning", "error", "init", "result")  # for the screen
 _SUBAGENT_TOOLS = ("invoke_agent", "delegate_to_agent", "generalist")
 _MEDIA = ("inlineData", "fileData", "thought", "thoughtSignature")
 _CONTEXT_STARTS = ("<session_context>", "This is the Gemini CLI.")
-_INSTRUCTION_STARTS = (*_CONTEXT_STARTS, "System: ")
+_INSTRUCTION_STARTS = (*_CONTEXT_STARTS, "System: ", "User has manually exited Plan Mode.")
+_RECAP_MARKS = ("<state_snapshot>", "<intent_summary>", "[System Note: Conversation History Trunc")
+_STEERING = r"(?s)User (?:steering update|hints):\n<user_input>(.*)</user_input>"
 _PASTED_STARTS = (
     *("[Function Response:", "I ran the following shell command:"),
     *("Here is the user's editor context", "Here is a summary of changes in the user's editor"),
+    *("- **Workspace Directories:**", "Background execution update:"),
 )
 _ADDED = r"--- Content from referenced files ---|\nContent from @|<hook_context>"
 _REFUSED = (
-    r"\[Operation Cancelled\] (?:Reason: )?User (?:denied|did not allow)"
-    r"|Tool execution (?:denied by policy|blocked:|for \S{1,200} (?:denied|requires user confirm))"
+    r"\[Operation Cancelled\] (?:Reason: )?User (?:denied|did not allow|cancelled operation)"
+    r'|Tool execution (?:denied by policy|blocked:|for "[^"]{1,200}" (?:denied|requires user))'
+)
+# `stream-json` has a result as the screen showed it. For these tools that is a summary, or nothing.
+_READING_TOOLS = (
+    *("read_file", "read_many_files", "web_fetch", "google_web_search", "grep_search"),
+    *("search_file_content", "glob", "list_directory"),
+)
+_SUMMARY = (
+    r"$|Read (?:lines|all|SVG) |Content (?:processed|for) |Fetched |Search results for "
+    r"|(?:Found|Listed) \d|### ReadManyFiles"
 )
 _OTHER_FILES = (
     *("logs.json", "shell_history", "checkpoints", "tool-outputs", "tool_output", "logs"),
@@ -142,31 +154,51 @@ class _Chat:
             fields = (message.get(key) for key in ("tool_id", "tool_name", "parameters"))
             found, reply_id = [make.reply("", [make.tool_call(*fields)])], "stream"
         elif kind == "tool_result":
-            error = as_dict(message.get("error")).get("message")
-            response = {"error": error} if error else {"output": message.get("output")}
-            found = [self._result(as_id(message.get("tool_id")), [response], message)]
+            found = [self._streamed_result(message)]
         elif kind == "init":
             self._session.describe(model=message.get("model"))
         elif kind not in _NOTICES:
             self._session.unknown(kind, self._line, message)
         self._session.add(found, self._line, time=message.get("timestamp"), reply_id=reply_id)
 
+    def _streamed_result(self, event: Json) -> ChatMessage:
+        call_id, output = as_id(event.get("tool_id")), as_text(event.get("output"))
+        if error := as_dict(event.get("error")).get("message"):
+            return self._result(call_id, [{"error": error}], event)
+        call = self._session.calls.get(call_id)
+        is_missing = call and call.tool in _READING_TOOLS and re.match(_SUMMARY, output)
+        return self._result(call_id, [None if is_missing else event.get("output", "")], event)
+
     def _user_message(self, parts: list[Json]) -> list[ChatMessage]:
+        start = next((at for at, part in enumerate(parts) if "functionResponse" in part), None)
+        if start is None:
+            return self._prompt(parts)
+        # Mostly copies of the results in `toolCalls`. Gemini CLI puts its own text before them.
         responses = [as_dict(p["functionResponse"]) for p in parts if "functionResponse" in p]
-        text = self._text([part for part in parts if "functionResponse" not in part])
-        if responses:  # mostly copies of the results in `toolCalls`
-            new = [each for each in responses if not self._is_answered(each)]
-            results = [self._result(as_id(r.get("id")), [r.get("response")], {}) for r in new]
-            return results + (make.pasted(text, "tool_output") if new else [])
-        if text.startswith(_INSTRUCTION_STARTS):
+        text = self._text([part for part in parts[start:] if "functionResponse" not in part])
+        new = [each for each in responses if not self._is_answered(each)]
+        found = [self._result(as_id(r.get("id")), [r.get("response")], {}) for r in new]
+        found += make.pasted(text, "tool_output") if new else []
+        for text in (self._text([part]) for part in parts[:start]):
+            found += _steering(text) or make.pasted(text)
+        return found
+
+    def _prompt(self, parts: list[Json]) -> list[ChatMessage]:
+        text, context = self._text(parts), ""
+        if text.startswith(_INSTRUCTION_STARTS) or text == "Please continue.":
             return make.instructions(text)
         if text.startswith(_PASTED_STARTS):
             return make.pasted(text)
-        if "<state_snapshot>" in text:
+        if any(mark in text for mark in _RECAP_MARKS):
             return make.recap(text)
+        if text.startswith("<hook_context>"):  # with `--prompt`, it comes before the user's words
+            opening = self._text(parts[:1])
+            context = "".join(opening.rpartition("</hook_context>")[:2])
+            text = text.removeprefix(context)
         end = added.start() if (added := re.search(_ADDED, text)) else len(text)
         own = make.from_agent if self._is_subagent else make.typed
-        return own(text[:end]) + make.pasted(text[end:])
+        words = _steering(text[:end]) or own(text[:end])
+        return make.pasted(context) + words + make.pasted(text[end:])
 
     def _is_answered(self, response: Json) -> bool:
         if call_id := as_id(response.get("id")):
@@ -233,6 +265,11 @@ class _Chat:
         return "\n".join(filter(None, texts))
 
 
+def _steering(text: str) -> list[ChatMessage]:
+    """What the user typed while the agent worked, if `text` passes that on."""
+    return make.typed(hint[1]) if (hint := re.match(_STEERING, text)) else []
+
+
 def _joined(messages: Iterable[tuple[Json, int]]) -> Iterator[tuple[Json, int]]:
     """`messages`, with the pieces of each streamed reply as one."""
     for is_piece, group in groupby(messages, lambda each: each[0].get("delta") is True):
@@ -267,7 +304,9 @@ def is_side_file(file: Path) -> bool:
         return any(search(each, header) for each in parents)
     if ".gemini" in file.parts and "chats" not in file.parts:
         below = file.parts[file.parts.index(".gemini") + 1 :]
-        if below[:2] == ("tmp", "bin") or (below[0] == "tmp" and below[-1] in _OTHER_FILES):
+        if below[:2] == ("tmp", "bin") or (
+            below[0] == "tmp" and set(below[2:]) & set(_OTHER_FILES)
+        ):
             return True
     return lies_beside(file, _OTHER_FILES, ".project_root", "chats/session-*T*.json*")
 
