@@ -45,3 +45,27 @@ def test_a_subagents_events_are_under_its_call():
 def test_an_unknown_event_is_named():
     run = one(lines([*copilot([]), event("tool.relayed", toolName="send", arguments={"to": "x"})]))
     assert run.gaps == ["the record of type 'tool.relayed' on line 4 was not understood"]
+
+
+def test_receipts_and_drafts_are_no_gap():
+    events = [
+        event("session.completion_receipt", finalTool={"toolCallId": "c2", "toolName": "send"}),
+        event("session.permission_recovery", attempts=[{"toolCallId": "c2"}]),
+        event("session.fusion_route_failed", errorMessage="No route"),
+        event("assistant.fusion_phase_completed", content="A draft."),
+    ]
+    assert one(lines(copilot() + events)).gaps == []
+
+
+def test_an_exit_code_beside_the_output_and_a_cancelled_request():
+    records = copilot()
+    records[4]["data"]["shellExecution"] = {"exitCode": 2}
+    records[7]["data"]["success"] = False
+    records.insert(7, event("permission.completed", toolCallId="c2", result={"kind": "cancelled"}))
+    assert [status for _, status, _ in outcomes(one(lines(records)))] == ["ERROR", "REFUSED"]
+
+
+def test_attachments_are_read():
+    attached = [{"type": "github_commit", "message": "Fix"}, {"title": "Page", "payload": ORDER}]
+    run = one(lines([*copilot([]), event("user.message", content="Go", attachments=attached)]))
+    assert pasted(run) == ["Fix", f"Page\n{ORDER}"]

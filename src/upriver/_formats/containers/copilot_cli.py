@@ -17,6 +17,7 @@ from upriver._messages.message import ChatMessage
 from upriver._messages.reading import read_messages
 from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of, total
+from upriver._messages.wrappers import result_of
 from upriver._model import Run
 from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
 
@@ -34,7 +35,8 @@ _BOOKKEEPING = (
     *("subagent.completed", "subagent.failed", "subagent.selected", "permission.", "hook.start"),
     *("external_tool.", "tool_search.", "assistant.turn_", "assistant.reasoning", "result"),
     *("assistant.intent", "assistant.usage", "assistant.message_", "tool.execution_p"),
-    "tool.user_requested",
+    *("tool.user_requested", "session.completion_receipt", "session.permission_recovery"),
+    *("session.fusion_", "assistant.fusion_phase_"),  # drafts; `assistant.message` has the reply
 )
 _EXIT = r"<(?:exited|[^<>\n]{0,80} completed) with exit code (\d{1,9})>\s*$"
 _USER_ANSWERS = ("User responded: ", "User selected: ")
@@ -139,7 +141,7 @@ class _Events:
             self._users_calls.add(call_id)
         elif kind == "permission.completed":
             decision = as_text(as_dict(data.get("result")).get("kind"))
-            if decision.startswith("denied"):
+            if decision.startswith(("denied", "cancelled")):
                 self._denied.add(call_id)
 
     def _result(self, data: Json, call_id: str) -> list[ChatMessage]:
@@ -156,7 +158,7 @@ class _Events:
             call_id in self._denied or error.get("code") in ("denied", "rejected")
         )
         exited = re.search(_EXIT, as_text(output)[-200:])
-        code = int(exited[1]) if exited else None
+        code = int(exited[1]) if exited else as_dict(data.get("shellExecution")).get("exitCode")
         found = [make.tool_result(call_id, output, failed=failed, refused=refused, exit_code=code)]
         call = self._session.calls.get(call_id)
         if call and call.tool == "ask_user" and as_text(output).startswith(_USER_ANSWERS):
@@ -169,8 +171,10 @@ def _user_message(data: Json) -> list[ChatMessage]:
     if data.get("isAutopilotContinuation") or source.startswith(("skill", "autopilot")):
         return make.instructions(text)
     found = make.typed(text) if source == "user" else make.from_agent(text)
-    for attachment in objects(data.get("attachments")):  # a file comes as its path alone
-        found += make.pasted(first(attachment, "text", "title"))
+    for attachment in objects(data.get("attachments")):  # the model gets only a file's path
+        fields = (attachment.get(key) for key in ("title", "text", "message", "description"))
+        payload = result_of(attachment.get("payload"))[0].text
+        found += make.pasted("\n".join(filter(None, [*map(as_text, fields), payload])))
     return found
 
 
