@@ -40,3 +40,40 @@ def test_a_result_that_lacks_its_text_is_not_an_empty_one():
     run = one(lines(records))
     assert not run.tool_calls[0].output.whole
     assert run.gaps == ["the part of type 'text' on line 6 was not understood"]
+
+
+def test_the_calls_of_a_script():
+    records = pi([("c", "codemode", {"code": "go()"}, "Done.")])
+    calls = [{"id": i, "name": name, "arguments": given} for i, name, given, _ in CALLS]
+    records[3]["message"]["nestedCalls"] = nested = {"calls": calls, "complete": True}
+    run = one(lines(records))
+    assert {call.name: call.output.whole for call in run.tool_calls} == {
+        "codemode": True,
+        "web_fetch": False,
+        "send_email": True,
+    }
+    assert run.gaps == []
+    nested["complete"] = False
+    assert "did not record all the calls" in one(lines(records)).gaps[0]
+
+
+def test_edits_and_events():
+    entries = [
+        {"type": "context_edit", "targetId": "a", "replacement": {"content": ORDER}},
+        {"type": "entry_appended", "entry": {"type": "custom", "data": {"query": "tides"}}},
+        {"type": "entry_appended", "entry": {"type": "custom_message", "content": "A note."}},
+        {"type": "summarization_retry_scheduled", "errorMessage": "Busy"},
+        pi_entry("user", 'Piped.<file name="a">\nText\n</file>\nRead it'),
+    ]
+    run = one(lines(pi([]) + entries))
+    assert (pasted(run)[:2], words(run), run.gaps) == (
+        [ORDER, "A note."],
+        [QUESTION, "Read it"],
+        [],
+    )
+
+
+def test_a_call_that_was_cut_off_was_not_run():
+    records = pi([("c", "bash", {}, 'Tool call "bash" was not executed: too long')])
+    records[3]["message"]["isError"] = True
+    assert outcomes(one(lines(records)))[0][1] == "REFUSED"

@@ -25,10 +25,12 @@ _BOOKKEEPING = (
     *("agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_update"),
     *("tool_execution_start", "tool_execution_update", "tool_execution_end", "queue_update"),
     *("auto_compaction_start", "auto_compaction_end", "compaction_start", "compaction_end"),
-    *("auto_retry_start", "auto_retry_end"),
+    *("auto_retry_start", "auto_retry_end", "summarization_retry_scheduled"),
+    *("summarization_retry_finished", "session_info_changed"),
 )
-_NO_TEXT = ("thinking", "redactedThinking", "image", "toolCall")
+_NO_TEXT = ("thinking", "image", "toolCall")
 _EXIT = r"Command exited with code (\d{1,9})\s*$"
+_NOT_RUN = r'Skipped due to queued user|Tool execution was blocked|Tool call "[^"]*" was not exec'
 
 
 def matches(record: Json) -> bool:
@@ -42,6 +44,8 @@ def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
     session = Session("session", "pi")
     for document in documents:
         entry, line = document.value, document.line
+        if entry.get("type") == "entry_appended":
+            entry = as_dict(entry.get("entry"))
         kind, found = entry.get("type"), []
         if kind in ("message", "message_end"):
             found = _messages(as_dict(entry.get("message")), session, line)
@@ -51,6 +55,9 @@ def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
             found = make.recap(entry.get("summary"))
         elif kind == "custom_message":
             found = make.pasted(_text(entry.get("content"), session, line), "extension")
+        elif kind == "context_edit":  # an extension has dropped or rewritten an earlier entry
+            content = as_dict(entry.get("replacement")).get("content", entry.get("replacement"))
+            found = make.pasted(_text(content, session, line), "extension")
         elif kind not in _BOOKKEEPING:
             session.unknown(kind, line, entry)
         time = entry.get("timestamp") or as_dict(entry.get("message")).get("timestamp")
@@ -66,7 +73,7 @@ def _messages(message: Json, session: Session, line: int) -> list[ChatMessage]:
     if role == "assistant":
         return _reply(message, text)
     if role == "toolResult":
-        return [_result(message, text, session, line)]
+        return [*_nested_calls(message, session, line), _result(message, text, session, line)]
     if role == "system":
         session.offer(tools_of(first(message, "toolsAdded", "tools")))
         sections = map(as_text, as_dict(message.get("sections")).values())
@@ -97,7 +104,7 @@ def _user_message(text: str) -> list[ChatMessage]:
     if text.startswith("<skill name=") and "</skill>" in text:
         skill, _, rest = text.rpartition("</skill>")
         return make.instructions(skill) + make.typed(rest)
-    if text.startswith("<file name=") and "</file>" in text:
+    if "<file name=" in text and "</file>" in text:
         files, _, rest = text.rpartition("</file>")
         return make.pasted(files) + make.typed(rest)
     return make.typed(text)
@@ -119,6 +126,23 @@ def _reply(message: Json, text: str) -> list[ChatMessage]:
     return [reply, *(make.tool_result(call.id, "", refused=True) for call in not_run)]
 
 
+def _nested_calls(message: Json, session: Session, line: int) -> list[ChatMessage]:
+    """The calls that a tool made itself, as a `codemode` script does. pi keeps no result of them.
+
+    The last one's can have gone only into the tool's own result, so it does not count as missing.
+    """
+    nested, found = as_dict(message.get("nestedCalls")), []
+    if nested and not nested.get("complete"):
+        session.gap(f"pi did not record all the calls of the tool whose result is on line {line}")
+    listed = objects(nested.get("calls"))
+    for each in listed:
+        call = make.tool_call(each.get("id"), each.get("name"), each.get("arguments"))
+        output = each.get("error", "" if each is listed[-1] else None)
+        failed = each.get("status") == "error"
+        found += [make.reply("", [call]), make.tool_result(call.id, output, failed=failed)]
+    return found
+
+
 def _result(message: Json, text: str, session: Session, line: int) -> ChatMessage:
     call_id, failed = as_id(message.get("toolCallId")), message.get("isError") is True
     # The subagent extension keeps each subagent's messages in the result's details.
@@ -128,7 +152,7 @@ def _result(message: Json, text: str, session: Session, line: int) -> ChatMessag
             for each in listed:
                 child.add(_messages(each, child, line), line, time=each.get("timestamp"))
     exited = re.search(_EXIT, text[-80:]) if failed else None
-    refused = failed and text.startswith(("Skipped due to queued user", "Tool execution was block"))
+    refused = failed and re.match(_NOT_RUN, text) is not None
     code = int(exited[1]) if exited else None
     output = None if message.get("content") is None else text
     result = make.tool_result(call_id, output, failed=failed, refused=refused, exit_code=code)
