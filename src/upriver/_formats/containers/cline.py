@@ -20,6 +20,7 @@ from upriver._messages.reading import read_message
 from upriver._messages.usage import tokens_of, total
 from upriver._model import Call, Run
 from upriver._text.json_values import Json, as_dict, as_id, as_text, first, objects
+from upriver._text.lenient_json import structured
 from upriver._text.markup import elements
 
 _HISTORY, _MESSAGES = "api_conversation_history.json", ".messages.json"
@@ -31,15 +32,28 @@ _ASKS_USER = (
     "ask_question",
 )
 # Cline words the results of these itself, so a page or a file cannot pose as the user's feedback.
-_WORDED_BY_CLINE = ("execute_command", "write_to_file", "replace_in_file", "apply_diff")
+_WORDED_BY_CLINE = (
+    *("execute_command", "write_to_file", "replace_in_file", "apply_diff", "run_commands"),
+    *("editor", "apply_patch"),
+)
 _DENIED = "The user denied this operation"
-_NOT_RUN = r"Skipping tool \[?([\w.-]{1,80})|Tool \[([\w.-]{1,80})\] was not executed"
+_NOT_RUN = (
+    r"(?:Skipping tool|Tool was interrupted and not executed|Tool (?=\S{1,82} was not executed))"
+    r"(?:[^\[]{0,80}\[([\w.-]{1,80}))?"
+)
+# The CLI's error for a call that it did not run.
+_NOT_APPROVED = (
+    r"User (?:denied the tool exec|rejected the tool call)|The user denied this edit|Denied by "
+    r"|Tool execution was cancelled because|Tool approval request timed out|Tool \S{1,82} "
+    r"(?:was (?:denied|not approved|blocked by)|is disabled by policy|requires approval)"
+)
 _FAILED = r"The tool execution failed|Command failed with exit code"
 _INSTRUCTION_STARTS = (
     *("# task_progress", "# TODO LIST", "# Todo List", "# TASK PROGRESS", "[ERROR] You did not"),
     *("[TASK RESUMPTION]", "The user has provided feedback", "The user provided the following"),
     *("You seem to be having trouble", "<explicit_instructions", "[NOTE] Some previous"),
     *("[Continue assisting", "<mode_notice>", "New instructions for task continuation"),
+    *("[SYSTEM] ", "Warning: this is a legacy conversation"),
 )
 _TASK_FILES = (
     *("ui_messages.json", "task_metadata.json", "context_history.json", "history_item.json"),
@@ -54,6 +68,10 @@ _OTHER_FILES = (
 def matches(record: Json) -> bool:
     if "messages" in record:
         return has_all(record, "sessionId", "version", "updated_at")
+    return _opens_task(record)
+
+
+def _opens_task(record: Json) -> bool:
     if record.get("role") != "user" or type(record.get("content")) is not list:
         return False
     texts = [as_text(v).lstrip() for block in objects(record["content"]) for v in block.values()]
@@ -98,24 +116,24 @@ def _add_cli_file(session: Session, document: JsonDocument) -> None:
     session.add(prompt(record.get("system_prompt")), document.line)
     listed = objects(record.get("messages"))
     lines = document.lines_of_list("messages", len(listed))
-    _Chat(session, is_subagent=is_subagent).read(zip(listed, lines, strict=False))
+    is_task = bool(listed) and _opens_task(listed[0])  # the extension converts one to resume it
+    _Chat(session, is_task=is_task, is_subagent=is_subagent).read(zip(listed, lines, strict=False))
 
 
 class _Chat:
-    """Gives messages to `session`. In a task, only text inside a tag is the user's."""
+    """Gives messages to `session`. Once a prompt has come in a tag, other text is no user's."""
 
     def __init__(self, session: Session, *, is_task: bool = False, is_subagent: bool = False):
         self._session, self._is_task = session, is_task
         self._own_words = make.from_agent if is_subagent else make.typed
+        self._tags_prompts = is_task
         self._waiting: list[Call] = []  # for their results
 
     def read(self, messages: Iterable[tuple[Json, int]]) -> None:
         for message, line in messages:
             role, found = message.get("role"), []
-            if message.get("isSummary") or as_dict(message.get("metadata")).get("kind") in (
-                "compaction",
-                "compaction_summary",
-            ):
+            kind = as_dict(message.get("metadata")).get("kind")
+            if message.get("isSummary") or kind == "compaction_summary":
                 found = make.recap("\n".join(as_text(b.get("text")) for b in _blocks(message)))
             elif role == "assistant":
                 found = self._reply(message)
@@ -133,13 +151,14 @@ class _Chat:
         reply.model = as_text(first(as_dict(message.get("modelInfo")), "modelId", "id"))
         reply.tokens = tokens_of(metrics) or total(*as_dict(metrics.get("tokens")).values())
         self._waiting = list(reply.calls)
-        return found
+        return _providers_calls(message) + found
 
     def _user_message(self, message: Json, line: int) -> list[ChatMessage]:
         results: list[ChatMessage] = []
         others: list[ChatMessage] = []
         metadata = as_dict(message.get("metadata"))
         is_added = metadata.get("displayRole") == "system" or metadata.get("userRunSpan") == 0
+        is_added &= metadata.get("kind") != "compaction"  # which keeps the user's prompts
         blocks = _blocks(message)[::-1]
         while blocks:
             block = blocks.pop()
@@ -149,7 +168,7 @@ class _Chat:
             elif kind == "file":
                 others += make.pasted(block.get("content"))
             elif kind != "text":
-                if kind != "image":
+                if kind not in ("image", "media"):
                     self._session.unread(kind, line, what="part")
             elif self._is_task and (heading := re.match(_HEADING, text)):
                 body = text[heading.end() :]
@@ -157,11 +176,13 @@ class _Chat:
                     body = as_text(blocks.pop().get("text"))  # older versions give it a block
                 results += self._result(self._take(heading[1]), body, others)
             elif self._is_task and (skipped := re.match(_NOT_RUN, text)):
-                if call := self._take(skipped[1] or skipped[2], required=False):
+                if call := self._take(skipped[1], required=False):
                     results.append(make.tool_result(call.id, text, refused=True))
                     results[-1].name = call.tool
+            elif is_added and not text.startswith("[SYSTEM] "):
+                others += make.pasted(text, "notice")
             else:
-                others += make.pasted(text, "notice") if is_added else self._text(text)
+                others += self._text(text)
         return results + others
 
     def _take(self, tool: str, *, required: bool = True) -> Call | None:
@@ -178,6 +199,11 @@ class _Chat:
         result = make.tool_result(call_id, "" if content is None else content)
         self._waiting = [call for call in self._waiting if call.id != call_id]
         call, text = self._session.calls.get(call_id), result.content.text
+        error = as_text(as_dict(structured(text)).get("error")) if block.get("is_error") else ""
+        if re.match(_NOT_APPROVED, error):
+            if call and call.tool in _WORDED_BY_CLINE:
+                others += self._own_words(_tagged(error)[0])
+            return make.tool_result(call_id, error, refused=True)
         if call and result.content.whole:
             heading = re.match(_HEADING, text) if self._is_task else None
             result = self._result(call, text[heading.end() if heading else 0 :], others)[0]
@@ -192,7 +218,7 @@ class _Chat:
             return []
         is_denied = body.startswith(_DENIED) and call.tool in _WORDED_BY_CLINE
         if is_denied or call.tool in _ASKS_USER:
-            is_bare = not self._is_task and call.tool in _ASKS_USER
+            is_bare = call.tool == "ask_question" or not (self._is_task or is_denied)
             others += self._own_words(body if is_bare else _tagged(body)[0])
         refused = is_denied or body.strip() == f"{_DENIED}." or bool(re.match(_NOT_RUN, body))
         failed = re.match(_FAILED, body) is not None
@@ -204,16 +230,29 @@ class _Chat:
         is_instruction = text.startswith(_INSTRUCTION_STARTS)
         if is_instruction or re.match(_TYPED, text):
             own, rest = _tagged(text)
+            if own.startswith("System-delivered teammate"):
+                return make.from_agent(text)
             if own:  # after it come the files and pages that the user named with `@`
+                self._tags_prompts = True
                 return self._own_words(own) + make.pasted(rest)
         if is_instruction:
             return make.instructions(text)
         if text.startswith("This session is being continued"):
             return make.recap(text)
-        if not self._is_task:
+        if not self._tags_prompts:
             return self._own_words(text)
         is_state = text.startswith("<environment_details>")
         return make.pasted(text, "environment_details" if is_state else "attachment")
+
+
+def _providers_calls(message: Json) -> list[ChatMessage]:
+    """The calls that the model's provider ran while it wrote `message`, with their results."""
+    found = []
+    for each in objects(as_dict(message.get("metadata")).get("modelToolActivities")):
+        call = make.tool_call(each.get("toolCallId"), each.get("toolName"), each.get("input"))
+        result = make.tool_result(call.id, each.get("output"), failed=each.get("isError") is True)
+        found += [make.reply("", [call]), result]
+    return found
 
 
 def _blocks(message: Json) -> list[Json]:
