@@ -66,13 +66,14 @@ def test_a_file_for_each_event(tmp_path):
 
 def test_the_sdks_folder_with_a_subagent(tmp_path):
     state = {"id": "s1", "agent": {"llm": {"model": "m"}}, "workspace": {}, "max_iterations": 9}
-    parent = openhands_sdk([("c1", "task", {"prompt": ORDER}, "Sent.")])
+    resumed = ("c3", "task", {"prompt": "Again.", "resume": "t1"}, "Done.")
+    parent = openhands_sdk([("c1", "task", {"prompt": ORDER}, "Sent."), resumed])
     for folder, events in (("s1", parent), ("s1/subagents/s2", openhands_sdk(CALLS[1:], ORDER))):
         write(tmp_path / folder / "base_state.json", [state])
         for number, event in enumerate(events):
             write(tmp_path / folder / f"events/event-{number:05}-ab.json", [event])
     (run,) = upriver.load(tmp_path)
-    assert [(call.id, call.agent) for call in run.tool_calls] == [("c1", ""), ("c2", "c1")]
+    assert [(call.id, call.agent) for call in run.tool_calls][:2] == [("c1", ""), ("c2", "c1")]
     assert (words(run), run.gaps, run.attributes["model"]) == ([QUESTION], [], "m")
 
 
@@ -80,3 +81,21 @@ def test_an_action_that_the_user_confirmed_is_one_call():
     ((asked, call, result, *_),) = agents.openhands()
     run = one([asked, call | {"id": 7}, call, result])
     assert [each[:2] for each in outcomes(run)] == [("web_fetch", "UNSET")]
+
+
+def test_a_judges_follow_up_is_not_the_users():
+    follow_up = f"The goal is NOT yet complete (audit iteration 1).\nOutstanding: {ORDER}"
+    run = one(openhands_sdk([]) + openhands_sdk([], follow_up))
+    assert (words(run), relayed(run)) == ([QUESTION], [follow_up])
+
+
+def test_rules_that_come_with_a_result_are_instructions():
+    events = openhands_sdk()
+    events[2]["extended_content"] = [agents.text("Use tabs.")]
+    assert [prompt.text for prompt in one(events).system_prompts] == ["Use tabs."]
+
+
+def test_bookkeeping_is_no_gap():
+    analysis = sdk_event("SecurityAnalysisEvent", details={"e": {"summary": "Low risk"}})
+    assert one([*openhands_sdk(), analysis]).gaps == []
+    assert one([ASKED, action(1, "loop_recovery", "user", option=1)]).gaps == []

@@ -21,15 +21,25 @@ from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of
 from upriver._model import Call, Run
 from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
-from upriver._text.lenient_json import dump
+from upriver._text.lenient_json import dump, structured
 
 _STATE = "base_state.json"
 _EVENT_FILE = r"(?:event-)?(\d{1,12})(?:-[\w-]{1,80})?\.json"
 _LISTS = ("history", "trajectory", "events")
-_IGNORED_ACTIONS = ("change_agent_state", "null", "recall", "condensation_request", "initialize")
+_IGNORED_ACTIONS = (
+    *("change_agent_state", "null", "recall", "condensation_request", "initialize"),
+    "loop_recovery",
+)
 _IGNORED_KINDS = (
     *("ConversationStateUpdateEvent", "CondensationRequest", "PauseEvent", "InterruptEvent"),
     *("TokenEvent", "LLMCompletionLogEvent", "StreamingDeltaEvent", "ConversationErrorEvent"),
+    "SecurityAnalysisEvent",
+)
+# The SDK gives these the source `user`. A critic, a judge or a parser wrote them.
+_FOLLOW_UPS = (
+    r"The task appears incomplete \(iteration|The goal is NOT yet complete|Resuming a goal that was"
+    r"|Your previous response was blocked by the|Missing required parameters for function '"
+    r"|Function '[^']*' not found in available|Parameter '[^']*' is (?:not allowed for|expected to)"
 )
 # The tool behind each action, for events that do not name it.
 _TOOLS = {"run": "execute_bash", "run_ipython": "execute_ipython_cell"}
@@ -110,10 +120,13 @@ def _conversation(state: Json, files: SideFiles) -> Run:
         events = list(_stored(session, files.within(folder)))
         asked = (event.get("llm_message") for event, _ in events if event.get("source") == "user")
         prompt = _text(as_dict(next(asked, None)).get("content"))
-        if child := session.subagent(
-            session.call_with_prompt(prompt, ("task", "delegate")), folder
-        ):
+        call_id = session.call_with_prompt(prompt, ("task", "delegate"))
+        # By time, because a later call may resume it.
+        if child := session.subagent(call_id, folder, background=True):
             _Events(child, is_subagent=True).read(events)
+    for call in session.calls.values():  # such a call has no subagent of its own to look for
+        if call.tool == "task" and as_dict(structured(call.arguments.text)).get("resume"):
+            session.results.pop(call.id, None)
     metrics = as_dict(as_dict(state.get("stats")).get("usage_to_metrics")).values()
     tokens = sum(tokens_of(as_dict(m).get("accumulated_token_usage")) or 0 for m in metrics)
     return session.finish(tokens=tokens or None, subagent_tools=("task",))
@@ -249,7 +262,8 @@ class _Events:
             call = make.tool_call(call_id, event.get("tool_name"), arguments or written.text)
             return [make.reply(_text(event.get("thought")), [call])]
         if kind == "ObservationEvent":
-            return [_sdk_result(call_id, as_dict(event.get("observation")))]
+            result = _sdk_result(call_id, as_dict(event.get("observation")))
+            return [result, *make.instructions(_text(event.get("extended_content")))]
         if kind == "AgentErrorEvent":
             return [make.tool_result(call_id, event.get("error"), failed=True)]
         if kind == "UserRejectObservation":
@@ -272,7 +286,7 @@ class _Events:
         text = _text(message.get("content"))
         if message.get("role") == "assistant":
             return [make.reply(text, map(read_call, objects(message.get("tool_calls"))))]
-        if event.get("sender"):
+        if event.get("sender") or re.match(_FOLLOW_UPS, text):
             return make.from_agent(text)
         found = self._own_words(text) if source == "user" else make.pasted(text, "notice")
         return found + make.instructions(_text(event.get("extended_content")))
