@@ -63,3 +63,32 @@ def test_responses_items_and_the_exit_message():
     messages = [said("user", QUESTION), response("a"), output | {"extra": {"returncode": 1}}]
     run = one(mini([*messages, response("b"), said("exit", "diff")])[0])
     assert (outcomes(run), run.tokens) == ([("bash", "ERROR", "no"), ("bash", "UNSET", "diff")], 10)
+
+
+def test_steps_that_the_model_was_asked_to_redo():
+    history = [said("user", QUESTION)]
+    for action, result in STEPS:
+        history += [said("assistant", "Next.", action=action), said("user", result)]
+    redone = [("", ""), ("vim a.py", ""), ("edit 1:1", "Not valid")]
+    steps = [{"action": action, "observation": result} for action, result in redone]
+    run = one({"trajectory": [TRAJECTORY[0], *steps, *TRAJECTORY[1:]], "history": history})
+    more = [("bash", "REFUSED", ""), ("edit", "UNSET", "Not valid")]
+    assert outcomes(run) == [EXPECTED[0], *more, *EXPECTED[1:]]
+
+
+def test_a_format_error_before_the_first_reply_is_not_the_users():
+    error = said("user", "No tool calls found.", extra={"interrupt_type": "FormatError"})
+    assert words(one(mini([said("user", QUESTION), error, said("assistant", "Hi")])[0])) == [
+        QUESTION
+    ]
+
+
+def test_the_command_that_submits_has_run_unless_the_user_rejected_it():
+    command = {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && rm a"}
+    messages = [
+        *(said("user", QUESTION), said("assistant", "Done.", extra={"actions": [command]})),
+        said("user", "", extra={"returncode": -1, "exception_info": "action was not executed"}),
+    ]
+    endings = (said("exit", ""), said("user", "Commands not executed. No"))
+    statuses = [outcomes(one(mini([*messages, ending])[0]))[0][1] for ending in endings]
+    assert statuses == ["UNSET", "REFUSED"]

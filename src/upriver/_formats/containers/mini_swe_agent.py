@@ -28,6 +28,7 @@ _FROM_USER = (
     r"(Commands? not executed\.)(?: The user rejected your commands? with the following message:)?"
     r"|The user added a new task:|Interrupted by user:|(?=User command:)"
 )
+_SUBMIT = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 _FORMAT_ERRORS = ("Please always provide EXACTLY ONE action", "Format error:", "Tool call error:")
 
 
@@ -62,12 +63,14 @@ class _Chat:
 
     def read(self, message: Json, following: Json, line: int) -> None:
         role, found = first(message, "role", "type", "object"), []
-        if role in ("assistant", "response"):
+        if as_dict(message.get("extra")).get("interrupt_type") == "FormatError":
+            found = make.instructions(_text(message))  # it stands in for a reply
+        elif role in ("assistant", "response"):
             found = self._reply(message, following)
         elif role == "system" or (role == "user" and self._waiting is None):
             found = read_message({"role": role, "content": message.get("content")}, "user")
         elif role in ("user", "tool", "function_call_output", "exit"):
-            found = self._answer(message)
+            found = self._answer(message, following)
         else:
             self._session.unknown(role, line, message, what="message")
         time = as_dict(message.get("extra")).get("timestamp") or message.get("timestamp")
@@ -89,7 +92,7 @@ class _Chat:
         self._waiting = [call for each in found for call in each.calls]
         return found
 
-    def _answer(self, message: Json) -> list[ChatMessage]:
+    def _answer(self, message: Json, following: Json) -> list[ChatMessage]:
         """Reads what follows a reply: a result, the user's objection, or a notice."""
         text, extra, waiting = _text(message), as_dict(message.get("extra")), self._waiting or []
         call_id = as_id(first(message, "tool_call_id", "call_id"))
@@ -111,6 +114,10 @@ class _Chat:
         result.call_id = call_id or (call.id if call else "")
         result.failed |= extra.get("returncode") not in (0, None)
         result.refused = extra.get("exception_info") == "action was not executed"
+        # The interactive agent says so of the command that submits, too, which has run.
+        is_rejected = _text(following).startswith("Commands not executed.")
+        if result.refused and call and _SUBMIT in call.arguments.text and not is_rejected:
+            return [make.tool_result(result.call_id, "")]
         return [result]
 
 

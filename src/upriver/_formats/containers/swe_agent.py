@@ -1,8 +1,9 @@
 """SWE-agent's trajectories, `INSTANCE.traj`: `{trajectory, history, info}`.
 
 `history` is the chat. Without function calling, a reply's `action` is the command that was parsed
-from its text, and the result comes in the user's role. `trajectory` repeats the steps, and has the
-last one's result. With retries, `attempts` has a trajectory for each.
+from its text, and the result comes in the user's role. `trajectory` repeats the steps. It also has
+the last one's result, and the steps that the model was asked to redo. With retries, `attempts` has
+a trajectory for each.
 """
 
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ _COMMANDS = {
     **dict.fromkeys(("goto", "scroll_up", "scroll_down", "set_cursors"), "line"),
     "submit": "answer",
 }
-_NOT_RUN = ("Your bash command contained syntax errors and was NOT executed",)
+_MAX_REDONE = 16  # steps in a row
 _RESULT_FILES = ("preds.json", "all_preds.jsonl", "results.json")
 
 
@@ -61,10 +62,9 @@ def _run(document: JsonDocument, name: str) -> Run:
     session.describe(model=model, version=info.get("swe_agent_version"))
     history = objects(record.get("history"))
     lines = document.lines_of_list("history", len(history))[: len(history)] or [document.line]
-    history += _rest_of_chat(history, steps)
     lines += lines[-1:] * (len(history) - len(lines))
     waiting: list[Call] | None = None  # for their results; None before the first reply
-    for message, line in zip(history, lines, strict=False):
+    for message, line in _with_steps(list(zip(history, lines, strict=False)), steps, lines[-1]):
         role, found = message.get("role"), []
         if message.get("is_demo"):
             found = make.instructions(result_of(message.get("content"))[0].text)
@@ -86,27 +86,36 @@ def _run(document: JsonDocument, name: str) -> Run:
     )
 
 
-def _rest_of_chat(history: list[Json], steps: list[Json]) -> list[Json]:
-    """The messages for what `steps` has after the end of `history`, which may be empty."""
-    rest: list[Json] = []
-    replies = [each for each in history if _action(each) and not each.get("is_demo")]
-    if replies:
-        actions = [_action(step) for step in steps]
-        if _action(replies[-1]) not in actions[len(replies) - 1 :]:
-            return []
-        last = actions.index(_action(replies[-1]), len(replies) - 1)
-        if history[-1] is replies[-1]:
-            rest.append({"role": "user", "content": steps[last].get("observation") or ""})
-        steps = steps[last + 1 :]
-    elif any(each.get("role") == "assistant" for each in history):
-        return []
-    elif steps and not history:
+def _with_steps(
+    history: list[tuple[Json, int]], steps: list[Json], last_line: int
+) -> Iterator[tuple[Json, int]]:
+    """The messages of `history` with their lines, and messages for what only `steps` has."""
+    if steps and not history:
         prompt = objects(first(steps[0], "query", "messages"))
-        rest += [each for each in prompt if each.get("role") in ("system", "user")][:2]
-    for step in steps:
-        rest.append({"role": "assistant", "content": step.get("response"), "action": _action(step)})
-        rest.append({"role": "user", "content": step.get("observation") or ""})
-    return rest
+        opening = [each for each in prompt if each.get("role") in ("system", "user")][:2]
+        yield from ((each, last_line) for each in opening)
+    at, is_aligned = 0, True
+    for message, line in history:
+        if message.get("role") == "assistant" and not message.get("is_demo"):
+            actions = [_action(step) for step in steps[at : at + _MAX_REDONE]]
+            is_aligned = _action(message) in actions
+            redone = actions.index(_action(message)) if is_aligned else 0
+            for step in filter(_action, steps[at : at + redone]):
+                reply, result = _chat_of(step)
+                # One with no output was stopped by the blocklist or by the syntax check.
+                yield from ((reply, line), (result | {"refused": not result["content"]}, line))
+            at += redone + 1
+        yield message, line
+    if not is_aligned:
+        return
+    if at and _action(history[-1][0]) and not history[-1][0].get("is_demo"):
+        yield _chat_of(steps[at - 1])[1], last_line
+    yield from ((message, last_line) for step in steps[at:] for message in _chat_of(step))
+
+
+def _chat_of(step: Json) -> tuple[Json, Json]:
+    reply = {"role": "assistant", "content": step.get("response"), "action": _action(step)}
+    return reply, {"role": "user", "content": step.get("observation") or ""}
 
 
 def _action(record: Json) -> str:
@@ -130,7 +139,7 @@ def _results(message: Json, calls: list[Call]) -> list[ChatMessage]:
     """The results in an observation. With no call before it, it is a notice such as an error."""
     text = result_of(message.get("content"))[0].text
     ids = [call.id for call in calls] or as_list(message.get("tool_call_ids"))
-    results = [make.tool_result(each, text, refused=text.startswith(_NOT_RUN)) for each in ids]
+    results = [make.tool_result(each, text, refused=message.get("refused") is True) for each in ids]
     return results or make.pasted(text, "observation")
 
 
