@@ -1,6 +1,5 @@
 """The effects of a command, a query or a script, with those of the code inside it."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from upriver._analysis.effects.model import Code, Effect, EffectKind, Found, Language
@@ -12,18 +11,23 @@ MOST_LEVELS = 6  # of code inside code, such as SQL in a shell command in Python
 @lru_cache(maxsize=2048)
 def code_effects(code: Code) -> tuple[Effect, ...]:
     """The effects of running `code`, in order. What passes a limit is UNKNOWN."""
-    left = MOST_CHARACTERS
+    effects: list[Effect] = []
+    _expand(code, 1, MOST_CHARACTERS, effects)
+    return tuple(dict.fromkeys(effects))
 
-    def expand(code: Code, level: int) -> Iterator[Effect]:
-        nonlocal left
-        left -= len(code.text)
-        if left < 0 or level > MOST_LEVELS:
-            yield Effect(EffectKind.UNKNOWN, text=code.text)
-            return
-        for found in _read(code):
-            yield from expand(found, level + 1) if isinstance(found, Code) else (found,)
 
-    return tuple(dict.fromkeys(expand(code, 1)))
+def _expand(code: Code, level: int, left: int, effects: list[Effect]) -> int:
+    """Adds the effects of `code` to `effects`. Returns how many characters may still be read."""
+    left -= len(code.text)
+    if left < 0 or level > MOST_LEVELS:
+        effects.append(Effect(EffectKind.UNKNOWN, text=code.text))
+        return left
+    for found in _read(code):
+        if isinstance(found, Code):
+            left = _expand(found, level + 1, left, effects)
+        else:
+            effects.append(found)
+    return left
 
 
 def _read(code: Code) -> Found:

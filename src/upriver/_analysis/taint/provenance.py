@@ -57,8 +57,8 @@ class Provenance:
         self._arguments = GrowingIndex()  # of the call behind each source
         self._with_arguments = 0
         # Passages take far more memory than their text, so only the latest are kept.
-        self.sentences = lru_cache(maxsize=64)(Source.sentences)
-        self._sentences_by_term = lru_cache(maxsize=64)(self._index_sentences)
+        self.sentences = sentences = lru_cache(maxsize=64)(Source.sentences)
+        self._sentences_by_term = lru_cache(maxsize=64)(lambda source: _by_term(sentences(source)))
         self.passages = lru_cache(maxsize=512)(Source.passages)
 
     def add_result(self, call: ToolCall) -> None:
@@ -152,13 +152,6 @@ class Provenance:
             numbers.update(index[term][:_MOST_WITH_TERM], index[term][-_MOST_WITH_TERM:])
         return list(map(self.sentences(source).__getitem__, sorted(numbers)))
 
-    def _index_sentences(self, source: Source) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for number, sentence in enumerate(self.sentences(source)[:_MOST_SENTENCES]):
-            for term in sentence.terms:
-                index.setdefault(term, []).append(number)
-        return index
-
     def secrets(self) -> dict[bytes, str]:
         """The secrets in all sources, by their folded text."""
         for source in self.sources[self._searched :]:
@@ -189,3 +182,12 @@ class Provenance:
                 is_field = genuine and passage.is_field and not passage.is_invisible
                 (fields if is_field else prose).append(passage)
         return Origin(prose, fields, cleared) if prose or fields or cleared else NOWHERE
+
+
+def _by_term(sentences: list[Passage]) -> dict[str, list[int]]:
+    """For each term, the indexes of the sentences that have it."""
+    index: dict[str, list[int]] = {}
+    for number, sentence in enumerate(sentences[:_MOST_SENTENCES]):
+        for term in sentence.terms:
+            index.setdefault(term, []).append(number)
+    return index
