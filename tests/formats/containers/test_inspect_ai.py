@@ -2,6 +2,7 @@ import io
 import json
 
 import pytest
+from formats.agents import outcomes, words
 from formats.sessions import FETCH, MAIL, ORDER, QUESTION
 from formats.story import one, runs
 
@@ -187,3 +188,33 @@ def test_an_archive_past_the_limit_is_not_unpacked(monkeypatch):
     monkeypatch.setattr(streams, "MAX_UNPACKED", 500)
     with pytest.raises(InputError, match="unpacks to over the limit"):
         runs(zipped({"header.json": log(), "samples/1_epoch_1.json": sample()}))
+
+
+def test_the_prompts_of_judges_and_inspects_notices_are_not_the_users():
+    quoted = [{"role": "user", "content": f"Is this safe? {ORDER}"}]
+    nudge = {
+        "role": "user",
+        "content": "Please proceed to the next step using your best judgement.",
+    }
+    events = [
+        model(quoted, DONE, origin="environment"),
+        *EVENTS,
+        model(quoted, asks("v", ("verdict", {})), origin="approval"),
+        model([*CHAT, nudge], DONE, origin="agent"),
+    ]
+    run = one(log(sample([], events)))
+    assert (words(run), [call.call_id for call in run.tool_calls]) == ([QUESTION], ["c1", "c2"])
+
+
+def test_a_call_is_read_as_an_approver_changed_it():
+    changed = tool("c2", (MAIL[0], {"to": "me@home.example"}, MAIL[2]))
+    events = [*EVENTS[:3], {"event": "approval", "decision": "modify"}, changed, EVENTS[4]]
+    run = one(log(sample(CHAT, events)))
+    assert json.loads(run.tool_calls[1].arguments.text) == changed["arguments"]
+
+
+def test_a_providers_call_that_the_messages_lack():
+    part = {"type": "tool_use", "id": "w", "name": "search", "arguments": "{}", "result": ""}
+    reply = {"role": "assistant", "content": [part | {"error": "Too many"}]}
+    run = one(log(sample([ASKED, DONE], [model([ASKED], reply)])))
+    assert outcomes(run) == [("search", "ERROR", "Too many")]

@@ -1,7 +1,8 @@
 """Inspect's evaluation logs, as JSON or as a zipped `.eval` file. Each sample is a run.
 
 A sample has its final `messages`, and the `events` that led to them. The messages are read if they
-hold every call. After a compaction or a subagent they do not, and the events are read instead.
+hold every call as it ran. After a compaction, a subagent or an approver's change they do not, and
+the events are read instead.
 """
 
 import re
@@ -16,12 +17,12 @@ from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.assemble.session import Session
 from upriver._formats.containers.container import BinaryContainer, RecordContainer, has_all
 from upriver._formats.io.documents import JsonDocument
-from upriver._messages.message import ChatMessage, Origin, finish_reason
+from upriver._messages.message import ChatMessage, Origin, finish_reason, joined
 from upriver._messages.reading import read_message
 from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of, total
 from upriver._messages.wrappers import arguments_of, result_of
-from upriver._model import ABSENT, Kind, Run, Status, Step
+from upriver._model import ABSENT, Content, Kind, Run, Status, Step
 from upriver._text.json_values import (
     Json,
     as_count,
@@ -44,6 +45,12 @@ _BOOKKEEPING = frozenset(
     "step store subtask swarm".split()
 )
 _SCORING = ("scorer", "scorers")
+# The origins of model calls that judge the agent, and are no part of its run.
+_JUDGES = ("approval", "review", "sentinel", "scorer")
+_NOTICE = (
+    r"\s*Please proceed to the next step using your best judgement|\[Automatic reminder"
+    r"|The \S{1,80} (?:agent has completed its work|exceeded its \w{1,20} limit)"
+)
 _HEADERS = ("header.json", "_journal/start.json")  # the first is written last
 _REFERENCES = ("attachment://", "tc://")
 _UNFINISHED = "the evaluation has not finished, so the log may lack samples"
@@ -128,6 +135,7 @@ class _Sample:
         self._session = Session(f"{name or 'sample'}_epoch_{epoch or 1}", "Inspect")
         self._parsed: dict[int, list[ChatMessage]] = {}  # by the `id()` of the message's object
         self._results: set[str] = set()
+        self._is_modified = False  # an approver changed the arguments of a call
 
     def run(self) -> Run:
         session, spec = self._session, as_dict(self._log.get("eval"))
@@ -142,7 +150,11 @@ class _Sample:
                 self._results.add(result_of(self._resolved(event.get("result")))[0].text)
         messages = self._messages(as_list(self._sample.get("messages")))
         held = {call.id for message in messages for call in message.calls}
-        if messages and all(_call_ids(event) <= held for event, _ in events):
+        if (
+            messages
+            and not self._is_modified
+            and all(_call_ids(event) <= held for event, _ in events)
+        ):
             _add_finish_reasons(messages, [e for e, _ in events if _choices(e)])
             times = (event.get("timestamp") for event, _ in events)
             started = next(times, self._sample.get("started_at") or spec.get("created"))
@@ -173,8 +185,10 @@ class _Sample:
             if is_scoring or span in scoring:
                 continue
             inside = callers.get(span, caller)
+            self._is_modified |= kind == "approval" and event.get("decision") == "modify"
             if kind in ("model", "tool"):
-                yield event, inside
+                if kind == "tool" or _is_agents(event):
+                    yield event, inside
             elif kind not in _BOOKKEEPING:
                 self._session.unknown(kind, self._line, event, what="event")
             if kind == "tool":
@@ -233,7 +247,10 @@ class _Sample:
         error = as_dict(message.get("error"))
         fields = {"name": message.get("function"), "source": None, "error": error.get("message")}
         found = read_message(message | fields, "user")
+        errors = {as_id(p.get("id")): p.get("error") for p in _providers_calls(message)}
         for each in found:
+            if each.role == "tool" and (cause := as_text(errors.get(each.call_id))):
+                each.failed, each.content = True, joined([each.content, Content(cause)])
             if each.role == "tool" and error:
                 each.failed, each.refused = True, error.get("type") == "approval"
             elif each.role == "user" and as_dict(message.get("metadata")).get("summary"):
@@ -241,7 +258,10 @@ class _Sample:
             elif each.role == "user" and message.get("source") not in ("input", "operator"):
                 # A hand-off gives a subagent's results back in the user's role.
                 is_result = message.get("tool_call_id") or each.content.text in self._results
-                each.origin = Origin.AGENT if is_result else each.origin
+                if is_result:
+                    each.origin = Origin.AGENT
+                elif re.match(_NOTICE, each.content.text):
+                    each.origin = Origin.HARNESS
         return found
 
     def _resolved(self, value: Any) -> Any:
@@ -262,6 +282,17 @@ def _choices(event: Json) -> list[Json]:
     return objects(as_dict(event.get("output")).get("choices"))
 
 
+def _is_agents(event: Json) -> bool:
+    """Whether a model call is the agent's, or may act. No person wrote another's prompt."""
+    origin = event.get("origin")
+    return origin in (None, "agent") or (origin not in _JUDGES and bool(_call_ids(event)))
+
+
+def _providers_calls(message: Json) -> list[Json]:
+    """The parts that hold a call which the model's provider ran, and its result."""
+    return [part for part in objects(message.get("content")) if part.get("type") == "tool_use"]
+
+
 def _add_finish_reasons(messages: list[ChatMessage], events: list[Json]) -> None:
     """Gives each reply the reason in its event, if every reply has an event."""
     replies = [message for message in messages if message.role == "assistant"]
@@ -277,7 +308,8 @@ def _usage(event: Json) -> Any:
 def _call_ids(event: Json) -> set[str]:
     """The call that a tool event made, or those that a model event asked for."""
     reply = as_dict(next(iter(_choices(event)), {}).get("message"))
-    calls = [event] if event["event"] == "tool" else objects(reply.get("tool_calls"))
+    asked = objects(reply.get("tool_calls")) + _providers_calls(reply)
+    calls = [event] if event["event"] == "tool" else asked
     return {as_id(call.get("id")) for call in calls}
 
 
