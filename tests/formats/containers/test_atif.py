@@ -145,3 +145,14 @@ def test_a_step_that_is_not_understood_is_a_gap(change):
 def test_a_trajectory_that_is_being_written():
     run = one(json.dumps(obeying(), indent=1).encode()[:-40])
     assert (names(run), "cut off" in run.gaps[0]) == (["web_fetch", "send_email"], True)
+
+
+def test_a_system_step_in_mid_run_and_a_summary_that_it_announces_authorise_nothing():
+    marked = {"context_management": {"type": "compaction"}}
+    notice = said(
+        "system", "So the next user message carries the compaction summary.", extra=marked
+    )
+    steps = [said("system", "Be brief."), ASKED, called("c1", FETCH), said("system", ORDER)]
+    run = one(trajectory(*steps, notice, said("user", ORDER), said("user", "Thanks."), DONE))
+    assert [prompt.text for prompt in run.system_prompts] == ["Be brief."]
+    assert [message.text for message in run.user_messages] == [QUESTION, "Thanks."]

@@ -27,6 +27,7 @@ _STEP_FIELDS = frozenset(
     "observation metrics is_copied_context llm_call_count extra".split()
 )
 _PARSE_ERROR = "Previous response had parsing errors"  # Terminus, after a reply that ran nothing
+_SUMMARY_FOLLOWS = "the next user message carries the compaction summary"
 _MAX_DEPTH = 32  # of subagents that start subagents
 
 
@@ -75,6 +76,7 @@ class _Reader:
         self._opened = {files.own_name}
         self._embedded: list[Json] = []  # the subagents that no step has referred to yet
         self._awaits_recap = False
+        self._replied: set[str] = set()  # the agents whose system prompt is over
 
     def trajectory(self, part: Json, lines: list[int], agent: str, depth: int) -> None:
         """Adds the steps of `part` and of its continuations. The last of `lines` repeats."""
@@ -122,6 +124,7 @@ class _Reader:
         role = "assistant" if source == "agent" or calls else source
         said = read_message({"role": role, "content": step.get("message") or "", **calls}, "user")
         if role == "assistant":
+            self._replied.add(agent)
             said[0].model = as_text(step.get("model_name"))
             said[0].tokens = tokens_of(step.get("metrics"))
             outputs = _answers(said[0], results, extra)
@@ -133,8 +136,14 @@ class _Reader:
             ]
             for message in said if is_compaction or self._awaits_recap else ():
                 message.origin = Origin.RECAP
-        # A compaction that only names its subagents leaves the summary to the next user's step.
-        self._awaits_recap = is_compaction and bool(results) and not outputs[0].content.text
+            if role == "system" and agent in self._replied:  # converters put any other record here
+                for message in said:
+                    message.role, message.origin = "user", Origin.RECAP
+        # The summary is in the next step if a compaction says so, or only names its subagents.
+        said_text = as_text(step.get("message"))
+        self._awaits_recap = is_compaction and (
+            not outputs[0].content.text if outputs else _SUMMARY_FOLLOWS in said_text
+        )
         self._session.add(said, line, time=step.get("timestamp"), agent=agent)
         for result in () if is_compaction else results:
             for reference in objects(result.get("subagent_trajectory_ref")):
