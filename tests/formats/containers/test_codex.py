@@ -210,7 +210,9 @@ def test_subagents_that_write_to_each_other_stay_under_the_calls_that_started_th
     write(parent, [*codex(spawns), *started, said])
     second = [*codex([("m", "send_message", {}, "")], id="s2"), activity("m", "interacted", "s3")]
     write(parent.with_name("rollout-2-s2.jsonl"), second)
-    write(tmp_path / "sessions/2026/03/03/rollout-3-s3.jsonl", codex([("f", *FETCH)], id="s3"))
+    base = {"thread_id": "s1", "end_ordinal_exclusive": 3}
+    third = codex([("f", *FETCH)], id="s3", history_base=base)
+    write(tmp_path / "sessions/2026/03/03/rollout-3-s3.jsonl", third)
     (run,) = upriver.load(parent)
     assert {call.id: call.agent for call in run.tool_calls if call.agent} == {"m": "c2", "f": "c3"}
     assert (run.gaps, "Done." in relayed(run)) == ([], True)

@@ -128,7 +128,7 @@ class _Rollout:
         start: list[tuple[Json, int]] = []
         for _ in range(_MAX_FORKS):
             base = as_dict(as_dict(part[0][0].get("payload")).get("history_base")) if part else {}
-            if not base:
+            if not base or self._is_subagent:  # a subagent's start has been read with its parent
                 return own[:1] + start + own[1:]
             files, name = self._find(as_id(base.get("thread_id")))
             if not name or type(end := base.get("end_ordinal_exclusive")) is not int:
