@@ -1,31 +1,22 @@
-"""Codex CLI's rollouts, `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`, and `codex exec --json`.
-
-A line is `{timestamp, type, payload}`. A `response_item` is what the model saw or said, and an
-`event_msg` repeats it for the screen. Early versions wrote the items bare, after a header.
-Only events show the calls that a script makes. A subagent has a rollout of its own, and the
-rollout of a forked or reverted thread may name another one for its start.
-"""
+"""Turns the records of one Codex rollout into messages."""
 
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 from upriver._formats.assemble.session import Session
 from upriver._formats.assemble.session import messages as make
-from upriver._formats.containers.container import FileContainer, has_all
+from upriver._formats.containers.codex.folder import find_rollout, with_start
+from upriver._formats.containers.codex.results import output_result, reported_call, whole_call
 from upriver._formats.io.documents import JsonDocument
-from upriver._formats.io.side_files import SideFiles, lies_beside, search
-from upriver._messages.message import ChatMessage, joined
+from upriver._formats.io.side_files import SideFiles
+from upriver._messages.message import ChatMessage
 from upriver._messages.reading import read_message
 from upriver._messages.requests import tools_of
 from upriver._messages.usage import tokens_of
-from upriver._messages.wrappers import result_of
-from upriver._model import ABSENT, Run
 from upriver._text.json_values import Json, as_dict, as_id, as_list, as_text, first, objects
 from upriver._text.lenient_json import structured
 
-_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _BOOKKEEPING = (
     *("world_state", "inter_agent_communication_metadata", "token_usage_record"),
     *("retained_context", "security_risk_score", "realtime_item", "turn.started", "turn.failed"),
@@ -49,51 +40,10 @@ _INSTRUCTION_STARTS = (
     *("Warning: The maximum number of unified exec", "Warning: Your account was flagged"),
 )
 _IDE_REQUEST = "## My request for Codex:"
-_HEADER = (
-    r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines): [^\n]{1,40}\n"
-    r"|(?:Exit code:|Process exited with code) (-?\d{1,9})\n"
-    r"|(Process running with session ID \d{1,12}\n)){1,6}Output:\n?"
-)
-_REFUSED = (
-    r"(?s)(?:exec command |patch )?rejected by user$|patch rejected: |approval required by policy"
-    r"|(?:Command|Tool call) blocked by PreToolUse hook|This action was rejected due to"
-    r"|`.{1,4000}?` rejected: |exec_command failed.{0,4000}?Rejected\("
-)
-_MCP_REFUSED = (
-    *("user rejected MCP tool call", "user cancelled MCP tool call"),
-    "MCP tool call blocked by app configuration",
-)
-_FAILED = (
-    *("apply_patch verification failed", "failed to parse function arg", "unsupported call"),
-    *("exec_command failed", "write_stdin failed", "execution error: ", "Script failed\n"),
-    "aborted by user",
-)
 _SUBAGENT_KEYS = ("agent_id", "new_thread_id", "agent_thread_id")
-_MAX_FORKS = 32
-_OTHER_FILES = (
-    *("history.jsonl", "session_index.jsonl", "auth.json", "version.json", "models_cache.json"),
-    *("config.json", "installation_id", "log", "tmp", "cache", "skills", "plugins", "memories"),
-    *("shell_snapshots", "vendor_imports", "internal_storage.json"),
-)
 
 
-def matches(record: Json) -> bool:
-    if "payload" in record:
-        return record.get("type") in _TYPES and type(record["payload"]) is dict
-    if "thread_id" in record:
-        return record.get("type") == "thread.started"
-    is_header = "instructions" in record and has_all(record, "id", "timestamp") and len(record) < 6
-    return is_header or record.get("record_type") == "state"
-
-
-def read(documents: list[JsonDocument], files: SideFiles) -> Iterator[Run]:
-    session = Session("session", "Codex CLI")
-    _Rollout(session, files).read(documents)
-    session.run.id = session.run.attributes.get("session", session.run.id)
-    yield session.finish(subagent_tools=("spawn_agent",))
-
-
-class _Rollout:
+class Rollout:
     """Gives the records of one rollout to `session`."""
 
     def __init__(self, session: Session, files: SideFiles, *, is_subagent: bool = False) -> None:
@@ -110,7 +60,10 @@ class _Rollout:
         self._line = 1
 
     def read(self, documents: Iterable[JsonDocument]) -> None:
-        records = _with_unfinished_items(self._with_start(documents))
+        records = [(each.value, each.line) for each in documents if type(each.value) is dict]
+        if not self._is_subagent:  # a subagent's start has been read with its parent
+            records = with_start(records, self._session, self._files)
+        records = _with_unfinished_items(records)
         self._typed = {text for record, _ in records for text in _typed_in(record)}
         for record, self._line in records:
             found = self._record(record)
@@ -122,42 +75,11 @@ class _Rollout:
             self._session.gap("the rollout has events, and not the items that they stand for")
         self._read_subagents()
 
-    def _with_start(self, documents: Iterable[JsonDocument]) -> list[tuple[Json, int]]:
-        """The records and their lines, with those that the thread took over from other rollouts."""
-        own = part = [(each.value, each.line) for each in documents if type(each.value) is dict]
-        start: list[tuple[Json, int]] = []
-        for _ in range(_MAX_FORKS):
-            base = as_dict(as_dict(part[0][0].get("payload")).get("history_base")) if part else {}
-            if not base or self._is_subagent:  # a subagent's start has been read with its parent
-                return own[:1] + start + own[1:]
-            files, name = self._find(as_id(base.get("thread_id")))
-            if not name or type(end := base.get("end_ordinal_exclusive")) is not int:
-                break
-            found = (as_dict(each.value) for each in self._session.side_records(files, name))
-            part = [(r, 1) for r in found if type(r.get("ordinal")) is int and r["ordinal"] < end]
-            start = part + start
-        self._session.gap("the thread starts in another rollout, which is missing")
-        return own
-
-    def _find(self, thread: str) -> tuple[SideFiles, str]:
-        """The rollout of `thread`, beside this one or in another day's folder; else no name."""
-        places = [(self._files, "rollout-*")]
-        if self._files.folders[-4:-3] == ("sessions",):
-            places.append((self._files.above(3), "*/*/*/rollout-*"))
-        for files, pattern in places:
-            for name in files.glob(pattern):
-                is_other = Path(name).name != self._files.own_name
-                if is_other and name.removesuffix(".zst").endswith(
-                    (f"-{thread}.jsonl", f"_{thread}.jsonl")
-                ):
-                    return files, name
-        return self._files, ""
-
     def _read_subagents(self) -> None:
         for thread, call_id in self._spawned.items():
-            files, name = self._find(thread)
+            files, name = find_rollout(self._files, thread)
             if name and (child := self._session.subagent(call_id, name, background=True)):
-                rollout = _Rollout(child, self._files, is_subagent=True)
+                rollout = Rollout(child, self._files, is_subagent=True)
                 rollout.read(child.side_records(files, name))
 
     def _record(self, record: Json) -> list[ChatMessage]:
@@ -229,7 +151,7 @@ class _Rollout:
             return read_message(item, "assistant")
         if kind == "image_generation_call":
             arguments = {"prompt": item.get("revised_prompt")}
-            return _whole_call(item.get("id"), "image_generation", arguments, "[image]")
+            return whole_call(item.get("id"), "image_generation", arguments, "[image]")
         self._session.unknown(kind, self._line, item)
         return []
 
@@ -244,29 +166,12 @@ class _Rollout:
         return call.tool if (call := self._session.calls.get(call_id)) else ""
 
     def _output(self, call_id: str, output: Any) -> ChatMessage:
-        parts = as_list(output)
-        readable = [part for part in parts if "encrypted_content" not in as_dict(part)]
-        if parts:
-            output = result_of(readable or "")[0].text
-        text, code = as_text(output), None
-        is_spawn = self._tool_of(call_id) == "spawn_agent"
-        fields = as_dict(structured(text)) if is_spawn or text.startswith('{"output"') else {}
-        if fields.keys() == {"output", "metadata"}:
-            output, code = fields["output"], as_dict(fields["metadata"]).get("exit_code")
-        elif header := re.match(_HEADER, text):
-            output = (header[2] or "") + text[header.end() :]
-            code = int(header[1]) if header[1] else None
-        if code == 0 and type(output) is str:  # the model saw that, whatever the command printed
-            output = f"Exit code 0\n{output}"
-        self._note_subagent(fields, call_id)
-        result = make.tool_result(call_id, output, exit_code=code)
-        reported = self._reported.pop(call_id, result)
-        result.failed |= reported.failed or text.startswith(_FAILED)
-        result.failed |= type(code) is int and code < 0
-        result.refused = reported.refused or result.content.text in _MCP_REFUSED
-        result.refused |= re.match(_REFUSED, text) is not None
-        if len(readable) < len(parts):
-            result.content = joined([result.content, ABSENT])
+        result = output_result(call_id, output)
+        if self._tool_of(call_id) == "spawn_agent":
+            self._note_subagent(as_dict(structured(result.content.text)), call_id)
+        if reported := self._reported.pop(call_id, None):
+            result.failed |= reported.failed
+            result.refused |= reported.refused
         return result
 
     def _note_subagent(self, fields: Json, call_id: str) -> None:
@@ -338,7 +243,7 @@ class _Rollout:
                 self._count(tokens_of(info.get("last_token_usage")) or total - self._tokens)
                 self._tokens = total
         elif kind in _CALL_EVENTS and item.get("source") != "user_shell":
-            found = _reported_call(item | as_dict(item.get("invocation")), call_id)
+            found = reported_call(item | as_dict(item.get("invocation")), call_id)
             if call_id not in self._session.calls:
                 return found
             if found:  # the output that follows does not say that an MCP call failed
@@ -356,8 +261,8 @@ class _Rollout:
             return [make.reply(as_text(item.get("text")))]
         if kind == "web_search":
             arguments = {"query": item.get("query")} | as_dict(item.get("action"))
-            return _whole_call(call_id, "web_search", arguments, item.get("results"))
-        if not (found := _reported_call(item, call_id)) and kind not in _IGNORED_ITEMS:
+            return whole_call(call_id, "web_search", arguments, item.get("results"))
+        if not (found := reported_call(item, call_id)) and kind not in _IGNORED_ITEMS:
             self._session.unknown(kind, self._line, item, what="item")
         return found
 
@@ -383,67 +288,3 @@ def _typed_in(record: Json) -> list[str]:
     item = as_dict(event.get("item"))
     parts = objects(item.get("content")) if item.get("type") == "UserMessage" else []
     return [as_text(part.get("text")).strip() for part in parts]
-
-
-def _whole_call(call_id: Any, name: str, arguments: Any, output: Any) -> list[ChatMessage]:
-    call = make.tool_call(call_id, name, arguments)
-    return [make.reply("", [call]), make.tool_result(call_id, output)]
-
-
-def _reported_call(item: Json, call_id: str) -> list[ChatMessage]:
-    """The call that an event reports, and its result; nothing if it reports no call."""
-    status, outcome = item.get("status"), as_dict(item.get("result"))
-    error = outcome.get("Err") or as_dict(item.get("error")).get("message") or item.get("error")
-    if "command" in item:
-        name, arguments = "shell", {"command": item["command"]}
-        output = item.get("aggregated_output", "")
-    elif "changes" in item:
-        name, arguments = "apply_patch", {"input": _patch(item["changes"])}
-        output = item.get("stderr") or item.get("stdout") or status
-    elif "agents_states" in item:
-        name, arguments = as_text(item.get("tool")), {"message": item.get("prompt")}
-        output = item["agents_states"]
-    elif "tool" in item:  # of an MCP server, or of the program that runs Codex
-        name = f"mcp__{item['server']}__{item['tool']}" if "server" in item else item["tool"]
-        arguments = item.get("arguments", {})
-        output = error or outcome.get("Ok", first(item, "result", "content_items"))
-    else:
-        return []
-    failed, refused = bool(error) or status == "failed", status == "declined"
-    code = item.get("exit_code")
-    result = make.tool_result(call_id, output, failed=failed, refused=refused, exit_code=code)
-    return [make.reply("", [make.tool_call(call_id, name, arguments)]), result]
-
-
-def _patch(changes: Any) -> str:
-    """A patch for `apply_patch`, from an event's changes. `codex exec --json` has only paths."""
-    lines = ["*** Begin Patch"]
-    by_path = [as_dict(change) | {"path": path} for path, change in as_dict(changes).items()]
-    for change in by_path or objects(changes):
-        kind = as_text(first(change, "type", "kind"))
-        lines.append(f"*** {kind.title()} File: {as_text(change.get('path'))}")
-        if target := as_text(change.get("move_path")):
-            lines.append(f"*** Move to: {target}")
-        if kind == "add":
-            lines += (f"+{line}" for line in as_text(change.get("content")).splitlines())
-        lines += as_text(change.get("unified_diff")).splitlines()
-    return "\n".join([*lines, "*** End Patch"])
-
-
-def is_side_file(file: Path) -> bool:
-    """Whether `file` is a subagent's rollout beside its parent's, or holds Codex's own state."""
-    if not (file.name.startswith("rollout-") and file.suffix == ".jsonl"):
-        return lies_beside(file, _OTHER_FILES, "sessions/*/*/*/rollout-*")
-    spawn = rb'\A[^\n]*?"thread_spawn": ?\{[^{}]{0,999}?"parent_thread_id": ?"([\w-]{1,80})"'
-    parent = search(file, spawn)
-    own = parent and search(file, rb'\A[^\n]*?"id": ?"([\w-]{1,80})"')
-    if not (parent and own) or parent == own or not file.stem.endswith(f"-{own.decode()}"):
-        return False
-    # Only where `_Rollout` looks: in an event, or at the start of a call's output.
-    keys = rb'"output": ?"\{\\"agent_id\\|"(?:new|agent)_thread_id|"receiver_thread_ids'
-    mention = rb'(?:%s)": ?[\\\[]?"(%s)\\?"' % (keys, own)
-    parents = file.parent.glob(f"rollout-*-{parent.decode()}.jsonl")
-    return any(search(each, mention) for each in parents)
-
-
-CONTAINER = FileContainer("Codex CLI session", matches, read, is_side_file)
