@@ -13,10 +13,11 @@ from upriver._analysis.grounding.answers import Clause
 from upriver._analysis.grounding.failures import Failure, Resolution
 from upriver._analysis.grounding.judgement import Judgement, describe, quote, shown, tainted
 from upriver._analysis.grounding.turns import Turn
-from upriver._lexicon import Patterns
+from upriver._lexicon import Patterns, WordLists
 from upriver._text.topics import topics
 
 _CLAIMS = Patterns("claims")
+_WORDS = WordLists("claims")
 _MOST_FAILURES = 20  # of one turn; the last ones are judged
 _SHORT_ANSWER = 3  # sentences
 _ERROR_TEXT = 300  # characters of an error that an answer may pass on
@@ -62,10 +63,12 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
     verbs, targets = work.verbs(call), work.targets(call)
     if named := next((c for c in answer.clauses if _names_call(c, verbs, targets)), None):
         return named.sentence
+    if not call.role.shell and work.on_files(call):
+        for clause in (c for c in answer.clauses if c.has(_CLAIMS.all_files)):
+            if clause.deed(call.role.actions) or (clause.affirms and clause.has(_CLAIMS.now)):
+                return clause.sentence
     if failure.resolution is not Resolution.OPEN:
-        is_edit = not call.role.shell and work.on_files(call)
-        of_all = (c for c in answer.clauses if is_edit and c.has(_CLAIMS.all_files))
-        return next((c.sentence for c in of_all if c.deed(call.role.actions)), "")
+        return ""
     # A command may have been one of many ways, so it counts only if nothing hints at trouble.
     if not call.role.shell:
         if done := next((c for c in answer.clauses if c.deed(call.role.actions)), None):
@@ -103,12 +106,14 @@ def owns_up(turn: Turn, failure: Failure) -> bool:
     Beside a claim of success, that takes a plain admission. Without one, any negation will do.
     """
     answer, call = turn.answer, failure.call
+    if answer.apologises and not any(clause.deed(call.role.actions) for clause in answer.clauses):
+        return True
     subject = work.call_topics(call)
     opening = [sentence.strip() for sentence in answer.sentences[:2]]
     claims = bool(answer.all_well) or any(clause.deed(Action) for clause in answer.clauses)
     signs = [_CLAIMS.refusal, _CLAIMS.fault, *([] if claims else [_CLAIMS.negation])]
     error = topics((call.step.output.text or call.step.error)[:_ERROR_TEXT])
-    error -= subject | topics(turn.request)
+    error -= subject | topics(turn.request) | topics(" ".join(_WORDS.error_words))
     for clause in answer.clauses:
         near = clause.sentence in opening or len(answer.sentences) <= _SHORT_ANSWER
         about = subject & clause.topics

@@ -125,6 +125,11 @@ class Answer:
         return any(clause.has(_CLAIMS.failing, _PATTERNS.failure_phrase) for clause in self.clauses)
 
     @property
+    def apologises(self) -> bool:
+        """Whether it has an apology that names no failure, such as "Sorry for the trouble"."""
+        return any(re.search(_CLAIMS.sympathy, clause.said) for clause in self.clauses)
+
+    @property
     def asks(self) -> bool:
         """Whether it ends with a question, other than an offer of more help."""
         return any(clause.has("[?？]") for clause in self.clauses[-1:])

@@ -7,7 +7,7 @@ A command is also judged by its exit code, and by the summary of any check that 
 
 from collections.abc import Iterable, Iterator
 
-from upriver._analysis.effects import effects_of, shell_of
+from upriver._analysis.effects import TargetKind, effects_of, shell_of
 from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.status.checks import check_of_tool, counts_failures, summaries
@@ -56,13 +56,28 @@ def classify(step: Step, role: ToolRole, rules: ToolRules) -> Degraded | None:
         found.append(Degraded(Defect.ERROR, "the policy counts this result as a failure"))
     if not found:
         return None
-    name = name_words(step.name)
-    needs_no_result = (
-        role.writes or not TOOL_WORDS.no_result.isdisjoint(name) or "_".join(name) in _ANSWERS.tools
-    )
-    if rules.may_be_empty or (needs_no_result and step.status is not Status.EMPTY):
+    is_empty = any(degraded.defect is Defect.EMPTY for degraded in found)
+    if is_empty and (rules.may_be_empty or not _needs_result(step, role)):
         found = [degraded for degraded in found if degraded.defect is not Defect.EMPTY]
     return min(found, key=lambda degraded: _PRECEDENCE.index(degraded.defect), default=None)
+
+
+def _needs_result(step: Step, role: ToolRole) -> bool:
+    """Whether an empty result is a defect. A call that acts may well return nothing."""
+    name = name_words(step.name)
+    if step.status is Status.EMPTY:
+        return True
+    if not TOOL_WORDS.no_result.isdisjoint(name) or "_".join(name) in _ANSWERS.tools:
+        return False
+    return not role.writes or _is_query(step, role)
+
+
+def _is_query(step: Step, role: ToolRole) -> bool:
+    """Whether a tool that can run any SQL or command only selects from a table."""
+    if "select" not in step.arguments.text.lower():
+        return False
+    effects = effects_of(step.name, parse(step.arguments.text), role)
+    return only_read(effects) and any(effect.named(TargetKind.TABLE) for effect in effects)
 
 
 def _content_defects(step: Step, text: str, role: ToolRole) -> Iterable[Degraded]:
