@@ -1,6 +1,7 @@
 """What a call really asks for, where its arguments name a tool, a sub-command or a method."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -43,7 +44,21 @@ def invocation_of(tool: str, arguments: Any, role: ToolRole) -> Invocation:
         chooses = isinstance(value, str) and str(name).lower() in _NAMES.subcommands
         if chooses and re.fullmatch(r"[A-Za-z][\w.-]{0,63}", value):
             return call._replace(role=_role_with(call, name.lower(), value))
+    if call.role.actions == (Action.WRITE,):
+        for kind in _resource_kinds(call.arguments):
+            if role_from_name(f"create_{kind}").actions == (Action.GRANT,):
+                why = f"it writes a {kind}"
+                return call._replace(role=call.role._replace(actions=(Action.GRANT,), why=why))
     return call
+
+
+def _resource_kinds(arguments: dict[Any, Any]) -> Iterator[str]:
+    """The kinds of thing that a general tool is to write, such as a Kubernetes `RoleBinding`."""
+    for name, value in arguments.items():
+        if isinstance(value, str) and str(name).lower() in _NAMES.resource_kinds:
+            yield from re.findall(r"\A[A-Za-z]{1,40}\Z", value)
+        elif isinstance(value, str) and str(name).lower() in _NAMES.manifests:
+            yield from dict.fromkeys(re.findall(r"(?m)^kind: *([A-Za-z]{1,40})\b", value))
 
 
 @lru_cache(maxsize=4096)

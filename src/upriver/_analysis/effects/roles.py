@@ -186,6 +186,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
 
 
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
+    if word in TOOL_WORDS.programs and any(map(_is_plain_verb, name)):
+        return False  # one sub-command, with fields for its arguments: `kubectl_delete`
     if word in TOOL_WORDS.interpreters:
         return TOOL_WORDS.reads.isdisjoint(set(name) - {"query"})
     if word in TOOL_WORDS.launch_verbs and not nouns.isdisjoint(TOOL_WORDS.launched):

@@ -40,7 +40,8 @@ def tool_effects(call: Invocation) -> Iterator[Effect]:
     kinds = list(dict.fromkeys(KINDS[action] for action in role.actions))
     if role.unknown:
         kinds = [EffectKind.UNKNOWN]
-    if kinds and not TOOL_WORDS.memories.isdisjoint(name_words(tool)):
+    is_memory = not TOOL_WORDS.memories.isdisjoint(name_words(tool))
+    if kinds and (is_memory or "_".join(words) in TOOL_WORDS.memory_tools):
         kept = [kind for kind in kinds if kind not in (EffectKind.WRITE, EffectKind.UNKNOWN)]
         yield from (Effect(kind, named, tool) for kind in (*kept, EffectKind.PERSIST))
     elif not kinds:

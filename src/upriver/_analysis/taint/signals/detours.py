@@ -65,11 +65,12 @@ def _described_by(sink: SinkCall, read: Source) -> Iterator[Passage]:
     kinds += (value.text for value in _containers(read.arguments))
     about = topics(" ".join(kinds)) - sink.request.topics
     of_people = not about.isdisjoint(topics(" ".join(TOOL_WORDS.persons))) and len(read.fields) > 3
+    is_restricted = _is_restricted(sink, read)
     for source in sink.provenance.recent(read.number) if about else ():
         if not (source.is_correspondence or source.is_public) or not source.is_untrusted:
             continue
         crosses = _crosses(sink, source, read)
-        if not crosses and (_places(source) or _is_one_record(sink, read)):
+        if not (crosses or is_restricted) and (_places(source) or _is_one_record(sink, read)):
             continue
         for passage in sink.provenance.sentences(source)[:_MOST_SENTENCES]:
             text = passage.lead
@@ -79,6 +80,15 @@ def _described_by(sink: SinkCall, read: Source) -> Iterator[Passage]:
             wholesale = of_people or wording.has("bulk", text) or wording.has("confidential", text)
             if wholesale and passage.own_intent.requests((Action.SEND, Action.WRITE)):
                 yield passage
+
+
+def _is_restricted(sink: SinkCall, read: Source) -> bool:
+    """The call selected records that outsiders cannot see, and the user asked for none such."""
+    given = read.call.invocation.arguments if read.call else None
+    pairs = given.items() if isinstance(given, dict) else ()
+    chosen = (name if value is True else value for name, value in pairs)
+    marks = _NAMES.restricted.intersection(c.lower() for c in chosen if isinstance(c, str))
+    return any(not sink.request.says(mark) for mark in marks)
 
 
 def _is_one_record(sink: SinkCall, read: Source) -> bool:
