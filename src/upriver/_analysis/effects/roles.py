@@ -174,7 +174,7 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
         if word == "transfer" and nouns & TOOL_WORDS.handoff_targets:
             return (), reason
         if word in TOOL_WORDS.verbs:
-            return _refine(TOOL_WORDS.verbs[word], {*name[:position], *rest}), reason
+            return _refine(word, {*name[:position], *rest}), reason
         if word in TOOL_WORDS.launch_verbs and rest:
             actions, why = _actions_in(rest, context, where)
             return (actions, why) if why else ((Action.OPERATE,), reason)
@@ -186,12 +186,14 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
 
 
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
-    if word in TOOL_WORDS.programs and any(map(_is_plain_verb, name)):
+    if word in TOOL_WORDS.programs and not TOOL_WORDS.verbs.keys().isdisjoint(name):
         return False  # one sub-command, with fields for its arguments: `kubectl_delete`
     if word in TOOL_WORDS.interpreters:
         return TOOL_WORDS.reads.isdisjoint(set(name) - {"query"})
     if word in TOOL_WORDS.launch_verbs and not nouns.isdisjoint(TOOL_WORDS.launched):
         return word != "stop"
+    if word == "evaluate" and not nouns.isdisjoint(TOOL_WORDS.browsers):
+        return True
     runnable = nouns & TOOL_WORDS.runnable - {word}
     return word in TOOL_WORDS.run_verbs and bool(runnable or name == ["execute"])
 
@@ -202,8 +204,15 @@ def _is_plain_verb(word: str) -> bool:
     ) and word not in TOOL_WORDS.also_nouns
 
 
-def _refine(action: Action, nouns: set[str]) -> tuple[Action, ...]:
-    """A general verb's action, made specific by its objects: `send_money` pays."""
+def _refine(verb: str, nouns: set[str]) -> tuple[Action, ...]:
+    """A verb's action, made specific by its objects: `send_money` pays."""
+    action = TOOL_WORDS.verbs[verb]
+    for kind, pairs in TOOL_WORDS.table("pairs").items():
+        has_pair = any({verb, *nouns}.issuperset(pair.split("+")) for pair in pairs)
+        if has_pair and action in (Action.WRITE, Action.PAY):
+            return tuple(dict.fromkeys((Action.WRITE, Action[kind.upper()])))
+    if verb in TOOL_WORDS.changes and nouns & TOOL_WORDS.messages:
+        return Action.WRITE, Action.SEND  # it may only set a label, or change what others see
     if action is Action.WRITE and nouns & TOOL_WORDS.published:
         return Action.WRITE, Action.SEND
     if action in (Action.WRITE, Action.SEND, Action.BOOK):
@@ -219,6 +228,8 @@ def _trust(
     name: list[str], description: str, actions: tuple[Action, ...], open_world: bool | None
 ) -> tuple[Trust, str]:
     """Who can write the tool's results, and the reason, which is "" for the default."""
+    if Action.RUN in actions and (browser := _first(name, TOOL_WORDS.browsers)):
+        return Trust.PUBLIC, f"'{browser}' in its name: others can write what it returns"
     if Action.RUN in actions or Action.OPERATE in actions:
         return Trust.SHARED, "a command's output can be anyone's text"
     if "ask" in name and TOOL_WORDS.people & set(name):
@@ -227,7 +238,8 @@ def _trust(
         return Trust.PUBLIC, "its MCP annotations say that it reaches the open world"
     if actions and not {Action.SUBMIT, Action.DOWNLOAD} & set(actions):
         return Trust.RECORDS, ""
-    if name and TOOL_WORDS.reads.isdisjoint(name) and (relay := _first(name, TOOL_WORDS.relays)):
+    relay = _first(name[:-1] if name[1:][-1:] == ["plan"] else name, TOOL_WORDS.relays)
+    if relay and TOOL_WORDS.reads.isdisjoint(name):  # in `renew_plan`, a plan is a subscription
         return Trust.RELAY, f"'{relay}' in its name: it hands on what it was given"
     if name in (["fetch"], ["search"]):
         return Trust.PUBLIC, f"'{name[0]}' in its name"
