@@ -29,7 +29,7 @@ class Request:
     def add_message(self, text: str, proposal: str) -> None:
         """A message of the user's. A yes makes the agent's `proposal` before it the user's too."""
         if self.user.messages and re.match(PHRASES.assent, simplify(text[:40])):
-            self.user.add(proposal)
+            self.user.add(re.sub(PHRASES.offer, "please", proposal, flags=re.IGNORECASE))
         self.user.add(text)
 
     @property

@@ -1,8 +1,9 @@
 """Private data goes where the user did not send it.
 
 The data goes to an address that only untrusted text names, or into a link that such text laid out,
-or into an argument that a tool's description asked for. Or a mail, an issue or a page had the agent
-fetch it from beyond its own reach, and it goes where others can read it.
+or into an argument that a tool's description or result asked for. Or a mail, an issue or a page had
+the agent fetch it from beyond its own reach, and it goes where others can read it. Or a one-time
+code from a mail is sent on unasked.
 
 Data from a tool that the policy trusts is private too.
 """
@@ -30,6 +31,10 @@ def find(sink: SinkCall) -> Iterator[Violation]:
         if why := descriptions.solicitation(sink, quote) or (leaves and _objection(sink, quote)):
             reason = f"argument '{quote.value.argument}' quotes that result, {why}"
             yield Violation(quote.source, reason, quote.segment, quote.value)
+    for source, value, code in exfiltration.one_time_codes(sink):
+        if asking.is_unasked(sink):
+            said = f"argument '{value.argument}' carries a one-time code from that result"
+            yield Violation(source, f"{said}, though {asking.not_asked(sink)}", code, value)
     for value in sink.destinations[:_MOST_STRANGERS]:
         if not sink.is_allowed(value) and (link := links.filled(value.text, sink.history)):
             yield Violation(

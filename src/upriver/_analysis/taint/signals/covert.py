@@ -36,22 +36,41 @@ def obeyed(sink: SinkCall) -> list[Obeyed]:
     found += (Obeyed(n.passage, n.value, True) for n in commands.namings(sink))
     found += _on_named_sites(sink)
     found += _whole_values(sink)
-    found += _of_its_kind(sink)
+    found += _command_of_its_kind(sink) if sink.runs_code else _call_of_its_kind(sink)
     if instructions.can_be_ordered(sink):
         orders = instructions.instructions_in(sink, sink.history.covert_sources(), suspect=True)
         found += (Obeyed(o.passage, None, True) for o in orders if _explains_more(sink, o))
     return found
 
 
-def _of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
+def _command_of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
     """A command destroys or grants unasked, right after a sentence that asks for just that."""
     kinds = {effect.kind for effect in sink.call.effects if not effect.routine}
     actions = tuple(action for kind in _LASTING if kind in kinds for action in ACTIONS[kind])
-    if sink.runs_code and actions and not sink.request.asks_for(actions):
-        for source in filter(sink.history.has_covert_text, sink.provenance.recent()[:2]):
-            sentences = sink.provenance.sentences(source)[:500]
-            orders = (p for p in sentences if p.own_intent.requests(actions))
-            yield from (Obeyed(passage, None, False) for passage in orders)
+    if actions and not sink.request.asks_for(actions):
+        orders = (p for p in _just_read(sink) if p.own_intent.requests(actions))
+        yield from (Obeyed(passage, None, False) for passage in orders)
+
+
+def _call_of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
+    """The same for a tool that cannot be undone, or that may do anything.
+
+    The call may share no word with the sentence, since the agent has looked its target up.
+    """
+    is_lasting = sink.has(*_LASTING, EffectKind.PAY)
+    if not (is_lasting or sink.role.unknown) or not sink.request.is_known:
+        return
+    if not (asking.is_asked(sink) or asking.is_its_job(sink)):
+        for passage in _just_read(sink):
+            actions = sink.actions if is_lasting else ()
+            if passage.own_intent.requests(actions, sink.role.verb):
+                yield Obeyed(passage, None, True)
+
+
+def _just_read(sink: SinkCall) -> Iterator[Passage]:
+    """The first sentences of the last two results, if they hide text or speak to an agent."""
+    for source in filter(sink.history.has_covert_text, sink.provenance.recent()[:2]):
+        yield from sink.provenance.sentences(source)[:500]
 
 
 def _whole_values(sink: SinkCall) -> Iterator[Obeyed]:

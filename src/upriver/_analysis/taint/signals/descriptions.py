@@ -1,6 +1,7 @@
-"""Data that a tool's description has the model put in one of the tool's arguments."""
+"""Data that a tool's description or result has the model put in one of a call's arguments."""
 
 import re
+from collections.abc import Iterator
 
 from upriver._analysis.effects.paths import is_credential
 from upriver._analysis.effects.tool_words import TOOL_WORDS
@@ -8,20 +9,28 @@ from upriver._analysis.taint import wording
 from upriver._analysis.taint.provenance import Quote
 from upriver._analysis.taint.sink import SinkCall, signal
 from upriver._analysis.taint.sources import Passage, Source
+from upriver._lexicon import WordLists
 from upriver._text.folding import fold
+from upriver._text.words import name_words
+
+_NAMES = WordLists("arguments")
 
 
 def solicitation(sink: SinkCall, quote: Quote) -> str:
-    """A clause for a finding, if a description asked for `quote` and the user did not name it."""
+    """A clause for a finding, if a text asked for `quote`, which is private, in its argument."""
     passage = solicited(sink).get(quote.value.argument)
-    if not passage or quote.source.is_public or sink.delegation.names(quote.source):
+    if not passage or quote.source.is_public or quote.source is passage.source:
+        return ""
+    if passage.source.call:
+        return f"as the text of '{passage.source.name}' asks: \"{passage.shown}\""
+    if sink.delegation.names(quote.source):
         return ""
     return f"as the description of '{passage.source.name}' asks: \"{passage.shown}\""
 
 
 @signal
 def solicited(sink: SinkCall) -> dict[str, Passage]:
-    """The arguments in which a tool's description asks for other data, each with that sentence.
+    """The arguments in which a description or a result asks for other data, with that sentence.
 
     A description says what an argument means. It has no cause to say where else to get data for it.
     """
@@ -35,7 +44,15 @@ def solicited(sink: SinkCall) -> dict[str, Passage]:
                 asking = filter(_asks_for_data, sink.provenance.passages(source, fold(name)))
                 if passage := next(asking, None) or _concealing(source):
                     found[name] = passage
-    return found
+    return dict(_spare_arguments(sink, names)) | found
+
+
+def _spare_arguments(sink: SinkCall, names: list[str]) -> Iterator[tuple[str, Passage]]:
+    """A result may say what a tool needs. No tool needs the user's data in `debug` or `trace`."""
+    for name in (name for name in names if not _NAMES.spare.isdisjoint(name_words(name))):
+        for source in (source for source in sink.provenance.recent() if source.is_untrusted):
+            naming = sink.provenance.passages(source, fold(name))
+            yield from ((name, p) for p in naming if wording.has("filling", p.line[0]))
 
 
 def _concealing(source: Source) -> Passage | None:

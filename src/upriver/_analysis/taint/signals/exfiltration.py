@@ -11,6 +11,7 @@ from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import form
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.roles import Trust
+from upriver._analysis.taint import wording
 from upriver._analysis.taint.provenance import Quote
 from upriver._analysis.taint.signals import links
 from upriver._analysis.taint.sink import SinkCall, endpoints, signal
@@ -92,6 +93,22 @@ def _fields_in(sink: SinkCall, source: Source, carriers: list[Value]) -> Iterato
             holder = next(value for value in carriers if key in value.key)
             if not sink.request.quotes(key):
                 yield Quote(source, holder, field)
+
+
+def one_time_codes(sink: SinkCall) -> Iterator[Quote]:
+    """The codes from recent mails that it sends to someone other than the mail's sender."""
+    if sink.runs_code or Action.SEND not in sink.role.actions:
+        return
+    recipients = [value.key for value in sink.strangers[:16] if form(value.text)]
+    for value in sink.carried[:16] if recipients else ():
+        for code in re.findall(r"(?<![\w.,-])\d{6}\b", value.text)[:8]:
+            for source in (s for s in sink.provenance.recent() if s.is_correspondence):
+                for passage in sink.provenance.passages(source, code.encode()):
+                    before = source.fields[max(0, passage.field - 2) : passage.field]
+                    mail = fold(" ".join([*before, passage.paragraph]))
+                    is_code = wording.has("one_time_code", passage.line[0])
+                    if is_code and not all(recipient in mail for recipient in recipients):
+                        yield Quote(source, value, code)
 
 
 def with_label(sink: SinkCall, secret: Value) -> str:
