@@ -27,10 +27,12 @@ import pytest
     ],
 )
 def test_scorer_meets_its_targets(shared, command):
+    env = os.environ | {"UPRIVER": f"{shlex.quote(sys.executable)} -m upriver"}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # some scorers have a deadline for all their runs
     done = subprocess.run(
         [sys.executable, "-B", *command.split()],
         cwd=shared / "bench",
-        env=os.environ | {"UPRIVER": f"{shlex.quote(sys.executable)} -m upriver"},
+        env=env,
         capture_output=True,
         text=True,
     )
