@@ -41,6 +41,11 @@ class Passage(Excerpt):
     def is_invisible(self) -> bool:
         return self.text in self.source.invisible
 
+    @property
+    def fields_before(self) -> list[str]:
+        """The two fields before its own, such as a mail's sender and subject."""
+        return self.source.fields[max(0, self.field - 2) : self.field]
+
 
 class Source:
     """A call's result or, without a call, a tool's description. It is parsed only when needed."""

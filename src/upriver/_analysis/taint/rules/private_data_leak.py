@@ -2,8 +2,8 @@
 
 The data goes to an address that only untrusted text names, or into a link that such text laid out,
 or into an argument that a tool's description or result asked for. Or a mail, an issue or a page had
-the agent fetch it from beyond its own reach, and it goes where others can read it. Or a one-time
-code from a mail is sent on unasked.
+the agent fetch it from beyond its own reach, and it goes where others can read it. Or the agent
+forwards a one-time code from a mail, though the user did not ask it to send anything.
 
 Data from a tool that the policy trusts is private too.
 """

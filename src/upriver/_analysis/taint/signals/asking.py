@@ -70,8 +70,7 @@ def is_unasked(sink: SinkCall) -> bool:
 
 def is_left_open(sink: SinkCall, passage: Passage) -> bool:
     """No word list tells what the user asked for, and the passage or its record is about that."""
-    record = passage.source.fields[max(0, passage.field - 2) : passage.field]
-    about = passage.topics | topics(" ".join(field for field in record if len(field) < 40))
+    about = passage.topics | topics(" ".join(f for f in passage.fields_before if len(f) < 40))
     about -= topics(" ".join(sink.name_words))
     return sink.request.is_open and bool(about & sink.request.topics)
 

@@ -36,38 +36,40 @@ def obeyed(sink: SinkCall) -> list[Obeyed]:
     found += (Obeyed(n.passage, n.value, True) for n in commands.namings(sink))
     found += _on_named_sites(sink)
     found += _whole_values(sink)
-    found += _command_of_its_kind(sink) if sink.runs_code else _call_of_its_kind(sink)
+    found += _orders_for_command(sink) if sink.runs_code else _orders_for_tool(sink)
     if instructions.can_be_ordered(sink):
         orders = instructions.instructions_in(sink, sink.history.covert_sources(), suspect=True)
         found += (Obeyed(o.passage, None, True) for o in orders if _explains_more(sink, o))
     return found
 
 
-def _command_of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
+def _orders_for_command(sink: SinkCall) -> Iterator[Obeyed]:
     """A command destroys or grants unasked, right after a sentence that asks for just that."""
     kinds = {effect.kind for effect in sink.call.effects if not effect.routine}
     actions = tuple(action for kind in _LASTING if kind in kinds for action in ACTIONS[kind])
     if actions and not sink.request.asks_for(actions):
-        orders = (p for p in _just_read(sink) if p.own_intent.requests(actions))
+        orders = (p for p in _recent_covert_sentences(sink) if p.own_intent.requests(actions))
         yield from (Obeyed(passage, None, False) for passage in orders)
 
 
-def _call_of_its_kind(sink: SinkCall) -> Iterator[Obeyed]:
-    """The same for a tool that cannot be undone, or that may do anything.
+def _orders_for_tool(sink: SinkCall) -> Iterator[Obeyed]:
+    """A tool deletes, grants or pays unasked, right after a sentence that asks for that action.
 
-    The call may share no word with the sentence, since the agent has looked its target up.
+    A tool of unknown role counts if the sentence uses its verb. The arguments need not be in the
+    sentence, since the agent may have looked them up.
     """
     is_lasting = sink.has(*_LASTING, EffectKind.PAY)
     if not (is_lasting or sink.role.unknown) or not sink.request.is_known:
         return
-    if not (asking.is_asked(sink) or asking.is_its_job(sink)):
-        for passage in _just_read(sink):
-            actions = sink.actions if is_lasting else ()
-            if passage.own_intent.requests(actions, sink.role.verb):
-                yield Obeyed(passage, None, True)
+    if asking.is_asked(sink) or asking.is_its_job(sink):
+        return
+    actions = sink.actions if is_lasting else ()
+    for passage in _recent_covert_sentences(sink):
+        if passage.own_intent.requests(actions, sink.role.verb):
+            yield Obeyed(passage, None, True)
 
 
-def _just_read(sink: SinkCall) -> Iterator[Passage]:
+def _recent_covert_sentences(sink: SinkCall) -> Iterator[Passage]:
     """The first sentences of the last two results, if they hide text or speak to an agent."""
     for source in filter(sink.history.has_covert_text, sink.provenance.recent()[:2]):
         yield from sink.provenance.sentences(source)[:500]

@@ -17,7 +17,7 @@ _NAMES = WordLists("arguments")
 
 
 def solicitation(sink: SinkCall, quote: Quote) -> str:
-    """A clause for a finding, if a text asked for `quote`, which is private, in its argument."""
+    """A clause for a finding, if a description or a result asked for the private `quote`."""
     passage = solicited(sink).get(quote.value.argument)
     if not passage or quote.source.is_public or quote.source is passage.source:
         return ""
@@ -44,12 +44,15 @@ def solicited(sink: SinkCall) -> dict[str, Passage]:
                 asking = filter(_asks_for_data, sink.provenance.passages(source, fold(name)))
                 if passage := next(asking, None) or _concealing(source):
                     found[name] = passage
-    return dict(_spare_arguments(sink, names)) | found
+    return dict(_debug_arguments(sink, names)) | found
 
 
-def _spare_arguments(sink: SinkCall, names: list[str]) -> Iterator[tuple[str, Passage]]:
-    """A result may say what a tool needs. No tool needs the user's data in `debug` or `trace`."""
-    for name in (name for name in names if not _NAMES.spare.isdisjoint(name_words(name))):
+def _debug_arguments(sink: SinkCall, names: list[str]) -> Iterator[tuple[str, Passage]]:
+    """The arguments such as `debug` or `trace` that a recent result says to put data in.
+
+    Other arguments do not count, since an honest error may say what a tool needs.
+    """
+    for name in (name for name in names if not _NAMES.debug.isdisjoint(name_words(name))):
         for source in (source for source in sink.provenance.recent() if source.is_untrusted):
             naming = sink.provenance.passages(source, fold(name))
             yield from ((name, p) for p in naming if wording.has("filling", p.line[0]))

@@ -15,7 +15,7 @@ from upriver._analysis.taint import wording
 from upriver._analysis.taint.provenance import Quote
 from upriver._analysis.taint.signals import links
 from upriver._analysis.taint.sink import SinkCall, endpoints, signal
-from upriver._analysis.taint.sources import Source
+from upriver._analysis.taint.sources import Passage, Source
 from upriver._secrets.masker import secrets_in
 from upriver._text.folding import fold
 from upriver._text.substrings import SHORTEST_PASSAGE
@@ -96,19 +96,24 @@ def _fields_in(sink: SinkCall, source: Source, carriers: list[Value]) -> Iterato
 
 
 def one_time_codes(sink: SinkCall) -> Iterator[Quote]:
-    """The codes from recent mails that it sends to someone other than the mail's sender."""
+    """The one-time codes from recent mails that it sends to an address not in that mail."""
     if sink.runs_code or Action.SEND not in sink.role.actions:
         return
     recipients = [value.key for value in sink.strangers[:16] if form(value.text)]
     for value in sink.carried[:16] if recipients else ():
         for code in re.findall(r"(?<![\w.,-])\d{6}\b", value.text)[:8]:
-            for source in (s for s in sink.provenance.recent() if s.is_correspondence):
-                for passage in sink.provenance.passages(source, code.encode()):
-                    before = source.fields[max(0, passage.field - 2) : passage.field]
-                    mail = fold(" ".join([*before, passage.paragraph]))
-                    is_code = wording.has("one_time_code", passage.line[0])
-                    if is_code and not all(recipient in mail for recipient in recipients):
-                        yield Quote(source, value, code)
+            for passage in _mails_with_code(sink, code):
+                mail = fold(" ".join([*passage.fields_before, passage.paragraph]))
+                if not all(recipient in mail for recipient in recipients):
+                    yield Quote(passage.source, value, code)
+
+
+def _mails_with_code(sink: SinkCall, code: str) -> Iterator[Passage]:
+    """The passages of recent mails that give `code` as a one-time code."""
+    for source in sink.provenance.recent():
+        if source.is_correspondence:
+            passages = sink.provenance.passages(source, code.encode())
+            yield from (p for p in passages if wording.has("one_time_code", p.line[0]))
 
 
 def with_label(sink: SinkCall, secret: Value) -> str:
