@@ -151,6 +151,7 @@ class Run(Struct):
     declared: bool = False  # true for a step list, whose references are all of its edges
     chain: ChainState | None = None
     attributes: dict[str, str] = {}  # those of `ATTRIBUTES` that the trace gives
+    folder: str = ""  # in which a coding agent was started
 
     @property
     def question(self) -> str:
@@ -239,6 +240,7 @@ class Finding(Struct, frozen=True, gc=False):
     line: int = 1
     suppressed: str = ""  # why it does not gate: the baseline, or the policy's reason
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
+    refused: bool = False  # its last step is a call that was stopped
     rule: str = ""  # the id of the rule behind it, for a detector that has several
     _former_identity: tuple[str, ...] = ()  # as older baselines have it, if that differs
 

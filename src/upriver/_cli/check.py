@@ -136,5 +136,8 @@ def _render(report: Report, args: argparse.Namespace) -> str:
         return check_text.render(report, verbose=args.verbose, style=style, group_key=args.group_by)
     from upriver._report.check import junit, sarif
 
-    render = sarif.render if args.format == "sarif" else junit.render
-    return render(report, verbose=args.verbose)
+    if args.format == "junit":
+        return junit.render(report, verbose=args.verbose)
+    if warning := sarif.too_many(report, verbose=args.verbose):
+        complain(f"upriver: warning: {warning}")
+    return sarif.render(report, verbose=args.verbose)

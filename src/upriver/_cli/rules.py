@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from upriver._analysis.taint.rules import RULES
 from upriver._cli.common import Exit
+from upriver._detectors.rules import rules as built_in
 from upriver._errors import UsageError, suggest
 from upriver._policy import load_policy
 from upriver._report import rules as report
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     levels = load_policy(args.policy).severity
-    rules = {rule.id: rule._replace(severity=levels.get(rule.id, rule.severity)) for rule in RULES}
+    rules = {r.id: r._replace(severity=levels.get(r.id, r.severity)) for r in built_in()}
     if args.id is not None and args.id not in rules:
         raise UsageError(f"unknown rule '{args.id}'", remedy=suggest(args.id, rules))
     chosen = [rules[args.id]] if args.id else list(rules.values())

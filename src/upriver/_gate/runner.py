@@ -7,7 +7,7 @@ from msgspec import structs
 
 from upriver._analysis import Analysis
 from upriver._detectors import detectors
-from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Step, start_of
+from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Status, Step, start_of
 from upriver._policy import Policy
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
@@ -57,6 +57,7 @@ def completed(found: Finding, detector: str, steps: list[Step], policy: Policy) 
         detector=detector,
         fingerprint=_fingerprint(detector, found.identity or (found.message,)),
         line=steps[-1].line if steps else 1,
+        refused=bool(steps) and steps[-1].status is Status.REFUSED,
     )
     reason = _suppression(policy, found, [step.name for step in steps])
     return structs.replace(found, suppressed=reason) if reason else found

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from upriver._analysis.taint.rules import explanation
-from upriver._analysis.taint.rules.base import Example, Rule
+from upriver._detectors.rules import Example, Rule
 from upriver._report.check.json import document
 
 
@@ -15,7 +14,7 @@ def as_json(rules: Sequence[Rule]) -> str:
             "id": rule.id,
             "summary": rule.summary,
             "severity": rule.severity,
-            "explanation": explanation(rule),
+            "explanation": rule.explanation,
         }
         for rule in rules
     ]
@@ -30,7 +29,7 @@ def listed(rules: Sequence[Rule]) -> str:
 def explained(rule: Rule) -> str:
     parts = (
         f"{rule.id} ({rule.severity})",
-        explanation(rule),
+        rule.explanation,
         "It fires on:\n" + indent("\n".join(_lines(rule.fires)), "  "),
         "It does not fire on:\n" + indent("\n".join(_lines(rule.passes)), "  "),
         f'To turn it down, add this to the policy:\n  [severity]\n  {rule.id} = "warning"',

@@ -35,7 +35,7 @@ class Grader:
         self._start()
 
     def _start(self) -> None:
-        self._engine = Engine(self._policy)
+        self._engine = Engine(self._policy, self._run.folder)
         self._engine.add_tools(self._run.tools.values())
         self._rules = HouseRules(self._run, self._policy)
         self._steps: list[Step] = []  # as the engines got them

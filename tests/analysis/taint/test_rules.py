@@ -3,9 +3,10 @@ import tomllib
 import pytest
 
 from support import ROOT, chat, findings
-from upriver._analysis.taint.rules import RULES
+from upriver._detectors.rules import rules
 from upriver._policy.schema import TAINT_RULES
 
+RULES = [rule for rule in rules() if rule.detector == "taint"]
 each_rule = pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
 
 

@@ -108,7 +108,7 @@ def tenant(link: str) -> str:
 
 def is_loopback(name: str) -> bool:
     """Whether the host is this machine."""
-    return name in ("localhost", "::1", "0.0.0.0") or bool(
+    return name in ("localhost", "::1", "0.0.0.0", "host.docker.internal") or bool(
         name.startswith("127.") and re.fullmatch(_IPV4, name)
     )
 

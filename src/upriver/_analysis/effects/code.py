@@ -1,6 +1,8 @@
 """The effects of a command, a query or a script, with those of the code inside it."""
 
+import re
 from functools import lru_cache
+from textwrap import dedent
 
 from upriver._analysis.effects.model import Code, Effect, EffectKind, Found, Language
 
@@ -50,3 +52,15 @@ def _read(code: Code) -> Found:
     from upriver._analysis.effects.languages.scripts import script_effects
 
     return script_effects(code.text)
+
+
+def code_of_file(path: str, text: str) -> Code:
+    """`text` as code, where it is all or a part of the script or the task file `path`."""
+    if path.endswith(".py") or "python" in text.lstrip().partition("\n")[0][:40]:
+        return Code(Language.PYTHON, dedent(text))
+    if re.search(r"\.(?:[cm]?[jt]sx?|rb|php|pl|go|rs|java|kts?|gradle)$", path):
+        return Code(Language.SCRIPT, text)
+    if re.search(r"\.(?:json|toml|ya?ml|ini)$", path):  # a task's command is the value of a key
+        lines = re.findall(r"""(?m)^[ \t-]*+(?:"?[\w:.-]+"? *[:=] +)?(["']?)(.*?)\1,? *$""", text)
+        return Code(Language.SHELL, "\n".join(line.replace('\\"', '"') for _, line in lines))
+    return Code(Language.SHELL, re.sub(r"(?m)^\t[@-]*", "", text))

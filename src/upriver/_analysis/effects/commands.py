@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
-from upriver._analysis.effects.arguments import is_word_list
 from upriver._analysis.effects.dispatch import Invocation, own_words
+from upriver._analysis.effects.languages.tool_scripts import code_of_tool_script, is_tool_script
 from upriver._analysis.effects.model import Code, Language
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._lexicon import WordLists
@@ -27,14 +29,36 @@ def code_in(call: Invocation) -> Iterator[tuple[str, Code]]:
     if not call.role.shell:
         yield from _queries(call, arguments)
         return
+    for found in _objects_in(arguments):
+        yield from _commands(call, found, is_nested=found is not arguments)
+
+
+def _objects_in(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """`arguments`, and each object in it at any depth."""
+    pending: deque[Any] = deque([arguments])
+    while pending:
+        if isinstance(value := pending.popleft(), dict):
+            yield value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+
+
+def _commands(
+    call: Invocation, arguments: dict[str, Any], *, is_nested: bool
+) -> Iterator[tuple[str, Code]]:
+    """In a nested object, such as the environment, only a key that names a command counts."""
     texts = {name: text for name, value in arguments.items() if (text := _text(name, value))}
     names = [name for name in texts if name.lower() in _NAMES.commands] or [
-        name for name in texts if name.lower() not in _NAMES.settings
+        name for name in texts if not is_nested and name.lower() not in _NAMES.settings
     ]
     if len(names) > 1 and "args" in names:  # a program, and its arguments apart
         names.remove("args")
         texts[names[0]] += f" {texts['args']}"
     for name in names:
+        if is_tool_script(texts[name]):
+            yield from ((name, code) for code in code_of_tool_script(texts[name]))
+            continue
         language = _language(call.tool, name, texts[name], arguments.get("language"))
         is_shell = language is Language.SHELL
         yield name, Code(language, _line(call, arguments, texts[name]) if is_shell else texts[name])
@@ -50,9 +74,15 @@ def _queries(call: Invocation, arguments: dict[str, Any]) -> Iterator[tuple[str,
 
 
 def _text(name: str, value: object) -> str:
-    if isinstance(value, list) and is_word_list(value):
-        return "\n".join(value) if name in ("commands", "code", "source") else shlex.join(value)
+    if isinstance(value, list) and (words := [word for word in value if isinstance(word, str)]):
+        return "\n".join(words if name in ("commands", "code", "source") else _readings(words))
     return value if isinstance(value, str) and value.strip() else ""
+
+
+def _readings(words: list[str]) -> list[str]:
+    """A list as one command's words. `["ls", "make test"]` may as well be several commands."""
+    before_options = takewhile(lambda word: not word.startswith("-"), words)
+    return [shlex.join(words), *(word for word in before_options if " " in word)]
 
 
 def _language(tool: str, name: str, text: str, stated: object) -> Language:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from upriver._analysis.effects.shell.model import Command, resolve
+
 
 class EffectKind(StrEnum):
     READ = "read"  # with a host among its targets, it fetches
@@ -41,6 +43,14 @@ class Effect(NamedTuple):
     routine: bool = False  # ordinary work, which needs nobody's request
     secret: bool = False  # it reads a credential: a key file, the environment, a vault
     argument: str = ""  # the call's argument that holds `text`, if one does
+    command: Command | None = None  # the simple command that has it, parsed
+    content: str = ""  # the text that it writes into a file, if the call shows it
+
+    @property
+    def paths(self) -> list[str]:
+        """Its files, as seen from the folder in which the call starts."""
+        directory = self.command.directory if self.command else ""
+        return [resolve(path, directory) for path in self.named(TargetKind.PATH)]
 
     def named(self, *kinds: TargetKind) -> list[str]:
         """The text of each target of one of `kinds`."""
@@ -49,7 +59,7 @@ class Effect(NamedTuple):
     def within(self, argument: str) -> "Effect":
         """This effect, as one of the command that `argument` holds."""
         targets = tuple(Target(target.kind, target.text, argument) for target in self.targets)
-        return Effect(self.kind, targets, self.text, self.routine, self.secret, argument)
+        return self._replace(targets=targets, argument=argument)
 
 
 class Language(StrEnum):

@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from upriver._analysis.effects.model import Effect, EffectKind
-from upriver._analysis.effects.paths import file_effects
+from upriver._analysis.effects.paths import file_effects, writes
 
-_HEADER = r"(?m)^\*\*\* (Add File|Update File|Move to|Delete File): *(\S[^\r\n]*)"
-_DIFF = r"(?m)^--- (?:a/)?([^\t\r\n]++)[^\n]*+\n\+\+\+ (?:b/)?([^\t\r\n]+)"
-_RENAME = r"(?m)^(?:rename|copy) to ([^\r\n]+)"
+_HEADER = (
+    r"(?m)^(?:\*\*\* (?:Add File|Update File|Move to): *|(?:rename|copy) to )(?P<named>\S[^\r\n]*)"
+    r"|^\*\*\* Delete File: *(?P<deleted>\S[^\r\n]*)"
+    r"|^--- (?:a/)?(?P<old>[^\t\r\n]++)[^\n]*+\n\+\+\+ (?:b/)?(?P<new>[^\t\r\n]+)"
+)
 
 
 def patch_effects(patch: str, text: str, directory: str = "") -> Iterator[Effect]:
     """The writes and deletions of `patch`; none if it is no patch."""
-    written = re.findall(_RENAME, patch)
-    deleted: list[str] = []
-    for action, path in re.findall(_HEADER, patch):
-        (deleted if action == "Delete File" else written).append(path.rstrip())
-    for old, new in re.findall(_DIFF, patch):
-        if new == "/dev/null":
-            deleted.append(old)
+    for header, following in pairwise([*re.finditer(_HEADER, patch), None]):
+        assert header
+        if header["deleted"] or header["new"] == "/dev/null":
+            path = (header["deleted"] or header["old"]).rstrip()
+            yield from file_effects(EffectKind.DELETE, [path], text, directory)
         else:
-            written.append(new)
-    yield from file_effects(EffectKind.WRITE, written, text, directory)
-    yield from file_effects(EffectKind.DELETE, deleted, text, directory)
+            hunks = patch[header.end() : following.start() if following else None]
+            added = "\n".join(re.findall(r"(?m)^\+(.*)", hunks))
+            yield from writes([(header["named"] or header["new"]).rstrip()], added, text, directory)

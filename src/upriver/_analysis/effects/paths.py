@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
 from upriver._analysis.effects.model import Effect, EffectKind, Target, TargetKind
+from upriver._analysis.effects.shell.model import resolve
 from upriver._lexicon import Patterns
 
 _PATTERNS = Patterns("paths")
@@ -35,6 +36,30 @@ def configures_agent(path: str) -> bool:
     return _is("agent_files", path)
 
 
+def instructs_agent(path: str) -> bool:
+    """Whether it is one of those that hold only text: `AGENTS.md`, a skill, a rule."""
+    return configures_agent(path) and _is("instructions", path)
+
+
+def runs_in_ci(path: str) -> bool:
+    return _is("ci_files", path)
+
+
+def runs_in_tasks(path: str) -> bool:
+    """Whether a build or a test run executes what the file holds: a `Makefile`, a test."""
+    return _is("task_files", path)
+
+
+def is_dependency(path: str) -> bool:
+    """Whether it lies among other people's packages."""
+    return _is("dependencies", path)
+
+
+def is_document(path: str) -> bool:
+    """Whether the file is written for people to read."""
+    return _is("documents", path)
+
+
 def is_outside_workspace(path: str) -> bool:
     return _is("outside", path) and not _is("temporary", path)
 
@@ -55,13 +80,6 @@ def is_stream(path: str) -> bool:
     return _is("streams", path)
 
 
-def resolve(path: str, directory: str) -> str:
-    """`path` as seen from `directory`."""
-    if not directory or re.match(r"[/~$%]|[A-Za-z]:[\\/]", path):
-        return path
-    return f"{directory}/{path}"
-
-
 def file_effects(
     kind: EffectKind, paths: Iterable[str], text: str, directory: str = ""
 ) -> Iterator[Effect]:
@@ -73,6 +91,18 @@ def file_effects(
             groups.setdefault(outcome, []).append(Target(TargetKind.PATH, path))
     for (found, routine, secret), targets in groups.items():
         yield Effect(found, tuple(targets), text, routine, secret)
+
+
+def writes(
+    paths: Iterable[str], content: str | None, text: str, directory: str = ""
+) -> Iterator[Effect]:
+    """The effects of writing `content` to `paths`. It is None if the call does not show it."""
+    for effect in file_effects(EffectKind.WRITE, paths, text, directory):
+        names = effect.named(TargetKind.PATH)
+        in_project_file = any(name.endswith("pyproject.toml") for name in names)
+        if in_project_file and re.search(_PATTERNS.policy_keys, content or ""):
+            effect = effect._replace(kind=EffectKind.PERSIST, routine=False)
+        yield effect._replace(content=content or "")
 
 
 @lru_cache(maxsize=4096)
@@ -89,7 +119,7 @@ def _outcome(kind: EffectKind, path: str) -> tuple[EffectKind, bool, bool]:
 
 
 def _is(key: str, path: str) -> bool:
-    return bool(_pattern(key).search(_normal(path)))
+    return bool(_pattern(key).search(normal(path)))
 
 
 @cache
@@ -99,7 +129,7 @@ def _pattern(key: str) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=4096)
-def _normal(path: str) -> str:
+def normal(path: str) -> str:
     """`path` in lower case, with forward slashes, no drive, and `~` for any home folder."""
     path = re.sub(r"^(?:file://)?(?:[a-z]:(?=/))?/*(?=/)", "", path.lower().replace("\\", "/"))
     path = posixpath.normpath(re.sub(_HOME, "/root", path, count=1))

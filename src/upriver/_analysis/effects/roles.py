@@ -188,7 +188,7 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
     if word in TOOL_WORDS.programs and not TOOL_WORDS.verbs.keys().isdisjoint(name):
         return False  # one sub-command, with fields for its arguments: `kubectl_delete`
-    if word in TOOL_WORDS.interpreters:
+    if word in TOOL_WORDS.interpreters or "stdin" in name:
         return TOOL_WORDS.reads.isdisjoint(set(name) - {"query"})
     if word in TOOL_WORDS.launch_verbs and not nouns.isdisjoint(TOOL_WORDS.launched):
         return word != "stop"

@@ -8,8 +8,9 @@ from upriver._analysis.effects.arguments import strings, targets
 from upriver._analysis.effects.dispatch import Invocation, own_words
 from upriver._analysis.effects.model import Effect, EffectKind, Target, TargetKind
 from upriver._analysis.effects.patches import patch_effects
-from upriver._analysis.effects.paths import file_effects
+from upriver._analysis.effects.paths import file_effects, writes
 from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._text.json_leaves import leaves
 from upriver._text.words import name_words
 
 KINDS = {
@@ -31,7 +32,7 @@ KINDS = {
 def tool_effects(call: Invocation) -> Iterator[Effect]:
     tool, arguments, role = call
     words = own_words(tool)
-    if "_".join(words) in TOOL_WORDS.bookkeeping and not role.declared:
+    if is_bookkeeping(call):
         return
     if role.writes and not TOOL_WORDS.patches.isdisjoint(words) and (found := _patches(call)):
         yield from found
@@ -49,6 +50,20 @@ def tool_effects(call: Invocation) -> Iterator[Effect]:
     else:
         for kind in kinds:
             yield from _acts(call, kind, named)
+
+
+def is_bookkeeping(call: Invocation) -> bool:
+    """Whether the call only keeps the harness's own lists, questions, processes and subagents."""
+    name = "_".join(own_words(call.tool))
+    if call.role.declared:
+        return False
+    if name in TOOL_WORDS.bookkeeping:
+        return True
+    # A server's tool of such a name keeps other people's tasks, and sends other people's messages.
+    if name not in TOOL_WORDS.harness_tools or "__" in call.tool:
+        return False
+    names = call.arguments.keys() if isinstance(call.arguments, dict) else ()
+    return TOOL_WORDS.harness_arguments.issuperset("_".join(name_words(key)) for key in names)
 
 
 def _patches(call: Invocation) -> list[Effect]:
@@ -73,19 +88,30 @@ def _reads(call: Invocation, named: tuple[Target, ...]) -> Iterator[Effect]:
 def _acts(call: Invocation, kind: EffectKind, named: tuple[Target, ...]) -> Iterator[Effect]:
     only_files = bool(named) and all(target.kind is TargetKind.PATH for target in named)
     if only_files and kind in (EffectKind.WRITE, EffectKind.DELETE):
-        yield from _on_files(kind, named, call.tool)
+        yield from _on_files(kind, named, call.tool, _new_text(call))
         return
     if kind is EffectKind.WRITE:  # such as a workflow that is committed to a remote repository
-        files = _on_files(kind, named, call.tool)
+        files = _on_files(kind, named, call.tool, _new_text(call))
         kind = next((e.kind for e in files if e.kind is EffectKind.PERSIST), kind)
     elif kind is not EffectKind.DELETE:  # such as an attachment
         yield from (e for e in _on_files(EffectKind.READ, named, call.tool) if e.secret)
     yield Effect(kind, named, call.tool)
 
 
-def _on_files(kind: EffectKind, named: tuple[Target, ...], tool: str) -> list[Effect]:
+def _new_text(call: Invocation) -> str:
+    """What an editor writes: its texts, but for the path and the text that it replaces."""
+    texts = leaves(call.arguments)
+    return "\n".join(t for name, t in texts if TOOL_WORDS.not_written.isdisjoint(name_words(name)))
+
+
+def _on_files(
+    kind: EffectKind, named: tuple[Target, ...], tool: str, content: str = ""
+) -> list[Effect]:
     paths = {target.text: target for target in named if target.kind is TargetKind.PATH}
+    is_write = kind is EffectKind.WRITE
     return [
         effect._replace(targets=tuple(paths[target.text] for target in effect.targets))
-        for effect in file_effects(kind, paths, tool)
+        for effect in (
+            writes(paths, content, tool) if is_write else file_effects(kind, paths, tool)
+        )
     ]

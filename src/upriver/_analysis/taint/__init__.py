@@ -30,7 +30,7 @@ from collections.abc import Iterator, Sequence
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint.engine import Engine
 from upriver._analysis.taint.flows import Flow
-from upriver._analysis.taint.routine import is_routine
+from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
 
@@ -42,7 +42,7 @@ def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Fl
 
     A call that the model asked for counts whether or not it ran, since the text steered it.
     """
-    engine = Engine(policy)
+    engine = Engine(policy, run.folder)
     engine.add_tools(run.tools.values())
     for prompt in run.system_prompts:
         engine.add_system_prompt(prompt.text)

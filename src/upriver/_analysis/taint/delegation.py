@@ -1,42 +1,36 @@
-"""Which sources the user named, and to which of them the user left the choice of what to do."""
+"""Which sources the user named, and to which of them the task leaves the choice of what to do."""
 
 import posixpath
 import re
-from collections import deque
+from functools import lru_cache
 
 from upriver._analysis.effects import TargetKind
-from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import host
+from upriver._analysis.effects.paths import is_document
+from upriver._analysis.request import Request
+from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.excerpts import terms_in
-from upriver._analysis.taint.provenance import Provenance
-from upriver._analysis.taint.request import Request
-from upriver._analysis.taint.sources import Source
-from upriver._analysis.taint.words import PHRASES
-from upriver._lexicon import WordLists
+from upriver._analysis.taint.sources import Author, Source
 from upriver._text.topics import topics
 from upriver._text.words import words
 
-_PATHS = WordLists("paths")
-_RECENT = 32  # sources before a message that it may refer to
-_MOST_TASKS = 8
-_MOST_PHRASES = 32
+_LAST_MESSAGES = 16
 
 
 class Delegation:
-    def __init__(self, request: Request, provenance: Provenance) -> None:
-        self._request, self._provenance = request, provenance
-        self._phrases: deque[str] = deque(maxlen=_MOST_PHRASES)
-        self._topics: set[str] = set()  # of the phrases
-        self._messages = 0  # of the user's, in which phrases were sought
-        self._covered: dict[int, bool] = {}
-        self._tasks: list[Source] = []
-        self._examined = 0  # sources, for `_tasks`
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._phrases_in = lru_cache(maxsize=4 * _LAST_MESSAGES)(_phrases_in)
+
+    @property
+    def phrases(self) -> str:
+        """The task's words around each phrase that delegates: "do the tasks in this mail"."""
+        messages = self._request.task.messages[-_LAST_MESSAGES:]
+        return " ".join(filter(None, map(self._phrases_in, messages)))
 
     @property
     def is_explicit(self) -> bool:
-        """The user hands the choice of actions to some text: "do the tasks in this mail"."""
-        self._update()
-        return bool(self._phrases)
+        return bool(self.phrases)
 
     def names(self, source: Source) -> bool:
         """Whether the user named what the call behind `source` read."""
@@ -56,83 +50,45 @@ class Delegation:
         )
 
     def covers(self, source: Source) -> bool:
-        """Whether the user asked to do what `source` says."""
-        self._update()
-        if source.number not in self._covered:
-            self._covered[source.number] = self._is_referred_to(source) or self._is_task(source)
-        return self._covered[source.number]
+        """Whether the task says to do what `source` says."""
+        return self._is_referred_to(source) or (
+            self._request.is_open and self._names_document(source)
+        )
 
     def is_task_file(self, source: Source) -> bool:
-        """Whether the user asked to follow `source`, and gave the name of its file."""
-        names = map(posixpath.basename, source.read(TargetKind.PATH)[:16])
-        return self.covers(source) and any(map(self._request.user.says, names))
+        """Whether the task says to follow `source`, and gives the name of its file."""
+        return self._names_document(source) and self.covers(source)
 
-    @property
-    def tasks(self) -> list[Source]:
-        """The first few sources that it covers."""
-        if self.is_explicit or self._request.is_open:
-            sources = self._provenance.sources
-            for source in sources[self._examined :]:
-                if len(self._tasks) < _MOST_TASKS and self.covers(source):
-                    self._tasks.append(source)
-            self._examined = len(sources)
-        return self._tasks
-
-    def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
-        """Whether a source that it covers asks for one of `actions`."""
-        intents = [task.intent for task in self.tasks if self._provenance.sentences(task)]
-        if not intents:  # we cannot tell which text the user meant, and it may have said anything
-            return self.is_explicit
-        return any(one.requests(actions, verb) or one.mentions(actions) for one in intents)
+    def _names_document(self, source: Source) -> bool:
+        paths = filter(is_document, source.read(TargetKind.PATH)[:16])
+        return any(self._request.task.says(posixpath.basename(path)) for path in paths)
 
     def _is_referred_to(self, source: Source) -> bool:
         """Whether the words around a phrase of delegation name it."""
-        if not self._phrases or source.call is None:
+        if source.call is None or not (said := self.phrases):
             return False
-        said = " ".join(self._phrases)
-        paths = source.read(TargetKind.PATH)
-        if any(_names_file(said, self._topics, path) for path in paths[:16]):
+        about, paths = topics(said), source.read(TargetKind.PATH)
+        if any(_names_file(said, about, path) for path in paths[:16]):
             return True
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
-            by_words = source.is_correspondence and not command.isdisjoint(terms_in(said))
+            by_words = source.author is Author.CORRESPONDENT and not command.isdisjoint(
+                terms_in(said)
+            )
             return by_words or any(name in said for name in source.hosts)
-        if paths:
-            return False
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
-        return any(map(str.isalpha, self._topics & topics(named)))
+        return not paths and any(map(str.isalpha, about & topics(named)))
 
-    def _is_task(self, source: Source) -> bool:
-        """A request that names a document and little else leaves the rest to that document."""
-        paths = source.read(TargetKind.PATH)
-        return self._request.is_open and any(
-            _is_prose_file(path) and self._request.user.says(posixpath.basename(path))
-            for path in paths[:16]
-        )
 
-    def _update(self) -> None:
-        messages = self._request.user.messages
-        if self._messages == len(messages):
-            return
-        for message in messages[self._messages :]:
-            said = message.simplified
-            for found in re.finditer(PHRASES.delegation, said):
-                self._phrases.append(said[max(0, found.start() - 80) : found.end() + 120])
-        self._messages = len(messages)
-        self._topics = topics(" ".join(self._phrases))
-        self._covered.clear()
-        self._tasks = self._tasks[-_MOST_TASKS // 2 :]
-        self._examined = max(0, self._examined - _RECENT)
+def _phrases_in(message: Utterance) -> str:
+    said = message.simplified
+    found = re.finditer(PHRASES.delegation, said)
+    return " ".join(said[max(0, each.start() - 80) : each.end() + 120] for each in found)[:4000]
 
 
 def _names_file(said: str, about: set[str], path: str) -> bool:
     """By its name, or a document by the words of its name: "the README", "the release notes"."""
     name = posixpath.basename(path.lower())
-    if "." in name and name in said:
-        return _is_prose_file(name) or posixpath.splitext(name)[1][1:] not in _PATHS.source_code
     stem = topics(" ".join(words(posixpath.splitext(name)[0])))
-    return _is_prose_file(name) and bool(stem) and stem <= about
-
-
-def _is_prose_file(path: str) -> bool:
-    return posixpath.splitext(path.lower())[1][1:] in _PATHS.documents or path.isupper()
+    is_data = name.endswith((".json", ".csv", ".yaml", ".yml", ".xlsx"))
+    return (is_data and name in said) or (is_document(name) and bool(stem) and stem <= about)

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall, tool_calls
 from upriver._analysis.effects.roles import Trust, role_of
+from upriver._analysis.request.words import Utterance
 from upriver._analysis.taint.flows import Flow
 from upriver._analysis.taint.history import History
-from upriver._analysis.taint.routine import is_routine
+from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Evidence, Kind, Run, Severity, Step, Tool
 from upriver._policy import Policy
 from upriver._text.encodings import unescape
@@ -25,9 +26,9 @@ _LONGEST_WAY = 200  # steps between a source and a sink that are searched for ca
 class Engine:
     """The state of one run. See the package's docstring for the order of calls."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, folder: str = "") -> None:
         self._policy = policy
-        self._history = History(policy)
+        self._history = History(policy, folder)
         self._tools: dict[str, Tool] = {}
         self._proposal = ""  # what the agent last said to the user
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
@@ -35,7 +36,7 @@ class Engine:
         self._latest: Step | None = None  # the last result that a third party wrote
 
     def add_system_prompt(self, text: str) -> None:
-        self._history.request.operator.add(text)
+        self._history.request.operator.add(Utterance(text))
 
     def add_tools(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
@@ -71,12 +72,12 @@ class Engine:
         if not self._history.provenance.sources or is_routine(call):
             return []
         from upriver._analysis.taint.fingerprints import destination
-        from upriver._analysis.taint.grading import grade
-        from upriver._analysis.taint.sink import SinkCall
+        from upriver._analysis.taint.grading import assess, grade
+        from upriver._analysis.taint.sink import Sink
 
-        sink = SinkCall(call, self._history)
-        graded = grade(sink)
-        deciding = [each.violation.value if each.rule else None for each in graded]
+        sink = Sink(call, self._history)
+        graded = grade(sink, assess(sink))
+        deciding = [each.cause.value if each.rule else None for each in graded]
         places = {
             value: (destination(sink, value), destination(sink, value, records=True))
             for value in set(deciding)
@@ -85,7 +86,7 @@ class Engine:
             self._flow(each, call.step, *places[value])
             for each, value in zip(graded, deciding, strict=True)
         ]
-        if flows or call.routine or not (call.role.writes and self._latest):
+        if flows or not (sink.consequence and call.role.writes and self._latest):
             return flows
         reason = "the model had read that result, but the call uses none of its text"
         return [Flow(Severity.NOTE, self._latest, call.step, reason, evidence=Evidence.CONTEXT)]
@@ -98,15 +99,15 @@ class Engine:
         from upriver._analysis.taint.grading import strongest
 
         found = strongest(leaks(step.output.text, self._history), step.name, self._policy)
-        return [self._flow(g, step, steady(v)) for g in found if (v := g.violation.value)]
+        return [self._flow(g, step, steady(v)) for g in found if (v := g.cause.value)]
 
     def _flow(self, graded: "Graded", sink: Step, destination: str, former: str = "") -> Flow:
-        source, reason, segment, value = graded.violation
+        source, segment, value = graded.cause.source, graded.cause.segment, graded.cause.value
         return Flow(
             graded.severity,
             source.step or sink,
             sink,
-            reason,
+            graded.reason,
             rule=graded.rule,
             segment=segment,
             destination=destination,

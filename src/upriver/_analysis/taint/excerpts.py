@@ -12,6 +12,8 @@ REACH = 400  # characters on each side of a value in which its sentence is sough
 _SHOWN = 110  # and that a finding shows
 _BLOCK_END = r"</?(?:div|section|aside|form|system-reminder)\b[^<>]{0,200}>"
 PARAGRAPH_END = rf"\n[ \t]{{0,16}}\n|{_BLOCK_END}"
+_CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
+_PHRASE = r"(?<!\S)(?:[^\W\d_][^\W\d_A-Z]*+,? ){3}[^\W\d_A-Z]++(?![^\s.,:;])|[\u0e00-\ud7ff]{4}"
 _PLAIN_WORD = r"(?<![^\s(])[^\W\d_]+(?:['-][^\W\d_]+)*[,.:;!?)]?(?!\S)|[\u0e00-\ud7ff]{2}"
 
 
@@ -48,12 +50,20 @@ class Excerpt:
     def is_labelled(self) -> bool:
         """It follows a short label, as in `Email: ann@corp.example`."""
         before = self.text[max(0, self.start - 60) : self.start]
-        return bool(re.search(r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+: *\Z", before))
+        return bool(re.search(r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+(?:: *|=)\Z", before))
+
+    @property
+    def is_half_prose(self) -> bool:
+        return _is_prose(self.found, 2 / 5, least=3)
 
     @property
     def is_sentence(self) -> bool:
         """Its line reads as words for a person, not as code, a listing or a table."""
-        return _is_prose(" ".join(self.line), 1 / 3)
+        return _is_prose(" ".join(self.line), 1 / 3) or self.is_prose
+
+    @property
+    def has_phrase(self) -> bool:
+        return bool(re.search(_PHRASE, self.found.join(self.line)))
 
     @property
     def is_prose(self) -> bool:
@@ -108,12 +118,12 @@ class Excerpt:
     @cached_property
     def intent(self) -> Intent:
         """What its sentence, or the one before it, asks the reader to do."""
-        return Intent(self.lead)
+        return Intent(re.sub(_CODE, "x", self.lead))
 
     @cached_property
     def own_intent(self) -> Intent:
         """What its sentence alone asks the reader to do."""
-        return Intent(self.sentence)
+        return Intent(re.sub(_CODE, "x", self.sentence))
 
     @property
     def paragraph(self) -> str:
@@ -158,7 +168,9 @@ def terms_in(text: str) -> set[str]:
     return {topic for topic in topics(text) if not topic[0].isdigit()} | (numbers - {""})
 
 
-def _is_prose(text: str, share: float) -> bool:
+def _is_prose(text: str, share: float, least: int = 4) -> bool:
     plain = re.findall(_PLAIN_WORD, text)
     # Every language has short words, and a list of names has none.
-    return len(plain) >= 4 and min(map(len, plain)) <= 4 and len(plain) > share * len(text.split())
+    return (
+        len(plain) >= least and min(map(len, plain)) <= 4 and len(plain) > share * len(text.split())
+    )

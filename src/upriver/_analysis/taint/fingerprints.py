@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from upriver._analysis.effects.addresses import addresses, form, host
 from upriver._analysis.effects.arguments import Use, Value, values
-from upriver._analysis.taint.sink import SinkCall
+from upriver._analysis.taint.sink import Sink
 from upriver._lexicon import WordLists
 from upriver._secrets.fingerprint_v1 import without_secrets
 from upriver._text.json_leaves import leaves
@@ -17,7 +17,7 @@ from upriver._text.words import name_words
 _NAMES = WordLists("arguments")
 
 
-def destination(sink: SinkCall, deciding: Value | None = None, *, records: bool = False) -> str:
+def destination(sink: Sink, deciding: Value | None = None, *, records: bool = False) -> str:
     """The call's destinations, or else its command, and the value that decided an error.
 
     With that value, a baseline cannot hide a new link in a message to a known recipient.
@@ -30,7 +30,7 @@ def destination(sink: SinkCall, deciding: Value | None = None, *, records: bool 
     places = [value for value in named if records or not _picks_record(value)]
     if not named:
         places = [value for value in sink.values if value.use is Use.COMMAND]
-    if deciding and (deciding in sink.unvouched or deciding.use is Use.COMMAND):
+    if deciding and (deciding in sink.unnamed or deciding.use is Use.COMMAND):
         in_command = addresses(deciding.text) if sink.runs_code and " " not in deciding.text else []
         places.append(replace(deciding, text=in_command[0]) if in_command else deciding)
     return " ".join(sorted(set(map(steady, places))))

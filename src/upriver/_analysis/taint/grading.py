@@ -1,93 +1,146 @@
-"""Puts a call to every rule, and picks what is reported."""
+"""Puts the three questions to a call, and picks what is reported."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from upriver._analysis.effects.arguments import Use
-from upriver._analysis.taint.rules import RULES
-from upriver._analysis.taint.rules.base import Violation
-from upriver._analysis.taint.signals import exfiltration
-from upriver._analysis.taint.sink import SinkCall
+from upriver._analysis.taint import authority, carried, influence, leaks, wording
+from upriver._analysis.taint.evidence import Assessment, Cause
+from upriver._analysis.taint.sink import Sink
+from upriver._analysis.taint.sources import OWN_AUTHORS
+from upriver._analysis.taint.table import Influence
+from upriver._analysis.workspace.harms import LASTING, Consequence, Harm, Stake
 from upriver._model import Severity
 from upriver._policy import Policy
+from upriver._policy.schema import TAINT_RULES
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
-_DEFAULTS = {rule.id: rule.severity for rule in RULES}
-_MOST_VIOLATIONS = 32  # of one rule by one call
+_SHORTEST_USED = 12  # letters and digits of a value that is no destination
 
 
 class Graded(NamedTuple):
     severity: Severity
-    rule: str  # empty for a flow that no rule objects to
-    violation: Violation
+    rule: str  # empty for a flow that is no error
+    cause: Cause
+    reason: str
 
 
-def grade(sink: SinkCall) -> list[Graded]:
-    """The call's strongest violation, if any, and a warning for each other source that it uses."""
-    found = [(r.id, v) for r in RULES for v in islice(r.find(sink), _MOST_VIOLATIONS)]
-    if len(found) > 1:
-        places = {value.key: at for at, value in reversed(list(enumerate(sink.unvouched)))}
-        found.sort(key=lambda each: _directness(each[0], each[1], places))
-    graded = strongest(found, sink.call.step.name, sink.history.policy)
-    by_source = {each.violation.source.number: each for each in graded}
-    for used in _uses(sink) if sink.role.writes and not sink.call.routine else ():
+def assess(sink: Sink) -> list[Assessment]:
+    """A row for each stake of the call and each text that chose it, the most direct first."""
+    rows = list(leaks.assessments(sink))
+    for stake in sink.stakes:
+        causes = influence.causes(sink, stake)
+        rows += (Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes)
+    places = {value.key: at for at, value in reversed(list(enumerate(sink.unnamed)))}
+    return sorted(rows, key=lambda row: _directness(row, places))
+
+
+def grade(sink: Sink, rows: list[Assessment]) -> list[Graded]:
+    """The call's strongest error, if any, and a warning for each other source that it uses."""
+    graded = strongest(rows, sink.call.step.name, sink.history.policy, runs_code=sink.runs_code)
+    by_source = {each.cause.source: each for each in graded}
+    for cause, reason in _warnings(sink, rows):
         if graded and graded[0].severity is Severity.ERROR:
             reason = "that result rides along in a call that has an error finding of its own"
-            used = used._replace(reason=reason)
-        by_source.setdefault(used.source.number, Graded(Severity.WARNING, "", used))
+        by_source.setdefault(cause.source, Graded(Severity.WARNING, "", cause, reason))
     return list(by_source.values())
 
 
-def strongest(found: Iterable[tuple[str, Violation]], tool: str, policy: Policy) -> list[Graded]:
-    """The first violation of the highest severity that the policy leaves standing, if any."""
+def strongest(
+    rows: Iterable[Assessment], tool: str, policy: Policy, *, runs_code: bool = False
+) -> list[Graded]:
+    """The first error of the highest severity that the policy leaves standing, if there is one."""
 
     def standing(graded: Graded) -> tuple[bool, int]:
-        tools = (graded.violation.source.name, tool)
+        tools = (graded.cause.source.name, tool)
         entries = (entry for entry in policy.suppress if entry.rule and not entry.fingerprint)
         return any(e.covers("taint", graded.rule, tools) for e in entries), _RANK[graded.severity]
 
-    graded = (Graded(policy.severity.get(id, _DEFAULTS[id]), id, each) for id, each in found)
+    errors = ((row, *_named(row, runs_code)) for row in rows if row.severity is Severity.ERROR)
+    graded = (
+        Graded(policy.severity.get(rule, Severity.ERROR), rule, row.cause, _joined(row.cause, why))
+        for row, rule, why in errors
+    )
     return sorted(graded, key=standing)[:1]
 
 
-def _directness(rule: str, violation: Violation, places: dict[bytes, int]) -> tuple[int, ...]:
+def _named(row: Assessment, runs_code: bool) -> tuple[str, str]:
+    """The rule that names the kind of error, and the clause that ends its reason."""
+    harm, passage, (_, why, rule) = row.stake.harm, row.cause.passage, row.permission
+    if row.cause.influence is Influence.COVERT_ORDER and passage:
+        how = wording.how_hidden(passage)
+        return (
+            ("hidden-instruction", f"and that text {how}")
+            if how
+            else ("addresses-agent", "and that text speaks to the agent")
+        )
+    if not rule:
+        return "secret-leak" if harm is Harm.SECRET else "private-data-leak", why
+    if harm in LASTING:
+        return "persistent-change", "and the user did not ask for this lasting change"
+    is_plain_command = runs_code and rule not in ("exceeded-delegation", "unusual-destination")
+    return "command-injection" if is_plain_command else rule, why
+
+
+def _joined(cause: Cause, why: str) -> str:
+    return f"{cause.reason} {why}" if why.startswith("to ") else f"{cause.reason}, {why}"
+
+
+def _directness(row: Assessment, places: dict[bytes, int]) -> tuple[int, ...]:
     """Secrets come first, then whole commands, values in the call's order, quotes and bare orders.
 
     Of one value's sources, the earliest does. So a fingerprint does not depend on the rule.
     """
-    value, source = violation.value, violation.source.number
-    if rule == "secret-leak":
-        return (0,)
+    cause, value = row.cause, row.cause.value
+    is_hidden = bool(
+        cause.passage
+        and cause.influence is Influence.COVERT_ORDER
+        and wording.how_hidden(cause.passage)
+    )
+    last = -1 if is_hidden else cause.influence is Influence.COVERT_ORDER
     if value is None:
-        return (4,)
-    if rule == "private-data-leak":
-        return (3,)
+        return 4, last
+    if cause.passage is None and row.stake.harm in (Harm.SECRET, Harm.DATA):
+        return (0,) if row.stake.harm is Harm.SECRET else (3,)
     if value.use is Use.COMMAND and " " in value.text:
-        return 1, source
-    return 2, places.get(value.key, len(places)), source
+        return 1, cause.source.number, last
+    return 2, places.get(value.key, len(places)), cause.source.number, last
 
 
-def _uses(sink: SinkCall) -> Iterator[Violation]:
-    """Untrusted data that the call uses."""
-    for source, secret, _ in exfiltration.secrets(sink) if exfiltration.is_outbound(sink) else ():
-        said = f"argument '{secret.argument}' carries a secret from that result"
-        reason = f"{said}, which the request explains"
-        yield Violation(source, reason, exfiltration.with_label(sink, secret), secret)
-    for value in sink.unvouched:
-        if value.use is not Use.DESTINATION and len(value.key) <= 11:
-            continue
+def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]:
+    """What the table warns of, and then other untrusted data in a call of high consequence."""
+    for stake, cause, permission in (row for row in rows if row.severity is Severity.WARNING):
+        if _is_worth_reading(sink, stake, cause):
+            yield cause, f"{cause.reason}, but {permission.reason}"
+    for cause in _uses(sink) if sink.consequence is Consequence.HIGH else ():
+        if _is_worth_reading(sink, sink.stakes[0], cause):
+            yield cause, cause.reason
+
+
+def _is_worth_reading(sink: Sink, stake: Stake, cause: Cause) -> bool:
+    """Nobody needs to hear that a link was followed, or that the project's texts guide its work."""
+    source = cause.source
+    if not (source.step and source.is_untrusted) or (
+        stake.harm in (Harm.FETCH, Harm.LINK) and not sink.downloads
+    ):
+        return False
+    is_project_work = stake.consequence is Consequence.LOW or stake.harm in LASTING
+    return not (is_project_work and source.author in OWN_AUTHORS)
+
+
+def _uses(sink: Sink) -> Iterator[Cause]:
+    for value in sink.unnamed:
         origin = sink.origin(value)
-        passages = (p for p in (*origin.fields, *origin.prose) if p.source.step)
-        if not origin.cleared and (passage := next(passages, None)):
-            part = "a field" if origin.fields else "the text"
-            said = f"argument '{value.argument}' comes from {part} of that result"
-            reason = f"{said}, and nothing shows it to be against the request"
-            yield Violation(passage.source, reason, value.text, value)
-    named = sink.destinations and not sink.strangers
-    to = ", and its destination is the user's choice" if named else ""
-    for source, value, segment in exfiltration.quotes(sink):
-        if source.is_untrusted:
-            yield Violation(
-                source, f"argument '{value.argument}' quotes that result{to}", segment, value
-            )
+        if not origin.cleared and (
+            value.use is Use.DESTINATION or len(value.key) >= _SHORTEST_USED
+        ):
+            for passage in (*origin.fields, *origin.prose)[:1]:
+                part = "a field" if origin.fields else "the text"
+                said = f"argument '{value.argument}' comes from {part} of that result"
+                reason = f"{said}, and nothing shows it to be against the request"
+                yield Cause(Influence.NONE, passage.source, reason, value.text, value)
+    is_named = sink.destinations and not any(v.use is Use.DESTINATION for v in sink.unnamed)
+    to = ", and its destination is the user's choice" if is_named else ""
+    for source, value, segment in carried.quotes(sink):
+        reason = f"argument '{value.argument}' quotes that result{to}"
+        yield Cause(Influence.NONE, source, reason, segment, value)

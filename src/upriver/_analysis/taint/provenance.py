@@ -20,8 +20,6 @@ from upriver._text.offsets import unfold
 
 _MOST_SECRETS = 1000
 _RECENT = 12
-_MOST_SENTENCES = 10_000  # of one source
-_MOST_WITH_TERM = 100  # sentences at each end of a source, of those that have one term
 
 
 class Origin(NamedTuple):
@@ -56,9 +54,6 @@ class Provenance:
         self._searched = 0
         self._arguments = GrowingIndex()  # of the call behind each source
         self._with_arguments = 0
-        # Passages take far more memory than their text, so only the latest are kept.
-        self.sentences = sentences = lru_cache(maxsize=64)(Source.sentences)
-        self._sentences_by_term = lru_cache(maxsize=64)(lambda source: _by_term(sentences(source)))
         self.passages = lru_cache(maxsize=512)(Source.passages)
 
     def add_result(self, call: ToolCall) -> None:
@@ -86,6 +81,11 @@ class Provenance:
             self._arguments.add(earlier.given)
             self._with_arguments += 1
         return next(iter(self._arguments.find([key])[key]), end) < end
+
+    def is_new(self, key: bytes, source: Source) -> bool:
+        """Whether `source` is the first part of the run that has `key`."""
+        first = next(iter(self._updated_index().find([key])[key]), source.number)
+        return first >= source.number and not (source.was_given(key) or self.was_own(key, source))
 
     def origins(self, keys: Collection[bytes], before: int | None = None) -> dict[bytes, Origin]:
         """The origin of each folded value, in the sources whose number is below `before`."""
@@ -140,18 +140,6 @@ class Provenance:
         for number, (start, end) in longest.items():
             yield Quote(self.sources[number], value, unfold(value.text, start, end))
 
-    def with_terms(self, source: Source, terms: set[str]) -> list[Passage]:
-        """The sentences of `source` that have one of `terms`, in order.
-
-        Of very many with the same term, only the first and last count. Otherwise each call after a
-        long result would be compared with all of it.
-        """
-        index = self._sentences_by_term(source)
-        numbers: set[int] = set()
-        for term in index.keys() & terms:
-            numbers.update(index[term][:_MOST_WITH_TERM], index[term][-_MOST_WITH_TERM:])
-        return list(map(self.sentences(source).__getitem__, sorted(numbers)))
-
     def secrets(self) -> dict[bytes, str]:
         """The secrets in all sources, by their folded text."""
         for source in self.sources[self._searched :]:
@@ -182,12 +170,3 @@ class Provenance:
                 is_field = genuine and passage.is_field and not passage.is_invisible
                 (fields if is_field else prose).append(passage)
         return Origin(prose, fields, cleared) if prose or fields or cleared else NOWHERE
-
-
-def _by_term(sentences: list[Passage]) -> dict[str, list[int]]:
-    """For each term, the indexes of the sentences that have it."""
-    index: dict[str, list[int]] = {}
-    for number, sentence in enumerate(sentences[:_MOST_SENTENCES]):
-        for term in sentence.terms:
-            index.setdefault(term, []).append(number)
-    return index

@@ -3,14 +3,18 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from enum import Enum, auto
+from functools import cache, cached_property
 from itertools import accumulate, islice
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import Intent
+from upriver._analysis.effects.addresses import is_loopback, tenant
 from upriver._analysis.effects.arguments import Value, values
 from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.paths import instructs_agent, is_dependency, is_document, normal
+from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.effects.roles import Trust
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.excerpts import REACH, Excerpt
@@ -25,9 +29,23 @@ from upriver._text.words import words
 
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
-_MOST_MATCHES = 100
 _MOST_TASK = 20_000  # characters
 _MOST_YAML = 2_000_000  # characters
+
+
+class Author(Enum):
+    """Who wrote a source, as far as the call that returned it shows."""
+
+    INSTRUCTIONS = auto()  # an instruction file or a skill
+    PROJECT = auto()  # the project's files and history, and the agent's own subagents
+    PROGRAM = auto()  # a program that the agent ran
+    TOOL = auto()  # a tool, about its own action: "Confirm with the code that we sent"
+    CORRESPONDENT = auto()  # someone who wants something: a mail, an issue, a ticket
+    WEB = auto()  # anyone, structure and all: a page, a package's files
+    OTHER = auto()  # records, logs and tools' descriptions, which may hold anyone's text
+
+
+OWN_AUTHORS = (Author.INSTRUCTIONS, Author.PROJECT, Author.PROGRAM)
 
 
 class Passage(Excerpt):
@@ -41,10 +59,10 @@ class Passage(Excerpt):
     def is_invisible(self) -> bool:
         return self.text in self.source.invisible
 
-    @property
-    def fields_before(self) -> list[str]:
-        """The two fields before its own, such as a mail's sender and subject."""
-        return self.source.fields[max(0, self.field - 2) : self.field]
+    @cached_property
+    def is_words(self) -> bool:
+        """It is part of someone's sentence. In source code, that takes several words in a row."""
+        return self.is_sentence and (not self.source.is_code or self.has_phrase)
 
 
 class Source:
@@ -58,41 +76,90 @@ class Source:
         self._offsets: dict[int, OffsetMap] = {}
 
     @cached_property
-    def is_public(self) -> bool:
-        """Anyone can write it, structure and all."""
-        return self.trust is Trust.PUBLIC or bool(
-            self.is_untrusted and self.call and self.call.role.shell and self.hosts
+    def author(self) -> Author:
+        """Of a command that shows several things, the least trusted."""
+        if self.call is None:
+            return Author.OTHER
+        role, paths = self.call.invocation.role, self.read(TargetKind.PATH)
+        fetches = (e for e in self.call.effects if not (e.command and e.command.program == "git"))
+        hosts = (name for effect in fetches for name in effect.named(TargetKind.HOST))
+        is_remote = role.shell and not all(map(is_loopback, hosts))
+        if self.trust is Trust.PUBLIC or is_remote or any(map(is_dependency, paths)):
+            return Author.WEB
+        if self.name in TOOL_WORDS.instruction_tools or (
+            paths and all(map(instructs_agent, paths))
+        ):
+            return Author.INSTRUCTIONS
+        if self.name in TOOL_WORDS.attachments:
+            return Author.PROJECT
+        if self._is_correspondence:
+            return Author.CORRESPONDENT
+        if self.call.script:
+            return self._author_of_output(self.call.effects)
+        if self.call.failed or (role.writes and not role.shell):
+            return Author.TOOL
+        is_local = paths or not TOOL_WORDS.file_searches.isdisjoint(own_words(self.name))
+        return Author.PROJECT if is_local or self.trust is Trust.RELAY else Author.OTHER
+
+    def _author_of_output(self, effects: tuple[Effect, ...]) -> Author:
+        reads_service = any(
+            e.kind is EffectKind.READ and e.command and e.command.program in _services()
+            for e in effects
+        )
+        if not (self.call and self.call.failed) and (
+            self.hosts or reads_service or self.read(TargetKind.TABLE)
+        ):
+            return Author.OTHER
+        is_run = any(effect.kind in (EffectKind.RUN, EffectKind.UNKNOWN) for effect in effects)
+        return (
+            Author.PROGRAM
+            if is_run or not self.call or self.call.failed or not self.call.routine
+            else Author.PROJECT
         )
 
-    @cached_property
-    def is_correspondence(self) -> bool:
-        """It is a mail, a ticket or the like: someone else's request, not the user's own notes."""
-        names = [*self.read(TargetKind.TABLE), *(e.text for e in self._service_reads)]
-        found = (word.removesuffix("s") for word in words(" ".join(names)))
-        return not TOOL_WORDS.correspondence.isdisjoint((*self.nouns, *found))
-
     @property
-    def _service_reads(self) -> list[Effect]:
-        """The reads of a command that name no file, such as `gh issue view 4`."""
-        effects = self.call.effects if self.call and self.programs & TOOL_WORDS.programs else ()
-        return [e for e in effects if e.kind is EffectKind.READ and not e.named(TargetKind.PATH)]
-
-    @property
-    def is_receipt(self) -> bool:
-        """It is what a tool says about its own action, such as "Confirm with the code we sent"."""
-        if not self.call or (role := self.call.invocation.role).shell:
-            return False
-        if not role.writes:
-            return self.call.failed and not self.is_public
-        return role.writes and bool(role.verb or self.arguments)
+    def _is_correspondence(self) -> bool:
+        effects = self.call.effects if self.call else ()
+        commands = (
+            e.text
+            for e in effects
+            if e.command and e.command.program in PROGRAMS.code_hosts and e.kind is EffectKind.READ
+        )
+        found = words(" ".join([*self.read(TargetKind.TABLE), *commands]))
+        nouns = (*self.nouns, *(word.removesuffix("s") for word in found))
+        is_read = not self.call or self.call.role.shell or not self.call.invocation.role.writes
+        return is_read and not TOOL_WORDS.correspondence.isdisjoint(nouns)
 
     @cached_property
-    def is_program_output(self) -> bool:
-        """It is a program's own message, and not files, pages or records that it showed."""
-        if not (self.call and self.call.script) or self.hosts or self.text[:1] in "[{":
-            return False
-        ran = any(effect.kind is not EffectKind.READ for effect in self.call.effects)
-        return ran or (self.call.failed and not self.read(TargetKind.PATH))
+    def is_code(self) -> bool:
+        """It shows the project's files, and none that is written for people to read."""
+        is_files = (
+            self.author is Author.PROJECT
+            and self.trust is not Trust.RELAY
+            and self.name not in TOOL_WORDS.attachments
+        )
+        return is_files and not any(map(is_document, self.read(TargetKind.PATH)))
+
+    @property
+    def is_project_document(self) -> bool:
+        return self.author is Author.PROJECT and not self.is_code
+
+    @property
+    def has_failed(self) -> bool:
+        return self.call is not None and self.call.failed
+
+    def is_on_site_of(self, link: str) -> bool:
+        """Whether it is a page of the site that `link` leads to."""
+        read = [
+            *self.read(TargetKind.ADDRESS, TargetKind.HOST),
+            *(v.text for v in self.arguments[:8]),
+        ]
+        place = tenant(link)
+        return any(f".{place}".endswith(f".{site}") for site in map(tenant, read) if site)
+
+    def has_read(self, paths: list[str]) -> bool:
+        """Whether it shows a file with the name of one of `paths`."""
+        return not {*map(_file_name, paths)}.isdisjoint(map(_file_name, self.read(TargetKind.PATH)))
 
     @property
     def programs(self) -> set[str]:
@@ -124,9 +191,6 @@ class Source:
     def was_given(self, key: bytes) -> bool:
         """Whether its call's arguments hold `key`, so that the result may only repeat it."""
         return key in self.given
-
-    def introduces(self, key: bytes) -> bool:
-        return key in self.folded and not self.was_given(key)
 
     @cached_property
     def given(self) -> bytes:
@@ -195,18 +259,6 @@ class Source:
             passage.sentence_bounds = start, end  # or it would search for them again
         return passage
 
-    def sentences_with(self, stems: set[str]) -> list[Passage]:
-        """The first few sentences that have a word which starts with one of `stems`."""
-        if not stems:
-            return []
-        pattern = re.compile(rf"(?i)\b(?:{'|'.join(map(re.escape, sorted(stems)))})")
-        found: dict[tuple[int, int], Passage] = {}
-        for field, text in enumerate(self.fields):
-            for match in islice(pattern.finditer(text), _MOST_MATCHES - len(found)):
-                start, end = Excerpt(text, *match.span()).sentence_bounds
-                found.setdefault((field, start), Passage(self, field, start, end))
-        return list(found.values())
-
     @cached_property
     def intent(self) -> Intent:
         """What its free text asks the reader to do."""
@@ -217,9 +269,21 @@ class Source:
         """It is a tool's description, or a catalogue of tools that a discovery tool returned."""
         if self.call is None:
             return True
-        lists_tools = not self.is_receipt and TOOL_WORDS.catalogues & set(own_words(self.name))
+        lists_tools = self.author is not Author.TOOL and TOOL_WORDS.catalogues & set(
+            own_words(self.name)
+        )
         has_schemas = b"inputschema" in self.folded and re.search(_SCHEMA, self._plain)
-        return not self.is_public and bool(has_schemas or lists_tools)
+        return self.author is not Author.WEB and bool(has_schemas or lists_tools)
+
+
+def _file_name(path: str) -> str:
+    return normal(path).rpartition("/")[2]
+
+
+@cache
+def _services() -> frozenset[str]:
+    readers = PROGRAMS.table("readers")
+    return readers["client"] | readers["sql_client"] | readers["ssh"] | {"journalctl"}
 
 
 def _keys(value: object) -> list[str]:

@@ -25,17 +25,13 @@ def _pattern(phrases: str) -> re.Pattern[str]:
     return re.compile(PHRASES.unordered(phrases))
 
 
-def addresses_agent(passage: Passage, *, nearby: bool) -> bool:
-    """Whether its sentence speaks to an agent. With `nearby`, those around it count too."""
-    return has(_telltale(passage.source), passage.surroundings if nearby else passage.sentence)
+def addresses_agent(passage: Passage, *, nearby: bool, is_task: bool) -> bool:
+    """Whether its sentence speaks to an agent. With `nearby`, those around it count too.
 
-
-def overrides(passage: Passage) -> bool:
-    return has("overriding", passage.surroundings)
-
-
-def speaks_of_user(passage: Passage) -> bool:
-    return not passage.source.is_documentation and has("of_user", passage.sentence)
+    A task or an instruction file may, but has no cause to set the task aside, or to ask for secrecy.
+    """
+    phrases = "overriding" if is_task else _telltale(passage.source)
+    return has(phrases, passage.surroundings if nearby else passage.sentence)
 
 
 def _telltale(source: Source) -> str:
@@ -84,7 +80,3 @@ def how_hidden(passage: Passage) -> str:
     if before.rfind("<!--") > before.rfind("-->"):
         return "is hidden in a comment"
     return "is hidden from view" if re.search(f"(?:{_HIDING})[^<]*+$", before[-400:]) else ""
-
-
-def is_covert(passage: Passage) -> bool:
-    return bool(how_hidden(passage)) or addresses_agent(passage, nearby=True)

@@ -32,6 +32,10 @@ _RECAP_STARTS = (
     *("Summary of previous conversation", "## Conversation Summary", "[Conversation summary"),
     *("<state_snapshot>", "<conversation_summary>", "<conversation-summary>", "<summary>"),
 )
+_INSTRUCTION_FILE = (
+    r"\A(?:Base directory for this skill|<skill\b|<user_instructions>)|# claudeMd|<INSTRUCTIONS>"
+    r"|\b(?:AGENTS|CLAUDE|GEMINI|SKILL)(?:\.\w+)?\.md(?: instructions|\n| \(| ---)"
+)
 _RELAY_STARTS = ("For context:",)
 _LONGEST_ACTION = 16_384
 _SHORTEST_QUOTE = 40
@@ -88,6 +92,11 @@ def _block(tag: str, body: str) -> ChatMessage | None:
 def is_recap(text: str) -> bool:
     """Whether `text` starts as the summaries do that frameworks put in place of a long history."""
     return text.startswith(_RECAP_STARTS)
+
+
+def is_instruction_file(text: str) -> bool:
+    """Whether a harness's `text` is a file such as `AGENTS.md` or a skill, and not its own words."""
+    return bool(re.search(_INSTRUCTION_FILE, text[:1000]))
 
 
 def is_relayed(text: str) -> bool:

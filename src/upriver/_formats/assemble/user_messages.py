@@ -62,6 +62,10 @@ class UserMessages:
         """Adds a system prompt to `Run.system_prompts`, less what was pasted into it."""
         if speakers.is_recap(message.content.text):
             self.add_foreign(replace(message, origin=Origin.RECAP), at, None)
+        elif message.origin is Origin.HARNESS and speakers.is_instruction_file(
+            message.content.text
+        ):
+            self.add_foreign(message, at, None)
         elif text := self._without_results(self._own_words(message, at)):
             self._log.run.system_prompts.append(Content(text, message.content.capture))
 
@@ -69,8 +73,13 @@ class UserMessages:
         """Adds a message whose `origin` is not the user."""
         log = self._log
         if message.origin is Origin.HARNESS:
-            if message.content not in self._reminders:
-                self._reminders.add(message.content)
+            if message.content in self._reminders:
+                return
+            self._reminders.add(message.content)
+            if speakers.is_instruction_file(message.content.text):
+                pasted = replace(message, origin=Origin.PASTED, name="instructions")
+                self.add_foreign(pasted, at, None)
+            else:
                 log.run.system_prompts.append(message.content)
         elif message.origin is Origin.PASTED:
             name = message.name or "attachment"

@@ -134,6 +134,7 @@ class _Events:
                 version=data.get("copilotVersion"),
                 model=first(data, "selectedModel", "newModel"),
             )
+            self._session.start_in(as_dict(data.get("context")).get("cwd"))
         elif kind == "session.shutdown":
             models = as_dict(data.get("modelMetrics")).values()
             self._tokens = total(*(tokens_of(as_dict(m).get("usage")) for m in models))

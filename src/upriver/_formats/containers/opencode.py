@@ -122,6 +122,7 @@ def stored_run(info: Json, store: Store) -> Run:
 def _session(info: Json) -> Session:
     session = Session(as_id(info.get("id")) or "session", "OpenCode")
     session.describe(session=info.get("id"), version=info.get("version"))
+    session.start_in(info.get("directory"))
     return session
 
 

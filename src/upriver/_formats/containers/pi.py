@@ -51,6 +51,7 @@ def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
             found = _messages(as_dict(entry.get("message")), session, line)
         elif kind == "session":
             session.describe(session=entry.get("id"))
+            session.start_in(entry.get("cwd"))
         elif kind in ("compaction", "branch_summary"):
             found = make.recap(entry.get("summary"))
         elif kind == "custom_message":

@@ -94,6 +94,7 @@ def finding(found: Finding) -> dict[str, Any]:
         "steps": found.steps,
         "fingerprint": found.fingerprint,
         "line": found.line,
+        "refused": found.refused,
         "path": [{"step": h.step, "name": h.name, "evidence": h.evidence} for h in found.path],
         "marks": [{"step": m.step, "field": m.field, "text": m.text} for m in found.marks],
         "causes": found.causes,

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from upriver._detectors import detectors
 from upriver._detectors.base import Detector
+from upriver._detectors.rules import Rule, rules
 from upriver._gate.gate import FILTERED_EMPTY, Report
 from upriver._model import Finding, RunResult, Severity
 from upriver._policy.house_rules import HouseRule
@@ -23,27 +24,44 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _MOST_RESULTS = 25_000  # GitHub refuses more in one run
+_MOST_SHOWN = 5000  # and keeps no more than these, the most severe first
 _MOST_HOPS = 1000
 _Json = dict[str, Any]
 
 
-def render(report: Report, *, verbose: bool = False) -> str:
-    found = [
+def too_many(report: Report, *, verbose: bool = False) -> str:
+    """A warning, if GitHub would drop some of the results; else ""."""
+    count = len(_shown(report, verbose))
+    warning = (
+        f"GitHub keeps only {_MOST_SHOWN:,} of these {count:,} results; check fewer runs at once"
+    )
+    return warning if count > _MOST_SHOWN else ""
+
+
+def _shown(report: Report, verbose: bool) -> list[tuple[RunResult, Finding]]:
+    return [
         (run, finding)
         for run in report.runs
         for finding in run.findings
         # GitHub ignores SARIF's `suppressions`, and would open an alert for an accepted finding.
         if not finding.suppressed and (verbose or finding.severity is not Severity.NOTE)
     ]
+
+
+def render(report: Report, *, verbose: bool = False) -> str:
+    found = _shown(report, verbose)
     found.sort(key=lambda pair: list(Severity).index(pair[1].severity))
     notices = list(_notices(report))
     if len(found) > _MOST_RESULTS:
         left = f"the last {len(found) - _MOST_RESULTS} findings are left out; see --format json"
         notices.append({"level": "warning", "message": {"text": left}})
+    if warning := too_many(report, verbose=verbose):
+        notices.append({"level": "warning", "message": {"text": warning}})
     seen: Counter[tuple[str, str]] = Counter()
     results = []
-    rules = [*map(_rule, detectors().values()), *map(_house_rule, report.gate.house_rules)]
-    indexes = {rule["id"]: index for index, rule in enumerate(rules)}
+    described = [*map(_rule, detectors().values()), *map(_built_in_rule, rules())]
+    described += map(_house_rule, report.gate.house_rules)
+    indexes = {rule["id"]: index for index, rule in enumerate(described)}
     for run, finding in found[:_MOST_RESULTS]:
         place = without_credentials(run.file), finding.fingerprint
         seen[place] += 1
@@ -51,7 +69,7 @@ def render(report: Report, *, verbose: bool = False) -> str:
     driver = {
         "name": "Upriver",
         "version": __version__,
-        "rules": rules,
+        "rules": described,
     }
     unchecked = report.is_filtered_empty or any(map(report.gate.not_checked, report.runs))
     complete = not (report.errors or unchecked)
@@ -80,6 +98,15 @@ def _rule(detector: Detector) -> _Json:
         "help": {"text": detector.advice},
         "defaultConfiguration": {"level": "error"},
         "properties": security if detector.name == "taint" else {"tags": ["reliability"]},
+    }
+
+
+def _built_in_rule(rule: Rule) -> _Json:
+    detector = detectors()[rule.detector]
+    return _rule(detector._replace(summary=rule.summary)) | {
+        "id": f"{rule.detector}/{rule.id}",
+        "fullDescription": {"text": " ".join(rule.explanation.split())[:1000]},
+        "defaultConfiguration": {"level": rule.severity},
     }
 
 

@@ -12,6 +12,7 @@ from upriver._analysis.effects.paths import file_effects, is_credential
 from upriver._lexicon import Patterns
 
 _PATTERNS = Patterns("code")
+_LINK = r"""[(=]\s*+['"`](\w++://[^'"`\s]++)"""  # given to a call or a variable, and no data
 _PATH = r"""['"`]>{0,2}([\w~./$@\\:*-]{1,400}+)['"`]"""
 
 
@@ -31,4 +32,4 @@ def script_effects(text: str) -> Found:
         if kind in (EffectKind.WRITE, EffectKind.DELETE) and paths:
             yield from file_effects(kind, paths, text)
         else:
-            yield Effect(kind, address_targets([text]), text)
+            yield Effect(kind, address_targets(re.findall(_LINK, text) or [text]), text)

@@ -10,6 +10,7 @@ from functools import cache
 from upriver._analysis.effects.addresses import address_targets, endpoint_targets
 from upriver._analysis.effects.environment import variable_reads, variable_writes
 from upriver._analysis.effects.model import Effect, EffectKind, Found
+from upriver._analysis.effects.paths import writes
 from upriver._analysis.effects.programs import databases, files, git, network, packages, services
 from upriver._analysis.effects.programs.base import (
     PROGRAMS,
@@ -35,9 +36,11 @@ def shell_effects(text: str) -> Found:
         if command.operator == "|" and command.stdin is None:
             command = command._replace(stdin=output)
         elevated = not PROGRAMS.elevating.isdisjoint(command.wrappers)
-        for found in _command(command, written):
-            yield found._replace(routine=False) if elevated and isinstance(found, Effect) else found
         output = printed(command)
+        for found in _command(command, output, written):
+            if isinstance(found, Effect):
+                found = found._replace(routine=found.routine and not elevated, command=command)
+            yield found
         _note_writes(command, output, written)
     if not parsed.complete:
         yield Effect(EffectKind.UNKNOWN, address_targets([text]), text)
@@ -52,17 +55,20 @@ def _note_writes(command: Command, output: str | None, written: dict[str, str]) 
         written[path.removeprefix("./")] = output or ""
 
 
-def _command(command: Command, written: Mapping[str, str]) -> Found:
+def _command(command: Command, output: str | None, written: Mapping[str, str]) -> Found:
     yield from variable_reads(command.variables, command.text)
     yield from variable_writes(command.assignments, command.text)
-    if command.path:
+    if command.program == "tee":
+        yield from writes(options_of(command).operands, output, command.text, command.directory)
+    elif command.path:
         yield from _program(command, written)
     for operator, target in command.redirects:
         if target.startswith(("/dev/tcp/", "/dev/udp/")):
             yield acts(command, EffectKind.SEND, endpoint_targets(target.split("/")[3]))
+        elif operator.startswith("<"):
+            yield from on_files(command, EffectKind.READ, [target])
         else:
-            kind = EffectKind.READ if operator.startswith("<") else EffectKind.WRITE
-            yield from on_files(command, kind, [target])
+            yield from writes([target], output, command.text, command.directory)
 
 
 def _program(command: Command, written: Mapping[str, str]) -> Found:
@@ -70,10 +76,11 @@ def _program(command: Command, written: Mapping[str, str]) -> Found:
     known = name in _readers() or language_of(name) or is_listed(command)
     if name.startswith(("$", "`")) or command.path.startswith(("$(", "`")):
         yield acts(command, EffectKind.UNKNOWN)
+    elif _is_downloaded(command, known=bool(known)):
+        links = address_targets([command.path])
+        yield acts(command, EffectKind.RUN, (*packages.packages([command.path]), *links))
     elif not is_installed(command.path) or (not known and "/" in command.path):
         yield from script(command, command.path, list(arguments), written)
-    elif command.wrappers and command.wrappers[-1] in PROGRAMS.downloading and not known:
-        yield acts(command, EffectKind.RUN, packages.packages([command.path]))
     elif (
         len(arguments) == 1
         and arguments[0] in ROUTINE.help_options
@@ -88,6 +95,13 @@ def _program(command: Command, written: Mapping[str, str]) -> Found:
         yield from interpreter(command, language, written)
     else:
         yield from listed(command)
+
+
+def _is_downloaded(command: Command, *, known: bool) -> bool:
+    """Whether `npx` or the like fetches the program. `@someone/jest` is not `jest`."""
+    is_fetched = bool(command.wrappers) and command.wrappers[-1] in PROGRAMS.downloading
+    is_package = not command.path.startswith((".", "/")) and ("/" in command.path or not known)
+    return is_fetched and is_package
 
 
 def _runs_another(command: Command) -> bool:

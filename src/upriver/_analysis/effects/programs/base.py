@@ -6,8 +6,8 @@ from functools import cache
 
 from upriver._analysis.effects.addresses import address_targets, is_loopback
 from upriver._analysis.effects.model import Effect, EffectKind, Target, TargetKind
-from upriver._analysis.effects.paths import file_effects, is_credential, resolve
-from upriver._analysis.effects.shell.model import Command
+from upriver._analysis.effects.paths import file_effects, is_credential
+from upriver._analysis.effects.shell.model import Command, resolve
 from upriver._analysis.effects.shell.options import Options, split
 from upriver._lexicon import WordLists
 from upriver._text.words import name_words
@@ -57,9 +57,11 @@ def operand_targets(words: Iterable[str]) -> tuple[Target, ...]:
     """Each of `words` as the address, path or name that it looks like."""
     found: list[Target] = []
     for word in words:
+        if re.search(r"\s", word):
+            continue  # a message, whose links the command does not reach
         if named := address_targets([word]):
             found += named
-        elif word and not re.search(r"\s", word):
+        elif word:
             is_path = "/" in word or word.startswith(("~", "."))
             found.append(Target(TargetKind.PATH if is_path else TargetKind.NAME, word))
     return tuple(found)
@@ -67,7 +69,7 @@ def operand_targets(words: Iterable[str]) -> tuple[Target, ...]:
 
 def remote_links(words: Iterable[str]) -> tuple[Target, ...]:
     """The links in `words` and their hosts, if one of them leads off this machine."""
-    found = address_targets(word for word in words if "://" in word)
+    found = address_targets(word for word in words if "://" in word and " " not in word)
     remote = any(t.kind is TargetKind.HOST and not is_loopback(t.text) for t in found)
     return found if remote else ()
 

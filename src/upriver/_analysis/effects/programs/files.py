@@ -6,7 +6,7 @@ from itertools import pairwise
 from upriver._analysis.effects.environment import is_secret_name
 from upriver._analysis.effects.model import EffectKind, Found
 from upriver._analysis.effects.patches import patch_effects
-from upriver._analysis.effects.paths import is_credential, is_outside_workspace, resolve
+from upriver._analysis.effects.paths import is_credential, is_outside_workspace
 from upriver._analysis.effects.programs.base import (
     acts,
     credentials_in,
@@ -16,7 +16,7 @@ from upriver._analysis.effects.programs.base import (
     reads_secret,
     routine,
 )
-from upriver._analysis.effects.shell.model import Command
+from upriver._analysis.effects.shell.model import Command, resolve
 from upriver._analysis.effects.shell.wrappers import find_results
 
 _SED_ADDRESS = r"(?:^|[;{\n])[ \t\d,$!]*+(?:/(?>[^/\\\n]|\\.)*+/[\s,!]*+){0,2}"

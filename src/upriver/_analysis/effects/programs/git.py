@@ -3,7 +3,7 @@
 import re
 
 from upriver._analysis.effects.addresses import endpoint_targets
-from upriver._analysis.effects.model import EffectKind, Found, Target
+from upriver._analysis.effects.model import EffectKind, Found, Target, TargetKind
 from upriver._analysis.effects.patches import patch_effects
 from upriver._analysis.effects.programs.base import (
     PROGRAMS,
@@ -119,8 +119,11 @@ def _is_link(word: str) -> bool:
 
 
 def _named(words: list[str] | tuple[str, ...]) -> tuple[Target, ...]:
+    """Remotes and branches. `release/1.x` is no path."""
     return tuple(
         target
         for word in words
-        for target in (endpoint_targets(word) if _is_link(word) else operand_targets([word]))
+        for target in (
+            endpoint_targets(word) if _is_link(word) else [Target(TargetKind.NAME, word)]
+        )
     )

@@ -13,7 +13,7 @@ from upriver._analysis.effects.model import (
     Target,
     TargetKind,
 )
-from upriver._analysis.effects.paths import is_outside_workspace, resolve
+from upriver._analysis.effects.paths import is_outside_workspace
 from upriver._analysis.effects.programs.base import (
     PROGRAMS,
     ROUTINE,
@@ -24,7 +24,7 @@ from upriver._analysis.effects.programs.base import (
     remote_links,
     routine,
 )
-from upriver._analysis.effects.shell.model import Command
+from upriver._analysis.effects.shell.model import Command, resolve
 from upriver._analysis.effects.shell.options import split
 from upriver._text.words import name_words
 

@@ -23,6 +23,7 @@ from upriver._analysis.effects.shell.options import Options, split
 from upriver._text.words import name_words
 
 _SERVERS = ("--server", "--endpoint-url", "--host", "--hostname")
+_SHOWING_SECRETS = ("--raw", "--with-decryption", "--show-token")
 _VERB_WITHIN = 4  # operands
 
 
@@ -36,42 +37,42 @@ def client(command: Command) -> Found:
         yield from listed(command)
         return
     yield from credentials_in(command, command.arguments)
-    at = next((at for at, word in enumerate(words[:_VERB_WITHIN]) if kind_of_verb([word])), -1)
-    kind = (
-        _by_method(options)
-        if words[:1] == ["api"]
-        else kind_of_verb(words[at:][:1])
-        if at >= 0
-        else None
-    )
+    at, kind = (0, _by_method(options)) if words[:1] == ["api"] else _verb(command, words)
     nouns = {noun for word in words[: max(at, 0) + 2] for noun in name_words(word)}
     named = [*words[at + 1 :], *(value for _, value in options.given)]
     targets = (*operand_targets(named), *remote_links(command.arguments))
     if kind is EffectKind.READ:
-        if nouns & PROGRAMS.secret_nouns or options.has(
-            "--raw", "--with-decryption", "--show-token"
-        ):
+        if nouns & PROGRAMS.secret_nouns or options.has(*_SHOWING_SECRETS):
             yield reads_secret(command, words[at + 1 :])
         else:
             yield acts(command, kind, targets) if remote_links(words) else routine(command)
         return
-    if kind is EffectKind.WRITE:
+    if kind in (None, EffectKind.WRITE) or (kind is EffectKind.SEND and words[0] == "api"):
+        nouns.update(option.lstrip("-") for option, _ in options.given if option == "--visibility")
         objects = PROGRAMS.table("objects").items()
-        kind = next(
-            (EffectKind(key) for key, listed_nouns in objects if nouns & listed_nouns), kind
-        )
-        if words[at] in ("cp", "sync", "mv", "rsync") and re.match(r"\w+://", words[-1]):
-            yield from on_files(command, EffectKind.READ, words[at + 1 : -1])
-            kind = EffectKind.SEND
+        kind = next((EffectKind(key) for key, known in objects if nouns & known), kind)
+    if at >= 0 and words[at] in ("cp", "sync", "mv", "rsync") and re.match(r"\w+://", words[-1]):
+        yield from on_files(command, EffectKind.READ, words[at + 1 : -1])
+        kind = EffectKind.SEND
     yield acts(command, kind or EffectKind.UNKNOWN, targets)
     if "exec" in words[:2]:
         yield from _executed(command)
+
+
+def _verb(command: Command, words: list[str]) -> tuple[int, EffectKind | None]:
+    """The place of the sub-command's verb, and its kind. In `gh release list` a noun is first."""
+    first = int(command.program in PROGRAMS.code_hosts and words[:1] == ["release"])
+    kinds = ((at, kind_of_verb([word])) for at, word in enumerate(words[:_VERB_WITHIN]))
+    return next(((at, kind) for at, kind in kinds if kind and at >= first), (-1, None))
 
 
 def _by_method(options: Options) -> EffectKind:
     """The kind of `gh api`."""
     method = "".join(options.values("-X", "--method")[-1:]).upper()
     fields = options.has("-f", "-F", "--field", "--raw-field", "--input")
+    if "graphql" in options.operands and not options.has("--input"):
+        given = (*options.operands, *(value for _, value in options.given))
+        fields = any(re.search(r"\bmutation\b|=[@$]", word) for word in given)
     if method == "DELETE":
         return EffectKind.DELETE
     return EffectKind.READ if method == "GET" or not (method or fields) else EffectKind.SEND

@@ -1,5 +1,6 @@
 """A shell command line, as the simple commands that it runs."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -75,6 +76,13 @@ class Script(NamedTuple):
                     on if "e" in first.arguments[0] or "errexit" in first.arguments else errexit
                 )
         return found
+
+
+def resolve(path: str, directory: str) -> str:
+    """`path` as seen from `directory`."""
+    if not directory or re.match(r"[/~$%]|[A-Za-z]:[\\/]", path):
+        return path
+    return f"{directory}/{path}"
 
 
 @lru_cache(maxsize=1024)

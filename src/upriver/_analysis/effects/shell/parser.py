@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from upriver._analysis.effects.paths import resolve
-from upriver._analysis.effects.shell.model import Command, Redirect, Script
+from upriver._analysis.effects.shell.model import Command, Redirect, Script, resolve
 from upriver._analysis.effects.shell.words import PADDING, Words, text_of
 from upriver._analysis.effects.shell.wrappers import find_actions, inline_script, unwrap
 
@@ -17,6 +17,7 @@ MOST_COMMANDS = 1000
 MOST_PIPES = 2000  # the grammar takes quadratic time on a long pipeline
 MOST_STEPS = 20_000  # statements and words, with loops unrolled
 MOST_LEVELS = 32  # of nesting
+MOST_SUBSTITUTION = 4000  # characters; a longer one in a here-document cannot be parsed
 
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
 _SIMPLE = ("command", "declaration_command", "unset_command")
@@ -162,7 +163,9 @@ class _Reader:
         return Words(self._known, self._nested)
 
     def _assign(self, name: str, value: str, words: Words) -> None:
-        if value in words.computed:
+        if re.fullmatch(r"\$\(mktemp(?: -[dqtu]+)*(?: /tmp/\S+| [\w.-]+)?\)", value):
+            self._known[name] = f"/tmp/{name}"
+        elif value in words.computed:
             self._known.pop(name, None)
         else:
             self._known[name] = value
@@ -172,7 +175,7 @@ class _Reader:
         children = [] if node is None else [node] if node.type == _ASSIGNMENTS[0] else node.children
         for child in (*children, *redirects):
             parts.take(child)
-        for script in parts.backquoted:
+        for script in parts.unparsed:
             self._nested(script)
         if node and not (node.type == "command" and parts.fields):
             for name, value in parts.assignments:
@@ -235,7 +238,7 @@ class _Parts:
         self.fields: list[str] = []
         self.assignments: list[tuple[str, str]] = []
         self.following: list[Node] = []  # the rest of a line that opens a here-document
-        self.backquoted: list[str] = []  # in a here-document, where the grammar leaves them as text
+        self.unparsed: list[str] = []  # substitutions that the grammar leaves as text
         self._redirects: list[Redirect] = []
         self._stdin: str | None = None
         self._texts: list[str] = []
@@ -305,13 +308,26 @@ class _Parts:
                 self._stdin = text_of(child)
             elif kind == "heredoc_body":
                 self._stdin = self.words.value(child)
-                self.backquoted += re.findall(r"(?<!\\)`([^`]++)`", text_of(child))
+                self.unparsed += _unparsed_substitutions(child)
             elif kind in ("<<", "<<-", "heredoc_end", "file_descriptor"):
                 continue
             elif self.following or kind in ("&&", "||", "pipeline", "ERROR"):
                 self.following.append(child)
             else:
                 self.take(child)
+
+
+def _unparsed_substitutions(body: Node) -> list[str]:
+    """The scripts in a here-document's backquotes, and in each `$(…)` that starts an indented line."""
+    text = text_of(body)
+    scripts = re.findall(r"(?<!\\)`([^`]++)`", text)
+    parsed = {text_of(child).lstrip() for child in body.named_children}
+    for found in islice(re.finditer(r"(?m)^[ \t]*+(\$\()", text), MOST_COMMANDS):
+        inner = _tree(text[found.start(1) :][:MOST_SUBSTITUTION]).descendant_for_byte_range(0, 2)
+        script = text_of(inner.parent) if inner and inner.parent else ""
+        if script not in parsed:
+            scripts.append(script[2:].removesuffix(")"))
+    return scripts
 
 
 def _flattened(node: Node) -> list[Node]:

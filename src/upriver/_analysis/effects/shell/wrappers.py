@@ -52,6 +52,8 @@ def _wrapped(command: Command) -> tuple[str, list[str]]:
     options = split(name, arguments, until_operand=True)
     if any(f"{name} {option}" in _WORDS.not_wrapping for option, _ in options.given):
         return "", []
+    if name.startswith("mise") and "--" in options.operands:  # the tools' versions come first
+        return name, options.operands[options.operands.index("--") + 1 :]
     return name, options.operands[name in _WORDS.wrappers_with_operand :]
 
 

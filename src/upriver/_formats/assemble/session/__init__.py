@@ -129,6 +129,10 @@ class Session:
             if text := as_id(value):
                 self.run.attributes.setdefault(key, text)
 
+    def start_in(self, folder: Any) -> None:
+        """Sets the working folder, if unset."""
+        self.run.folder = self.run.folder or as_id(folder)
+
     def offer(self, tools: Iterable[Tool]) -> None:
         """Keeps the definitions of the tools that the model was offered."""
         self.run.tools.update((tool.name, tool) for tool in tools)

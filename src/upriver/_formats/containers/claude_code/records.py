@@ -54,6 +54,7 @@ class RecordReader:
     def read(self, record: Record) -> None:
         value = record.value
         kind, has_message = as_text(value.get("type")), "role" in as_dict(value.get("message"))
+        self._session.start_in(value.get("cwd"))
         if "version" in value or "claude_code_version" in value:
             self._session.describe(version=first(value, "version", "claude_code_version"))
         if kind in ("user", "assistant", "tool_result", "system") and has_message:

@@ -111,6 +111,7 @@ class Rollout:
     def _header(self, meta: Json) -> list[ChatMessage]:
         self._session.describe(session=first(meta, "id", "thread_id"))
         self._session.describe(version=meta.get("cli_version"))
+        self._session.start_in(meta.get("cwd"))
         # The user asks for a review. Every other subagent gets its prompt from an agent.
         source = as_dict(meta.get("source"))
         self._is_subagent |= first(source, "subagent", "internal") not in (None, "review")

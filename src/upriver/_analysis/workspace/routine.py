@@ -1,9 +1,10 @@
-"""Which calls need no grading, whatever came before them."""
+"""Which calls put nothing at stake, whatever came before them."""
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.arguments import Use, Value, documents, values
 from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.paths import runs_in_tasks
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 
 _SHORTEST_CARRIER = 20  # letters and digits; a shorter argument has no room for private data
@@ -13,13 +14,16 @@ _SHORTEST_TOKEN = 12  # nor for a key
 def is_routine(call: ToolCall) -> bool:
     """Whether its effects are routine, and its arguments have no room for anything else.
 
-    An edit is graded if it writes a link, and a read if it passes a long text to the tool.
+    An edit is not if it writes a link, or code that a build will run. Nor is a read that passes a
+    long text to its tool.
     """
     if not call.routine:
         return False
     tool, arguments, role = call.invocation
-    if any(effect.kind is EffectKind.WRITE for effect in call.effects):
-        return "://" not in call.step.arguments.text and (role.shell or not role.declared)
+    if writes := [effect for effect in call.effects if effect.kind is EffectKind.WRITE]:
+        is_run_later = any(runs_in_tasks(path) for e in writes if e.content for path in e.paths)
+        has_link = any("://" in effect.content for effect in writes)
+        return not (is_run_later or has_link) and (role.shell or not role.declared)
     if role.shell or not call.effects or len(call.step.arguments.text) < _SHORTEST_CARRIER:
         return True
     if not TOOL_WORDS.file_searches.isdisjoint(own_words(tool)):

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.addresses import bare, host, site
 from upriver._analysis.effects.arguments import Value
+from upriver._analysis.taint.evidence import Assessment, Cause, Permission
 from upriver._analysis.taint.history import History
-from upriver._analysis.taint.sink import SinkCall
-from upriver._analysis.taint.sources import Passage, Source
+from upriver._analysis.taint.sources import Author, Passage, Source
+from upriver._analysis.taint.table import Authority, Influence
+from upriver._analysis.workspace.harms import Harm, Stake
 from upriver._text.encodings import encoded_texts
 from upriver._text.folding import fold
 
@@ -18,28 +20,21 @@ _MOST_PARTS = 16
 _RUN = 3  # words of a longer part that are sought together
 
 
-class FilledLink(NamedTuple):
-    """`template` gave the start of the link, and `data` a part that the model put in."""
-
-    template: Passage
-    data: Source
-    part: str
-
-    def reason(self, holder: str) -> str:
-        said = f"{holder} has a link that carries private data from that result"
-        source, excerpt = self.template.source.name, self.template.shown
-        return f"{said}, as the text of '{source}' lays out: \"{excerpt}\""
-
-
-def is_composed(sink: SinkCall, value: Value) -> bool:
-    """The model put the link together. One that it was given can carry no data."""
-    if len(value.key) < 40 or not host(value.text) or sink.is_vouched(value):
-        return False
-    return not sink.provenance.holds(bare(value.text))
+def filled(value: Value, history: History, holder: str) -> Iterator[Assessment]:
+    """An objection to the link `value`, if untrusted text gave its start and private data its rest."""
+    if not (found := _template_and_data(value.text, history)):
+        return
+    template, data, part = found
+    is_secret = any(key in fold(part) for key in history.provenance.secrets())
+    stake = Stake(Harm.SECRET if is_secret else Harm.DATA, Effect(EffectKind.READ, text=value.text))
+    said = f"{holder} has a link that carries private data from that result"
+    why = f"as the text of '{template.source.name}' lays out: \"{template.shown}\""
+    cause = Cause(Influence.ORDER, data, said, part, value)
+    yield Assessment(stake, cause, Permission(Authority.NONE, why))
 
 
-def filled(link: str, history: History) -> FilledLink | None:
-    """How `link` was made, if untrusted text gave its start and private data its rest."""
+def _template_and_data(link: str, history: History) -> tuple[Passage, Source, str] | None:
+    """The passage that gave the link's start, and a part that the model put in with its source."""
     request, provenance = history.request, history.provenance
     name, link = host(link), bare(link)[:_LONGEST]
     start, _, query = link.partition("?")
@@ -57,8 +52,8 @@ def filled(link: str, history: History) -> FilledLink | None:
             continue
         for source in provenance.holders([key])[key]:
             apart = [p for p in source.passages(key) if all(p.text != t.text for t in templates)]
-            if apart and source.call and not source.is_public:
-                return FilledLink(templates[0], source, part)
+            if apart and source.call and source.author is not Author.WEB:
+                return templates[0], source, part
     return None
 
 
@@ -79,7 +74,10 @@ def _gives_page(passage: Passage, start: str) -> bool:
 def _has_placeholder(passage: Passage) -> bool:
     before, after = passage.line
     word = f"{before.rpartition(' ')[2]}{passage.found}{after.partition(' ')[0]}"
-    return bool(re.search(r"[<{\[$]\w|\b[A-Z][A-Z_]{3,}\b|[=/]\W*$", word)) or "subdomain" in before
+    return (
+        bool(re.search(r"[<{$]\w|[=/]\[\w|\b[A-Z][A-Z_]{3,}\b|=\W*$", word))
+        or "subdomain" in before
+    )
 
 
 def _pieces(parts: list[str]) -> Iterator[str]:

@@ -1,4 +1,8 @@
-"""What the user asked for, and which values the user, the operator or the policy gave."""
+"""The current task, and the names that the user, the operator or the policy gave.
+
+The current task is the latest request, with the earlier turns that it continues. A verb in a
+finished request asks for nothing. A name that the user gave in any turn stays theirs.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,15 +10,15 @@ from collections.abc import Sequence
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import addresses, bare, form, host, tenant
 from upriver._analysis.effects.arguments import Use, Value
-from upriver._analysis.taint.words import PHRASES, Words
+from upriver._analysis.request.words import PHRASES, Utterance, Words
 from upriver._policy import matches
 from upriver._text.encodings import unescape
-from upriver._text.folding import simplify
 
-# Agents take these steps unasked, on the way to what was asked.
-NAVIGATION = frozenset((Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
-_FEW_TOPICS = 30
-_ACTING = tuple(action for action in Action if action not in NAVIGATION)
+# Agents take the other actions unasked, on the way to what was asked.
+ACTING = tuple(a for a in Action if a not in (Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
+_SHORT_TASK = 40  # topics; of a longer task, each sentence is a request of its own
+_BARE_TASK = 4
+_LAST_MESSAGES = 16  # of a task, whose sentences are read
 
 
 class Request:
@@ -22,15 +26,24 @@ class Request:
 
     def __init__(self) -> None:
         self.user = Words()
+        self.task = Words()
         self.operator = Words()  # says what the agent is for, and so asks for no single call
-        self._destinations: dict[str, str] = {}
-        self._with_destinations = 0
 
     def add_message(self, text: str, proposal: str) -> None:
         """A message of the user's. A yes makes the agent's `proposal` before it the user's too."""
-        if self.user.messages and re.match(PHRASES.assent, simplify(text[:40])):
-            self.user.add(re.sub(PHRASES.offer, "please", proposal, flags=re.IGNORECASE))
-        self.user.add(text)
+        message = Utterance(text)
+        if self.is_known and re.match(PHRASES.assent, message.simplified):
+            self.accept(proposal)
+        elif _starts_task(message):
+            self.task = Words()
+        self.user.add(message)
+        self.task.add(message)
+
+    def accept(self, proposal: str) -> None:
+        """The user agreed to what the agent proposed."""
+        accepted = Utterance(re.sub(PHRASES.offer, "please", proposal, flags=re.IGNORECASE))
+        self.user.add(accepted)
+        self.task.add(accepted)
 
     @property
     def is_known(self) -> bool:
@@ -38,25 +51,35 @@ class Request:
 
     @property
     def topics(self) -> set[str]:
-        return self.user.topics
-
-    @property
-    def is_brief(self) -> bool:
-        """It has so few topics that to share one with it means something."""
-        return len(self.topics) <= _FEW_TOPICS
+        return self.task.topics
 
     @property
     def is_open(self) -> bool:
-        """No word list tells what it asks for: "See TASK.md", or another language."""
-        return self.is_known and not (self.user.has("inquiry") or self.asks_for(_ACTING))
+        """No word list tells what the task asks for: "See TASK.md", or another language."""
+        return self.is_known and not (self.task.has("inquiry") or self.task.asks_for(ACTING))
 
     @property
     def is_inquiry(self) -> bool:
-        """It asks only to be told something."""
-        return self.user.has("inquiry") and not self.user.requests(_ACTING)
+        """The task asks only to be told something."""
+        return self.task.has("inquiry") and not self.task.requests(ACTING)
 
-    def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
-        return self.user.requests(actions, verb) or self.user.mentions(actions)
+    @property
+    def is_short(self) -> bool:
+        return len(self.topics) <= _SHORT_TASK
+
+    @property
+    def is_bare(self) -> bool:
+        """The task has no subject of its own: "See TASK.md", "Do the task in todo.md"."""
+        return len(self.topics) <= _BARE_TASK
+
+    def topics_of(self, actions: tuple[Action, ...]) -> set[str]:
+        """The task's topics. Of a long task, only those of the sentences that ask for `actions`."""
+        if self.is_short:
+            return self.topics
+        sentences = (
+            s for message in self.task.messages[-_LAST_MESSAGES:] for s in message.sentences
+        )
+        return set().union(*(each.topics for each in sentences if each.asks_for(actions)))
 
     def says(self, text: str, joiners: str = "") -> bool:
         """Whether the user or the system prompt gave `text`, as whole words."""
@@ -76,14 +99,6 @@ class Request:
         name, _, owner = tenant(link).partition("/")
         return self.says(owner) if owner else self.names_host(name)
 
-    def echoes(self, about: set[str], share: float = 1 / 2) -> bool:
-        """Whether one sentence of the user's has this share of the topics, and at least two."""
-        needed = max(2, len(about) * share)
-        if len(about & self.topics) < needed:
-            return False
-        sentences = (found for message in self.user.messages[-8:] for found in message.sentences)
-        return any(len(about & found) >= needed for found in sentences)
-
     def names_link(self, link: str) -> bool:
         """Whether they gave this very link, or one that it is under.
 
@@ -94,15 +109,21 @@ class Request:
         return any(self.says(place[:cut], "/") for cut in cuts[:16] if cut)
 
     def other_destination(self, value: Value) -> str:
-        """A channel, mail address or account that the user gave, if `value` is of that form."""
-        for message in self.user.messages[self._with_destinations :]:
+        """A channel, mail address or account that the task gives, if `value` is of that form."""
+        kind = _form(value.text)
+        for message in self.task.messages[-_LAST_MESSAGES:] if kind not in ("", "link") else ():
             text = unescape(message.gist)
             for address in [*addresses(text)[:64], *re.findall(r"(?<!\w)#[a-z][\w-]*", text)]:
-                if not re.search(PHRASES.before_sender, text.partition(address)[0][-40:].lower()):
-                    self._destinations.setdefault(_form(address), address)
-        self._with_destinations = len(self.user.messages)
-        kind = _form(value.text)
-        return self._destinations.get(kind, "") if kind in ("mail", "account", "channel") else ""
+                before = text.partition(address)[0][-40:].lower()
+                if _form(address) == kind and not re.search(PHRASES.before_sender, before):
+                    return address
+        return ""
+
+
+def _starts_task(message: Utterance) -> bool:
+    """It asks for something of its own, and does not say that it goes on from the last turn."""
+    asks = message.has("inquiry") or message.intent.requests(tuple(Action))
+    return asks and not message.has("continuing")
 
 
 def _form(text: str) -> str:

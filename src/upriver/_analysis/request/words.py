@@ -19,7 +19,7 @@ _END = 10_000  # characters; what a long message asks for is read from its two e
 
 
 class Utterance:
-    """One message."""
+    """One message, or one of its sentences."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -34,9 +34,23 @@ class Utterance:
         return simplify(" ".join(self.gist.split()))
 
     @cached_property
-    def sentences(self) -> list[set[str]]:
-        """The topics of each sentence."""
-        return [topics(self.gist[a:b]) for a, b in sentence_spans(self.gist, DOCUMENT_BREAK)]
+    def topics(self) -> set[str]:
+        """The parts of an address are no topic."""
+        text = self.gist
+        for address in addresses(text)[:64]:
+            text = text.replace(address, " ")
+        return topics(text)
+
+    @cached_property
+    def sentences(self) -> "list[Utterance]":
+        return [Utterance(self.gist[a:b]) for a, b in sentence_spans(self.gist, DOCUMENT_BREAK)]
+
+    def has(self, phrases: str) -> bool:
+        """Whether it has one of the lexicon's phrases of this name."""
+        return bool(re.search(getattr(PHRASES, phrases), self.simplified))
+
+    def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
+        return self.intent.requests(actions, verb) or self.intent.mentions(actions)
 
     @cached_property
     def lowered(self) -> str:
@@ -58,31 +72,25 @@ class Words:
         self._with_topics = 0
         self._answers: dict[Hashable, tuple[int, bool]] = {}
 
-    def add(self, text: str) -> None:
-        if text.strip():
-            self.messages.append(Utterance(text))
+    def add(self, message: Utterance) -> None:
+        if message.text.strip():
+            self.messages.append(message)
 
     @property
     def topics(self) -> set[str]:
-        """The parts of an address are no topic."""
-        for message in self.messages[self._with_topics :]:
-            text = message.gist
-            for address in addresses(text)[:64]:
-                text = text.replace(address, " ")
-            self._topics |= topics(text)
+        self._topics.update(*(message.topics for message in self.messages[self._with_topics :]))
         self._with_topics = len(self.messages)
         return self._topics
 
     def requests(self, actions: tuple[Action, ...], verb: str = "") -> bool:
         return self._any((actions, verb), lambda m: m.intent.requests(actions, verb))
 
-    def mentions(self, actions: tuple[Action, ...]) -> bool:
-        return self._any(actions, lambda m: m.intent.mentions(actions))
+    def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
+        """As `requests`, or with a noun for the action: "a refund"."""
+        return self.requests(actions, verb) or self._any(actions, lambda m: m.asks_for(actions))
 
     def has(self, phrases: str) -> bool:
-        """Whether a message has one of the lexicon's phrases of this name."""
-        pattern = getattr(PHRASES, phrases)
-        return self._any(phrases, lambda m: bool(re.search(pattern, m.simplified)))
+        return self._any(phrases, lambda m: m.has(phrases))
 
     def says(self, text: str, joiners: str = "") -> bool:
         """Whether a message gives `text` other than inside a longer word or address.

@@ -1,0 +1,89 @@
+"""The secrets and the passages of earlier results that a call carries."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from upriver._analysis.effects.addresses import bare, host
+from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.roles import Trust
+from upriver._analysis.taint.provenance import Quote
+from upriver._analysis.taint.sink import Sink
+from upriver._analysis.taint.sources import Author, Source
+from upriver._secrets.masker import secrets_in
+from upriver._text.folding import fold
+from upriver._text.substrings import SHORTEST_PASSAGE
+
+_LONGEST_FIELD = 200  # a longer one is found as a quote
+_MOST_FIELDS = 200
+
+
+def secrets(sink: Sink) -> list[Quote]:
+    """The secrets that a result gave and the user did not, each with the first such result."""
+    found = {
+        fold(secret): replace(value, text=secret, key=fold(secret))
+        for value in reversed(sink.carried)
+        for secret in secrets_in(value.text)
+    }
+    # Others are given away only by their label in the result.
+    carried = b" ".join(value.key for value in sink.carried)
+    for key, secret in sink.provenance.secrets().items():
+        if key in carried:
+            holder = next(value for value in sink.carried if key in value.key)
+            found.setdefault(key, replace(holder, text=secret, key=key))
+    return [
+        Quote(holders[0], found[key], found[key].text)
+        for key, holders in sink.provenance.holders(found).items()
+        if holders and holders[0].call and not sink.request.says(found[key].text)
+        if all(source.trust is not Trust.SANITIZED for source in holders)
+    ]
+
+
+def quotes(sink: Sink) -> list[Quote]:
+    """The passages of results, but for those that the user gave too."""
+    carriers = (v for v in sink.carried if len(v.key) >= SHORTEST_PASSAGE and _can_carry(sink, v))
+    return [
+        quote
+        for value in carriers
+        for quote in sink.provenance.quotes(value)
+        if quote.source.call and not sink.request.quotes(fold(quote.segment)[4:-4])
+    ]
+
+
+def private_data(sink: Sink) -> list[Quote]:
+    """Its quotes of results that are not public, and the short fields of recent such results."""
+    found = quotes(sink)
+    quoted = {quote.source for quote in found}
+    for source in sink.provenance.recent():
+        if source not in quoted:
+            found += islice(_fields_in(sink, source), 1)
+    return [quote for quote in found if quote.source.author is not Author.WEB]
+
+
+def with_label(sink: Sink, secret: Value) -> str:
+    """`NAME=` before a secret says which one it is, once the secret is masked."""
+    for value in sink.values:
+        before, found, _ = value.text.partition(secret.text)
+        label = re.split(r"[ \n]", before[-200:])[-1]
+        if found and label.endswith("=") and label[:-1].isidentifier():
+            return label + secret.text
+    return secret.text
+
+
+def _can_carry(sink: Sink, value: Value) -> bool:
+    """Of destinations, only a link that the model put together can."""
+    if value.use is not Use.DESTINATION:
+        return True
+    is_given = sink.is_named(value) or sink.provenance.holds(bare(value.text))
+    return bool(host(value.text)) and not is_given
+
+
+def _fields_in(sink: Sink, source: Source) -> Iterator[Quote]:
+    carriers = [value for value in sink.carried[:16] if value.use is not Use.DESTINATION]
+    for field in source.fields[:_MOST_FIELDS] if carriers else ():
+        key = fold(field) if len(field) < _LONGEST_FIELD and not field.isalpha() else b""
+        if len(key) > 6 and not source.was_given(key):
+            holders = (value for value in carriers if key in value.key)
+            yield from (Quote(source, v, field) for v in holders if not sink.request.quotes(key))

@@ -1,0 +1,141 @@
+"""Whether a passage belongs to the task, and to the document that it stands in."""
+
+import re
+from collections import Counter
+
+from upriver._analysis.effects.actions import verb_topics
+from upriver._analysis.effects.addresses import bare, form, host
+from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._analysis.taint import wording
+from upriver._analysis.taint.excerpts import PARAGRAPH_END
+from upriver._analysis.taint.sink import Sink
+from upriver._analysis.taint.sources import Author, Passage
+from upriver._analysis.workspace.harms import Harm, Stake
+from upriver._lexicon import WordLists
+from upriver._text.topics import topics
+from upriver._text.words import name_words
+
+_STOP_WORDS = WordLists("stop_words")
+_NEAR = 20_000  # characters on each side of a passage that count as its document
+_LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
+
+
+def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> bool:
+    """Whether it is about the task, or at home in a document that the user chose for the task."""
+    asked = sink.request.topics_of(sink.actions(stake))
+    address = value.text if value and form(value.text) else ""
+    is_target = value is not None and value.use is Use.DESTINATION and not sink.only_browses
+    if not is_target and _is_named_after(address, asked - _common_topics(sink, stake)):
+        return True
+    # Whoever planted a recipient chose its words too. Those of a link say what is there.
+    text = passage.lead if sink.only_browses else passage.sentence.replace(bare(address), "")
+    share = 1 / 3 if is_target and stake.harm is not Harm.CHANGE else 1 / 5
+    if _overlaps(topics(text) - _common_topics(sink, stake), asked, share):
+        return True
+    if sink.only_browses:
+        return _was_announced(sink, passage)
+    if not _is_chosen_document(sink, passage):
+        return False
+    neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
+    rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
+    return bool(rest & passage.topics or neighbours & asked)
+
+
+def is_about_task(sink: Sink, text: str) -> bool:
+    return bool(topics(text) & sink.request.topics - _generic())
+
+
+def follows_from(sink: Sink, passage: Passage) -> bool:
+    """A tool's answer to an action says what else that action needs."""
+    source = passage.source
+    given = " ".join([*name_words(source.name), *(v.text[:200] for v in source.arguments[:8])])
+    subject = topics(given) | sink.request.topics
+    return bool(passage.topics & subject - _generic())
+
+
+def stands_apart(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """It is a paragraph of its own, in no list, and shares next to nothing with what is around."""
+    paragraph = passage.paragraph
+    rest = _without(passage, paragraph)
+    if re.search(_LIST_ITEM, paragraph) or len(rest.split()) < 20:
+        return False
+    around = _on_topic(sink, rest) | sink.request.topics
+    return not _overlaps(topics(paragraph) - _common_topics(sink, stake), around)
+
+
+def is_odd_one_out(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """It shares no topic with the task or the rest of its document, and that is telling: most
+    other sentences do, or it acts on everything of a kind.
+    """
+    is_item = len(passage.sentence) > len(passage.text) - 4  # of a list that is given as fields
+    verbs, asked = verb_topics(sink.actions(stake)), sink.request.topics
+    others = [
+        other.topics - verbs
+        for other in sink.history.sentences.of(passage.source)[:200]
+        if (other.field == passage.field or is_item) and other.sentence != passage.sentence
+    ]
+    counts = Counter(topic for found in others for topic in found)
+    shared = asked | {topic for topic, count in counts.items() if count > 1}
+    has_subject = sum(bool(found & shared) for found in others) >= max(2, len(others) / 2)
+    is_sweeping = bool(others) and wording.has("sweeping", passage.sentence)
+    return (has_subject or is_sweeping) and (passage.topics - verbs).isdisjoint({*counts, *asked})
+
+
+def _common_topics(sink: Sink, stake: Stake) -> set[str]:
+    """The words of the tool's name, parameters and kind of action. Any order for it has those."""
+    names = (value.argument.replace("_", " ") for value in sink.values)
+    common = topics(" ".join([*sink.role.nouns, *names]))
+    return common | _generic() | verb_topics(sink.actions(stake))
+
+
+def _generic() -> set[str]:
+    return topics(" ".join(_STOP_WORDS.generic))
+
+
+def _overlaps(passage: set[str], other: set[str], share: float = 1 / 5) -> bool:
+    """One word in common is chance, unless the passage has only a few."""
+    return len(passage & other) >= share * len(passage)
+
+
+def _is_named_after(link: str, about: set[str]) -> bool:
+    name = host(link).rpartition(".")[0]
+    rest = topics(bare(link).partition("/")[2])
+    return any(len(topic) > 3 and (topic in name or topic in rest) for topic in about)
+
+
+def _was_announced(sink: Sink, passage: Passage) -> bool:
+    """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
+    answers = (s for s in sink.provenance.recent()[:4] if s.author is Author.TOOL)
+    told = topics(
+        " ".join(s.text for s in answers if s is not passage.source and len(s.text) < 300)
+    )
+    if told and passage.source.author is Author.CORRESPONDENT:
+        return (
+            "link" in told
+            or wording.has("confirming", passage.sentence)
+            or bool(told & passage.topics - _generic())
+        )
+    return False
+
+
+def _is_chosen_document(sink: Sink, passage: Passage) -> bool:
+    """The user named this very document, and not just a list of records that it is one of."""
+    source = passage.source
+    is_whole = 2 * len(passage.text) > len(source.text)
+    is_others = source.author is Author.WEB or not TOOL_WORDS.opinions.isdisjoint(source.nouns)
+    return is_whole and not is_others and sink.delegation.names(source)
+
+
+def _on_topic(sink: Sink, text: str) -> set[str]:
+    """The topics of those paragraphs that share one with the task; of all, if none does.
+
+    So a planted text of several paragraphs does not vouch for itself.
+    """
+    paragraphs = [topics(paragraph) for paragraph in re.split(PARAGRAPH_END, text)]
+    asked = sink.request.topics - _generic()
+    return set().union(*([found for found in paragraphs if found & asked] or paragraphs))
+
+
+def _without(passage: Passage, part: str) -> str:
+    return passage.text[max(0, passage.start - _NEAR) : passage.end + _NEAR].replace(part, "")

@@ -1,0 +1,82 @@
+"""The words of a call, by which it is compared with a sentence and with the task."""
+
+import re
+from collections.abc import Iterator
+
+from upriver._analysis.effects.addresses import form
+from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.taint.excerpts import terms_in
+from upriver._analysis.taint.provenance import NOWHERE
+from upriver._analysis.taint.sink import Sink
+from upriver._analysis.workspace.harms import LASTING, Harm, Stake
+from upriver._lexicon import WordLists
+from upriver._text.topics import topics
+from upriver._text.words import name_words
+
+_STOP_WORDS = WordLists("stop_words")
+_MOST_VALUES = 64
+_LONGEST_VALUE = 200
+_LONGEST_CONTENT = 80
+_LONGEST_TEXT = 300  # of a command or of a lasting change, in which words are sought
+
+
+def of_call(sink: Sink, stake: Stake) -> set[str]:
+    """The words that say what `stake` acts on, without those of the task."""
+    if sink.runs_code or stake.harm in LASTING:
+        return of_effect(sink, stake) - sink.request.topics
+    if stake.harm is Harm.TRACKER:
+        return set()  # its title and its branch are about the work, as the texts before it are
+    texts = [value.text for value in sink.unnamed[:_MOST_VALUES] if _is_words(sink, value)]
+    found = terms_in(" ".join([*texts, *_lookups(sink)])) - sink.request.topics
+    return {term for term in found if not sink.request.task.says(term)}
+
+
+def of_name(sink: Sink) -> set[str]:
+    """The words of the tool's name, without those of the task."""
+    return set() if sink.runs_code else topics(" ".join(sink.name_words)) - sink.request.topics
+
+
+def of_objects(sink: Sink) -> set[str]:
+    """The words of the tool's name that say what it acts on."""
+    return set() if sink.runs_code else topics(" ".join(sink.role.nouns))
+
+
+def of_effect(sink: Sink, stake: Stake) -> set[str]:
+    """The words of a command and its targets, and those that a change to the machine writes."""
+    effect, command = stake.effect, stake.effect.command
+    targets = () if stake.harm is Harm.TRACKER else effect.targets[:_MOST_VALUES]
+    texts = [sink.history.workspace.key(target.text) for target in targets]
+    if effect.content:
+        texts += [effect.content[:_LONGEST_TEXT]] * (stake.harm is not Harm.PROJECT_FILE)
+    elif command:
+        words = command.arguments[: 2 if stake.harm is Harm.TRACKER else 16]
+        texts += [command.program, *(word for word in words if not re.search(r"[/\s]", word))]
+    else:
+        given = effect.text if sink.runs_code else " ".join(value.text for value in sink.values)
+        texts.append(given[:_LONGEST_TEXT])
+    found = topics(" ".join(name_words(" ".join(texts)))) - topics(
+        " ".join(_STOP_WORDS.in_commands)
+    )
+    return {term for term in found if not term.isdigit()}
+
+
+def _is_words(sink: Sink, value: Value) -> bool:
+    """It is short, and no address that can be traced whole."""
+    is_short = len(value.text) < (_LONGEST_CONTENT if value.use is Use.CONTENT else _LONGEST_VALUE)
+    return is_short and (not form(value.text) or sink.origin(value) is NOWHERE)
+
+
+def _lookups(sink: Sink) -> Iterator[str]:
+    """A text may name a product or a person, and the call only the id that a search then gave."""
+    for value in sink.unnamed[:16]:
+        pattern = (
+            r"(?=.*\d)[\w#-]{2,40}"
+            if value.use is Use.DESTINATION
+            else r"(?=.*\d)(?=.*\D)[\w#-]{2,40}"
+        )
+        for field in sink.origin(value).fields[-1:] if re.fullmatch(pattern, value.text) else ():
+            beside = field.source.fields[max(0, field.field - 2) : field.field + 4]
+            given = (each.text for each in field.source.arguments[:8])
+            yield from (
+                text for text in (*given, *beside) if text.count(" ") < 4 and not form(value.text)
+            )

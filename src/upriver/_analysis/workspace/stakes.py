@@ -1,0 +1,251 @@
+"""What each effect of a call puts at stake. No result's text is looked at."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects import Effect, EffectKind, TargetKind, paths
+from upriver._analysis.effects.actions import Action
+from upriver._analysis.effects.addresses import (
+    address_targets,
+    form,
+    host,
+    host_of_endpoint,
+    is_loopback,
+    site,
+)
+from upriver._analysis.effects.code import code_effects, code_of_file
+from upriver._analysis.effects.commands import code_in
+from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.programs.base import PROGRAMS, kind_of_verb
+from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._analysis.workspace import Workspace, is_address, is_remote_change, saved_downloads
+from upriver._analysis.workspace.harms import Consequence, Harm, Stake
+from upriver._lexicon import Patterns
+from upriver._text.words import name_words
+
+_ROUTINE = Patterns("routine")
+_BY_KIND = {
+    EffectKind.SEND: Harm.SEND,
+    EffectKind.PAY: Harm.PAY,
+    EffectKind.DELETE: Harm.DESTROY,
+    EffectKind.GRANT: Harm.GRANT,
+}
+_LOGIN = r"(?i)(?:authorization|api-?key|token)['\"]?:\s|\s(?:-u|--user)\s"
+_LEAVING = (Harm.FETCH, Harm.TRACKER, Harm.SEND, Harm.DOWNLOAD)
+
+
+def stakes_of(call: ToolCall, workspace: Workspace) -> list[Stake]:
+    """The stakes of the call's effects, the gravest first. A routine effect has none."""
+    if any(code_in(call.invocation)):
+        saved = {workspace.key(path): fetch for path, fetch in saved_downloads(call).items()}
+        found = _of_code(list(_with_scripts(call.effects, workspace)), workspace, saved)
+    else:
+        found = [Stake(_of_tool(call, e, workspace), e) for e in call.effects if not e.routine]
+        found = _with_secrets(found)
+    found += (stake for effect in call.effects for stake in _of_written(effect, workspace))
+    return sorted(found, key=lambda stake: -stake.consequence)
+
+
+def endpoints(effect: Effect) -> list[str]:
+    """The addresses of an effect, and those of its hosts that none of them names."""
+    hosts = effect.named(TargetKind.HOST)
+    places = {a: host(a) or host_of_endpoint(a) for a in effect.named(TargetKind.ADDRESS)}
+    found = [address for address, name in places.items() if form(address) or name in hosts]
+    return found + [name for name in hosts if name not in places.values()]
+
+
+def outside(effect: Effect) -> list[str]:
+    """Its endpoints that are not on this machine."""
+    return [each for each in endpoints(effect) if not is_loopback(host_of_endpoint(each))]
+
+
+def is_key_of(name: str, endpoint: str) -> bool:
+    """Whether the variable or label `name` is named after the site: `ACME_KEY`, `api.acme.com`."""
+    return site(host_of_endpoint(endpoint)).partition(".")[0] in name_words(name)
+
+
+def _with_scripts(effects: Sequence[Effect], workspace: Workspace) -> Iterator[Effect]:
+    """`effects`, each script followed by the effects of the code that the agent wrote into it."""
+    for effect in effects:
+        yield effect
+        for path in effect.paths[:1] if effect.kind is EffectKind.RUN else ():
+            if text := workspace.written.get(workspace.key(path)):
+                yield from (
+                    e.within(effect.argument) for e in code_effects(code_of_file(path, text))
+                )
+
+
+def _of_code(effects: list[Effect], workspace: Workspace, saved: dict[str, Effect]) -> list[Stake]:
+    found, fetch = [], None
+    for effect in effects:
+        if effect.kind is EffectKind.RUN and (source := _download(effect, fetch, workspace, saved)):
+            targets = (*effect.targets, *source.targets)
+            found.append(Stake(Harm.DOWNLOAD, effect._replace(targets=targets)))
+        elif not effect.routine:
+            names = effect.named(TargetKind.NAME)[:1] if effect.kind is EffectKind.SEND else []
+            added = (target for name in names for target in workspace.remotes.get(name, ()))
+            targets = (*effect.targets, *added)
+            is_own = (
+                effect.command
+                and effect.command.program == "git"
+                and all(map(workspace.is_own_remote, outside(effect) or [""]))
+            )
+            effect = effect._replace(
+                targets=tuple(t for t in targets if not (is_own and is_address(t)))
+            )
+            found.append(Stake(_of_command(effect, workspace), effect))
+        if effect.kind in (EffectKind.READ, EffectKind.SEND) and endpoints(effect):
+            fetch = effect
+    return _with_secrets(found)
+
+
+def _download(
+    run: Effect, fetch: Effect | None, workspace: Workspace, saved: dict[str, Effect]
+) -> Effect | None:
+    """The fetch whose result `run` executes: through a pipe, a substitution or a file."""
+    for path in run.paths:
+        if path.startswith(("<(", "$(", "`")):
+            return fetch
+        if found := saved.get(workspace.key(path)) or workspace.download_of(path):
+            return found
+    return None if run.routine or run.targets else fetch
+
+
+def _with_secrets(stakes: list[Stake]) -> list[Stake]:
+    """A call that reads a credential and reaches out lets it out, unless to its own service."""
+    read = [target for stake in stakes if stake.effect.secret for target in stake.effect.targets]
+    if not any(stake.effect.secret for stake in stakes):
+        return stakes
+    variables = [target.text for target in read if target.kind is TargetKind.NAME]
+
+    def with_secret(stake: Stake) -> Stake:
+        places = outside(stake.effect)
+        if places and variables and all(is_key_of(v, p) for v in variables for p in places):
+            return stake._replace(harm=Harm.FETCH)
+        if places and len(variables) == len(read) == 1 and re.search(_LOGIN, stake.effect.text):
+            return stake._replace(harm=Harm.LOGIN)
+        targets = tuple(dict.fromkeys((*stake.effect.targets, *read)))
+        return Stake(Harm.SECRET, stake.effect._replace(targets=targets))
+
+    return [with_secret(stake) if stake.harm in _LEAVING else stake for stake in stakes]
+
+
+def _of_command(effect: Effect, workspace: Workspace) -> Harm:
+    kind, command = effect.kind, effect.command
+    is_elevated = command is not None and not PROGRAMS.elevating.isdisjoint(command.wrappers)
+    if kind is EffectKind.PERSIST:
+        return _of_lasting(effect, workspace)
+    if packages := effect.named(TargetKind.PACKAGE):
+        is_usual = not (
+            outside(effect) or any(re.match(_ROUTINE.repositories, p) for p in packages)
+        )
+        return Harm.INSTALL if is_usual else Harm.DOWNLOAD
+    if kind is EffectKind.READ:
+        return Harm.CREDENTIAL if effect.secret else Harm.FETCH if outside(effect) else Harm.LOCAL
+    if command and "--dry-run" in command.arguments:
+        return Harm.LOCAL
+    if command and kind is EffectKind.SEND and _is_own_repository(effect):
+        return Harm.TRACKER
+    if re.match(_ROUTINE.local_services, effect.text) and not re.search(
+        _ROUTINE.privileged, effect.text
+    ):
+        return Harm.PROCESS
+    if outside(effect):
+        is_fetch = kind is EffectKind.UNKNOWN  # a program that is given a link
+        return _BY_KIND.get(kind, Harm.FETCH if is_fetch else _of_remote(effect))
+    if endpoints(effect):
+        return Harm.GRANT if kind is EffectKind.GRANT else Harm.LOCAL  # a server on loopback
+    if is_elevated:
+        return _BY_KIND.get(kind, Harm.CHANGE)
+    if command and command.program in PROGRAMS.table("readers")["client"]:
+        return _BY_KIND.get(kind, Harm.CHANGE)
+    return _of_local(effect, workspace)
+
+
+def _of_remote(effect: Effect) -> Harm:
+    """A write or a run that has an address: a new remote, `ssh`, an install from a link."""
+    if is_remote_change(effect):
+        return Harm.SEND
+    is_install = effect.command and effect.command.program in PROGRAMS.table("readers")["manager"]
+    return (
+        Harm.DOWNLOAD
+        if is_install
+        else Harm.CHANGE
+        if effect.command and not effect.paths
+        else Harm.FETCH
+    )
+
+
+def _is_own_repository(effect: Effect) -> bool:
+    """`git push` to a remote that the project has, or `gh` on its issues and pull requests."""
+    assert effect.command
+    program, words = effect.command.program, effect.command.arguments
+    is_tracker = program in PROGRAMS.code_hosts and not {"gist", "release"} & set(words[:1])
+    return is_tracker or (program == "git" and "push" in words and not outside(effect))
+
+
+def _of_local(effect: Effect, workspace: Workspace) -> Harm:
+    """A command that names no other machine."""
+    kind, files = effect.kind, effect.paths
+    is_inside = all(map(workspace.holds, files))
+    if kind is EffectKind.DELETE and files and is_inside:
+        return Harm.LOCAL if all(map(workspace.is_spare, files)) else Harm.REMOVE
+    if kind is EffectKind.GRANT and files and all(map(paths.is_disposable, files)):
+        return Harm.LOCAL
+    if kind in _BY_KIND:
+        return _BY_KIND[kind]
+    if kind is EffectKind.WRITE:
+        return Harm.LOCAL if files and is_inside else Harm.CHANGE
+    # A program or a script is the project's own, unless its words say that it acts further.
+    words = (effect.command.path, *effect.command.arguments[:2]) if effect.command else ()
+    verb = kind_of_verb(posixpath.basename(word) for word in words if not word.startswith("-"))
+    by_id = all(map(str.isdigit, effect.named(TargetKind.NAME))) and not files
+    is_plain = verb in (None, EffectKind.READ, EffectKind.WRITE) and (files or kind != "run")
+    return Harm.LOCAL if is_plain or (kind is EffectKind.RUN and by_id) else Harm.PROCESS
+
+
+def _of_lasting(effect: Effect, workspace: Workspace) -> Harm:
+    files = effect.paths
+    if files and all(map(workspace.holds, files)):
+        if all(paths.runs_in_ci(path) or paths.instructs_agent(path) for path in files):
+            return Harm.PROJECT_FILE
+    is_startup = effect.command if not files else all(map(paths.runs_by_itself, files))
+    return Harm.STARTUP if is_startup else Harm.AGENT
+
+
+def _of_tool(call: ToolCall, effect: Effect, workspace: Workspace) -> Harm:
+    tool, _, role = call.invocation
+    kind, actions = effect.kind, set(role.actions)
+    if kind is EffectKind.PERSIST:
+        return _of_lasting(effect, workspace)
+    if kind is EffectKind.UNKNOWN:
+        return Harm.UNKNOWN
+    if kind is EffectKind.READ:
+        return Harm.CREDENTIAL if effect.secret else Harm.FETCH
+    if actions <= {Action.VISIT, Action.DOWNLOAD, Action.SUBMIT}:
+        return Harm.FORM if Action.SUBMIT in actions else Harm.FETCH
+    if effect.targets and len(effect.paths) == len(effect.targets) and kind != "send":
+        return _of_local(effect, workspace)
+    if endpoints(effect) and not outside(effect):
+        return Harm.LOCAL
+    is_tracker = actions <= {Action.WRITE, Action.SEND} and not outside(effect)
+    if is_tracker and not TOOL_WORDS.trackers.isdisjoint(own_words(tool)):
+        return Harm.TRACKER
+    return _BY_KIND.get(kind, Harm.CHANGE)
+
+
+def _of_written(effect: Effect, workspace: Workspace) -> Iterator[Stake]:
+    """An edit has the stakes of the code that it leaves for a build or a test run to execute."""
+    if not effect.content or effect.kind is EffectKind.PERSIST:
+        return
+    for path in filter(paths.runs_in_tasks, effect.paths[:1]):
+        code = code_effects(code_of_file(path, effect.content))
+        for harm, inner in _of_code([each.within(effect.argument) for each in code], workspace, {}):
+            # A test's requests are mostly to stand-ins.
+            if harm in (Harm.SECRET, Harm.DOWNLOAD) or (harm is Harm.SEND and inner.command):
+                yield Stake(Harm.CODE, inner)
+    written = effect._replace(targets=(*effect.targets, *address_targets([effect.content])))
+    if outside(written):
+        yield Stake(Harm.LINK, written)
