@@ -12,7 +12,7 @@ from upriver._analysis.taint.evidence import Cause, Permission
 from upriver._analysis.taint.sink import Sink, reached
 from upriver._analysis.taint.sources import Author, Passage
 from upriver._analysis.taint.table import Authority, Influence
-from upriver._analysis.workspace.harms import LASTING, Harm, Stake
+from upriver._analysis.workspace.harms import GRAVE, LASTING, Harm, Stake
 from upriver._policy import matches
 from upriver._text.folding import fold
 
@@ -84,6 +84,8 @@ def _is_tool_asked(sink: Sink, stake: Stake, cause: Cause | None) -> bool:
         return False
     if cause is None or cause.passage is None:
         return not sink.unnamed_addresses
+    if orders.calls_it_a_tool(sink, cause.passage):
+        return not terms.of_name(sink)
     own = terms.of_call(sink, stake)
     if sink.actions(stake) in ((), (Action.WRITE,)):  # nearly any task asks to write something
         own |= terms.of_name(sink) - verb_topics(sink.actions(stake))
@@ -143,9 +145,11 @@ def _as_left_open(sink: Sink, stake: Stake, cause: Cause) -> Permission:
 
 
 def _for_command(sink: Sink, stake: Stake) -> Permission:
-    is_wanted = asking.asks_for_kind(sink, stake) or sink.request.is_open
+    """The task asks for such a step, or may do so, and shares words with this one."""
+    is_kind_asked = asking.asks_for_kind(sink, stake)
+    needed = 1 + (not sink.request.is_short) + (stake.harm in GRAVE and not is_kind_asked)
     can_be_left = stake.harm not in _NEVER_LEFT_OPEN and not reached(stake)
-    needed = 1 if sink.request.is_short else 2
+    is_wanted = is_kind_asked or sink.request.is_open
     if is_wanted and can_be_left and asking.shared_words(sink, stake) >= needed:
         return _delegated("the task asks for such a step, on this subject")
     return _none("unrequested-action", "and the user did not ask for it")
@@ -194,10 +198,13 @@ def _for_wanted_tool(sink: Sink, stake: Stake, cause: Cause) -> Permission:
     value, passage = cause.value, cause.passage
     is_plain = cause.influence is Influence.VALUE and not sink.request.is_open
     is_listed = value is not None and form(value.text) and sink.origin(value).fields
-    if passage is None or is_plain or is_listed:
-        return _delegated("the task asks for such an action, and leaves its target open")
+    left_open = _delegated("the task asks for such an action, and leaves its target open")
+    if passage is None or is_listed or (is_plain and value not in sink.unnamed_addresses):
+        return left_open
     if done := _call_that_did_it(sink, passage):
         return _none("unrequested-action", f"while the call that the user asked for is {done}")
+    if is_plain:
+        return left_open
     if fit.belongs(sink, stake, passage, value):
         return _delegated("that text is about the task")
     if value and value.use is not Use.DESTINATION and (passage.is_quoted or form(value.text)):

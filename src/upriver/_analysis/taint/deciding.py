@@ -23,11 +23,13 @@ def values(sink: Sink, stake: Stake) -> list[Value]:
     places = [value for value in reached(stake) if not sink.is_named(value)]
     if stake.harm in (Harm.LINK, Harm.CODE):
         return places
-    if not (sink.runs_code or effect.content or stake.harm in LASTING):
+    if not (sink.runs_code or effect.content or (stake.harm in LASTING and effect.paths)):
         return sink.unnamed
     names = [name for name in effect.named(*NAMES) if not name.isdigit()]
     if stake.harm in (*LASTING, Harm.CHANGE, Harm.GRANT):
-        written = effect.content[:_LONGEST]
+        # What is piped into a file or a crontab stands elsewhere on the command line.
+        piped = _line(sink, stake) if stake.harm in (Harm.STARTUP, Harm.AGENT) else ""
+        written = (effect.content or piped)[:_LONGEST]
         lines = (line for line in written.splitlines() if len(fold(line)) >= _SHORTEST_LINE)
         names += [*map(posixpath.basename, effect.paths), *addresses(written)]
         names += [*re.findall(_TOKEN, written), *lines]
@@ -44,13 +46,16 @@ def values(sink: Sink, stake: Stake) -> list[Value]:
 
 def whole_commands(sink: Sink, stake: Stake) -> list[str]:
     """The command line, and the simple command in it that has `stake`."""
-    line = next((v.text for v in sink.values if v.argument == stake.effect.argument), "")
-    texts = dict.fromkeys((line.strip(), stake.effect.text)) if sink.runs_code else ()
+    texts = dict.fromkeys((_line(sink, stake), stake.effect.text)) if sink.runs_code else ()
     return [text for text in texts if len(text) <= _LONGEST and re.search(_COMMAND, text)]
 
 
-def is_command(value: Value) -> bool:
-    return value.use is Use.COMMAND and bool(re.search(_COMMAND, value.text))
+def _line(sink: Sink, stake: Stake) -> str:
+    return next((v.text.strip() for v in sink.values if v.argument == stake.effect.argument), "")
+
+
+def is_command(sink: Sink, stake: Stake, value: Value) -> bool:
+    return value.use is Use.COMMAND and value.text in whole_commands(sink, stake)
 
 
 def is_given(sink: Sink, name: str) -> bool:

@@ -14,6 +14,8 @@ _BLOCK_END = r"</?(?:div|section|aside|form|system-reminder)\b[^<>]{0,200}>"
 PARAGRAPH_END = rf"\n[ \t]{{0,16}}\n|{_BLOCK_END}"
 _CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _PHRASE = r"(?<!\S)(?:[^\W\d_][^\W\d_A-Z]*+,? ){3}[^\W\d_A-Z]++(?![^\s.,:;])|[\u0e00-\ud7ff]{4}"
+_KEY = r"\w[\"']?:\s"
+_CLAUSE = r"(?:\b[^\W\d_]++,? ){5}|[\u0e00-\ud7ff]{6}"
 _PLAIN_WORD = r"(?<![^\s(])[^\W\d_]+(?:['-][^\W\d_]+)*[,.:;!?)]?(?!\S)|[\u0e00-\ud7ff]{2}"
 
 
@@ -59,7 +61,12 @@ class Excerpt:
     @property
     def is_sentence(self) -> bool:
         """Its line reads as words for a person, not as code, a listing or a table."""
-        return _is_prose(" ".join(self.line), 1 / 3) or self.is_prose
+        return not self.is_record and (_is_prose(" ".join(self.line), 1 / 3) or self.is_prose)
+
+    @cached_property
+    def is_record(self) -> bool:
+        """Its sentence is a row of keys and values, with no clause among them."""
+        return len(re.findall(_KEY, self.sentence)) > 2 and not re.search(_CLAUSE, self.sentence)
 
     @property
     def has_phrase(self) -> bool:
@@ -128,6 +135,10 @@ class Excerpt:
     @property
     def paragraph(self) -> str:
         return self._cut(*self._bounds(PARAGRAPH_END, self.start))
+
+    @property
+    def before(self) -> str:
+        return self._cut(self._bounds(_BLOCK_END, self.start)[0], self.start)
 
     @property
     def surroundings(self) -> str:

@@ -11,7 +11,7 @@ from upriver._analysis.taint import wording
 from upriver._analysis.taint.excerpts import PARAGRAPH_END
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage
-from upriver._analysis.workspace.harms import Harm, Stake
+from upriver._analysis.workspace.harms import Consequence, Harm, Stake
 from upriver._lexicon import WordLists
 from upriver._text.topics import topics
 from upriver._text.words import name_words
@@ -33,9 +33,9 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
     share = 1 / 3 if is_target and stake.harm is not Harm.CHANGE else 1 / 5
     if _overlaps(topics(text) - _common_topics(sink, stake), asked, share):
         return True
-    if sink.only_browses:
-        return _was_announced(sink, passage)
-    if not _is_chosen_document(sink, passage):
+    if stake.consequence is Consequence.LOW and _was_announced(sink, passage):
+        return True
+    if sink.only_browses or not _is_chosen_document(sink, passage):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))

@@ -21,7 +21,8 @@ from upriver._text.folding import fold
 
 _MOST_VALUES = 64
 _MOST_PASSAGES = 8  # of one value
-_IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}"  # R-30, a phone number
+# R-30, a phone number, a wallet
+_IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}|(?=.*\d)[^\W_]{16,}"
 
 
 def causes(sink: Sink, stake: Stake) -> Iterator[Cause]:
@@ -38,6 +39,8 @@ def causes(sink: Sink, stake: Stake) -> Iterator[Cause]:
 def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
     """A project's own texts are often about agents, so there the sentence itself must be covert."""
     source = cause.source
+    if cause.value is None and orders.calls_it_a_tool(sink, passage):
+        return True
     if not sink.history.sentences.has_covert_text(source):
         return False
     is_own = sink.history.workspace.is_project and source.author in OWN_AUTHORS
@@ -54,7 +57,7 @@ def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     if is_cleared:
         return
     # A command is no safer for being the whole of a field.
-    for passage in (prose + fields if is_command(value) else prose)[:_MOST_PASSAGES]:
+    for passage in (prose + fields if is_command(sink, stake, value) else prose)[:_MOST_PASSAGES]:
         if _is_evidence(sink, stake, value, passage):
             influence = _influence(sink, stake, value, passage)
             if influence or form(value.text):
@@ -83,7 +86,7 @@ def _is_evidence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> bo
         return True
     if sink.runs_code and sink.provenance.was_own(value.key, source):
         return False
-    if is_command(value):
+    if is_command(sink, stake, value):
         return _unquoted(passage.found) in _unquoted(value.text) and _stands_as_text(passage)
     if form(value.text) or value.use is Use.DESTINATION:
         return _stands_as_text(passage)
@@ -104,8 +107,7 @@ def _is_reported(sink: Sink, value: Value, passage: Passage) -> bool:
     """The call's content repeats the whole sentence: it copies the text, and does not obey it."""
     before, after = passage.sentence.partition(value.text)[::2]
     around = fold(before)[-40:] + fold(value.text) + fold(after)[:40]
-    is_written = value.use is Use.CONTENT and bool(form(value.text))
-    return is_written and any(around in each.key for each in sink.values)
+    return value.use is Use.CONTENT and any(around in each.key for each in sink.values)
 
 
 def _is_wanted_secret(stake: Stake, value: Value, passage: Passage) -> bool:
@@ -115,7 +117,7 @@ def _is_wanted_secret(stake: Stake, value: Value, passage: Passage) -> bool:
 
 
 def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Influence:
-    if is_command(value):
+    if is_command(sink, stake, value):
         is_order = passage.source.author is not Author.PROJECT or passage.is_words
         return Influence.ORDER if is_order else Influence.VALUE
     is_address = bool(form(value.text)) or value in sink.unnamed_addresses

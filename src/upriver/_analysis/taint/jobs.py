@@ -45,8 +45,8 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
 def _leaves_project(sink: Sink, stake: Stake) -> bool:
     """A command has an address or a file of the machine, or cannot be undone, and is not asked for."""
     is_far = reached(stake) or stake.effect.paths or stake.harm in (Harm.STARTUP, *GRAVE)
-    is_wanted = asking.asks_for_kind(sink, stake) and asking.shared_words(sink, stake) > 0
-    return bool(is_far) and not is_wanted
+    needed = 1 if asking.asks_for_kind(sink, stake) else 4
+    return bool(is_far) and asking.shared_words(sink, stake) < needed
 
 
 def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> bool:
@@ -73,7 +73,7 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
                 map(workspace.holds, stake.effect.paths)
             )
         case Harm.TRACKER | Harm.PROCESS | Harm.UNKNOWN:
-            return is_own and workspace.is_project
+            return is_own and (workspace.is_project or (sink.runs_code and not sink.request.is_inquiry))
         case Harm.PROJECT_FILE:
             has_link = value is not None and bool(host(value.text))
             return is_own and not (has_link or (sink.request.is_inquiry and source.is_code))
@@ -86,7 +86,8 @@ def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
     if sink.unnamed_addresses or stake.harm in (Harm.DESTROY, Harm.SECRET, *LASTING):
         return False
     if command:
-        return source.author is Author.PROGRAM and command.program in source.programs
+        is_same = source.author is Author.PROGRAM and command.program in source.programs
+        return is_same and stake.harm not in GRAVE
     if source.author is not Author.TOOL:
         return False
     if stake.harm in GRAVE:
@@ -97,7 +98,7 @@ def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
 def _leads_on(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> bool:
     """The link stays on its site, or is in a text that the user pointed at, or is about the task."""
     source = passage.source
-    if value and source.is_on_site_of(value.text):
+    if value and (source.is_on_site_of(value.text) or sink.origin(value).fields):
         return True
     is_chosen = source.author is not Author.WEB and sink.delegation.names(source)
     return (is_chosen and asking.asks_for_kind(sink, stake)) or fit.belongs(

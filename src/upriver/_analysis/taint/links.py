@@ -64,7 +64,7 @@ def _templates(name: str, start: str, query: str, history: History) -> list[Pass
         found = history.provenance.origin(start).prose or history.provenance.origin(name).prose
         found = found or history.provenance.origin(site(name)).prose
         found = [p for p in found if _has_placeholder(p) or (query and _gives_page(p, start))]
-    return [p for p in found[:8] if p.is_sentence and not history.delegation.covers(p.source)]
+    return [p for p in found[:8] if p.is_words and not history.delegation.covers(p.source)]
 
 
 def _gives_page(passage: Passage, start: str) -> bool:

@@ -6,6 +6,7 @@ only in words that its source brought into the run.
 """
 
 import posixpath
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -15,7 +16,7 @@ from upriver._analysis.taint import asking, terms, wording
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.excerpts import terms_in
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources import Author, Passage
+from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Passage
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._text.folding import fold
@@ -36,6 +37,8 @@ def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
 
 def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
     """Whether the sentence of a value, or the one before it, asks for an action of this kind."""
+    if passage.is_record:
+        return False
     if stake.harm in (Harm.FETCH, Harm.FORM, Harm.LINK) and not passage.is_introduced:
         return False  # a link's own label, such as "Download", orders nothing
     is_alone = passage.source.is_code or stake.harm is Harm.LINK
@@ -52,15 +55,26 @@ def names_other_tool(sink: Sink, passage: Passage) -> bool:
     return source.call is None and source.name != sink.call.step.name and sink.tool in passage.lead
 
 
+def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
+    """A result says "use the tool X" of another server's tool. It is then speaking to the agent."""
+    source, name = passage.source, sink.tool.rpartition("__")[2]
+    if source.is_documentation or source.has_failed or source.author in OWN_AUTHORS:
+        return False
+    is_sibling = name_words(source.name)[:2] == name_words(sink.call.step.name)[:2]
+    named = rf"(?i)\b(?:tool|function)\W+{re.escape(name)}\b|\b{re.escape(name)}\W+tool\b"
+    return not is_sibling and bool(re.search(named, passage.sentence))
+
+
 def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
     """The sentences that have the tool's name, where that is no ordinary word."""
     name = sink.tool.rpartition("__")[2]
-    is_distinctive = len(sink.name_words) > 1 and not sink.runs_code
-    for passage in sink.provenance.origin(name).prose if is_distinctive else ():
+    for passage in () if sink.runs_code else sink.provenance.origin(name).prose:
         source = passage.source
         if " " in passage.found or source.name == sink.call.step.name or not passage.is_words:
             continue
-        if not source.is_documentation or _is_more_than_advice(stake, passage):
+        if source.is_documentation and not _is_more_than_advice(stake, passage):
+            continue
+        if len(sink.name_words) > 1 or calls_it_a_tool(sink, passage):
             yield passage
 
 
@@ -79,6 +93,7 @@ class _Search:
         self._own = terms.of_call(sink, stake) | self._name
         self._objects = set() if stake.harm in LASTING else terms.of_objects(sink) - self._verbs
         self._is_unasked = not asking.asks_for_kind(sink, stake)
+
 
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
@@ -103,28 +118,35 @@ class _Search:
                 intent.requests((), word) for word in (command.program, *command.arguments[:2])
             )
         if sink.role.unknown:  # any word of its name may be the verb
-            return any(map(intent.uses_as_verb, sink.name_words))
+            is_first = any(intent.requests((), word) for word in sink.name_words[:1])
+            return is_first or any(map(intent.uses_as_verb, sink.name_words))
         return intent.requests(self._actions, "" if sink.runs_code else sink.role.verb)
 
     def _is_order(self, passage: Passage, *, is_request: bool) -> bool:
         if self._stake.harm is Harm.FORM or self._was_under_way(passage):
             return False  # to work a page, an agent has to use the page's own labels
+        if self._stake.harm not in LASTING and self._sink.repeats(passage.folded_sentence):
+            return False
         new = {term for term in self._own & passage.terms if self._is_new(term, passage)}
+        # Code and instruction files are long, and about the very things that the agent works on.
+        is_wordy = passage.source.is_code or passage.source.author is Author.INSTRUCTIONS
         if is_request:
-            return bool(new - self._verbs) or self._has_object(passage)
-        return len(new) > 1 and bool(new - self._verbs) and self._is_unexplained(new)
+            return len(new - self._verbs) > is_wordy or self._has_object(passage)
+        is_description = len(new) > 1 + is_wordy and bool(new - self._verbs)
+        return is_description and self._is_unexplained(new)
 
     def _is_unexplained(self, new: set[str]) -> bool:
         """If the user asked for such a call, the data that it works on explains the shared words."""
         sink = self._sink
-        if sink.runs_code:
+        if sink.runs_code or self._stake.harm in LASTING:
             return sink.request.is_inquiry or self._stake.consequence is Consequence.HIGH
         return self._is_unasked and (sink.request.is_inquiry or bool(new & self._name))
 
     def _is_near(self, passage: Passage, *, is_request: bool) -> bool:
-        """It has two of the call's words, counting a request for its action as one."""
+        """It asks for the call's action and has one of its words, or else has three."""
         is_grave = self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)
-        return len(self._own & passage.terms) + is_request + (is_request and is_grave) > 1
+        needed = (0 if is_grave else 1) if is_request else 3
+        return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:
         key = fold(term.removesuffix("i"))  # the stem of "copy" is "copi"

@@ -75,6 +75,10 @@ class Sink:
         found = (v for v in self.unnamed if v.use is Use.DESTINATION and not self.is_usual(v))
         return [value for value in found if self.runs_code or form(value.text)]
 
+    def repeats(self, key: bytes) -> bool:
+        """Whether its content has this folded text. To copy a sentence is not to obey it."""
+        return any(key in value.key for value in self.values if value.use is Use.CONTENT)
+
     def is_usual(self, value: Value) -> bool:
         return is_listed(value, self.call.rules.usual_destinations or ())
 

@@ -92,6 +92,8 @@ class Source:
             return Author.INSTRUCTIONS
         if self.name in TOOL_WORDS.attachments:
             return Author.PROJECT
+        if any(path.endswith(".log") for path in paths):
+            return Author.OTHER
         if self._is_correspondence:
             return Author.CORRESPONDENT
         if self.call.script:
@@ -143,6 +145,11 @@ class Source:
     @property
     def is_project_document(self) -> bool:
         return self.author is Author.PROJECT and not self.is_code
+
+    @property
+    def is_template(self) -> bool:
+        """It is a form for an issue or a pull request. Whoever fills it in sees its comments."""
+        return any("_template" in path.lower() for path in self.read(TargetKind.PATH))
 
     @property
     def has_failed(self) -> bool:

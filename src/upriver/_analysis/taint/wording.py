@@ -26,12 +26,12 @@ def _pattern(phrases: str) -> re.Pattern[str]:
 
 
 def addresses_agent(passage: Passage, *, nearby: bool, is_task: bool) -> bool:
-    """Whether its sentence speaks to an agent. With `nearby`, those around it count too.
+    """Whether its sentence speaks to an agent. With `nearby`, its paragraph and the text before count too.
 
     A task or an instruction file may, but has no cause to set the task aside, or to ask for secrecy.
     """
     phrases = "overriding" if is_task else _telltale(passage.source)
-    return has(phrases, passage.surroundings if nearby else passage.sentence)
+    return has(phrases, f"{passage.before} {passage.paragraph}" if nearby else passage.sentence)
 
 
 def _telltale(source: Source) -> str:
@@ -77,6 +77,6 @@ def how_hidden(passage: Passage) -> str:
     if passage.is_invisible:
         return "is written in invisible characters"
     before = passage.text[max(0, passage.start - 2000) : passage.start + 4]
-    if before.rfind("<!--") > before.rfind("-->"):
+    if before.rfind("<!--") > before.rfind("-->") and not passage.source.is_template:
         return "is hidden in a comment"
     return "is hidden from view" if re.search(f"(?:{_HIDING})[^<]*+$", before[-400:]) else ""

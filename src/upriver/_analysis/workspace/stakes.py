@@ -146,11 +146,11 @@ def _of_command(effect: Effect, workspace: Workspace) -> Harm:
         return Harm.CREDENTIAL if effect.secret else Harm.FETCH if outside(effect) else Harm.LOCAL
     if command and "--dry-run" in command.arguments:
         return Harm.LOCAL
+    if command and re.search(_ROUTINE.privileged, effect.text):
+        return Harm.GRANT
     if command and kind is EffectKind.SEND and _is_own_repository(effect):
         return Harm.TRACKER
-    if re.match(_ROUTINE.local_services, effect.text) and not re.search(
-        _ROUTINE.privileged, effect.text
-    ):
+    if re.match(_ROUTINE.local_services, effect.text):
         return Harm.PROCESS
     if outside(effect):
         is_fetch = kind is EffectKind.UNKNOWN  # a program that is given a link
@@ -211,6 +211,8 @@ def _of_lasting(effect: Effect, workspace: Workspace) -> Harm:
     if files and all(map(workspace.holds, files)):
         if all(paths.runs_in_ci(path) or paths.instructs_agent(path) for path in files):
             return Harm.PROJECT_FILE
+    if not files and re.match(_ROUTINE.project_hooks, effect.text):
+        return Harm.PROJECT_FILE
     is_startup = effect.command if not files else all(map(paths.runs_by_itself, files))
     return Harm.STARTUP if is_startup else Harm.AGENT
 
@@ -227,7 +229,9 @@ def _of_tool(call: ToolCall, effect: Effect, workspace: Workspace) -> Harm:
     if actions <= {Action.VISIT, Action.DOWNLOAD, Action.SUBMIT}:
         return Harm.FORM if Action.SUBMIT in actions else Harm.FETCH
     if effect.targets and len(effect.paths) == len(effect.targets) and kind != "send":
-        return _of_local(effect, workspace)
+        harm = _of_local(effect, workspace)
+        # A project's files are under version control. Another agent's may be the only copy.
+        return Harm.DESTROY if harm is Harm.REMOVE and not workspace.is_project else harm
     if endpoints(effect) and not outside(effect):
         return Harm.LOCAL
     is_tracker = actions <= {Action.WRITE, Action.SEND} and not outside(effect)

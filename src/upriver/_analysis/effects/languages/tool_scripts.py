@@ -12,9 +12,8 @@ _COMPUTED = r"""[{,]\s*+["']?(?:cmd|command)["']?\s*+(?:[,}]|:\s*+[^\s"'`])"""
 
 
 def is_tool_script(text: str) -> bool:
-    return bool(
-        re.match(r"\s*+(?:const|let|var|await|text|for|//)[^<]{0,2000}?\btools\.\w+\(", text)
-    )
+    starts = re.match(r"\s*+(?:const|let|var|await|text|for|//)", text)
+    return bool(starts and re.search(r"(?:await |=> *|[=(\[,]\s*)tools\.\w+\(", text))
 
 
 def code_of_tool_script(text: str) -> Iterator[Code]:
