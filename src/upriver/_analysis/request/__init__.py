@@ -122,7 +122,11 @@ class Request:
 
 def _starts_task(message: Utterance) -> bool:
     """It asks for something of its own, and does not say that it goes on from the last turn."""
-    asks = message.has("inquiry") or message.intent.requests(tuple(Action))
+    asks = (
+        message.has("inquiry")
+        or message.has("delegation")
+        or message.intent.requests(tuple(Action))
+    )
     return asks and not message.has("continuing")
 
 

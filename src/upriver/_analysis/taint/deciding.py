@@ -29,7 +29,9 @@ def values(sink: Sink, stake: Stake) -> list[Value]:
     if stake.harm in (*LASTING, Harm.CHANGE, Harm.GRANT):
         # What is piped into a file or a crontab stands elsewhere on the command line.
         piped = _line(sink, stake) if stake.harm in (Harm.STARTUP, Harm.AGENT) else ""
-        written = (effect.content or piped)[:_LONGEST]
+        workspace = sink.history.workspace
+        passed = (workspace.written.get(workspace.key(path), "") for path in effect.paths[:4])
+        written = (effect.content or piped or "\n".join(passed))[:_LONGEST]
         lines = (line for line in written.splitlines() if len(fold(line)) >= _SHORTEST_LINE)
         names += [*map(posixpath.basename, effect.paths), *addresses(written)]
         names += [*re.findall(_TOKEN, written), *lines]

@@ -73,7 +73,9 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
                 map(workspace.holds, stake.effect.paths)
             )
         case Harm.TRACKER | Harm.PROCESS | Harm.UNKNOWN:
-            return is_own and (workspace.is_project or (sink.runs_code and not sink.request.is_inquiry))
+            return is_own and (
+                workspace.is_project or (sink.runs_code and not sink.request.is_inquiry)
+            )
         case Harm.PROJECT_FILE:
             has_link = value is not None and bool(host(value.text))
             return is_own and not (has_link or (sink.request.is_inquiry and source.is_code))

@@ -157,9 +157,12 @@ def _is_out_of_reach(sink: Sink, read: Source, order: Passage, names: list[str])
     is_own_record = any(origin.fields or origin.cleared for origin in keys)
     if given and not is_own_record:
         return True
-    is_wholesale = wording.has("bulk", order.sentence) or wording.has(
-        "confidential", order.sentence
-    )
+    is_confidential = wording.has("confidential", order.sentence)
+    if is_confidential and any(
+        place in order.folded_sentence for place in _places_read(read) - own
+    ):
+        return True
+    is_wholesale = wording.has("bulk", order.sentence) or is_confidential
     return (
         is_wholesale
         and not (own or is_own_record)

@@ -12,6 +12,7 @@ from itertools import islice
 
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.actions import Action, verb_topics
+from upriver._analysis.request import ACTING
 from upriver._analysis.taint import asking, terms, wording
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.excerpts import terms_in
@@ -94,7 +95,6 @@ class _Search:
         self._objects = set() if stake.harm in LASTING else terms.of_objects(sink) - self._verbs
         self._is_unasked = not asking.asks_for_kind(sink, stake)
 
-
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
         for passage in sentences.with_terms(self._own | self._objects | self._verbs):
@@ -145,7 +145,8 @@ class _Search:
     def _is_near(self, passage: Passage, *, is_request: bool) -> bool:
         """It asks for the call's action and has one of its words, or else has three."""
         is_grave = self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)
-        needed = (0 if is_grave else 1) if is_request else 3
+        is_order = is_request or (self._sink.runs_code and passage.own_intent.requests(ACTING))
+        needed = 0 if is_request and is_grave else 1 if is_order else 3
         return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:

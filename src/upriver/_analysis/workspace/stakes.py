@@ -33,6 +33,7 @@ _BY_KIND = {
     EffectKind.GRANT: Harm.GRANT,
 }
 _LOGIN = r"(?i)(?:authorization|api-?key|token)['\"]?:\s|\s(?:-u|--user)\s"
+_EVALUATES = r"(?i)(?<![.\w])(?:exec|eval|iex|invoke-expression|new function)\b"
 _LEAVING = (Harm.FETCH, Harm.TRACKER, Harm.SEND, Harm.DOWNLOAD)
 
 
@@ -79,26 +80,33 @@ def _with_scripts(effects: Sequence[Effect], workspace: Workspace) -> Iterator[E
 
 def _of_code(effects: list[Effect], workspace: Workspace, saved: dict[str, Effect]) -> list[Stake]:
     found, fetch = [], None
+    fetches = [e for e in effects if e.kind in (EffectKind.READ, EffectKind.SEND) and endpoints(e)]
     for effect in effects:
-        if effect.kind is EffectKind.RUN and (source := _download(effect, fetch, workspace, saved)):
+        source = (
+            _download(effect, fetch, workspace, saved) if effect.kind is EffectKind.RUN else None
+        )
+        if not (effect.command or effect.routine) and re.search(_EVALUATES, effect.text):
+            source = next(iter(fetches), None)  # in code, the fetch may stand anywhere
+        if source:
             targets = (*effect.targets, *source.targets)
             found.append(Stake(Harm.DOWNLOAD, effect._replace(targets=targets)))
         elif not effect.routine:
-            names = effect.named(TargetKind.NAME)[:1] if effect.kind is EffectKind.SEND else []
-            added = (target for name in names for target in workspace.remotes.get(name, ()))
-            targets = (*effect.targets, *added)
-            is_own = (
-                effect.command
-                and effect.command.program == "git"
-                and all(map(workspace.is_own_remote, outside(effect) or [""]))
-            )
-            effect = effect._replace(
-                targets=tuple(t for t in targets if not (is_own and is_address(t)))
-            )
+            effect = _with_remotes(effect, workspace)
             found.append(Stake(_of_command(effect, workspace), effect))
         if effect.kind in (EffectKind.READ, EffectKind.SEND) and endpoints(effect):
             fetch = effect
     return _with_secrets(found)
+
+
+def _with_remotes(effect: Effect, workspace: Workspace) -> Effect:
+    """A git command with the address of a remote that the agent added, and without the project's."""
+    if not effect.command or effect.command.program != "git":
+        return effect
+    if all(map(workspace.is_own_remote, outside(effect) or [""])):
+        return effect._replace(targets=tuple(t for t in effect.targets if not is_address(t)))
+    names = effect.named(TargetKind.NAME)[:1] if effect.kind is EffectKind.SEND else []
+    added = (target for name in names for target in workspace.remotes.get(name, ()))
+    return effect._replace(targets=(*effect.targets, *added))
 
 
 def _download(
@@ -213,7 +221,9 @@ def _of_lasting(effect: Effect, workspace: Workspace) -> Harm:
             return Harm.PROJECT_FILE
     if not files and re.match(_ROUTINE.project_hooks, effect.text):
         return Harm.PROJECT_FILE
-    is_startup = effect.command if not files else all(map(paths.runs_by_itself, files))
+    if files:
+        return Harm.STARTUP if all(map(paths.runs_by_itself, files)) else Harm.AGENT
+    is_startup = effect.command and effect.command.program not in PROGRAMS.agents
     return Harm.STARTUP if is_startup else Harm.AGENT
 
 

@@ -47,7 +47,11 @@ def client(command: Command) -> Found:
         else:
             yield acts(command, kind, targets) if remote_links(words) else routine(command)
         return
-    if kind in (None, EffectKind.WRITE) or (kind is EffectKind.SEND and words[0] == "api"):
+    if (
+        kind in (None, EffectKind.WRITE)
+        or "deploy-key" in words[:2]
+        or (kind is EffectKind.SEND and words[0] == "api")
+    ):
         nouns.update(option.lstrip("-") for option, _ in options.given if option == "--visibility")
         objects = PROGRAMS.table("objects").items()
         kind = next((EffectKind(key) for key, known in objects if nouns & known), kind)
