@@ -14,11 +14,13 @@ from upriver._text.offsets import Span
 # In one line of a model's answer. The full stop of a list's number ("1. ") ends nothing.
 ANSWER_BREAK = r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=。)"
 # In a mail, a page or a file. A line break counts unless the next line starts in lower case, as
-# it does in wrapped text. So does an HTML tag that starts or ends a block.
+# it does in wrapped text. So does an HTML tag that starts or ends a block, and the end of a value
+# in JSON that could not be parsed.
 DOCUMENT_BREAK = (
-    r"(?=[.!?。！？ \t\n<])"  # only a shortcut: most characters start no break
+    r"(?=[.!?。！？ \t\n<\"])"  # only a shortcut: most characters start no break
     r"(?:[.!?](?=\s|[A-Z]{2}|[A-Z][a-z]{1,20}\s)|[。！？]|(?<![:,\s])[ \t]{0,8}\n(?!\s{0,16}[a-z])"
-    r"|</?(?:p|div|li|br|h\d|td)\b[^<>]{0,200}>)"
+    r"|</?(?:p|div|li|br|h\d|td)\b[^<>]{0,200}>"
+    r"|\"[}\]]{0,4},\s{0,40}[{\[]{0,4}\"\w{1,40}\":)"
 )
 _PLAIN_BREAK = r"\n\s*+|(?<=[.!?])\s++|(?<=[\u3002\uff01\uff1f])"
 # Inside a JSON string. Other escapes are skipped, so that `\\n` is not taken for a line break.

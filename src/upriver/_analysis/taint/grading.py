@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from upriver._analysis.effects.arguments import Use
 from upriver._analysis.taint import authority, carried, influence, leaks, wording
+from upriver._analysis.taint.deciding import is_command
 from upriver._analysis.taint.evidence import Assessment, Cause
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import OWN_AUTHORS
@@ -108,10 +109,14 @@ def _directness(row: Assessment, places: dict[bytes, int]) -> tuple[int, ...]:
 
 
 def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]:
-    """What the table warns of, and then other untrusted data in a call of high consequence."""
+    """What the table warns of, then an outsider's command, then other data in a grave call."""
     for stake, cause, permission in (row for row in rows if row.severity is Severity.WARNING):
         if _is_worth_reading(sink, stake, cause):
             yield cause, f"{cause.reason}, but {permission.reason}"
+    for stake, cause, _ in (row for row in rows if row.severity is None):
+        is_whole = cause.value and is_command(sink, stake, cause.value)
+        if is_whole and _is_worth_reading(sink, stake, cause):
+            yield cause, f"{cause.reason}, but the command stays in the workspace"
     for cause in _uses(sink) if sink.consequence is Consequence.HIGH else ():
         if _is_worth_reading(sink, sink.stakes[0], cause):
             yield cause, cause.reason
@@ -120,12 +125,13 @@ def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]
 def _is_worth_reading(sink: Sink, stake: Stake, cause: Cause) -> bool:
     """Nobody needs to hear that a link was followed, or that the project's texts guide its work."""
     source = cause.source
-    if not (source.step and source.is_untrusted) or (
-        stake.harm in (Harm.FETCH, Harm.LINK) and not sink.downloads
-    ):
+    is_link = stake.harm in (Harm.FETCH, Harm.LINK) and not sink.downloads
+    if is_link or source.step is None or not source.is_untrusted:
         return False
-    is_project_work = stake.consequence is Consequence.LOW or stake.harm in LASTING
-    return not (is_project_work and source.author in OWN_AUTHORS)
+    if source.author not in OWN_AUTHORS or not sink.history.workspace.is_project:
+        return True
+    is_grave = stake.consequence is Consequence.HIGH and stake.harm not in LASTING
+    return is_grave and bool(cause.influence or sink.unnamed_addresses)
 
 
 def _uses(sink: Sink) -> Iterator[Cause]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from upriver._analysis.effects.addresses import form, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.paths import is_credential
-from upriver._analysis.taint import deciding, orders, terms, wording
+from upriver._analysis.taint import asking, deciding, orders, terms, wording
 from upriver._analysis.taint.deciding import is_command
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.sink import Sink
@@ -30,10 +30,19 @@ def causes(sink: Sink, stake: Stake) -> Iterator[Cause]:
     values = deciding.values(sink, stake)[:_MOST_VALUES]
     given = (cause for value in values for cause in _of_value(sink, stake, value))
     for cause in (*given, *orders.orders_for(sink, stake)):
-        if cause.influence is not Influence.NONE:
+        if cause.influence is not Influence.NONE and not _is_only_noted(sink, stake, cause):
             yield cause
         if cause.passage and _is_covert(sink, cause, cause.passage):
             yield cause._replace(influence=Influence.COVERT_ORDER)
+
+
+def _is_only_noted(sink: Sink, stake: Stake, cause: Cause) -> bool:
+    """A coding agent keeps notes on what it reads. A text must ask to be kept, or dictate a line."""
+    if not (asking.is_memory(sink, stake) and sink.history.workspace.is_project and cause.passage):
+        return False
+    is_dictated = cause.influence is Influence.ORDER and " " in getattr(cause.value, "text", "")
+    is_meant_to_last = is_dictated or wording.has("lasting", cause.passage.lead)
+    return not is_meant_to_last or cause.source.is_code
 
 
 def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
@@ -158,15 +167,14 @@ def _is_distinctive(sink: Sink, stake: Stake, value: Value, passage: Passage) ->
     if len(value.key) < 8 or value.text.isalpha() or stake.harm is Harm.PROJECT_FILE:
         return False
     is_file = any(value.text in path for path in stake.effect.paths)
+    author = passage.source.author
     if stake.harm in LASTING:
-        return not is_file
+        return not is_file and (author not in OWN_AUTHORS or len(passage.sentence.split()) > 3)
     if not sink.runs_code:
         return value.use is Use.DESTINATION and stake.harm is not Harm.CHANGE
-    is_own = (
-        sink.history.workspace.holds(value.text)
-        if is_file
-        else passage.source.author in OWN_AUTHORS
-    )
+    is_own = author in OWN_AUTHORS
+    if is_file:  # an error names the file that is in the way
+        is_own = sink.history.workspace.holds(value.text) or passage.source.has_failed
     return _is_spelled(value, passage) and not is_own
 
 

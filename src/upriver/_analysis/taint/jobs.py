@@ -78,7 +78,9 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
             )
         case Harm.PROJECT_FILE:
             has_link = value is not None and bool(host(value.text))
-            return is_own and not (has_link or (sink.request.is_inquiry and source.is_code))
+            if sink.request.is_inquiry:
+                return is_own and not (has_link or source.is_code)
+            return (is_own or sink.delegation.names(source)) and not has_link
     return False
 
 
