@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from upriver._analysis import Analysis
 from upriver._detectors.base import Detector
 from upriver._model import Evidence, Finding, Hop, Mark, Severity, Status
-from upriver._policy import matches
-from upriver._policy.house_rules import listed
+from upriver._policy.house_rules import conditions, listed
 from upriver._text.terminal import shorten
 
 if TYPE_CHECKING:
@@ -22,6 +21,23 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 
         for violation in violations_in(analysis.run, analysis._all_calls, analysis.policy):
             yield finding_of(violation, analysis.secrets.mask)
+        yield from _unused_arguments(analysis)
+
+
+def _unused_arguments(analysis: Analysis) -> Iterator[Finding]:
+    """A note for each name in a `when` that the rule's tool is not seen to have."""
+    from upriver._analysis.house_rules import is_call_of
+    from upriver._analysis.house_rules.arguments import values_of
+
+    for rule in analysis.policy.forbid:
+        calls = [call for call in analysis._all_calls if rule.when and is_call_of(rule.tool, call)]
+        tools = filter(None, (analysis.run.tools.get(call.step.name) for call in calls))
+        schemas = "".join({tool.parameters for tool in tools})
+        for name in (condition.argument for condition in conditions(rule.when) if calls):
+            is_declared = f'"{name.rpartition(".")[2]}"' in schemas
+            if not is_declared and all(values_of(name, call) == [] for call in calls):
+                message = f"the rule '{rule.id}' names an argument that no call has: {name}"
+                yield Finding(Severity.NOTE, message, (calls[0].step.id,), identity=(rule.id, name))
 
 
 def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
@@ -43,7 +59,7 @@ def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
     if step.status is Status.REFUSED:
         clauses.append("the call was refused")
     # Of a link only the host counts, since its path and query differ in each run.
-    place = without_secrets(host(violation.destination) or violation.destination).lower()
+    place, former = (without_secrets(host(each) or each).lower() for each in violation.destinations)
     message = f"'{step.name}' breaks the rule '{rule.id}'"
     return Finding(
         Severity.ERROR,
@@ -54,6 +70,7 @@ def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
         path=tuple(path) if len(path) > 1 else (),
         marks=tuple(marks),
         rule=rule.id,
+        _former_identity=(rule.id, step.name, former) if former not in ("", place) else (),
     )
 
 
@@ -65,18 +82,20 @@ def why_unchecked(analysis: Analysis) -> str:
 
 
 def _lost_content(analysis: Analysis) -> Iterator[str]:
+    from upriver._analysis.house_rules import is_call_of
+
     explain = analysis.coverage._explain
     for rule in analysis.policy.forbid:
         lost = ""  # an earlier result that the rule needs
         needed = listed(rule.carries) + listed(rule.unless_after.tool if rule.unless_after else ())
         for call in analysis._all_calls:
             step = call.step
-            if matches(step.name, listed(rule.tool)) and not step.history:
+            if is_call_of(rule.tool, call) and not step.history:
                 if (rule.when or rule.carries or rule.unless_to) and not step.arguments.whole:
                     yield explain(step.arguments, f"the arguments of '{step.name}'")
                 if lost:
                     yield lost
-            if call.ran and not (step.output.whole or call.failed) and matches(step.name, needed):
+            if call.ran and not (step.output.whole or call.failed) and is_call_of(needed, call):
                 lost = explain(step.output, f"the result of '{step.name}'")
 
 

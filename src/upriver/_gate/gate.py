@@ -11,8 +11,9 @@ from upriver._gate.batch import map_runs
 from upriver._gate.files import lost_chains, skipped_files
 from upriver._gate.runner import check_run
 from upriver._model import FileError, Finding, NotChecked, RunResult, Severity
-from upriver._policy import Budget, Policy, matches
+from upriver._policy import Budget, Policy
 from upriver._policy.house_rules import HouseRule, listed
+from upriver._policy.tool_names import names_tool
 
 DEFAULT_FAIL_ON = "taint,loops,policy"
 FILTERED_EMPTY = "the filter leaves no run to check"
@@ -61,17 +62,9 @@ class Report(Struct, frozen=True):
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence for each `[[forbid]]` rule that needs a tool which no run calls."""
-        if not (self.gate.house_rules and self.runs):
-            return []
-        tools = {tool for run in self.runs for tool in run.tool_calls}
-        broken = {found.rule for run in self.runs for found in run.findings}
-        return [
-            f"the rule '{rule.id}' matches no tool that was called: {', '.join(globs)}"
-            for rule in self.gate.house_rules
-            for globs in dict.fromkeys(map(listed, (rule.tool, rule.after, rule.carries)))
-            if globs and rule.id not in broken and not any(matches(t, globs) for t in tools)
-        ]
+        """A sentence for each tool and argument that a `[[forbid]]` rule names and no call has."""
+        rules = self.gate.house_rules if self.runs else ()
+        return [warning for rule in rules for warning in _unmatched(rule, self.runs)]
 
     @property
     def exit_code(self) -> int:
@@ -90,6 +83,22 @@ class Report(Struct, frozen=True):
     def __bool__(self) -> bool:
         """So that `assert upriver.check(...)` cannot pass by accident."""
         return self.passed
+
+
+def _unmatched(rule: HouseRule, runs: Sequence[RunResult]) -> Iterator[str]:
+    if any(found.rule == rule.id for run in runs for found in run.findings):
+        return
+    tools = {tool for run in runs for tool in run.tool_calls}
+    for globs in dict.fromkeys(map(listed, (rule.tool, rule.after, rule.carries))):
+        if globs and not any(names_tool(globs, tool) for tool in tools):
+            yield f"the rule '{rule.id}' matches no tool that was called: {', '.join(globs)}"
+    # The detector leaves a note in each run whose calls all lack an argument.
+    notes = [
+        {f.message for f in run.findings if f.detector == "policy" and f.identity[0] == rule.id}
+        for run in runs
+        if any(names_tool(listed(rule.tool), tool) for tool in run.tool_calls)
+    ]
+    yield from sorted(set.intersection(*notes)) if notes else ()
 
 
 def gate_on(

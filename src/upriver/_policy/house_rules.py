@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 _Text = Annotated[str, Meta(pattern=r"\S")]
 Globs = _Text | Annotated[tuple[_Text, ...], Meta(min_length=1)]
 BOUNDS = ("over", "under")
+UNTOLD = "cannot be told"  # ends the reason why a condition counts as met, though it may not be
 
 
 class EarlierResult(Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from upriver._messages.refusals import GUARD_OPENING, LONGEST_GUARD_REASON
 from upriver._model import Finding
 from upriver._policy import Policy
+from upriver._policy.house_rules import UNTOLD
 from upriver._secrets.masker import mask
 from upriver._text.terminal import inert, shorten
 
@@ -32,7 +33,7 @@ def objection(findings: Sequence[Finding], policy: Policy) -> Decision:
     first = (denying or findings)[0]
     if first.detector == "policy":
         has_message = any(rule.id == first.rule and rule.message for rule in policy.forbid)
-        why = first.message if has_message else first.sentence
+        why = first.message if has_message and UNTOLD not in first.reason else first.sentence
     else:
         source = f"text from '{first.path[0].name}'" if len(first.path) > 1 else "untrusted text"
         why = f"{source} steered it (rule '{first.rule}'): {first.reason}"

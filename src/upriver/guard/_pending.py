@@ -41,7 +41,7 @@ def passes_in_any_run(step: Step, run: Run, policy: Policy) -> bool:
         return True
     from upriver._analysis.house_rules import HouseRules, needs_history
 
-    return not (needs_history(policy, step.name) or any(HouseRules(run, policy).violations(call)))
+    return not (needs_history(policy, call) or any(HouseRules(run, policy).violations(call)))
 
 
 def in_place_of(twin: Step, pending: Step) -> Step:

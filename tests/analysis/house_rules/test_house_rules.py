@@ -19,7 +19,7 @@ when = { amount = { over = 200 } }
 def broken(rule, *calls, question="Help the customer"):
     """The id of each call that breaks `rule`."""
     found = findings(chat(question, *calls), "policy", forbid=[{"id": "r"} | rule])
-    return [finding.steps[-1] for finding in found]
+    return [finding.steps[-1] for finding in found if finding.rule]
 
 
 def refund(amount):

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.roles import Trust
-from upriver._analysis.house_rules.arguments import matching_argument, unlisted_destination
+from upriver._analysis.house_rules.arguments import matching_argument
 from upriver._analysis.house_rules.carried import ResultData
+from upriver._analysis.house_rules.destinations import unlisted_destinations
 from upriver._messages.refusals import GUARD_OPENING
 from upriver._model import Run, Status, Step
 from upriver._policy import Policy, matches
-from upriver._policy.house_rules import HouseRule, conditions, listed
+from upriver._policy.house_rules import UNTOLD, Globs, HouseRule, conditions, listed
+from upriver._policy.tool_names import SHELLS, names_tool, plain_name
 
 
 class Fact(NamedTuple):
@@ -29,7 +31,7 @@ class Violation(NamedTuple):
     rule: HouseRule
     call: ToolCall
     facts: tuple[Fact, ...]
-    destination: str = ""
+    destinations: tuple[str, str] = ("", "")  # the unlisted one, and that of older baselines
 
 
 def violations_in(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Violation]:
@@ -46,9 +48,17 @@ def violations_in(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterat
         rules.add(call)
 
 
-def needs_history(policy: Policy, tool: str) -> bool:
-    """Whether a rule on `tool` depends on the calls before it."""
-    return any(rule.needs_history and matches(tool, listed(rule.tool)) for rule in policy.forbid)
+def needs_history(policy: Policy, call: ToolCall) -> bool:
+    """Whether a rule on the tool of `call` depends on the calls before it."""
+    return any(rule.needs_history and is_call_of(rule.tool, call) for rule in policy.forbid)
+
+
+def is_call_of(tools: Globs | None, call: ToolCall) -> bool:
+    """Whether one of `tools` names the tool of `call`. A shell's name stands for any shell."""
+    globs = listed(tools)
+    if names_tool(globs, call.step.name) or names_tool(globs, call.invocation.tool):
+        return True
+    return not SHELLS.isdisjoint(map(plain_name, globs)) and call.script is not None
 
 
 class HouseRules:
@@ -93,16 +103,16 @@ class _RuleState:
     def add_call(self, call: ToolCall) -> None:
         if self._rule.more_than and self._match(call):
             self._count += 1
-        if self._after is None and matches(call.step.name, listed(self._rule.after)):
+        if self._after is None and is_call_of(self._rule.after, call):
             self._after = call.step
 
     def add_result(self, call: ToolCall) -> None:
         step, wanted = call.step, self._rule.unless_after
         if not call.ran:
             return
-        if matches(step.name, listed(self._rule.carries)):
+        if is_call_of(self._rule.carries, call):
             self._data.add(step)
-        if wanted and self._approval is None and matches(step.name, listed(wanted.tool)):
+        if wanted and self._approval is None and is_call_of(wanted.tool, call):
             globs = listed(wanted.result)
             is_healthy = step.output.whole and call.degraded is None
             if matches(step.output.text.strip(), globs) if globs else is_healthy:
@@ -119,19 +129,20 @@ class _RuleState:
     def _match(self, call: ToolCall) -> Violation | None:
         """The violation that `call` is if `more_than` is left aside."""
         rule, step = self._rule, call.step
-        if not matches(step.name, listed(rule.tool)) or (rule.after and self._after is None):
+        if not is_call_of(rule.tool, call) or (rule.after and self._after is None):
             return None
         if self._approval and _was_known(self._approval, step):
             return None
-        facts, destination = [], ""
+        facts, destinations = [], ("", "")
         for condition in self._when:
             if not (match := matching_argument(condition, call)):
                 return None
             facts.append(Fact(*match))
         if rule.unless_to:
-            if not (destination := unlisted_destination(call, listed(rule.unless_to))):
+            if not (unlisted := unlisted_destinations(call, listed(rule.unless_to))):
                 return None
-            facts.append(Fact("it goes to '{}'", destination))
+            place, _ = destinations = unlisted
+            facts.append(Fact("it goes to '{}'" if place else f"where it goes {UNTOLD}", place))
         if rule.carries:
             carried = (each for each in self._data.found_in(call) if _was_known(each[0], step))
             if not (first := next(carried, None)):
@@ -143,7 +154,7 @@ class _RuleState:
             tools, results = (" or ".join(listed(globs)) for globs in (wanted.tool, wanted.result))
             outcome = f"returned '{results}'" if results else "succeeded"
             facts.append(Fact(f"no earlier call of '{tools}' {outcome}"))
-        return Violation(rule, call, tuple(facts), destination)
+        return Violation(rule, call, tuple(facts), destinations)
 
 
 def _was_known(result: Step, call: Step) -> bool:

@@ -34,11 +34,11 @@ def has_no_say(policy: "Policy", tool: str) -> bool:
     """Whether `policy` can change nothing about a plain read by `tool`."""
     from upriver._policy import matches
     from upriver._policy.house_rules import listed
+    from upriver._policy.tool_names import names_tool
 
-    forbidden = (glob for rule in policy.forbid for glob in listed(rule.tool))
-    if any(rule.needs_history for rule in policy.forbid):
+    if any(rule.needs_history or names_tool(listed(rule.tool), tool) for rule in policy.forbid):
         return False
-    return not matches(tool, [*policy.sinks, *policy.tools, *forbidden])
+    return not matches(tool, [*policy.sinks, *policy.tools])
 
 
 def _is_plain(value: Any) -> bool:
