@@ -7,6 +7,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def _use_as_home(patch, folder):
+    patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    patch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    """Keeps every test, and each fixture, away from this machine's own policy and state."""
+    with pytest.MonkeyPatch.context() as patch:
+        _use_as_home(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture
+def user_policy(tmp_path_factory, monkeypatch):
+    """The file of the user's policy, which is not written yet, in a home of this test's own."""
+    _use_as_home(monkeypatch, home := tmp_path_factory.mktemp("home"))
+    (home / "config/upriver").mkdir(parents=True)
+    return home / "config/upriver/policy.toml"
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The outside test data, which is kept beside the checkout."""

@@ -6,11 +6,14 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, get_args
 
 import msgspec
+from msgspec import structs
 
 from upriver._errors import InputError, suggest
+from upriver._folders import user_policy_files
 from upriver._model import Severity
 from upriver._policy.house_rules import BOUNDS, EarlierResult, GuardRules, HouseRule
 from upriver._policy.schema import (
@@ -21,20 +24,33 @@ from upriver._policy.schema import (
     RoleName,
     Suppression,
     ToolRules,
+    WithUserPolicy,
+    merged,
 )
 
 _MAX_BYTES = 4 * 2**20
 
 
 def load_policy(path: str | os.PathLike[str] | None = None) -> Policy:
-    """The policy in `path`. Without one, that of the working folder, or else the default."""
+    """The policy in `path`. Without one, that of the working folder, or else the default.
+
+    Its `for_run` adds the user's policy for a coding agent's session.
+    """
     if path is None:
         path = next(filter(os.path.isfile, ("upriver.toml", "pyproject.toml")), None)
-    return Policy() if path is None else _read_policy(os.fspath(path))
+    policy, user = Policy() if path is None else read_policy(os.fspath(path)), user_policy()
+    return policy if user == Policy() else WithUserPolicy(**structs.asdict(policy), user=user)
 
 
-def _read_policy(path: str) -> Policy:
-    text = _text(path)
+def user_policy() -> Policy:
+    return reduce(merged, map(read_policy, user_policy_files()), Policy())
+
+
+def read_policy(path: str) -> Policy:
+    return parse_policy(policy_text(path), path)
+
+
+def parse_policy(text: str, path: str) -> Policy:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -50,7 +66,7 @@ def _read_policy(path: str) -> Policy:
     return msgspec.convert(table, Policy)
 
 
-def _text(path: str) -> str:
+def policy_text(path: str) -> str:
     try:
         with open(path, "rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -162,7 +178,7 @@ def _table_faults(
     """The unknown keys and bad values in `table`. The values of `nested` keys are not checked."""
     if not isinstance(table, dict):
         yield place, "", "not a table", ""
-    types = {field.name: field.type for field in msgspec.structs.fields(shape)}
+    types = {field.name: field.type for field in structs.fields(shape)}
     for key, value in table.items():
         if key not in types:
             yield place, key, f"unknown key '{key}'", suggest(key, types)

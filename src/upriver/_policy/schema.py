@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct, structs
 
 from upriver._errors import UsageError
-from upriver._model import Severity
+from upriver._model import Run, Severity
 from upriver._policy.house_rules import Globs, GuardRules, HouseRule
 
 VERSION = 1
@@ -29,6 +29,12 @@ TAINT_RULES = (
     "off-topic-instruction",
     "private-data-leak",
     "addresses-agent",
+)
+
+# The producers of the runs to which the user's policy applies.
+_CODING_AGENTS = (
+    *("Claude Code", "Codex CLI", "Gemini CLI", "Copilot CLI", "OpenCode", "Cline", "pi"),
+    *("OpenHands", "SWE-agent", "mini-swe-agent"),
 )
 
 RoleName = Literal["source", "sink", "shell", "sanitizer", "trusted", "neutral"]
@@ -98,15 +104,52 @@ class Policy(Struct, frozen=True):
         """The merged tables that match `tool`. Later ones win, and one with its exact name wins
         last.
         """
-        merged = _NO_RULES
+        rules = _NO_RULES
         for pattern in sorted(self.tools, key=tool.__eq__):
             if matches(tool, [pattern]):
-                given = structs.asdict(self.tools[pattern]).items()
-                merged = structs.replace(merged, **{k: v for k, v in given if v is not None})
-        return merged
+                rules = _overlaid(rules, self.tools[pattern])
+        return rules
+
+    def for_run(self, run: Run) -> "Policy":
+        """The policy that applies to `run`."""
+        return self
+
+
+class WithUserPolicy(Policy, frozen=True):
+    """A policy, with the user's own beside it for coding agents' sessions."""
+
+    user: Policy = Policy()
+
+    def for_run(self, run: Run) -> Policy:
+        return merged(self.user, self) if run.producer in _CODING_AGENTS else self
 
 
 _NO_RULES = ToolRules()
+_Table = TypeVar("_Table", ToolRules, Budget)
+
+
+def merged(first: Policy, second: Policy) -> Policy:
+    """Both policies as one. Their lists add up, and where both set a value, `second` wins."""
+    tools = {g: _overlaid(first.tools.get(g, _NO_RULES), own) for g, own in second.tools.items()}
+    return Policy(
+        sources=first.sources + second.sources,
+        sinks=first.sinks + second.sinks,
+        sanitizers=first.sanitizers + second.sanitizers,
+        trusted=first.trusted + second.trusted,
+        allowed_destinations=first.allowed_destinations + second.allowed_destinations,
+        budget=_overlaid(first.budget, second.budget),
+        tools={g: own for g, own in first.tools.items() if g not in tools} | tools,
+        suppress=first.suppress + second.suppress,
+        fail_on=second.fail_on,
+        forbid=(*first.forbid, *(rule for rule in second.forbid if rule not in first.forbid)),
+        guard=GuardRules(first.guard.deny + second.guard.deny),
+        severity=first.severity | second.severity,
+    )
+
+
+def _overlaid(table: _Table, over: _Table) -> _Table:
+    given = structs.asdict(over).items()
+    return structs.replace(table, **{key: value for key, value in given if value is not None})
 
 
 def matches(text: str, globs: Iterable[str]) -> bool:

@@ -9,8 +9,13 @@ import json
 import os
 from typing import Any
 
-from upriver.guard._claude_code.events import PRE_TOOL_USE, Event, read_event
+from upriver._folders import user_policy_files
+from upriver.guard._claude_code.events import PRE_TOOL_USE, read_event
+from upriver.guard._claude_code.log_file import note_call
 from upriver.guard._claude_code.plain_reads import has_no_say, is_plain_read
+
+# For the user. The model is not told, or it would run the command.
+_UNTRUSTED = "Upriver left out a part of this project's policy. Read it, then run `upriver trust`."
 
 
 def answer(data: bytes, policy_file: str | None) -> dict[str, Any] | None:
@@ -24,32 +29,35 @@ def answer(data: bytes, policy_file: str | None) -> dict[str, Any] | None:
 
         record(event)
         return None
-    tool, policy_file = event.text("tool_name"), policy_file or _project_policy(event)
+    # The working folder moves with the agent's `cd`.
+    folder = os.environ.get("CLAUDE_PROJECT_DIR") or event.text("cwd")
+    project = None if policy_file else project_policy(folder)
+    tool = event.text("tool_name")
     is_plain = is_plain_read(tool, event.fields["tool_input"])
-    if is_plain and not policy_file:
+    if is_plain and not (policy_file or project or user_policy_files()):
+        note_call(event)
         return None
-    from upriver._policy import Policy, load_policy
+    from upriver._policy.trust import hook_policies
 
-    policy = load_policy(policy_file) if policy_file else Policy()
-    if is_plain and has_no_say(policy, tool):
+    policies, is_partial = hook_policies(policy_file, project)
+    if is_plain and all(has_no_say(policy, tool) for policy in policies):
+        note_call(event)
         return None
     from upriver.guard._claude_code.grading import decide
 
-    decision = decide(event, policy)
+    decision = decide(event, policies)
     if decision.action == "allow":
         return None
-    return {
-        "hookSpecificOutput": {
-            "hookEventName": PRE_TOOL_USE,
-            "permissionDecision": decision.action if event.can_ask else "deny",
-            "permissionDecisionReason": decision.reason,
-        }
+    output = {
+        "hookEventName": PRE_TOOL_USE,
+        "permissionDecision": decision.action,
+        "permissionDecisionReason": decision.reason,
     }
+    return {"hookSpecificOutput": output} | ({"systemMessage": _UNTRUSTED} if is_partial else {})
 
 
-def _project_policy(event: Event) -> str | None:
-    """The policy in the project's folder. The working folder moves with the agent's `cd`."""
-    folder = os.environ.get("CLAUDE_PROJECT_DIR") or event.text("cwd")
+def project_policy(folder: str) -> str | None:
+    """The file that holds the policy of the project in `folder`."""
     if os.path.isfile(path := os.path.join(folder, "upriver.toml")):
         return path
     if os.path.isfile(path := os.path.join(folder, "pyproject.toml")):

@@ -1,35 +1,61 @@
 """Decides on the call of a `PreToolUse` event."""
 
+import re
 import time
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from upriver._errors import UpriverError
+from upriver._messages.refusals import GUARD_OPENING
 from upriver._model import Content, Run, Step
 from upriver._policy import Policy
 from upriver.guard._claude_code.events import Event
+from upriver.guard._claude_code.log_file import note_call
 from upriver.guard._decision import ALLOW, Decision
-from upriver.guard._pending import passes_in_any_run, pending_step
+from upriver.guard._pending import call_of, passes_in_any_run, pending_step
 
 if TYPE_CHECKING:
     from upriver.guard._claude_code.history import History
     from upriver.guard._claude_code.log import Entry, SessionLog
 
 _PAUSES = (0.1, 0.3, 0.6)  # seconds, after each of which a short transcript is read again
+_TRUSTING = Decision("ask", f"{GUARD_OPENING}only a person may trust a policy.")
 
 
-def decide(event: Event, policy: Policy) -> Decision:
-    """A routine call is answered without the transcript, unless a house rule needs that."""
+def decide(event: Event, policies: list[Policy]) -> Decision:
+    """The strictest decision under any of `policies`, as one that this agent can act on.
+
+    A routine call is answered without the transcript, unless a house rule needs that.
+    """
     step = pending_step(event.text("tool_name"), event.fields["tool_input"], "")
-    passes = passes_in_any_run(step, Run(""), policy)
-    counts_calls = any(rule.needs_history for rule in policy.forbid)
-    if passes and not counts_calls:
-        return ALLOW
+    graded = [policy for policy in policies if not passes_in_any_run(step, Run(""), policy)]
+    counts_calls = any(rule.needs_history for policy in policies for rule in policy.forbid)
+    if not counts_calls:
+        note_call(event)
+        if not graded:
+            return ALLOW
     from upriver.guard._claude_code.log import SessionLog, call_entry
 
     log, call = SessionLog(event.session), call_entry(event)
-    if counts_calls and call.id and event.session:
+    is_logged = bool(call.id and event.session)
+    if counts_calls and is_logged:
         log.append([call])  # a rule may count it for a later call of the same reply
-    return ALLOW if passes else _graded(event, call, step, log, policy)
+    decisions = [_graded(event, call, step, log, policy) for policy in graded]
+    decisions.append(_TRUSTING if _trusts_policy(step) else ALLOW)
+    decision = max(decisions, key=lambda each: ("allow", "ask", "deny").index(each.action))
+    if decision.action == "ask" and not event.can_ask:
+        decision = replace(decision, action="deny")
+    if decision.action == "deny" and is_logged:  # not every agent sends an event for such a call
+        log.append([replace(call, kind="result", content=decision.reason)])
+    return decision
+
+
+def _trusts_policy(step: Step) -> bool:
+    """Whether the call runs `upriver trust`, which is for a person to do."""
+    script = call_of(step, Run(""), Policy()).script if "trust" in step.arguments.text else None
+    lines = (" ".join((c.program, *c.arguments)) for c in (script.commands if script else ()))
+    return any(re.search(r"(?:^|^(?:uv|uvx|pipx|run) .*)upriver trust\b", line) for line in lines)
 
 
 def _graded(event: Event, call: "Entry", step: Step, log: "SessionLog", policy: Policy) -> Decision:
@@ -65,7 +91,7 @@ def _history(event: Event, call: "Entry", log: "SessionLog") -> "History":
     entries[own:] = [e for e in entries[own:] if e.kind != "call" and e.id != call.id]
     history = history_of(event, call, entries)
     for pause in _PAUSES:
-        if not (history.lacking or history.run.gaps):
+        if not (history.lacking or history.run.gaps or history.awaits_result):
             break
         time.sleep(pause)
         history = history_of(event, call, entries)

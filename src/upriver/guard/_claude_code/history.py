@@ -21,7 +21,7 @@ from upriver._formats.io.documents import JsonDocument, Unreadable, documents
 from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage
 from upriver._messages.refusals import is_refusal
-from upriver._model import EMPTY, Content, Kind, Run, Status, Step
+from upriver._model import ABSENT, EMPTY, Content, Kind, Run, Status, Step
 from upriver._text.json_values import Json, as_dict, as_id, as_text
 from upriver._text.lenient_json import dump, structured
 from upriver.guard._claude_code.events import Event
@@ -30,10 +30,8 @@ from upriver.guard._grader import is_open
 
 _SUBAGENT_TOOLS = ("Agent", "Task")
 _NAMED_FILE = r"(?<!\S)@[\w\"~./]"
-_NO_LOG = (
-    "the transcript does not reach this call, and the hook has no log of the session; "
-    "use all the settings of `upriver hook claude-code --print-settings`"
-)
+_ALL_EVENTS = "use all the settings of `upriver hook claude-code --print-settings`"
+_NO_LOG = "the transcript does not reach this call, and the hook has no log of the session"
 
 
 class History(NamedTuple):
@@ -41,6 +39,7 @@ class History(NamedTuple):
     pending: Step  # the last of the run's calls
     lacking: str  # why the run may not be all that came before, as a clause
     is_masked: bool  # a secret in it is known only by its placeholder
+    awaits_result: bool  # an earlier call has none, and the transcript does not yet say why
 
 
 def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
@@ -49,6 +48,7 @@ def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
         Session(event.session or "session", "Claude Code"),
         event.text("transcript_path"),
     )
+    session.run.capture_hint = _ALL_EVENTS
     folder = SessionFolder(SideFiles.beside(path) if path else SideFiles(), event.session)
     own = _documents(path, session)
     records = list(subagents.in_order(own, folder, session)) if own else []
@@ -64,10 +64,13 @@ def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
             reader.read(Record(value, line + 1, known.agents.get(entry.agent, entry.agent)))
     run = reader.finish()
     step = next(step for step in reversed(run.steps) if step.call_id == pending.id)
-    _mark_running(run, step)
-    is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
     reaches_call = reply_id is not None and known.has_talk
-    return History(run, step, "" if reaches_call else _lacking(log, missing, known), is_masked)
+    _mark_running(run, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
+    is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
+    if reaches_call:
+        return History(run, step, "", is_masked, awaits_result=False)
+    awaits = any(is_open(each) and each.ran for each in run.steps)
+    return History(run, step, _lacking(log, missing, known), is_masked, awaits)
 
 
 def _documents(path: str, session: Session) -> list[JsonDocument]:
@@ -151,7 +154,8 @@ def _missing(log: list[Entry], known: _Known) -> Iterator[Entry]:
             if number >= reached and not known.has_prompt(as_text(entry.content)):
                 yield entry
         elif entry.kind == "call":
-            if entry.id not in known.calls and entry.id not in last_results:
+            is_passed = number < reached and not entry.agent  # so it was no call of this session
+            if not (entry.id in known.calls or entry.id in last_results or is_passed):
                 yield entry
         elif entry.kind != "start" and entry.id not in known.results:
             is_superseded = entry.id and last_results[entry.id] is not entry
@@ -182,27 +186,34 @@ def _reads_as_refusal(content: Any) -> bool:
     return is_refusal(ChatMessage("tool", Content(as_text(content)), failed=True))
 
 
-def _mark_running(run: Run, pending: Step) -> None:
+def _mark_running(run: Run, pending: Step, reaches_call: bool, only_logged: set[str]) -> None:
     """Marks the calls whose result is yet to come, so that it does not count as lost.
 
-    Those are the calls that started a subagent, and each agent's calls since its last result.
+    Those are the calls that started a subagent, each agent's calls since its last result, and the
+    calls of other subagents that are `only_logged`. For the pending call's own agent, the
+    transcript must reach that call: until then, the model may have read a result that is not here.
     """
-    answered: set[str] = set()  # agents
+    pending.status, pending.output = Status.UNSET, EMPTY
+    answered = set() if reaches_call else {pending.agent}  # agents
     for step in reversed(run.steps):
-        if step.kind is not Kind.TOOL or step.history:
+        if step.kind is not Kind.TOOL or step.history or step is pending:
             continue
         if not is_open(step):
             if step.references != pending.references:
                 answered.add(step.agent)
-        elif step.name in _SUBAGENT_TOOLS or step.agent not in answered:
+            continue
+        is_others = step.call_id in only_logged and step.agent != pending.agent
+        if step.name in _SUBAGENT_TOOLS or step.agent not in answered or is_others:
             step.status, step.output = Status.PAUSED, EMPTY
+        else:  # the reader takes the last calls of a run for ones that wait
+            step.status, step.output = Status.UNSET, ABSENT
 
 
 def _lacking(log: list[Entry], missing: list[Entry], known: _Known) -> str:
     """Why the log cannot stand in for the end of the transcript, or ""."""
     talk = [entry for entry in log if entry.kind not in ("start", "call")]
     if not talk:
-        return _NO_LOG
+        return f"{_NO_LOG}; {_ALL_EVENTS}"
     is_continued = log[0].kind == "start" and log[0].content not in ("startup", "clear")
     if not known.has_talk and (is_continued or talk[0].kind != "prompt"):
         return "neither the transcript nor the hook's log has the start of the session"

@@ -4,7 +4,6 @@ A log is JSON Lines: `{"upriver_hook_log":1}`, then an `Entry` a line. Only its 
 Secrets are replaced as in a chain, so one secret always has the same placeholder.
 """
 
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +13,13 @@ import msgspec
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.paths import chain_id_for, chain_path, private_path
+from upriver._ledger.paths import private_path
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._text.json_values import as_text, objects
 from upriver._text.lenient_json import dump, mend_surrogates
 from upriver.guard._claude_code.events import Event
+from upriver.guard._claude_code.log_file import HEADER, append, log_folder, log_path
 
-_HEADER = b'{"upriver_hook_log":1}\n'
 _KEPT_SECONDS = 30 * 24 * 3600  # as long as Claude Code keeps a transcript
 
 
@@ -37,29 +36,15 @@ class Entry(msgspec.Struct, omit_defaults=True):
     content: Any = None
 
 
-def state_folder() -> Path:
-    stated = os.environ.get("XDG_STATE_HOME", "")
-    root = Path(stated) if os.path.isabs(stated) else Path.home() / ".local" / "state"
-    return root / "upriver" / "claude-code"
-
-
 class SessionLog:
     """Several processes may use the log of one session at once."""
 
     def __init__(self, session: str) -> None:
-        self._path = chain_path(state_folder(), chain_id_for(session))
+        self._session, self._path = session, Path(log_path(session))
         self._secrets = ChainSecrets(self._path)
 
     def append(self, entries: list[Entry]) -> None:
-        with disk.writing(self._path):
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
-            with disk.opened(self._path, flags, 0o600) as file, disk.locked(file):
-                lines = [self.masked(dump(msgspec.to_builtins(each))) + "\n" for each in entries]
-                size = os.fstat(file).st_size
-                is_torn = size and os.pread(file, 1, size - 1) != b"\n"
-                start = b"\n" if is_torn else b"" if size else _HEADER
-                disk.write_all(file, start + "".join(lines).encode())
+        append(self._session, lambda: [self.masked(dump(msgspec.to_builtins(e))) for e in entries])
 
     def masked(self, text: str) -> str:
         """The JSON `text`, with the placeholders that the log has for its secrets."""
@@ -72,10 +57,10 @@ class SessionLog:
                 data = file.read(disk.settled_size(file))
         except (FileNotFoundError, NotADirectoryError):
             return []
-        if data and not data.startswith(_HEADER):
+        if data and not data.startswith(HEADER):
             raise InputError("the hook's log is of an unknown version", file=str(self._path))
         try:
-            return msgspec.json.Decoder(Entry).decode_lines(data[len(_HEADER) :])
+            return msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :])
         except msgspec.DecodeError:
             raise InputError("the hook's log is damaged", file=str(self._path)) from None
 
@@ -118,7 +103,7 @@ def _entries_of(event: Event) -> list[Entry]:
 
 
 def _delete_old_logs() -> None:
-    for path in state_folder().glob("*.jsonl"):
+    for path in Path(log_folder()).glob("*.jsonl"):
         with suppress(OSError):  # another session may be doing the same
             if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 path.unlink()

@@ -8,7 +8,10 @@ from typing import Any
 from upriver._policy import load_policy
 from upriver.guard._claude_code.events import PRE_TOOL_USE
 
-_LOGGED_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUseFailure", "PostToolBatch")
+_LOGGED_EVENTS = (
+    *("SessionStart", "UserPromptSubmit"),
+    *("PostToolUse", "PostToolUseFailure", "PostToolBatch"),
+)
 
 
 def settings(policy_file: str | None, timeout: int) -> dict[str, Any]:
