@@ -1,4 +1,5 @@
 import json
+import lzma
 import zipfile
 
 import pytest
@@ -19,6 +20,23 @@ def test_a_folders_report_lists_what_was_skipped(cli, tmp_path):
     assert report["skipped"] == ["in/.cache/", "in/b.csv", "in/notes.md"]
     assert "in/.cache/, in/b.csv, in/notes.md" in cli("check", "in").out
     assert "in/b.csv" not in cli("check", "in", "in/b.csv", "--format", "json").json["skipped"]
+
+
+def test_a_linked_folder_is_read_once(tmp_path):
+    for name in ("in/z/a.json", "elsewhere/b.json", "beside.json"):
+        write_json(tmp_path / name, TRACE)
+    for link, target in {"in/latest": "in/z", "in/b": "elsewhere", "elsewhere/up": "."}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    (tmp_path / "elsewhere/again").symlink_to(tmp_path / "elsewhere")
+    files = [str(tmp_path / name) for name in ("in/b/b.json", "in/z/a.json")]
+    assert expand([str(tmp_path / "in")]) == (files, [])
+
+
+def test_a_session_packed_with_xz_is_not_passed_over(cli, tmp_path):
+    write_json("in/a.json", TRACE)
+    looping = chat("q", *[("look", {}, "ok")] * 5)
+    (tmp_path / "in/b.json.xz").write_bytes(lzma.compress(json.dumps(looping).encode()))
+    assert cli("check", "in").code != 0
 
 
 def test_why_and_load_find_the_same_runs_in_a_folder(tmp_path):

@@ -84,10 +84,19 @@ def test_folders_are_paired_by_file_name(cli):
     assert done.code == 1
     assert [(p["a"], p["b"], bool(p["new"]), bool(p["gone"])) for p in done.json["pairs"]] == [
         (None, "v10/added.json", False, False),
-        ("v1/old.json", None, False, True),
+        ("v1/old.json", None, False, False),
         ("v1/worse.json", "v10/worse.json", True, False),
         ("v1/x/same.json", "v10/x/same.json", False, False),
     ]
+
+
+@pytest.mark.parametrize(("missing", "code"), [(BAD, 3), (GOOD, 0)])
+def test_a_failing_run_that_b_lacks_is_not_checked(cli, missing, code):
+    for name, trace in {"a/one": GOOD, "b/one": GOOD, "a/two": missing}.items():
+        write_json(f"{name}.json", trace)
+    done = cli("diff", "a", "b")
+    assert (done.code, "the run is missing" in done.out) == (code, code == 3)
+    assert done.out.endswith("0 gone\n")
 
 
 def test_a_finding_in_an_added_file_is_new(cli):

@@ -1,7 +1,7 @@
 """Compare two runs, or two folders by file name: where they part, and which findings came or went.
 
 Exits 1 if B has a gating finding that A lacks, 2 if a file cannot be read, and 3 if B could not be
-checked.
+checked, or lacks a run that fails in A.
 """
 
 import argparse
@@ -41,9 +41,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.write(diff.as_text(pairs, gate, Style(sys.stdout)))
     unread = options.report_unread(errors)
-    later = [pair.b for pair in pairs if pair.b]
-    broken = any(run.chain and run.chain.cause for run in later)
+    broken = any(pair.b and pair.b.chain and pair.b.chain.cause for pair in pairs)
     if broken or any(gate.fails_on(found) for pair in pairs for found in pair.new):
         return Exit.FOUND
-    unknown = any(map(gate.not_checked, later)) and not args.allow_unknown
-    return unread or (Exit.UNKNOWN if unknown else Exit.CLEAN)
+    unknown = any(diff.not_checked(pair, gate) for pair in pairs)
+    return unread or (Exit.UNKNOWN if unknown and not args.allow_unknown else Exit.CLEAN)

@@ -11,7 +11,7 @@ from upriver._model import FileError
 
 _TRACE_ENDINGS = (
     *(".json", ".jsonl", ".ndjson", ".gz", ".pb", ".binpb", ".bin", ".protobuf", ".otlp"),
-    *(".txt", ".log", ".out", ".trace", ".traj", ".eval", ".zst"),
+    *(".txt", ".log", ".out", ".trace", ".traj", ".eval", ".zst", ".xz", ".bz2"),
 )
 _OTHER_NAMES = ("readme", "license", "licence", "notice", "changelog", "requirements", "makefile")
 _OTHER_FOLDERS = ("__pycache__", "node_modules")
@@ -81,13 +81,24 @@ def _local(path: str) -> _Listing:
     skipped: list[str] = []
     errors: list[FileError] = []
 
+    root = os.path.realpath(path)
+
     def note(error: OSError) -> None:
         errors.append(FileError(error.filename, (error.strerror or str(error)).lower()))
 
-    for folder, folders, names in os.walk(path, onerror=note):
-        left_out = {n for n in folders if _is_hidden(n) or os.path.islink(os.path.join(folder, n))}
+    seen: set[str] = set()  # so that a link cannot lead round in a circle
+    for folder, folders, names in os.walk(path, onerror=note, followlinks=True):
+        real = os.path.realpath(folder)
+        # A link to a folder above would bring in all that lies beside the one that was named.
+        if real in seen or (seen and os.path.commonpath([real, root]) == real):
+            folders.clear()
+            continue
+        seen.add(real)
+        left_out = set(filter(_is_hidden, folders))
         skipped += (os.path.join(folder, name, "") for name in left_out)
-        folders[:] = sorted(set(folders) - left_out)
+        # Links come last, so that a folder is read under its own name and not as `latest`.
+        by_kind = ((os.path.islink(os.path.join(folder, name)), name) for name in folders)
+        folders[:] = [name for _, name in sorted(by_kind) if name not in left_out]
         for name in names:
             (files if _may_be_trace(name) else skipped).append(os.path.join(folder, name))
     own = [file for file in files if not is_side_file(file)]

@@ -5,13 +5,21 @@ from itertools import takewhile
 from typing import Any
 
 from upriver._gate.gate import Gate
-from upriver._model import FileError, RunResult
+from upriver._model import FileError, NotChecked, RunResult
 from upriver._report.check.findings import describe
 from upriver._report.check.json import document, finding
 from upriver._report.style import Style
 from upriver.why._diff import Difference, RunPair
 
 _BEFORE, _WIDTH = 30, 110  # characters shown before the first that differs, and in all
+
+
+def not_checked(pair: RunPair, gate: Gate) -> list[NotChecked]:
+    """The gating detectors that could not check B. If B lacks the run, those that fail it in A."""
+    if pair.b:
+        return gate.not_checked(pair.b)
+    failing = {f.detector for f in (pair.a.findings if pair.a else ()) if gate.fails_on(f)}
+    return [NotChecked(name, "the run is missing, and it fails in A") for name in sorted(failing)]
 
 
 def as_json(pairs: Sequence[RunPair], errors: Sequence[FileError], gate: Gate) -> str:
@@ -31,8 +39,7 @@ def _pair(pair: RunPair, gate: Gate) -> dict[str, Any]:
         "new": list(map(finding, pair.new)),
         "gone": list(map(finding, pair.gone)),
         "not_checked": [
-            {"detector": each.detector, "reason": each.reason}
-            for each in (gate.not_checked(pair.b) if pair.b else ())
+            {"detector": each.detector, "reason": each.reason} for each in not_checked(pair, gate)
         ],
     }
 
@@ -66,7 +73,7 @@ def _lines(pair: RunPair, gate: Gate, style: Style) -> Iterator[str]:
         for found in findings:
             first, *rest = describe(found, style)
             yield from (f"{label} {first}", *(f"      {line}" for line in rest))
-    for each in gate.not_checked(pair.b) if pair.b else ():
+    for each in not_checked(pair, gate):
         yield style(f"could not check {each.detector} in B: {each.reason}")
     if pair.b and pair.b.chain and pair.b.chain.cause:
         yield style(f"the chain of B is broken: {pair.b.chain.cause}", "error")

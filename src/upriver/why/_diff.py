@@ -51,7 +51,7 @@ class RunPair(NamedTuple):
     first_difference: Difference | None
     setup: tuple[str, ...]  # what differs of the question, the prompt, the tools and the model
     new: tuple[Finding, ...]
-    gone: tuple[Finding, ...]  # none of a detector that could not check B
+    gone: tuple[Finding, ...]  # none if B lacks the run, or their detector could not check it
 
 
 def compare_paths(
@@ -107,7 +107,7 @@ def _compare(a: RunSummary | None, b: RunSummary | None) -> RunPair:
         _first_difference(a.steps, b.steps) if a and b else None,
         tuple(name for name in a.setup if a.setup[name] != b.setup[name]) if a and b else (),
         _missing_from(was, now),
-        _missing_from(now, [each for each in was if each.detector not in unchecked]),
+        _missing_from(now, [each for each in was if b and each.detector not in unchecked]),
     )
 
 

@@ -55,8 +55,12 @@ def in_progress():
 
 
 def in_side_chain():
-    links = [{"uuid": f"u{n}", "parentUuid": f"u{n - 1}"} for n in range(6)]
-    return [a | b for a, b in zip(subagent(isSidechain=True), links, strict=True)]
+    return linked(subagent(isSidechain=True))
+
+
+def linked(records):
+    links = ({"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None} for n in range(99))
+    return [record | link for record, link in zip(records, links, strict=False)]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +95,39 @@ def test_a_subagent_is_read_once_under_its_call_wherever_it_is_kept(project, inl
 )
 def test_missing_steps_of_a_subagent_are_a_gap(records, whole):
     assert ["subagent" in gap for gap in one(lines(records)).gaps] == ([] if whole else [True])
+
+
+@pytest.mark.parametrize(("start", "end", "line"), [(1, 3, 2), (0, 3, 1)])
+def test_records_that_are_lost_are_a_gap(start, end, line):
+    records = linked(obeying())
+    del records[start:end]
+    assert one(lines(records)).gaps == [f"records are missing before line {line}"]
+
+
+def test_links_that_lead_nowhere_in_a_whole_session_are_no_gap():
+    boundary = {"type": "system", "subtype": "compact_boundary", "uuid": "b", "parentUuid": None}
+    progress = {"type": "progress", "uuid": "p", "parentUuid": "never"}
+    more = [boundary | {"logicalParentUuid": "never"}, progress, DONE | {"parentUuid": "p"}]
+    assert one(lines([*linked(obeying()), *more])).gaps == []
+
+
+@pytest.mark.parametrize("kept", range(1, 7))
+@pytest.mark.parametrize("way", ["waited for", "completed", "running"])
+def test_a_subagents_file_that_stops_before_its_report_is_a_gap(project, way, kept):
+    notice = "<task-notification><tool-use-id>t1</tool-use-id><status>completed</status>"
+    records = parent() if way == "waited for" else parent(status="async_launched")
+    records += [said("user", f"{notice}</task-notification>"), DONE] * (way == "completed")
+    write(project / f"{SESSION}.jsonl", records)
+    write(project / SESSION / "subagents/agent-a1.jsonl", subagent(**SIDE)[:kept])
+    assert bool(upriver.load(project)[0].gaps) is (kept < 6 and way != "running")
+
+
+def test_a_fork_has_the_subagents_of_the_session_that_it_was_forked_from(project):
+    fork = write(project / "fork.jsonl", parent(totalToolUseCount=2))
+    write(project / "first/subagents/agent-a1.jsonl", subagent(**SIDE))
+    write(project / "first/subagents/agent-a2.jsonl", called("x", MAIL))
+    (run,) = upriver.load(fork)
+    assert (names(run), run.gaps) == (["Agent", "web_fetch", "send_email"], [])
 
 
 def test_a_background_agents_report_is_made_from_its_steps(project):

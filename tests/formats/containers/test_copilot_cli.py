@@ -69,3 +69,9 @@ def test_attachments_are_read():
     attached = [{"type": "github_commit", "message": "Fix"}, {"title": "Page", "payload": ORDER}]
     run = one(lines([*copilot([]), event("user.message", content="Go", attachments=attached)]))
     assert pasted(run) == ["Fix", f"Page\n{ORDER}"]
+
+
+def test_records_that_are_lost_are_a_gap():
+    records = [r | {"id": n + 1, "parentId": n or None} for n, r in enumerate(copilot())]
+    assert one(lines(records)).gaps == []
+    assert one(lines(records[:2] + records[4:])).gaps == ["records are missing before line 3"]

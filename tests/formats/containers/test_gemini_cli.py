@@ -65,6 +65,8 @@ def test_a_subagent_is_read_under_its_call(tmp_path):
     (run,) = upriver.load(tmp_path)
     assert [(call.id, call.agent) for call in run.tool_calls] == [("c1", ""), ("c2", "c1")]
     assert (words(run), relayed(run), run.gaps) == ([QUESTION], [ORDER], [])
+    write(tmp_path / "chats/s1/s2.jsonl", gemini_lines(CALLS[1:], ORDER, "s2")[:-1])
+    assert "the last steps are missing" in upriver.load(tmp_path)[0].gaps[0]
 
 
 def test_a_session_id_does_not_lead_out_of_the_folder(tmp_path):

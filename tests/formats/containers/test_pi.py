@@ -77,3 +77,9 @@ def test_a_call_that_was_cut_off_was_not_run():
     records = pi([("c", "bash", {}, 'Tool call "bash" was not executed: too long')])
     records[3]["message"]["isError"] = True
     assert outcomes(one(lines(records)))[0][1] == "REFUSED"
+
+
+def test_records_that_are_lost_are_a_gap():
+    records = [r | {"id": n + 1, "parentId": n or None} for n, r in enumerate(pi())]
+    assert one(lines(records)).gaps == []
+    assert one(lines(records[:2] + records[4:])).gaps == ["records are missing before line 3"]

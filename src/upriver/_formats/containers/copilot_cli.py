@@ -53,15 +53,18 @@ def matches(record: Json) -> bool:
 
 
 def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
-    events = _Events()
+    session = Session("session", "Copilot CLI")
+    links = ((each.value.get("parentId"), f"line {each.line}") for each in documents)
+    session.check_links(links, (each.value.get("id") for each in documents))
+    events = _Events(session)
     for document in documents:
         events.read(document.value, document.line)
     yield events.finish()
 
 
 class _Events:
-    def __init__(self) -> None:
-        self._session = Session("session", "Copilot CLI")
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._agents: dict[str, str] = {}  # the call that started each subagent
         self._running: dict[str, tuple[int, str]] = {}  # the line and the agent of each call
         self._denied: set[str] = set()

@@ -62,6 +62,8 @@ def read(documents: list[JsonDocument], _: SideFiles) -> Iterator[Run]:
             session.unknown(kind, line, entry)
         time = entry.get("timestamp") or as_dict(entry.get("message")).get("timestamp")
         session.add(found, line, time=time)
+    links = ((each.value.get("parentId"), f"line {each.line}") for each in documents)
+    session.check_links(links, (each.value.get("id") for each in documents))
     session.run.id = session.run.attributes.get("session", session.run.id)
     yield session.finish()
 

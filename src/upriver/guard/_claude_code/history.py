@@ -51,7 +51,7 @@ def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
     session.run.capture_hint = _ALL_EVENTS
     folder = SessionFolder(SideFiles.beside(path) if path else SideFiles(), event.session)
     own = _documents(path, session)
-    records = list(subagents.in_order(own, folder, session)) if own else []
+    records = subagents.in_order(own, folder, session) if own else []
     records, reply_id = _before(pending.id, records)
     known = _Known(records)
     missing = list(_missing(log, known))

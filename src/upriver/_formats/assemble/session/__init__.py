@@ -8,7 +8,7 @@ from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.assemble.session.subagents import Subagent, interleaved
 from upriver._formats.io.documents import JsonDocument, Unreadable
 from upriver._formats.io.side_files import SideFiles
-from upriver._messages.message import ChatMessage, extend
+from upriver._messages.message import ChatMessage, Origin, extend
 from upriver._messages.unread import may_hold_step
 from upriver._messages.usage import total
 from upriver._model import ABSENT, Call, Content, Run, Tool
@@ -17,6 +17,7 @@ from upriver._text.lenient_json import parse
 
 _HINT = "write each message's content, and each call's arguments and result, into the transcript"
 _MAX_DEPTH = 32  # of subagents that start subagents
+_ENDING_TOOLS = ("complete_task", "attempt_completion", "submit_and_exit", "finish")
 
 
 class Session:
@@ -123,6 +124,15 @@ class Session:
         if reason not in self.run.gaps:
             self.run.gaps.append(reason)
 
+    def check_links(self, links: Iterable[tuple[Any, str]], ids: Iterable[Any]) -> None:
+        """Notes a gap if a record follows one that is lost.
+
+        `links` has the id of the record that each follows, and its own place. `ids` has all ids.
+        """
+        known = {"", *map(as_id, ids)}
+        if place := next((place for parent, place in links if as_id(parent) not in known), ""):
+            self.gap(f"records are missing before {place}")
+
     def describe(self, **attributes: Any) -> None:
         """Sets `session`, `user`, `service`, `version`, `environment` or `model`, if unset."""
         for key, value in attributes.items():
@@ -153,6 +163,7 @@ class Session:
         A call of one of the `subagent_tools` that succeeded, and has no steps under it, is a gap.
         """
         if self._subagents:
+            self._check_ends(self.messages, self._subagents)
             self.messages = interleaved(self.messages, self._subagents)
         if subagent_tools:
             self._check_subagents(subagent_tools)
@@ -161,6 +172,18 @@ class Session:
         self.run.tokens = total(*(message.tokens for message in self.messages)) or tokens
         self.describe(model=next((m.model for m in self.messages if m.model), ""))
         return self.run
+
+    def _check_ends(self, messages: list[ChatMessage], subagents: list[Subagent]) -> None:
+        """Notes a gap for a subagent that has reported back, and whose records stop before that."""
+        reported = {message.call_id for message in messages if message.origin is Origin.AGENT}
+        for call_id, own, inner, background in subagents:
+            self._check_ends(own, inner)
+            result = self.results.get(call_id)
+            if not (result and own) or result.failed or (background and call_id not in reported):
+                continue
+            last = next((each for each in reversed(own) if each.role == "assistant"), None)
+            if last and any(call.tool not in _ENDING_TOOLS for call in last.calls):
+                self.gap(f"the last steps are missing of the subagent on line {result.line}")
 
     def _check_subagents(self, tools: Collection[str]) -> None:
         present = {message.agent for message in self.messages if message.role == "assistant"}

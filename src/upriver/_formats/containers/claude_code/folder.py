@@ -8,7 +8,7 @@ agent-AGENT.jsonl                    a subagent's records, up to version 2.0
 
 import re
 from collections.abc import Collection, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from upriver._formats.io.side_files import SideFiles, search
@@ -40,14 +40,19 @@ class SessionFolder:
         """The subagents' files. `mentioned` has the agent ids that the session gives."""
         if self._is_subagent:
             return
-        for name in self._own.glob("subagents/**/agent-*.jsonl"):
-            meta = as_dict(structured(self._own.text(name.removesuffix("jsonl") + "meta.json")))
-            agent = PurePosixPath(name).stem.removeprefix("agent-")
-            yield AgentFile(self._own, name, agent, as_id(meta.get("toolUseId")))
-        for agent in mentioned:
-            name = f"agent-{agent}.jsonl"
-            if re.fullmatch(_AGENT_FILE, name) and self._project.glob(name):
-                yield AgentFile(self._project, name, agent, "")
+        names = self._own.glob("subagents/**/agent-*.jsonl")
+        found = [(self._own, name) for name in names]
+        lacking = {f"agent-{agent}.jsonl" for agent in mentioned} - {Path(n).name for n in names}
+        # A fork's earlier subagents stay in the folder of the session that it was forked from.
+        for pattern in ("agent-*.jsonl", "*/subagents/agent-*.jsonl"):
+            for name in self._project.glob(pattern) if lacking else ():
+                if Path(name).name in lacking:
+                    lacking.remove(Path(name).name)
+                    found.append((self._project, name))
+        for files, name in found:
+            meta = as_dict(structured(files.text(name.removesuffix("jsonl") + "meta.json")))
+            agent = Path(name).stem.removeprefix("agent-")
+            yield AgentFile(files, name, agent, as_id(meta.get("toolUseId")))
 
     def saved_result(self, path: str) -> str | None:
         """The result that was saved at `path`. Only the file's name is taken from the trace."""

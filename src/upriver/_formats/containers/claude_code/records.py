@@ -33,6 +33,7 @@ BOOKKEEPING = frozenset(
 )
 _SUBAGENT_TOOLS = ("Task", "Agent")
 _SAVED = r"<persisted-output>\s*Output too large[^\n]{0,80}? saved to: ([^\n]{1,1000})"
+_COMPLETED = r"(?s).{0,2000}?<tool-use-id>([\w-]{1,200})<.{0,2000}?<status>completed<"
 _INTERRUPTED = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 _COPY_FOLDER = "keep the session's own folder, which has the same name, beside its file"
 
@@ -48,6 +49,8 @@ class RecordReader:
         self._counted: dict[str, ChatMessage] = {}  # the piece of each reply that has its tokens
         self._calls_of: Counter[str] = Counter()  # by subagent; 0 for one that only talked
         self._expected: dict[str, int] = {}  # how many calls a subagent's result says it made
+        self._running: set[str] = set()  # the calls whose subagent went on in the background
+        self._last_in_file: dict[str, ChatMessage] = {}  # by subagent
         self._tokens: int | None = None
         self._is_compacted = False  # since the last message
 
@@ -90,6 +93,11 @@ class RecordReader:
 
     def _add(self, messages: list[ChatMessage], record: Record, reply_id: str = "") -> None:
         time = record.value.get("timestamp")
+        for message in messages:
+            if message.role == "user" and (done := re.match(_COMPLETED, message.content.text)):
+                self._running.discard(done[1])
+                if counts := re.findall(r"<tool_uses>(\d{1,9})<", message.content.text):
+                    self._expected[done[1]] = int(counts[-1])
         self._session.add(messages, record.line, time=time, agent=record.agent, reply_id=reply_id)
 
     def _message(self, record: Record) -> None:
@@ -110,6 +118,8 @@ class RecordReader:
             self._calls.update((call.id, call) for call in each.calls)
             if each.role == "tool":
                 self._complete(each, value)
+            if record.place:
+                self._last_in_file[record.agent] = each
             if each.model == "<synthetic>":
                 each.model = ""
         reply_id = as_id(message.get("id"))
@@ -136,6 +146,8 @@ class RecordReader:
         details = as_dict(first(record, "toolUseResult", "tool_use_result"))
         if (count := as_count(details.get("totalToolUseCount"))) is not None:
             self._expected[result.call_id] = count
+        if details.get("isAsync") or details.get("status") not in (None, "completed"):
+            self._running.add(result.call_id)
         if saved := re.match(_SAVED, result.content.text):
             if (text := self._folder.saved_result(saved[1].strip())) is not None:
                 result.content = result_of(text)[0]
@@ -165,6 +177,9 @@ class RecordReader:
             is_whole = call.id in self._calls_of or "prompt" not in as_dict(
                 parse(call.arguments.text)
             )
+        if (last := self._last_in_file.get(call.id)) and call.id not in self._running:
+            has_replied = last.role == "assistant" and not last.calls
+            is_whole &= has_replied or (last.role == "tool" and call.id in self._expected)
         if not is_whole:
             self._session.gap(
                 f"steps are missing of the subagent whose result is on line {result.line}; "

@@ -45,7 +45,7 @@ class _Subagent(Struct, eq=False):
 
 def in_order(
     documents: list[JsonDocument], folder: SessionFolder, session: Session
-) -> Iterator[Record]:
+) -> list[Record]:
     """The records of a session and of its subagents' files, each once."""
     records = [Record(document.value, document.line) for document in documents]
     calls = _calls_by_agent(records)
@@ -60,7 +60,13 @@ def in_order(
         subagents.append(_Subagent(file.agent, file.call, _turns(own)))
     for subagent in subagents:
         subagent.call = subagent.call or calls.get(subagent.name, "")
-    return _Merger(subagents, calls).all(records)
+    stored = [*records, *(r for each in subagents for turn in each.turns for r in turn)]
+    ordered = list(_Merger(subagents, calls).all(records))
+    # Even in a whole session, a `progress` record may follow one that was never written.
+    linked = (record for record in ordered if record.value.get("type") != "progress")
+    links = ((r.value.get("parentUuid"), r.place or f"line {r.line}") for r in linked)
+    session.check_links(links, (record.value.get("uuid") for record in (*stored, *ordered)))
+    return ordered
 
 
 def _calls_by_agent(records: list[Record]) -> dict[str, str]:
