@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from upriver._errors import UsageError
 from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.containers.transcript import chat_messages
+from upriver._messages.message import ChatMessage
 from upriver._messages.requests import system_of_request, tools_of_request
 from upriver._model import ABSENT, Kind, Run, Step
 from upriver._policy import Policy
@@ -23,6 +25,9 @@ _LIST_KEYS = ("messages", "input", "contents")
 # With one of these, a request continues a conversation that the provider keeps.
 _STORED_KEYS = ("previous_response_id", "conversation", "cachedContent", "cached_content")
 _ELSEWHERE = "earlier messages are stored with the provider; give the guard all of them"
+# `{CALLED_BY: ID}` among the messages: the rest are those of an agent that the call ID runs.
+CALLED_BY = "upriver_called_by"
+_NO_CALLER = "the agent that called this one is not guarded"
 _RECENT = 16  # messages that are compared with a copy, in case the caller changed them in place
 _HINT = "give the guard each call's arguments and result"
 
@@ -72,6 +77,7 @@ class Conversation:
         self._fields, self._policy = fields, policy
         self._messages: list[Any] = []  # the caller's own objects, which compare fast
         self._copies: list[Any] = []  # of the most recent ones
+        self._agent = ""  # the call that runs the agent whose messages come now
         self._lost_result = False  # one of the last reply's came without its content
         self._lacking = _ELSEWHERE if any(map(fields.get, _STORED_KEYS)) else ""
         run = Run("", container="chat transcript", capture_hint=_HINT)
@@ -94,16 +100,34 @@ class Conversation:
         """Reads the new ones among `messages`, for which `continues_as` holds."""
         known = len(self._messages)
         new = plain(messages[known:])
-        parsed = chat_messages(new, list(range(known + 1, len(messages) + 1)))
-        self._builder.transcript(parsed)
-        if any(map(_is_stored_item, new)):
+        start = 0
+        for at, message in enumerate(new):
+            if type(message) is dict and CALLED_BY in message:
+                self._add(new[start:at], known + start + 1)
+                self._enter(message[CALLED_BY])
+                start = at + 1
+        self._add(new[start:], known + start + 1)
+        self._messages, self._copies = messages, (self._copies + new)[-_RECENT:]
+
+    def _add(self, messages: list[Any], line: int) -> None:
+        parsed = chat_messages(messages, list(range(line, line + len(messages))))
+        if any(map(_is_stored_item, messages)):
             self._lacking = _ELSEWHERE
         for message in parsed:
+            message.agent = self._agent
             if message.role == "assistant":
                 self._lost_result = False
             elif message.role == "tool" and message.content == ABSENT:
                 self._lost_result = True
-        self._messages, self._copies = messages, (self._copies + new)[-_RECENT:]
+        self._builder.transcript(parsed)
+
+    def _enter(self, call_id: str) -> None:
+        """Goes on with the agent that a call runs. The caller's last calls are still running."""
+        steps = self._builder.so_far().steps
+        running = takewhile(lambda step: step.kind is Kind.TOOL, reversed(steps))
+        ids = [step.call_id for step in running if is_open(step)]
+        self._builder.transcript([ChatMessage("tool", call_id=n, agent=self._agent) for n in ids])
+        self._agent, self._lacking = call_id, self._lacking if steps else _NO_CALLER
 
     def decide(self, pending: Step) -> Decision:
         run = self._builder.so_far()

@@ -1,8 +1,11 @@
 """The guard for the OpenAI Agents SDK: `agent = protect(Agent(...))`."""
 
 import threading
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from agents import (
@@ -17,11 +20,16 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
 )
+from agents.models.fake_id import FAKE_RESPONSES_ID
+from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
+from agents.tool_context import ToolContext
 
 from upriver._errors import UsageError
 from upriver._text.lenient_json import structured
-from upriver.guard._adapter import Ask, Checker
+from upriver.guard._adapter import Ask, Checker, has_caller
+from upriver.guard._conversation import CALLED_BY
 from upriver.guard._guard import Guard
+from upriver.guard._histories import Histories
 
 __all__ = ["protect"]
 
@@ -31,11 +39,15 @@ _MAX_WAITING = 1024  # calls whose conversation is kept while a run waits for ap
 
 
 def protect(agent: _Agent, guard: Guard | None = None, *, ask: Ask | None = None) -> _Agent:
-    """Makes `agent`, and each agent that it hands off to, check its calls. Returns `agent`.
+    """Makes `agent`, and each agent that it hands off to or calls, check its calls. Returns it.
 
     Raises `UpriverError` if it has a local tool of a kind for which the SDK has no guardrail.
     """
-    _protect(agent, Checker(guard, ask))
+    checker, given = Checker(guard, ask), cast(Any, agent)
+    _protect(given, checker)
+    given.hooks.checker = checker  # it may have had that of an agent that calls it
+    if not isinstance(runner := get_default_agent_runner(), _Runner):
+        set_default_agent_runner(_Runner(runner))
     return agent
 
 
@@ -46,7 +58,7 @@ def _protect(agent: Any, checker: Checker) -> None:
     for server in agent.mcp_servers:
         _add_guardrail(server)
     agent.hooks = _Hooks(checker, agent.hooks or AgentHooks())
-    for target in agent.handoffs:
+    for target in (*agent.handoffs, *(getattr(t, "_agent_instance", None) for t in agent.tools)):
         if isinstance(target, Agent):
             _protect(target, checker)
 
@@ -79,6 +91,57 @@ async def _check(data: Any) -> Any:
 _GUARDRAIL: ToolInputGuardrail[Any] = ToolInputGuardrail(_check, "upriver")
 
 
+# The response or the conversation with which the provider keeps what came before this run.
+_STORED: ContextVar[tuple[str | None, str | None]] = ContextVar("upriver", default=(None, None))
+
+
+class _Runner(AgentRunner):
+    """Notes what a run continues, which no hook is told, and leaves the run to `inner`."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    async def run(self, *args: Any, **options: Any) -> Any:
+        with _continuing(options):
+            return await self._inner.run(*args, **options)
+
+    def run_sync(self, *args: Any, **options: Any) -> Any:
+        with _continuing(options):
+            return self._inner.run_sync(*args, **options)
+
+    def run_streamed(self, *args: Any, **options: Any) -> Any:
+        with _continuing(options):
+            return self._inner.run_streamed(*args, **options)
+
+
+@contextmanager
+def _continuing(options: dict[str, Any]) -> Iterator[None]:
+    token = _STORED.set((options.get("previous_response_id"), options.get("conversation_id")))
+    try:
+        yield
+    finally:
+        _STORED.reset(token)
+
+
+def _reply_key(item: Any) -> Hashable:
+    if item.get("type") == "function_call":
+        return item["call_id"], item["arguments"]
+    has_id = item.get("role") == "assistant" and item.get("id") != FAKE_RESPONSES_ID
+    return item.get("id") if has_id else None
+
+
+_HISTORIES = Histories(_reply_key)
+
+
+def _start_of(context: Any) -> list[Any]:
+    """What came before a run's first item. If that is not known, an item that says so."""
+    response, conversation = _STORED.get()
+    if stored := response or conversation:
+        return _HISTORIES.latest(stored) or [{"type": "item_reference", "id": stored}]
+    is_called = isinstance(context, ToolContext) and not has_caller()
+    return [{CALLED_BY: context.tool_call_id}] if is_called else []
+
+
 class _Turn:
     """The request of a run's latest model call, with the reply appended once it has come."""
 
@@ -86,12 +149,14 @@ class _Turn:
         self.request = request
 
 
+_TURNS: WeakKeyDictionary[Any, _Turn] = WeakKeyDictionary()  # by the run's context
+
+
 class _Hooks(AgentHooks[Any]):
     """Keeps the conversation, which a guardrail is not given, and calls the agent's own hooks."""
 
     def __init__(self, checker: Checker, own: Any) -> None:
-        self._checker, self._own = checker, own
-        self._turns: WeakKeyDictionary[Any, _Turn] = WeakKeyDictionary()  # by the run's context
+        self.checker, self._own = checker, own
         # A tool gets a context of its own, which shares only its `usage` with the run's.
         self._by_call: WeakValueDictionary[tuple[int, str], _Turn] = WeakValueDictionary()
         # A run that resumes has a new context, so the calls that are yet to run are also kept by
@@ -102,8 +167,9 @@ class _Hooks(AgentHooks[Any]):
     async def refusal(self, context: Any) -> str:
         turn = self._turn_of(context)
         arguments = structured(context.tool_arguments)
-        return await self._checker.async_refusal(
-            turn.request if turn else [], context.tool_name, arguments, context.tool_call_id
+        request = turn.request if turn else {"messages": []}
+        return await self.checker.async_refusal(
+            request, context.tool_name, arguments, context.tool_call_id
         )
 
     def _turn_of(self, context: Any) -> _Turn | None:
@@ -129,30 +195,31 @@ class _Hooks(AgentHooks[Any]):
         for tool in agent.tools:  # one may have been added since `protect`
             if isinstance(_guarded(tool), FunctionTool):
                 _add_guardrail(tool)
-        earlier, items = self._turns.get(context), list(input_items)
-        if earlier and items and items[0].get("type") == "function_call_output":
-            # The server keeps the conversation, and is sent only what is new.
-            items = earlier.request["input"] + items
+        turn = _TURNS.get(context)
+        items = _HISTORIES.whole(
+            input_items, turn.request["messages"] if turn else _start_of(context)
+        )
         tools = [
             {"name": t.name, "description": t.description, "parameters": t.params_json_schema}
-            for t in agent.tools
+            for t in (*agent.tools, *await agent.get_mcp_tools(context))
             if isinstance(t, FunctionTool)
         ]
-        request = {"instructions": system_prompt, "tools": tools, "input": items}
-        self._turns[context] = _Turn(request)
+        _TURNS[context] = _Turn({"system": system_prompt, "tools": tools, "messages": items})
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        if turn := self._turns.get(context):
+        if turn := _TURNS.get(context):
             items = response.to_input_items()
-            turn.request["input"] += items
+            turn.request["messages"] += items
+            _, conversation = _STORED.get()
+            _HISTORIES.keep(turn.request["messages"], response.response_id, conversation)
             for item in items:
                 if item.get("type") == "function_call":
                     self._keep(turn, context, item)
         await self._own.on_llm_end(context, agent, response)
 
     async def on_handoff(self, context: Any, agent: Any, source: Any) -> None:
-        _protect(agent, self._checker)
+        _protect(agent, self.checker)
         await self._own.on_handoff(context, agent, source)
 
     async def on_start(self, context: Any, agent: Any) -> None:

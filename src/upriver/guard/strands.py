@@ -3,9 +3,9 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from strands.hooks import BeforeToolCallEvent, HookProvider, MessageAddedEvent
+from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookProvider, MessageAddedEvent
 
-from upriver.guard._adapter import Ask, Checker
+from upriver.guard._adapter import Ask, Checker, end_call
 from upriver.guard._conversation import plain
 from upriver.guard._guard import Guard
 
@@ -22,6 +22,7 @@ class GuardHooks(HookProvider):
     def register_hooks(self, registry: Any, **_: Any) -> None:
         registry.add_callback(MessageAddedEvent, self._on_message)
         registry.add_callback(BeforeToolCallEvent, self._before_tool_call)
+        registry.add_callback(AfterToolCallEvent, self._after_tool_call)
 
     def _on_message(self, event: Any) -> None:
         self._messages(event.agent)
@@ -38,6 +39,9 @@ class GuardHooks(HookProvider):
         )
         if refusal:
             event.cancel_tool = refusal
+
+    def _after_tool_call(self, event: Any) -> None:
+        end_call(event.tool_use["toolUseId"])
 
     def _messages(self, agent: Any) -> list[Any]:
         return self._histories.setdefault(agent, _History()).update(agent.messages)
@@ -62,4 +66,4 @@ class _History:
         # A new message before a known one is a summary of messages that are kept here in full.
         self._copies += plain(messages[known[-1] + 1 :] if known else messages)
         self._window = {id(message): message for message in messages}
-        return self._copies
+        return list(self._copies)
