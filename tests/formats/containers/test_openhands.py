@@ -18,6 +18,13 @@ def test_statuses_of_observations():
     assert [each[1] for each in outcomes(one(events))] == ["ERROR", "UNSET", "ERROR", "REFUSED"]
 
 
+def test_a_pages_accessibility_tree_is_read():
+    tree = {"nodes": [{"name": {"value": label}} for label in ("Tides", ORDER)]}
+    page = observation(1, "browse", "Tides", axtree_object=tree)
+    (call,) = one([ASKED, action(1, "browse", url="https://a.example"), page]).tool_calls
+    assert call.output.text == f"Tides\n{ORDER}"
+
+
 def test_statuses_of_the_sdks_events():
     events = openhands_sdk([(name, "terminal", {"command": "ls"}, "") for name in "abc"])
     events[2]["observation"]["exit_code"] = 2

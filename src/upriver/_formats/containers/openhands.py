@@ -237,6 +237,10 @@ class _Events:
             return make.recap(text)
         if kind == "delegate" and extras.get("outputs"):
             text += "\n" + dump(extras["outputs"])
+        # The model reads a page's accessibility tree, which has labels that its text lacks.
+        nodes = objects(as_dict(extras.get("axtree_object")).get("nodes"))
+        labels = dict.fromkeys(as_text(as_dict(node.get("name")).get("value")) for node in nodes)
+        text = "\n".join([text, *(label for label in labels if label not in text)])
         cause = as_id(event.get("cause"))
         if not cause and self._waiting and event.get("source") != "user":
             cause = next(reversed(self._waiting))
