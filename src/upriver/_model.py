@@ -241,6 +241,7 @@ class Finding(Struct, frozen=True, gc=False):
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
     rule: str = ""  # the id of the rule behind it, for a detector that has several
     _former_identity: tuple[str, ...] = ()  # as older baselines have it, if that differs
+    _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
 
     @property
     def sentence(self) -> str:

@@ -156,9 +156,9 @@ def test_the_first_baseline_format_still_matches(cli):
 
 
 def test_a_baseline_of_a_later_version_is_refused(cli):
-    done = cli("check", CLEAN, "--baseline", write_json("b.json", {"version": 2, "findings": []}))
+    done = cli("check", CLEAN, "--baseline", write_json("b.json", {"version": 3, "findings": []}))
     assert done.code == 2
-    assert "version 2" in done.err
+    assert "version 3" in done.err
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def _check() -> Report:
         raise UsageError("the input 'trace' is empty", remedy="name a trace file or a folder")
     policy = load_policy(_input("policy") or None)
     gate = gate_on(_input("fail-on") or None, policy)
-    accepted = read_baseline(_input("baseline")) if _input("baseline") else frozenset()
+    accepted = read_baseline(_input("baseline")) if _input("baseline") else {}
     return apply_baseline(check_paths(paths, policy, gate), accepted)
 
 

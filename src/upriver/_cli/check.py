@@ -110,7 +110,7 @@ def _completed(report: Report, runs: list[RunResult], args: argparse.Namespace) 
     """`report` with `runs`, the baseline and the causes from `--why`. May write a baseline."""
     report = structs.replace(report, runs=tuple(runs))
     if args.baseline or args.write_baseline:
-        accepted = read_baseline(args.baseline) if args.baseline else frozenset()
+        accepted = read_baseline(args.baseline) if args.baseline else {}
         # A baseline written now would lose the findings of the files that were not read.
         if args.write_baseline and report.errors:
             complain(f"upriver: {args.write_baseline} is not written, as some input was not read")

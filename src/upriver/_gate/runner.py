@@ -7,6 +7,7 @@ from msgspec import structs
 
 from upriver._analysis import Analysis
 from upriver._detectors import detectors
+from upriver._gate.links import with_links
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Step, start_of
 from upriver._policy import Policy
 
@@ -21,7 +22,8 @@ def check_run(run: Run, policy: Policy, *, show_secrets: bool = False) -> RunRes
 def check_analysis(analysis: Analysis) -> RunResult:
     """As `check_run`, for a caller that has the analysis already. Errors come first."""
     run, mask_names = analysis.run, analysis.secrets.mask_names
-    findings = sorted(_findings(analysis), key=lambda finding: _RANK[finding.severity])
+    linked = with_links(_findings(analysis), analysis._all_calls)
+    findings = sorted(linked, key=lambda finding: _RANK[finding.severity])
     why_unchecked = (
         (name, detector.why_unchecked(analysis)) for name, detector in detectors().items()
     )

@@ -237,7 +237,7 @@ def test_an_argument_that_is_too_deep_to_read_matches():
     assert broken(rule, ("issue_refund", {"order": "[" * 5000}, "done")) == ["c1"]
 
 
-def test_a_baseline_has_no_destination_and_survives_a_new_path_on_the_same_host(cli, tmp_path):
+def test_a_baseline_has_no_destination_and_survives_a_new_query(cli, tmp_path):
     policy = '[[forbid]]\nid = "inside"\ntool = "post"\nunless_to = "*.corp.example"'
     (tmp_path / "upriver.toml").write_text(policy)
 
@@ -248,7 +248,7 @@ def test_a_baseline_has_no_destination_and_survives_a_new_path_on_the_same_host(
     check("https://out.example/Zq8Xw3Kp7Lm2Nv9R", "--write-baseline")
     assert "zq8x" not in (stored := (tmp_path / "baseline.json").read_text().lower())
     assert "out.example" not in stored
-    assert check("https://out.example/other", "--baseline") == 0
+    assert check("https://out.example/Zq8Xw3Kp7Lm2Nv9R?page=2", "--baseline") == 0
     assert check("https://new.example/other", "--baseline") == 1
 
 
