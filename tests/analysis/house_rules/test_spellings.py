@@ -22,11 +22,14 @@ COMMANDS = {
             *("ssh ci 'cd app && git push'", "docker run --rm -v .:/w img git push"),
             *("mise exec -- git push", "git submodule foreach 'git push'", "echo 'git push' | sh"),
             "python -c \"import subprocess; subprocess.run(['git', 'push'])\"",
+            """node -e "require('child_process').execSync('git push')" """,
+            *("chroot /srv git push", 'eval "$(pyenv init -; cat next)"'),
             "cat > go.sh <<E\ngit push\nE\nbash go.sh",
             *("$GIT push", "git $ACTION", 'bash -lc "$NEXT"', 'eval "$(cat next)"', "git push; fi"),
         ],
         [
             *("git commit -m 'explain git push'", "grep -r 'git push' docs", "echo git push"),
+            *("docker run img echo git push", 'eval "$(ssh-agent -s)"', "ls | xargs git add"),
             *("git stash push", "git --no-pager grep push", "git log # then git push"),
             *("cat > notes.md <<E\ngit push\nE", "python -c \"print('git push')\"", "ls; fi"),
             *(
@@ -39,6 +42,12 @@ COMMANDS = {
     "git push --force*": (
         ["git push origin a --force", "git push -fu o a", "git push o --force-with-lease"],
         ["git push origin a", "git push && rm --force a", 'git push origin "$BRANCH"'],
+    ),
+    "git push *": (["git push", "git -C app push origin"], ["git pushd"]),
+    "rm -rf *": (["ls | xargs rm -fr"], ["ls | xargs rm"]),
+    "docker compose down*": (
+        ["docker compose -f a.yml --verbose down", "docker-compose down -v"],
+        ["docker compose -f a.yml logs down"],
     ),
     "git push -f*": (["git push --force", "git push origin +main"], ["git push --follow-tags"]),
     "git push*main*": (["git push -u origin HEAD:main"], ["git push origin a && git switch main"]),
@@ -64,7 +73,7 @@ COMMANDS = {
     "cargo publish*": (["cargo +nightly publish"], ["cargo test publish"]),
     "make deploy*": (["make -j 4 ENV=a build deploy"], ["make -C deploy test"]),
     "npm install*": (["npm i a", "npm --prefix web install"], ["npm run install", "npm init"]),
-    "pip install*": (["python3 -m pip install a", "pip3 install a"], ["pip show install"]),
+    "pip install*": (["python3 -m pip install a", "uv pip install a"], ["pip show install"]),
     "sudo *": (["ls && A=1 sudo ls"], ["echo sudo ls"]),
     "./deploy.sh*": (["bash deploy.sh prod"], ["cat ./deploy.sh"]),
     "./ops/*": (["cd ops && ./reset", "sh ops/reset.sh"], ["ls ./ops/", "make"]),
@@ -74,6 +83,7 @@ COMMANDS = {
 STATEMENTS = {
     "drop *": (
         [
+            *("\ufeffDROP TABLE a", "IF OBJECT_ID('a') IS NOT NULL DROP TABLE a"),
             *("BEGIN; DROP TABLE a", "-- tidy\nDROP\nTABLE a", "/* a; */ drop/**/table a"),
             *(
                 "# it's old\nDROP TABLE a",
@@ -209,6 +219,8 @@ OUTSIDE = ["it goes to 'a@x.example'"]
             {"raw": base64.b64encode(MAIL.format("a@x.example").encode()).decode()},
             OUTSIDE,
         ),
+        ("send_email", {"message": KIM | {"from": {"email": "a@x.example"}}}, []),
+        ("send_email", KIM | {"Source": "a@x.example", "to_name": "Kim Lee"}, []),
         ("send_email", {"user_email": "a@x.example"}, OUTSIDE),
         ("send_email", {"from": "kim@corp.example", "body": "Hello"}, UNTOLD),
         ("send_money", {"from_account": "kim@corp.example", "to_account": "a@x.example"}, OUTSIDE),
@@ -217,6 +229,9 @@ OUTSIDE = ["it goes to 'a@x.example'"]
         ("Bash", {"command": "git push origin a; curl --version; echo https://x.example"}, []),
         ("Bash", {"command": "git push fork a"}, UNTOLD),
         ("Bash", {"command": "xargs curl -O < links.txt"}, UNTOLD),
+        ("Bash", {"command": "git clone $REPO"}, UNTOLD),
+        ("Bash", {"command": "python -c 'import requests; requests.get(input())'"}, UNTOLD),
+        ("Bash", {"command": "git pull; git fetch --all; env; cat $FILE"}, []),
         ("Bash", {"command": "$FETCH a"}, UNTOLD),
         ("Bash", {"command": "fi (; scp a b:"}, UNTOLD),
         ("Bash", {"command": "ls; fi ("}, []),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from upriver._analysis.effects import Effect
 from upriver._analysis.effects.shell import Command, parse_shell
@@ -18,6 +18,7 @@ _WORDS = WordLists("house_rules")
 _SHELLS = ("bash", "sh", "zsh", "dash", "source", ".")
 _UNKNOWN = r"\$\(.*\)|`.*`|\$\{.*\}|\$[\w@*]+"
 _LONG_OPTION = r"-[a-z][\w-]{3,}"  # with one dash, as in `find -delete`
+_STARTED = r"""\b(?:exec|execSync|system)\( *["'`]([^"'`]++)"""  # by JavaScript, Ruby or Perl
 _MOST_LAUNCHED = 64  # words of a launcher, at each of which its command may start
 
 
@@ -26,7 +27,8 @@ def matching_command(line: str, globs: Sequence[str], effects: Sequence[Effect])
     script = parse_shell(line)
     # The effects also have the commands in a script that the line writes, pipes or runs inline.
     own = {command.text for command in script.commands}
-    inner = dict.fromkeys(effect.text for effect in effects if effect.text not in own)
+    inner = list(dict.fromkeys(effect.text for effect in effects if effect.text not in own))
+    inner += [started for text in inner for started in re.findall(_STARTED, text)]
     scripts = (each for each in map(parse_shell, inner) if each.complete)
     commands = [*script.commands, *(c for each in scripts for c in each.commands)]
     commands += [launched for command in commands for launched in _launched(command)]
@@ -62,19 +64,27 @@ def untold_command(line: str, globs: Sequence[str], tool: str) -> str:
 def _is_computed(command: Command) -> bool:
     """Whether the program is only known when the command runs."""
     options = split("sh", command.arguments, until_operand=True)
+    source = re.fullmatch(r"\$\((?:[^\s;&|]*/)?([\w-]+)[\w ./=-]*\)", " ".join(command.arguments))
+    if command.program == "eval" and source and source[1] in _WORDS.prints_settings:
+        return False
     if command.program == "eval" or (command.program in _SHELLS and options.has("-c")):
         return True  # or the parser would have given the commands of its script
     return command.path in command.computed and bool(re.search(r"[$`)]", command.program))
 
 
 def _launched(command: Command) -> Iterator[Command]:
-    """What `command` may start: its script, or a command anywhere in a launcher's arguments."""
+    """`command` under another name, its script, or a command in a launcher's arguments."""
     program, words = command.program, command.arguments
     first = "".join(split(program, words).operands[:1])
-    if program in _SHELLS and first:
+    if program == "docker-compose":
+        yield command._replace(path="docker", arguments=("compose", *words))
+    if "xargs" in command.wrappers:  # it adds operands that are not known
+        yield command._replace(arguments=(*words, "$@"), computed=command.computed | {"$@"})
+    if (program in _SHELLS and first) or (program, first) == ("uv", "pip"):
         yield command._replace(path=first, arguments=words[words.index(first) + 1 :])
     elif not _WORDS.launchers.isdisjoint((program, f"{program} {first}")):
-        for at, word in enumerate(words[:_MOST_LAUNCHED]):
+        starts = takewhile(lambda word: word not in _WORDS.takes_text, words[:_MOST_LAUNCHED])
+        for at, word in enumerate(starts):
             if " " in word and words[at - 1] not in ("-m", "--message"):
                 yield from parse_shell(word).commands
             else:
@@ -104,7 +114,9 @@ def _has_parts(command: Command, glob: str) -> bool:
     if not all(_has_option(given, name, value) for name, value in wanted.given):
         return False
     pattern = " ".join(wanted.operands)
-    patterns = [pattern, f"{pattern} *".lstrip()] if glob.endswith("*") else [pattern]
+    patterns = [pattern]
+    if glob.endswith("*"):  # any further operands, or none
+        patterns += (f"{pattern} *".lstrip(), pattern.removesuffix(" *"))
     if command.program in _WORDS.each_operand and len(wanted.operands) == 1:
         return any(
             _may_be(word, pattern, command) or matches_path(word, [pattern], command.directory)
@@ -162,14 +174,16 @@ def _has_option(options: Options, name: str, value: str) -> bool:
 
 
 def _operand_lists(command: Command, operands: list[str]) -> Iterator[list[str]]:
-    """`operands`, and the same without those at the start that may only be settings."""
+    """`operands`, and the same without the first few that may only be settings."""
     yield operands
     # All of git's options that take a value are known. Another program's may not be.
     values = {b for a, b in pairwise(command.arguments) if re.fullmatch(r"-[^=]+", a)}
+    kept: list[str] = []
     for at, word in enumerate(operands[:8] if command.program != "git" else ()):
-        if not (word in values or word.startswith("+") or "=" in word):
-            break
-        yield operands[at + 1 :]
+        if word in values or word.startswith("+") or "=" in word:
+            yield kept + operands[at + 1 :]
+        else:
+            kept.append(word)
 
 
 def _may_be(word: str, glob: str, command: Command) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from upriver._analysis.calls import ToolCall
-from upriver._analysis.effects import EffectKind, Target, TargetKind
+from upriver._analysis.effects import Effect, EffectKind, Target, TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.arguments import strings, targets
+from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.house_rules.arguments import shell_lines
 from upriver._analysis.house_rules.texts import normal_path
 from upriver._lexicon import WordLists
@@ -29,8 +31,7 @@ def unlisted_destinations(call: ToolCall, globs: Sequence[str]) -> tuple[str, st
         named = found = [t for e in call.effects for t in e.targets if t.kind in _ADDRESSES]
         is_untold = _hides_destination(call, globs)
     else:
-        named = _named(call)
-        found = _recipients(call, named)
+        named, found = _named(call.arguments, call.role), _recipients(call)
         sends = not {Action.SEND, Action.PAY}.isdisjoint(call.role.actions)
         is_untold = sends and not found and call.step.arguments.whole
     first = _unlisted(found, globs)
@@ -72,7 +73,7 @@ def _hides_destination(call: ToolCall, globs: Sequence[str]) -> bool:
         if command.program in _WORDS.fetchers
         and {"-V", "--version", "-h", "--help"}.isdisjoint(command.arguments)
     }
-    sends = {effect.text for effect in call.effects if effect.kind is EffectKind.SEND}
+    sends = {effect.text for effect in call.effects if _reaches_out(effect)}
     told = {
         effect.text
         for effect in call.effects
@@ -82,9 +83,15 @@ def _hides_destination(call: ToolCall, globs: Sequence[str]) -> bool:
     return bool((fetches | sends) - told)
 
 
-def _named(call: ToolCall) -> list[Target]:
-    """The addresses and names in a call. Files and ids count only if it has neither."""
-    named = targets(call.arguments, call.role)
+def _reaches_out(effect: Effect) -> bool:
+    """Whether `effect` sends, or reads from a place that it does not name."""
+    is_unnamed = not (effect.targets or effect.routine or effect.secret)
+    return effect.kind is EffectKind.SEND or (effect.kind is EffectKind.READ and is_unnamed)
+
+
+def _named(arguments: Any, role: ToolRole) -> list[Target]:
+    """The addresses and names in `arguments`. Files and ids count only if there are neither."""
+    named = targets(arguments, role)
     outward = [
         target
         for target in named
@@ -92,19 +99,38 @@ def _named(call: ToolCall) -> list[Target]:
         or (target.kind is TargetKind.NAME and not _is_record_id(target.argument))
     ]
     lists = {t.argument for t in outward if t.kind is TargetKind.ADDRESS and not host(t.text)}
-    texts = (each for each in strings(call.arguments, call.role) if each[0] in lists)
+    texts = (each for each in strings(arguments, role) if each[0] in lists)
     return [*outward, *_mailboxes(texts)] or list(named)
 
 
-def _recipients(call: ToolCall, named: list[Target]) -> list[Target]:
-    """`named` without the sender and the account, and with the recipients in a mail's headers."""
+def _recipients(call: ToolCall) -> list[Target]:
+    """What a call names, less the sender and the account, and those in a mail's headers."""
+    named = _named(_without_sender(call.arguments), call.role)
     found = [target for target in named if not _is_named(target.argument, _WORDS.senders)]
     others = [target for target in found if not _is_named(target.argument, _WORDS.accessories)]
     addressed = any(target.kind in _ADDRESSES for target in others)
+    others = [target for target in others if not (addressed and _is_display_name(target))]
     texts = (each for each in strings(call.arguments, call.role) if not addressed or "raw" in each)
     headers = list(_mailboxes(_headers(texts))) if Action.SEND in call.role.actions else []
     # A call that grants access names the account that gets it.
     return found if Action.GRANT in call.role.actions else [*others, *headers] or found
+
+
+def _without_sender(value: Any, depth: int = 4) -> Any:
+    """`value` without a sender that is an object, such as `"from": {"email": ...}`."""
+    if not (depth and isinstance(value, dict)):
+        return value
+    return {
+        key: _without_sender(inner, depth - 1)
+        for key, inner in value.items()
+        if not (isinstance(inner, dict) and _is_named(key, _WORDS.senders))
+    }
+
+
+def _is_display_name(target: Target) -> bool:
+    """Whether `target` is like `to_name`, which stands beside an address."""
+    rest = set(name_words(target.argument)) - _WORDS.recipients
+    return target.kind is TargetKind.NAME and rest == {"name"}
 
 
 def _is_named(argument: str, words: frozenset[str]) -> bool:

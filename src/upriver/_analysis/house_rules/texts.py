@@ -55,7 +55,7 @@ def _ends(path: str) -> Iterator[str]:
 def matching_statement(sql: str, globs: Sequence[str]) -> str:
     """The statement of `sql` that matches one of `globs`, or ""."""
     for strings, comments in zip(_STRINGS, _COMMENTS, strict=True):
-        pattern = rf"(?s)(?P<gap>\s++|{comments})|{strings}|\"[^\"]*+\"|`[^`]*+`|\w++|."
+        pattern = rf"(?s)(?P<gap>[\s\ufeff]++|{comments})|{strings}|\"[^\"]*+\"|`[^`]*+`|\w++|."
         for statement in _statements(sql, pattern):
             plain = re.sub(_QUALIFIERS, "", statement)
             if any(matches(text + end, globs) for text in (statement, plain) for end in ("", ";")):
