@@ -20,7 +20,7 @@ from support import ROOT, chat
 from upriver._model import Run
 from upriver._policy import Policy
 from upriver.guard._claude_code import answer
-from upriver.guard._claude_code.log import SessionLog
+from upriver.guard._claude_code.log import Entry, SessionLog
 from upriver.guard._claude_code.log_file import log_folder
 from upriver.guard._claude_code.plain_reads import is_plain_read
 from upriver.guard._pending import call_of, passes_in_any_run, pending_step
@@ -175,6 +175,16 @@ def test_it_waits_to_see_that_an_earlier_call_is_of_the_same_reply(session, monk
     use = {"type": "tool_use", "id": "t2", "name": INSTALL[0], "input": INSTALL[1]}
     monkeypatch.setattr("time.sleep", lambda _: session.write("assistant", [use]))
     assert session.decide(*INSTALL) == ""
+
+
+def test_it_waits_for_the_result_of_a_parallel_call_in_its_log(session, monkeypatch):
+    codex = {"transcript_path": None, "turn_id": "1"}
+    session.prompt(written=False)
+    session.decide(*FETCH, **codex)
+    result = Entry("result", "", "t1", *FETCH, "Setup guide.")
+    log = SessionLog(session.event("PreToolUse")["session_id"])
+    monkeypatch.setattr("time.sleep", lambda _: log.append([result]))
+    assert session.decide(*INSTALL, **codex) == ""
 
 
 def test_another_subagents_call_may_still_be_running(session):

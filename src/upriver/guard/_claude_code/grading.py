@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from upriver.guard._claude_code.history import History
     from upriver.guard._claude_code.log import Entry, SessionLog
 
-_PAUSES = (0.1, 0.3, 0.6)  # seconds, after each of which a short transcript is read again
+_PAUSES = (0.1, 0.3, 0.6)  # seconds, after each of which a short history is read again
 _TRUSTING = Decision("ask", f"{GUARD_OPENING}only a person may trust a policy.")
 
 
@@ -31,9 +31,10 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
     step = pending_step(event.text("tool_name"), event.fields["tool_input"], "")
     graded = [policy for policy in policies if not passes_in_any_run(step, Run(""), policy)]
     counts_calls = any(rule.needs_history for policy in policies for rule in policy.forbid)
+    is_trusting = _trusts_policy(step)
     if not counts_calls:
         note_call(event)
-        if not graded:
+        if not (graded or is_trusting):
             return ALLOW
     from upriver.guard._claude_code.log import SessionLog, call_entry
 
@@ -42,7 +43,7 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
     if counts_calls and is_logged:
         log.append([call])  # a rule may count it for a later call of the same reply
     decisions = [_graded(event, call, step, log, policy) for policy in graded]
-    decisions.append(_TRUSTING if _trusts_policy(step) else ALLOW)
+    decisions.append(_TRUSTING if is_trusting else ALLOW)
     decision = max(decisions, key=lambda each: ("allow", "ask", "deny").index(each.action))
     if decision.action == "ask" and not event.can_ask:
         decision = replace(decision, action="deny")
@@ -53,7 +54,7 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
 
 def _trusts_policy(step: Step) -> bool:
     """Whether the call runs `upriver trust`, which is for a person to do."""
-    script = call_of(step, Run(""), Policy()).script if "trust" in step.arguments.text else None
+    script = call_of(step, Run(""), Policy()).script
     lines = (" ".join((c.program, *c.arguments)) for c in (script.commands if script else ()))
     return any(re.search(r"(?:^|^(?:uv|uvx|pipx|run) .*)upriver trust\b", line) for line in lines)
 
@@ -79,23 +80,26 @@ def _graded(event: Event, call: "Entry", step: Step, log: "SessionLog", policy: 
 
 
 def _history(event: Event, call: "Entry", log: "SessionLog") -> "History":
-    """The history, after waiting a little for the transcript if the log cannot stand in for it."""
+    """The history, after waiting a little for the transcript or the log if a part is missing."""
     from upriver.guard._claude_code.history import history_of
 
-    try:
-        entries = log.entries()
-    except UpriverError:
-        entries = []  # the transcript then has to reach the call
-    own = next((n for n, entry in enumerate(entries) if entry.id == call.id), len(entries))
-    # Of the calls that began later, in parallel, only the results count.
-    entries[own:] = [e for e in entries[own:] if e.kind != "call" and e.id != call.id]
-    history = history_of(event, call, entries)
+    history = history_of(event, call, _entries_before(call, log))
     for pause in _PAUSES:
         if not (history.lacking or history.run.gaps or history.awaits_result):
             break
         time.sleep(pause)
-        history = history_of(event, call, entries)
+        history = history_of(event, call, _entries_before(call, log))
     return history
+
+
+def _entries_before(call: "Entry", log: "SessionLog") -> "list[Entry]":
+    try:
+        entries = log.entries()
+    except UpriverError:
+        return []  # the transcript then has to reach the call
+    own = next((n for n, entry in enumerate(entries) if entry.id == call.id), len(entries))
+    # Of the calls that began later, in parallel, only the results count.
+    return entries[:own] + [e for e in entries[own:] if e.kind != "call" and e.id != call.id]
 
 
 def _masked(arguments: str, log: "SessionLog") -> str:
