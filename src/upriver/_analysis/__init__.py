@@ -26,7 +26,7 @@ class Analysis:
         self, run: Run, policy: Policy | None = None, *, show_secrets: bool = False
     ) -> None:
         self.run = run
-        self.policy = policy or Policy()
+        self.policy = (policy or Policy()).for_run(run)
         self._all_calls = tool_calls(run, self.policy)
         self.calls = [call for call in self._all_calls if call.ran]
         self.secrets = RunSecrets(run, show_secrets=show_secrets)
