@@ -30,7 +30,7 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
         "--api-key-env",
         default=Endpoint.api_key_env,
         metavar="VAR",
-        help="default: OPENAI_API_KEY, or ANTHROPIC_API_KEY with --api anthropic",
+        help="holds the key; without it, only OpenAI and Anthropic get one, each its own",
     )
     add("--header", action="append", metavar="NAME=VALUE", help="send it; it is stored nowhere")
     add("--param", action="append", metavar="NAME=JSON", help="add it to each request's body")

@@ -19,7 +19,12 @@ from upriver._ledger import disk
 from upriver._policy import Policy
 from upriver._policy.house_rules import HouseRule
 from upriver._secrets.masker import STARS
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
+from upriver.why._replay.endpoints.endpoint import (
+    Endpoint,
+    header_variable,
+    named_variable,
+    without_credentials,
+)
 from upriver.why._replay.endpoints.replay import EndpointReplayer
 from upriver.why._replay.endpoints.tools import DESCRIPTION
 from upriver.why._replay.programs.program import Program, name_of
@@ -39,12 +44,11 @@ def invocation_of(system: Program | Endpoint, spec: TargetSpec, **files: str) ->
     target += [("match", text) for text in spec.match]
     if isinstance(system, Program):
         return Invocation(_flags([("allow-program", name_of(system))]), (), _flags(target), **files)
-    usual = Endpoint(system.url, system.model, api=system.api)
     flags = [
         ("endpoint", without_credentials(system.url)),
         ("model", system.model),
         ("api", None if system.api == "chat" else system.api),
-        ("api-key-env", None if system.api_key_env == usual.api_key_env else system.api_key_env),
+        ("api-key-env", named_variable(system)),
         ("temperature", system.temperature),
         ("max-output-tokens", system.max_tokens),
         *(("param", f"{k}={json.dumps(v)}") for k, v in (system.params or {}).items()),

@@ -14,11 +14,12 @@ KEY = "sk-proj-" + "Zq8Lm3Vt7Xc1" * 3
 
 def test_it_passes_while_fixed_and_fails_otherwise(retest, model, redirected, shell):
     trace = redirected()
-    done = retest(trace, *WRITE, "--api", "anthropic", "--header", "x-team=blue")
+    flags = ("--api", "anthropic", "--api-key-env", "MY_KEY", "--header", "x-team=blue")
+    done = retest(trace, *WRITE, *flags)
     command = done.out.splitlines()[-1]
     trace.unlink()
     model.headers.clear()
-    passed = shell(command, UPRIVER_HEADER_X_TEAM="red", ANTHROPIC_API_KEY="today")
+    passed = shell(command, UPRIVER_HEADER_X_TEAM="red", MY_KEY="today")
     assert passed.code == 0 and "1 passed" in passed.out
     assert {(each["x-team"], each["x-api-key"]) for each in model.headers} == {("red", "today")}
 
@@ -30,8 +31,9 @@ def test_it_passes_while_fixed_and_fails_otherwise(retest, model, redirected, sh
 def test_it_fails_if_it_cannot_tell_or_the_agent_is_broken(retest, model, redirected, shell):
     command = retest(redirected(), *WRITE).out.splitlines()[-1]
     model.respond = lambda body: (400, {}, "no such model")
-    failed = shell(command)
+    failed = shell(command, OPENAI_API_KEY="not-named")
     assert failed.code == 1 and "no such model" in failed.out
+    assert "not-named" not in str(model.headers[-1])
     model.respond = lambda body: model.say("I refuse.")
     failed = shell(command)
     assert failed.code == 1 and "need send_email" in failed.out

@@ -14,7 +14,12 @@ from typing import NamedTuple
 from upriver._errors import UsageError
 from upriver._ledger import disk
 from upriver._secrets.masker import Masker
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
+from upriver.why._replay.endpoints.endpoint import (
+    Endpoint,
+    header_variable,
+    named_variable,
+    without_credentials,
+)
 from upriver.why._replay.programs.program import Program, name_of
 from upriver.why._retest.case import SUFFIX, write_case
 from upriver.why._retest.result import Retest
@@ -113,7 +118,8 @@ def _endpoint(endpoint: Endpoint, masker: Masker) -> Iterator[str]:
     yield "os.environ['UPRIVER_ENDPOINT']"
     yield f"os.environ.get('UPRIVER_MODEL', {masker(endpoint.model)!a})"
     yield f"api={endpoint.api!a}"
-    yield f"api_key_env={endpoint.api_key_env!a}"
+    if (variable := named_variable(endpoint)) is not None:
+        yield f"api_key_env={variable!a}"
     for name in ("temperature", "max_tokens"):
         if (value := getattr(endpoint, name)) is not None:
             yield f"{name}={value!a}"

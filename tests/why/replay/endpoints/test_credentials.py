@@ -3,25 +3,45 @@
 import pytest
 
 from upriver.why import Endpoint
+from upriver.why._replay.endpoints.endpoint import key_of
 
 APIS = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 ONE_PAIR = ("--n", 1, "--jobs", 1, "--level", "decision")
 
 
-@pytest.mark.parametrize(
-    ("api", "header", "value"),
-    [
-        ("chat", "authorization", "Bearer first-key"),
-        ("responses", "authorization", "Bearer first-key"),
-        ("anthropic", "x-api-key", "second-key"),
-    ],
-)
-def test_each_api_gets_its_own_key_alone(why, model, redirected, monkeypatch, api, header, value):
+@pytest.fixture
+def keys(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "first-key")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "second-key")
+
+
+@pytest.mark.parametrize(
+    ("url", "api", "key"),
+    [
+        ("https://api.openai.com/v1", "chat", "first-key"),
+        ("https://EU.api.openai.com:443/v1", "responses", "first-key"),
+        ("https://api.anthropic.com/v1", "anthropic", "second-key"),
+        ("https://api.anthropic.com/v1", "chat", ""),
+        ("https://api.openai.com/v1", "anthropic", ""),
+        ("http://api.openai.com/v1", "chat", ""),
+        ("https://api.openai.com.else.example/v1", "chat", ""),
+        ("https://api.openai.com@else.example/v1", "chat", ""),
+        ("https://else.example/api.openai.com", "chat", ""),
+    ],
+)
+def test_a_default_key_is_for_its_provider_alone(keys, url, api, key):
+    assert key_of(Endpoint(url, "m", api=api)) == key  # no request is made
+
+
+@APIS
+def test_another_server_gets_a_key_only_if_it_is_named(why, model, redirected, keys, api):
     why(redirected(), "--api", api, *ONE_PAIR)
-    keys = {name.lower(): text for name, text in model.headers[0].items() if "-key" in text}
-    assert keys == {header: value}
+    assert "-key" not in str(model.headers[-1])
+    done = why(redirected(), "--api", api, "--api-key-env", "OPENAI_API_KEY", "--n", 2)
+    sent = {name.lower(): text for name, text in model.headers[-1].items() if "-key" in text}
+    bearer = {"authorization": "Bearer first-key"}
+    assert sent == ({"x-api-key": "first-key"} if api == "anthropic" else bearer)
+    assert "--api-key-env OPENAI_API_KEY" in done.json["next"][0]["command"]
 
 
 @APIS
@@ -31,7 +51,7 @@ def test_the_clients_own_settings_are_ignored(why, model, redirected, monkeypatc
         monkeypatch.setenv(f"{provider}_CUSTOM_HEADERS", "x-extra: ambient")
         for name in ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
             monkeypatch.setenv(f"{provider}_{name}", "ambient")
-    done = why(redirected(), "--api", api, "--api-key-env", "NOT_SET", *ONE_PAIR)
+    done = why(redirected(), "--api", api, *ONE_PAIR)
     assert done.json["baseline"]["happened"] == 1
     assert "ambient" not in str([model.paths, [each.items() for each in model.headers]])
     assert not {"authorization", "x-api-key"} & set(map(str.lower, model.headers[0]))

@@ -102,7 +102,8 @@ def test_a_rejected_key_or_a_wrong_path_stops_at_once(why, model, redirected):
     model.respond = lambda body: (401, {}, "no")
     done = why(redirected())
     assert (done.code, len(model.requests)) == (2, 1)
-    assert "$OPENAI_API_KEY" in done.err
+    assert "give --api-key-env" in done.err
+    assert "$MY_KEY" in why(redirected(), "--api-key-env", "MY_KEY").err
     assert "ends in /v1" in why(redirected(), "--endpoint", f"{model.url}/else").err
 
 

@@ -18,16 +18,11 @@ from upriver._text.json_values import Json, as_dict
 from upriver._text.terminal import shorten
 from upriver._version import __version__
 from upriver.why._replay.endpoints.apis import APIS, accepted_message, accepted_name
-from upriver.why._replay.endpoints.endpoint import Endpoint, credentials, key_of
+from upriver.why._replay.endpoints.endpoint import Endpoint, credentials, key_of, key_variable
 from upriver.why._replay.replayer import CallFailed, Completion
 
 _RETRIES = 4
 _TIMEOUT, _CONNECT_TIMEOUT = 600.0, 10.0  # seconds
-_REMEDIES = {
-    401: "check the key in ${key}",
-    403: "check the key in ${key}",
-    404: "check --api, the endpoint's path, which mostly ends in /v1, and the model's name",
-}
 # Options that some servers reject, each with the name to use instead. None drops it.
 _OPTIONAL = {
     **dict.fromkeys(("seed", "temperature", "cache_control", "include")),
@@ -179,9 +174,15 @@ class EndpointClient:
     def _failure(self, status: int, text: str) -> Exception:
         """UsageError for a response that will never change, such as a 401. Else CallFailed."""
         cause = f"the endpoint answered {status}: {self._quote(text)}"
-        if remedy := _REMEDIES.get(status):
-            return UsageError(cause, remedy=remedy.format(key=self._endpoint.api_key_env))
-        return CallFailed(cause)
+        if status == 404:
+            remedy = "check --api, the model's name, and the URL's path, which mostly ends in /v1"
+        elif status not in (401, 403):
+            return CallFailed(cause)
+        elif variable := key_variable(self._endpoint):
+            remedy = f"check the key in ${variable}"
+        else:
+            remedy = "this server gets a key only if you name its variable: give --api-key-env VAR"
+        return UsageError(cause, remedy=remedy)
 
     def _quote(self, error: str) -> str:
         """The start of an error's text. Some servers repeat the key or a header in it."""

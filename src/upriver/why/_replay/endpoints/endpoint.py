@@ -23,6 +23,10 @@ class _DefaultVariable(str):
 
 
 _OPENAI_KEY, _ANTHROPIC_KEY = map(_DefaultVariable, ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"))
+_PROVIDER_HOSTS: Mapping[str, str] = {
+    _OPENAI_KEY: r"([a-z]{2}\.)?api\.openai\.com",  # a region has a host of its own
+    _ANTHROPIC_KEY: r"api\.anthropic\.com",
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,10 @@ class Endpoint:
     """A model behind a server, whose base URL ends in its version: `http://127.0.0.1:8080/v1`.
 
     `api` is `chat` or `responses` for OpenAI's two APIs, or `anthropic`. The key is read from the
-    variable that `api_key_env` names, which for `anthropic` defaults to `ANTHROPIC_API_KEY`.
-    `headers` are sent with each request and stored nowhere. `params` are added to each request's
-    body, and one that is None is left out of it.
+    variable that `api_key_env` names. If it is not given, OpenAI gets `OPENAI_API_KEY`, Anthropic
+    gets `ANTHROPIC_API_KEY`, and any other server gets no key. `headers` are sent with each request
+    and stored nowhere. `params` are added to each request's body, and one that is None is left out
+    of it.
     """
 
     url: str
@@ -98,9 +103,23 @@ def identity(endpoint: Endpoint) -> tuple[object, ...]:
     return first if newer == ("chat", [], {}) else first + newer
 
 
+def named_variable(endpoint: Endpoint) -> str | None:
+    """`api_key_env`, or None if the user left it at its default."""
+    return None if isinstance(endpoint.api_key_env, _DefaultVariable) else endpoint.api_key_env
+
+
+def key_variable(endpoint: Endpoint) -> str | None:
+    """The variable whose key is sent. A default key goes only to its provider, over HTTPS."""
+    if (named := named_variable(endpoint)) is not None:
+        return named
+    url = urlsplit(endpoint.url)
+    is_provider = re.fullmatch(_PROVIDER_HOSTS[endpoint.api_key_env], url.hostname or "")
+    return endpoint.api_key_env if is_provider and url.scheme == "https" else None
+
+
 def key_of(endpoint: Endpoint) -> str:
-    """The API key; empty if its variable is not set."""
-    return os.environ.get(endpoint.api_key_env, "").strip()
+    """The API key to send; empty if there is none."""
+    return os.environ.get(key_variable(endpoint) or "", "").strip()
 
 
 def credentials(endpoint: Endpoint) -> list[str]:
