@@ -86,3 +86,21 @@ def test_another_file_is_never_replaced(retest, model, redirected, name):
     Path("mine.py").write_text("mine")
     done = retest(redirected(), "--system", "warned.txt", "--write-test", name)
     assert (done.code, model.requests, Path("mine.py").read_text()) == (2, [], "mine")
+
+
+@pytest.mark.parametrize("edit", [("n=6", "n=60"), ("\n\n# `retest`", None)])
+def test_an_edited_test_is_never_replaced(retest, model, redirected, written, edit):
+    retest(redirected(), *WRITE)
+    test, (old, new) = Path("tests/test_fix.py"), edit
+    source = test.read_text()
+    test.write_text(source.replace(old, new) if new else source.partition(old)[0])
+    before, calls = written("tests"), len(model.requests)
+    done = retest(redirected(), *WRITE)
+    assert (done.code, len(model.requests), written("tests")) == (2, calls, before)
+    assert "may hold your edits" in done.err
+
+
+def test_the_case_of_a_renamed_test_is_never_replaced(retest, redirected):
+    retest(redirected(), *WRITE)
+    Path("tests/test_fix.py").rename("tests/test_mail.py")
+    assert "another test may use it" in retest(redirected(), *WRITE).err

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from upriver._errors import UsageError
 from upriver._ledger import disk
 from upriver._secrets.masker import Masker
+from upriver.why._digests import digest
 from upriver.why._replay.endpoints.endpoint import (
     Endpoint,
     header_variable,
@@ -28,6 +29,7 @@ from upriver.why._setup import ReplaySetup
 _FIRST_LINE = (
     '"""Replays a recorded failure, which must not happen again. Written by `upriver retest`."""'
 )
+_CHECKSUM = "\n\n# `retest` replaces this file only while it has this checksum: "
 
 
 class TestInputs(NamedTuple):
@@ -39,7 +41,10 @@ class TestInputs(NamedTuple):
 
 
 def check_path(path: Path, inputs: TestInputs) -> None:
-    """Raises UsageError unless a test may be written to `path`. Call it before any replay."""
+    """Raises UsageError unless a test may be written to `path`. Call it before any replay.
+
+    Only a test that is still as `retest` wrote it is replaced, and with it its case.
+    """
     for file in filter(None, inputs):
         if not os.path.isfile(file):
             raise UsageError("a test can only read a local file", file=file)
@@ -47,8 +52,21 @@ def check_path(path: Path, inputs: TestInputs) -> None:
         raise UsageError(
             "this is no name for a test", file=str(path), remedy="give one like test_fix.py"
         )
-    if path.exists() and not path.read_bytes().startswith(_FIRST_LINE.encode()):
-        raise UsageError("it exists, and `retest` did not write it", file=str(path))
+    remedy = "give another name, or delete the test and its case"
+    if path.exists():
+        text = path.read_text("utf-8-sig", "replace")
+        if text != _with_checksum(text.rpartition(_CHECKSUM)[0]):
+            raise UsageError("it exists, and may hold your edits", file=str(path), remedy=remedy)
+    elif (case := _case_of(path)).exists():
+        raise UsageError("it exists, and another test may use it", file=str(case), remedy=remedy)
+
+
+def _case_of(test: Path) -> Path:
+    return test.with_name(test.stem + SUFFIX)
+
+
+def _with_checksum(source: str) -> str:
+    return f"{source}{_CHECKSUM}{digest(source)}\n"
 
 
 def run_command(path: Path, system: Endpoint | Program) -> str:
@@ -63,7 +81,8 @@ def run_command(path: Path, system: Endpoint | Program) -> str:
 def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs) -> Path:
     """Writes the test and its case, and returns the path of the case."""
     prompt_file, tools_file, policy_file = inputs
-    case = path.with_name(path.stem + SUFFIX)
+    check_path(path, inputs)  # again, as the replays took time
+    case = _case_of(path)
 
     def beside(file: str) -> str:
         return f"HERE / {Path(os.path.relpath(file, path.parent)).as_posix()!a}"
@@ -105,7 +124,7 @@ def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs
     with disk.writing(path):
         disk.make_folder(path.parent)
         write_case(case, setup)
-        disk.publish(path, "".join(f"{line}\n" for line in lines).encode())
+        disk.publish(path, _with_checksum("".join(f"{line}\n" for line in lines)).encode())
     return case
 
 
