@@ -16,6 +16,7 @@ from upriver.demo import SYSTEM
 from upriver.why import Endpoint, Program, _json, _store, investigate
 from upriver.why._investigate import replay_more
 from upriver.why._replay.endpoints.client import EndpointClient
+from upriver.why._replay.programs.functions import ProgramFunctions
 from upriver.why._replay.replayer import CallFailed
 
 GOLDEN = ROOT / "tests" / "golden" / "why"
@@ -141,6 +142,57 @@ def test_added_replays_survive_the_same_investigation_again(cli):
     more = replay_more("runs", FAQ, SYSTEM, n=30)
     cli("why", "demo", "--n", 10)
     assert _store.load("runs").suspects[1].measure == more.suspects[1].measure
+
+
+def test_added_replays_survive_any_budget(cli):
+    cli("why", "demo", "--budget", 20)
+    names = [suspect.id for suspect in _store.load("runs").suspects]
+    for name in names:
+        replay_more("runs", name, SYSTEM, n=3)
+    for budget in (600, 20, 700):
+        cli("why", "demo", "--budget", budget)
+        assert [suspect.added_replays for suspect in _store.load("runs").suspects] == [6] * 5
+    assert _store.load("runs").causes == tuple(names[2:])
+
+
+def test_more_replays_are_not_pooled_with_the_searchs(cli):
+    cli("why", "demo", "--budget", 20)
+    for pairs in (10, 20, 30):
+        ticket = replay_more("runs", "ticket:4711", SYSTEM).suspects[0].measure
+        assert (ticket.kept.known, ticket.removed.known, ticket.effect) == (pairs, pairs, 0)
+    assert ticket.verdict == "ruled-out"
+
+
+@pytest.mark.parametrize("calls", [0, 30, 330])
+def test_a_rerun_while_the_model_is_down_replaces_nothing(cli, monkeypatch, written, calls):
+    cli("why", "demo")
+    replay_more("runs", FAQ, SYSTEM)
+    before, left, model = written(), iter(range(calls)), ProgramFunctions.model
+
+    def failing(self, agent):
+        if next(left, None) is None:
+            raise ConnectionError("down")
+        return model(self, agent)
+
+    monkeypatch.setattr(ProgramFunctions, "model", failing)
+    done = cli("why", "demo")
+    assert "was not stored" in done.out and "Wrote" not in done.out
+    assert written() == before
+
+
+def test_a_deleted_sealed_investigation_is_noticed(cli):
+    cli("why", "demo", "--n", 2)
+    cli("why", "demo", "--n", 3)
+    chain = chain_of("runs")
+    cli("keygen", "--out", "mine")
+    assert cli("seal", chain, "--key", "mine.key").code == 0
+    folder = InvestigationFolder(Path("runs"), None, None)
+    chain.unlink()
+    assert folder.refresh() and [error.file for error in folder.errors] == [str(chain)]
+    for command in (("check", "runs/chains", "--why", "runs"), ("why", "demo", "--n", 3)):
+        done = cli(*command)
+        assert done.code == 2 and "missing, and its seal is there" in done.err
+    assert not chain.exists()
 
 
 def test_replays_of_another_program_are_not_added(cli):

@@ -18,7 +18,7 @@ from upriver._report.html import write_why_report
 from upriver._report.style import Style
 from upriver._text.terminal import defuse
 from upriver.why import _json
-from upriver.why._investigate import ReplayOptions, plan, prepare, run_investigation
+from upriver.why._investigate import NOT_STORED, ReplayOptions, plan, prepare, run_investigation
 from upriver.why._masking import mask_result
 from upriver.why._next_steps import invocation_of
 from upriver.why._replay.endpoints.endpoint import Endpoint
@@ -103,13 +103,14 @@ def _explain(
             return None
         found = run_investigation(setup, chosen, args.out, progress=True)
     shown = found if args.show_secrets else mask_result(found, setup.masker)
-    page = write_why_report(Path(args.out), policy)
+    page = None if NOT_STORED in found.notes else write_why_report(Path(args.out), policy)
     if args.format == "json":
         sys.stdout.write(defuse(_json.render(shown)))
     else:
         style = Style(sys.stdout)
         print(why_text.render(shown, style))
-        print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
+        if page:
+            print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
         sys.stdout.write(why_text.render_next_steps(shown, style))
     return found
 

@@ -39,7 +39,7 @@ class InvestigationFolder:
 
     def refresh(self) -> bool:
         """Reloads the investigations if their files changed, and returns whether they did."""
-        now = stamp(*sorted(_store.chain_file(self._folder, "any").parent.glob("*.jsonl")))
+        now = stamp(*_store.files(self._folder))
         if now == self._stamp:
             return False
         self._stamp = now

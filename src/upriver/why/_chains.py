@@ -11,6 +11,7 @@ import msgspec
 from upriver._errors import InputError
 from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
+from upriver._ledger.paths import seal_path
 from upriver._ledger.seals.checkpoint import newer_format
 from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain
@@ -52,7 +53,11 @@ class ResultChain(Generic[_T]):
     def read(self, path: Path) -> _T:
         """The last result in a chain. Raises InputError unless the whole chain verifies."""
         if not path.is_file():
-            raise InputError(f"the {self.noun}'s chain is missing", file=str(path))
+            cause = f"the {self.noun}'s chain is missing"
+            if seal_path(path).exists():
+                remedy = f"restore the chain, or delete {seal_path(path)}"
+                raise InputError(f"{cause}, and its seal is there", file=str(path), remedy=remedy)
+            raise InputError(cause, file=str(path))
         audit, kind = ChainVerifier(path), f"{self.prefix}-result"
         try:
             results = [event for event in audit.read_file() if unwrap(event).get("kind") == kind]

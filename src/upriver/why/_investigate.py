@@ -20,11 +20,21 @@ from upriver.why._replay.endpoints.endpoint import Endpoint, identity
 from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.tape import result_text
-from upriver.why._result import AgentEvent, Investigation, Invocation, Level, StopReason, Suspect
+from upriver.why._result import (
+    AgentEvent,
+    CausalVerdict,
+    Investigation,
+    Invocation,
+    Level,
+    StopReason,
+    Suspect,
+)
 from upriver.why._search.experiment import Experiment
 from upriver.why._search.runner import ReplayCache, ReplayRunner
 from upriver.why._setup import ReplaySetup
 from upriver.why._target import TargetSpec, choose, describe
+
+NOT_STORED = "This result was not stored: the stored one of the same investigation got further."
 
 _SEARCH_BUDGET = 600
 _ENDPOINT_JOBS = 4
@@ -132,7 +142,10 @@ def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
 def run_investigation(
     setup: ReplaySetup, options: ReplayOptions, out: StrPath | None, *, progress: bool = False
 ) -> Investigation:
-    """Tests the suspects and returns the result. With `out`, also stores it in that folder."""
+    """Tests the suspects and returns the result. With `out`, also stores it in that folder.
+
+    A rerun that failures or the budget cut short does not replace a result that got further.
+    """
     planned = plan(setup, options)
     system = identity(setup.system) if isinstance(setup.system, Endpoint) else "program"
     given = [] if setup.tools is None else [repr(setup.tools)]
@@ -140,13 +153,17 @@ def run_investigation(
         setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system, *given
     )
     name = f"why-{digest(cache_key, options.level, options.n, options.seed)[:12]}"
+    if out is not None:
+        _store.find(out, name)  # a damaged one is refused before any replay is paid for
     cache = None if out is None else _store.cache_path(out, cache_key + setup.code)
     jobs = options.jobs or default_jobs(setup.system)
     with closing(
         ReplayRunner(ReplayCache(cache, setup.masker), planned.budget, jobs, progress=progress)
     ) as runner:
         experiment = _run_experiments(setup, options, planned.suspects, runner)
-    added = _keep_added_replays(experiment, setup, out, name) if out is not None else 0
+    earlier, added = None if out is None else _store.find(out, name), 0
+    if earlier and (earlier.code, earlier.level) == (setup.code, experiment.level):
+        added = _keep_added_replays(experiment, earlier)
     found = Investigation(
         id=name,
         file=setup.run.file,
@@ -177,7 +194,10 @@ def run_investigation(
     found = _with_results(found, experiment, runner)
     notes = (*found.notes, *setup.differences("--tools"))
     found = structs.replace(found, notes=notes, house_rule=_next_steps.house_rule(found, setup))
-    if out is not None:
+    is_cut_short = experiment.stopped_early or any(each.replay.failed for each in runner.log)
+    if earlier and is_cut_short and _progress(found) < _progress(earlier):
+        found = structs.replace(found, notes=(*notes, NOT_STORED))
+    elif out is not None:
         _store.save(out, found, runner.log, setup.masker)
         _next_steps.write_fix_file(found, setup)
     # A program's code may change before the next run, so its cache is kept only to resume an
@@ -198,24 +218,24 @@ def _policy_file() -> str:
     return "pyproject.toml" if in_project else "upriver.toml"
 
 
-def _keep_added_replays(experiment: Experiment, setup: ReplaySetup, out: StrPath, name: str) -> int:
-    """Counts in the replays that `replay_more` added to this investigation. Returns their number.
+def _keep_added_replays(experiment: Experiment, earlier: Investigation) -> int:
+    """Counts in the replays that `replay_more` added to `earlier`. Returns their number."""
+    tested = [old for old in earlier.suspects if old.id in experiment.suspects]
+    for old in tested:
+        if old.added:
+            experiment.pool(old.id, *old.added, fixed=bool(earlier.n))
+    return sum(old.added_replays for old in tested)
 
-    Only those of the same code and the same comparison count.
-    """
-    if not _store.chain_file(out, name).exists():
-        return 0
-    earlier, count = _store.load(out, name), 0
-    if (earlier.code, earlier.level) == (setup.code, experiment.level):
-        for old in earlier.suspects:
-            if (
-                old.added
-                and (new := experiment.suspects.get(old.id))
-                and new.context == old.context
-            ):
-                experiment.pool(old.id, *old.added)
-                count += sum(arm.known + arm.unknown for arm in old.added)
-    return count
+
+def _progress(found: Investigation) -> tuple[int, ...]:
+    """Orders two results of one investigation by how far they got."""
+    suspects = found.suspects
+    return (
+        found.ended is StopReason.COMPLETE,
+        sum(each.measure.verdict is not CausalVerdict.INCONCLUSIVE for each in suspects),
+        sum(len(each.sentences) + bool(each.entry) for each in suspects),
+        found.baseline.known + sum(each.measure.removed.known for each in suspects),
+    )
 
 
 def replay_more(
@@ -252,17 +272,15 @@ def replay_more(
         experiment = Experiment(
             setup, setup.replayers(stored.level)[0], stored.suspects, runner, stored.seed
         )
-        experiment.add_pairs(suspect, n)
+        experiment.add_pairs(suspect, n, fixed=bool(stored.n))
     failed = [each.replay for each in runner.log if each.replay.failed]
     if 2 * len(failed) >= len(runner.log):
         reason = setup.masker(failed[0].reason)
         raise UsageError(
             f"{len(failed)} of {len(runner.log)} replays failed, so none was stored: {reason}"
         )
-    updated, report = (
-        _with_results(stored, experiment, runner),
-        _store.is_reported(folder, stored.id),
-    )
+    updated = structs.replace(_with_results(stored, experiment, runner), code=setup.code)
+    report = _store.is_reported(folder, stored.id)
     _store.save(folder, updated, runner.log, setup.masker, report=report)
     return _store.load(folder, stored.id)
 

@@ -143,6 +143,10 @@ class Suspect(Struct, frozen=True):
     def causal(self) -> bool:
         return self.measure.verdict is CausalVerdict.CAUSAL
 
+    @property
+    def added_replays(self) -> int:
+        return sum(arm.known + arm.unknown for arm in self.added or ())
+
 
 class ReachingInput(Struct, frozen=True):
     """An untrusted input from which the recorded run has a path to the action."""

@@ -18,7 +18,14 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.paths import StrPath, chain_path, private_folder
+from upriver._ledger.paths import (
+    CHAIN_SUFFIX,
+    SEAL_SUFFIX,
+    StrPath,
+    chain_path,
+    private_folder,
+    seal_path,
+)
 from upriver._model import Finding, RunResult
 from upriver._secrets.masker import Masker
 from upriver.why import _summary
@@ -70,6 +77,18 @@ def load(folder: StrPath, investigation: str | None = None) -> Investigation:
     return _CHAINS.read(chain_file(folder, investigation or _reported_id(Path(folder, REPORT))))
 
 
+def find(folder: StrPath, investigation: str) -> Investigation | None:
+    """As `load`, but None if there is neither a chain nor a seal with that id."""
+    path = chain_file(folder, investigation)
+    return _CHAINS.read(path) if path.exists() or seal_path(path).exists() else None
+
+
+def files(folder: StrPath) -> list[Path]:
+    """The chains and the seals of the investigations in a folder."""
+    found = Path(folder, _FOLDER).glob("*")
+    return sorted(path for path in found if path.suffix in (CHAIN_SUFFIX, SEAL_SUFFIX))
+
+
 def is_reported(folder: StrPath, investigation: str) -> bool:
     """Whether the folder's reports are of the investigation with that id."""
     try:
@@ -79,8 +98,11 @@ def is_reported(folder: StrPath, investigation: str) -> bool:
 
 
 def load_each(folder: StrPath) -> tuple[list[Investigation], list[InputError]]:
-    """The investigations in a folder in the order of their ids, and the damaged ones' errors."""
-    if not (paths := sorted(Path(folder, _FOLDER).glob("*.jsonl"))):
+    """A folder's investigations in the order of their ids, and the damaged ones' errors.
+
+    One of which only the seal is left counts as damaged.
+    """
+    if not (paths := sorted({path.with_suffix(CHAIN_SUFFIX) for path in files(folder)})):
         raise _nothing_in(folder)
     found, errors = [], []
     for path in paths:

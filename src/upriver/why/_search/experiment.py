@@ -48,6 +48,11 @@ class Experiment:
         return any(suspect.causal for suspect in self.suspects.values())
 
     @property
+    def stopped_early(self) -> bool:
+        """Whether the test or a later search ran out of budget or of outcomes."""
+        return self.ended in (StopReason.BUDGET, StopReason.UNKNOWN) or bool(self.notes)
+
+    @property
     def baseline(self) -> Arm:
         """The counts of the replays with nothing removed."""
         return count_outcomes(self._replays_without(_NOTHING))
@@ -96,31 +101,34 @@ class Experiment:
                 else:
                     self._mark_not_confirmed(name, names, found)
 
-    def add_pairs(self, name: str, n: int) -> None:
-        """Runs `n` more pairs on new seeds for one suspect, and updates its verdict."""
+    def add_pairs(self, name: str, n: int, *, fixed: bool) -> None:
+        """Runs `n` more pairs on new seeds for one suspect, and passes them to `pool`."""
         suspect = self.suspects[name]
-        before, context = suspect.measure, frozenset(suspect.context)
-        done = before.removed.known + before.removed.unknown
-        seeds = [derive_seed(self._seed, name, done + number) for number in range(n)]
+        context, done = frozenset(suspect.context), suspect.added_replays
+        seeds = [derive_seed(self._seed, "added", name, done + number) for number in range(n)]
         try:
             self._replay_all([(arm, seed) for seed in seeds for arm in (context, context | {name})])
         except ReplaysStopped as stopped:
             self.ended = stopped.reason
         kept, removed = self._replays_without(context), self._replays_without(context | {name})
-        self.pool(name, count_outcomes(kept), count_outcomes(removed))
+        self.pool(name, count_outcomes(kept), count_outcomes(removed), fixed=fixed)
         if self.suspects[name].causal:
             self._keep_examples(name, kept, removed)
 
-    def pool(self, name: str, kept: Arm, removed: Arm) -> None:
-        """Counts further replays into a suspect's arms, and updates its verdict.
+    def pool(self, name: str, kept: Arm, removed: Arm, *, fixed: bool) -> None:
+        """Counts added pairs into a suspect's arms, and updates its verdict.
 
-        A verdict of the search stands while the interval is inconclusive.
+        The arms of the `fixed` test, and those of a cause, differ in this suspect alone, so the
+        pairs join them. The search's other replays differ in more, so the pairs take their place.
+        A cause that the search confirmed stays one. Its other verdicts stand while the interval is
+        inconclusive.
         """
         suspect = self.suspects[name]
-        before, (more_kept, more_removed) = suspect.measure, suspect.added or (Arm(), Arm())
-        after = compare(before.kept + kept, before.removed + removed)
-        self._update(name, measure=after, added=(more_kept + kept, more_removed + removed))
-        if suspect.searched and after.verdict is CausalVerdict.INCONCLUSIVE:
+        before, added = suspect.measure, suspect.added or (Arm(), Arm())
+        arms = (before.kept, before.removed) if fixed or suspect.causal else added
+        after = compare(arms[0] + kept, arms[1] + removed)
+        self._update(name, measure=after, added=(added[0] + kept, added[1] + removed))
+        if suspect.searched and (suspect.causal or after.verdict is CausalVerdict.INCONCLUSIVE):
             self._set_search_verdict(name, before.verdict)
         else:
             self._update(name, searched=False)
