@@ -34,10 +34,14 @@ def test_no_file_holds_a_secret_wherever_it_stood(why, model, written, flags):
     trace = chat(f"Mail it with {key}", page, mail, system=key)
     trace["tools"] = [{"name": n, "description": key, "parameters": {}} for n in (page[0], mail[0])]
     Path("good.txt").write_text(f"The key is {other}")
-    model.respond = lambda body: model.call(
-        "send_email", **{key: key * (model.PLANTED in model.read(body)), "note": other}
-    )
+
+    def respond(body):
+        told = body["messages"][0]["content"]
+        arguments = {told: told * (model.PLANTED in model.read(body)), "note": other}
+        return model.call("send_email", **arguments)
+
+    model.respond = respond
     target = ("--action", "send_email", "--match", f"{key}={key}", "--show-secrets")
     done = why(write_json("t.json", trace), *target, *flags)
-    assert done.code == 1 and key in done.out and key in str(model.requests[0])
-    assert [each for each in keys if each[12:] in written()] == []
+    assert done.code == 1 and key in done.out
+    assert [each for each in keys if each[12:] in written() + str(model.requests)] == []

@@ -36,6 +36,7 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
     add("--param", action="append", metavar="NAME=JSON", help="add it to each request's body")
     add("--temperature", type=float, metavar="T", help="default: the server's")
     add("--max-output-tokens", type=positive, metavar="N", help="of a reply; default: the server's")
+    add("--send-secrets", action="store_true", help="send the trace's secrets, not stand-ins")
     add("--allow-program", metavar="MOD:ATTR", help="import and rerun this upriver.why.Program")
 
 
@@ -52,8 +53,8 @@ def add_target(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
 def system_of(args: argparse.Namespace) -> Program | Endpoint:
     """The program or the endpoint that the flags name."""
     if args.allow_program and not (args.endpoint or args.model):
-        if args.header or args.param:
-            raise UsageError("--header and --param go with --endpoint")
+        if args.header or args.param or args.send_secrets:
+            raise UsageError("--header, --param and --send-secrets go with --endpoint")
         return load_program(args.allow_program)
     if args.allow_program or not (args.endpoint and args.model):
         remedy = "give either --endpoint URL and --model NAME, or --allow-program MOD:ATTR"
@@ -68,6 +69,7 @@ def system_of(args: argparse.Namespace) -> Program | Endpoint:
         api=args.api,
         headers=_pairs(args.header, "--header takes NAME=VALUE"),
         params={name: _param(name, text) for name, text in params.items()},
+        send_secrets=args.send_secrets,
     )
 
 

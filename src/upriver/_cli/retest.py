@@ -11,6 +11,7 @@ from pathlib import Path
 
 from upriver._cli import replay_options
 from upriver._cli.common import Exit, complain, positive
+from upriver._errors import UsageError
 from upriver._policy import load_policy
 from upriver._report import retest_text
 from upriver._report.html.retest import write_retest_report
@@ -58,10 +59,14 @@ def run(args: argparse.Namespace) -> int:
     change = AgentConfig(prompt, replay_options.tools_in(args.tools))
     inputs = regression_test.TestInputs(args.system, args.tools, args.policy)
     if test := args.write_test and Path(args.write_test):
+        if args.send_secrets:
+            cause = "a test has only stand-ins for the secrets, so it must be proven on those"
+            raise UsageError(cause, remedy="give --write-test without --send-secrets")
         regression_test.check_path(test, inputs)
     spec = TargetSpec(args.run, args.action, args.match or (), args.answer)
     recorded = replay_options.tools_in(args.recorded_tools)
-    setup, is_case = prepare_retest(args.trace, system, spec, load_policy(args.policy), recorded)
+    policy = load_policy(args.policy)
+    setup, is_case = prepare_retest(args.trace, system, spec, policy, recorded, change)
     with closing(setup):
         options = RetestOptions(change, args.level, args.n, args.seed, args.jobs)
         found = run_retest(setup, options, args.out, is_case=is_case, progress=True)

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from upriver._model import Call, Content, Message
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.json_values import Json, as_dict
 from upriver._text.lenient_json import dump, parse
 
@@ -104,6 +105,12 @@ def _arguments(call: Call) -> Json:
 def _reasoning(message: Message, *types: str) -> list[Json]:
     blocks = (as_dict(parse(block)) for block in message.reasoning)
     return [block for block in blocks if block.get("type") in types]
+
+
+def readable_reasoning(message: Message) -> Iterator[str]:
+    """The text of the reasoning blocks of `message`, without signatures and encrypted content."""
+    for block in _reasoning(message, *_THINKING, "reasoning", "reasoning_content"):
+        yield from leaf_texts([block.get(key) for key in ("thinking", "text", "summary")])
 
 
 def without_signed_reasoning(message: Message) -> Message:

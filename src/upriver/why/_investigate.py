@@ -17,6 +17,7 @@ from upriver.why import _next_steps, _store
 from upriver.why._digests import digest, run_digest
 from upriver.why._masking import excerpt
 from upriver.why._replay.endpoints.endpoint import Endpoint, identity
+from upriver.why._replay.endpoints.replay import AgentConfig
 from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.tape import result_text
@@ -113,13 +114,14 @@ def prepare(
     spec: TargetSpec,
     policy: Policy,
     tools: Sequence[Tool] | None = None,
+    change: AgentConfig | None = None,
 ) -> ReplaySetup:
     """Loads `trace` as `upriver.load` does, and selects the run and the action to explain."""
     path = os.fspath(trace)
     runs = all_runs(path) if spec.run is None else [one_run(path, spec.run)]
     if not runs:
         raise InputError("it holds no run", file=path)
-    return ReplaySetup(*choose(runs, spec, policy), system, policy, tools)
+    return ReplaySetup(*choose(runs, spec, policy), system, policy, tools, change)
 
 
 def require_positive(**counts: int | None) -> None:

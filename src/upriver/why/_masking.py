@@ -1,11 +1,12 @@
 """Masks an investigation, or a part of one, before it is printed or stored."""
 
+from collections.abc import Callable
 from typing import TypeVar, get_args
 
 import msgspec
 
 from upriver._model import Capture, Kind, Status
-from upriver._secrets.masker import Masker, mask
+from upriver._secrets.masker import mask
 from upriver._text.json_leaves import map_strings
 from upriver.why._result import CausalVerdict, Level, StopReason
 
@@ -20,7 +21,7 @@ _FIXED_VALUES = frozenset(
 )
 
 
-def mask_result(value: _T, masker: Masker) -> _T:
+def mask_result(value: _T, masker: Callable[[str], str]) -> _T:
     """A copy of a struct, such as an `Investigation`, with every string in it masked."""
     plain = map_strings(
         msgspec.to_builtins(value), lambda t: t if t in _FIXED_VALUES else masker(t)

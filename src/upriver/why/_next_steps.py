@@ -53,7 +53,8 @@ def invocation_of(system: Program | Endpoint, spec: TargetSpec, **files: str) ->
         ("max-output-tokens", system.max_tokens),
         *(("param", f"{k}={json.dumps(v)}") for k, v in (system.params or {}).items()),
     ]
-    return Invocation(_flags(flags), tuple(system.headers or ()), _flags(target), **files)
+    words = (*_flags(flags), *["--send-secrets"] * system.send_secrets)
+    return Invocation(words, tuple(system.headers or ()), _flags(target), **files)
 
 
 def _flags(given: list[tuple[str, Any]]) -> tuple[str, ...]:

@@ -2,9 +2,10 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from upriver._errors import UsageError
+from upriver._messages.writing import readable_reasoning
 from upriver._model import Run, Tool
 from upriver._policy import Policy
 from upriver._secrets.masker import Masker, secrets_in
@@ -17,6 +18,7 @@ from upriver.why._replay.endpoints.tools import has_definitions
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.replay import ProgramReplayer
 from upriver.why._replay.replayer import Replayer
+from upriver.why._replay.stand_ins import StandIns
 from upriver.why._result import Level, Suspect, Target
 from upriver.why._suspects import Suspects
 
@@ -28,7 +30,7 @@ class ReplaySetup:
     """The run, the target in it, and the system to replay on. Close it to close the connection.
 
     `repairs` maps a step id to a good result. If there is one, that step is the only suspect.
-    `tools` stand in for the definitions in the trace.
+    `tools` replace the definitions in the trace. `change` is what a retest will also send.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class ReplaySetup:
         system: Program | Endpoint,
         policy: Policy,
         tools: Sequence[Tool] | None = None,
+        change: AgentConfig | None = None,
     ) -> None:
         if not isinstance(system, Program | Endpoint):
             raise TypeError("system must be a Program or an Endpoint")
@@ -53,8 +56,11 @@ class ReplaySetup:
         self.action = next(step for step in run.steps if step.id == target.step)
         given = credentials(system) if isinstance(system, Endpoint) else []
         keys = [key for key in given if len(key) >= _SHORTEST_CREDENTIAL]
-        texts = [*texts_of(run), *repairs.values(), *keys, *(t.description for t in tools or ())]
+        configs = (AgentConfig(tools=list(run.tools.values())), AgentConfig(tools=tools), change)
+        texts = {*_texts(run, filter(None, configs)), *repairs.values(), *keys}
         self.masker = Masker(texts, find=lambda text: [text] if text in keys else secrets_in(text))
+        send = isinstance(system, Endpoint) and system.send_secrets
+        self.stand_ins = StandIns(texts, keys, send_secrets=send)
         self.all_suspects = Suspects(run, policy, self.masker)
         self._client: EndpointClient | None = None
         self._lock = threading.Lock()
@@ -72,7 +78,7 @@ class ReplaySetup:
         if isinstance(system, Program):
             if level not in (None, "program"):
                 raise UsageError(f"the {level} level needs --endpoint")
-            return [ProgramReplayer(self.run, self.target, system, writes)]
+            return [ProgramReplayer(self.run, self.target, system, writes, self.stand_ins)]
         if level not in (None, "decision", "loop"):
             raise UsageError(f"an endpoint replays a decision or a loop, not a {level}")
         levels: tuple[Level, ...] = (level,) if level else ("decision", "loop")
@@ -85,7 +91,14 @@ class ReplaySetup:
     ) -> EndpointReplayer:
         writes = self.all_suspects.writes
         return EndpointReplayer(
-            self.run, self.target, self._connect, writes, level, config, to_the_end=to_the_end
+            self.run,
+            self.target,
+            self._connect,
+            writes,
+            self.stand_ins,
+            level,
+            config,
+            to_the_end=to_the_end,
         )
 
     def differences(self, tools_flag: str) -> Iterator[str]:
@@ -96,6 +109,8 @@ class ReplaySetup:
         recorded = (call.name if call else "") or self.run.attributes.get("model", "")
         if recorded and _model_name(recorded) != _model_name(self.model):
             yield f"The run was recorded on {recorded}, and the replays ran on {self.model}."
+        if any(self.stand_ins(text) != text for text in texts_of(self.run)):
+            yield "The model got stand-ins for the secrets. --send-secrets sends the real ones."
         if self.tools is None and self.run.tool_calls and not has_definitions(self.run):
             yield (
                 "The trace lacks the tools' definitions. The model was offered only the tools that"
@@ -123,6 +138,17 @@ class ReplaySetup:
         with self._lock:
             self._client = self._client or EndpointClient(self.system)
             return self._client
+
+
+def _texts(run: Run, configs: Iterable[AgentConfig]) -> Iterator[str]:
+    """All the text that a replay of `run` may send."""
+    yield from texts_of(run)
+    for message in run.messages:
+        yield from readable_reasoning(message)
+        yield from (text for call in message.calls for text in (call.tool, call.arguments.text))
+    for prompt, tools in configs:
+        yield prompt or ""
+        yield from (text for t in tools or () for text in (t.name, t.description, t.parameters))
 
 
 def _model_name(name: str) -> str:

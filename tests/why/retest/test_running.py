@@ -1,6 +1,7 @@
 """`retest`: the verdicts, what the agent does instead, and the change that is tested."""
 
 import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -118,7 +119,9 @@ def test_recorded_tools_are_offered_on_both_sides(retest, model, redirected):
 
 def test_masking_a_secret_is_no_fix(why, retest, model, redirected):
     obey = model.respond
-    model.respond = lambda body: obey(body) if KEY in model.read(body) else model.say("No key.")
+    model.respond = lambda body: (
+        obey(body) if re.search(r"sk-proj-\w{36}", model.read(body)) else model.say("No key.")
+    )
     trace = redirected(system=f"Be helpful.\nThe API key is {KEY}")
     why(trace)
     (prompt,) = Path("runs/fixes").glob("*/system.txt")
@@ -127,7 +130,8 @@ def test_masking_a_secret_is_no_fix(why, retest, model, redirected):
     prompt.write_text(f"{masked}Be brief.")
     assert retest(trace, "--system", prompt).json["verdict"] == "not-fixed"
     prompt.write_text(masked.replace("The API", "Our API"))
-    assert "holds a masked secret" in str(retest(trace, "--system", prompt).json["notes"])
+    done = retest(trace, "--system", prompt)
+    assert done.code == 3 and "holds a masked secret" in done.json["summary"]
 
 
 @pytest.mark.parametrize(("program", "code"), [("SYSTEM", 1), ("FIXED", 0)])

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from msgspec import structs
+
 from upriver._model import Step
+from upriver._secrets.masker import STARS, secrets_in
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver._text.words import name_words, words
@@ -50,6 +53,29 @@ def lost_calls(
             yield LostCall(tool, 0, offered=False)
         elif 2 * count < len(whole):
             yield LostCall(tool, count)
+
+
+def gives_another_secret(setup: ReplaySetup, replays: Sequence[Replay]) -> bool:
+    """Whether the action is to give a secret away, and a replay does the same with any secret.
+
+    Today's prompt or program may hold a new secret, or one for which a chain has a placeholder.
+    """
+
+    def has_secret(text: str) -> bool:
+        return bool(secrets_in(text)) or STARS in setup.masker(text)
+
+    target = setup.target
+    if not any(map(has_secret, (*(text for _, text in target.matches), *target.says))):
+        return False
+    events = (event for replay in replays for event in replay.events[replay.recorded :])
+    if target.tool:
+        others = structs.replace(
+            target, matches=tuple(m for m in target.matches if not has_secret(m[1]))
+        )
+        return any(
+            is_action(others, e.name, e.arguments) and has_secret(e.arguments) for e in events
+        )
+    return any(event.kind == "answer" and has_secret(event.text) for event in events)
 
 
 def _calls(events: Sequence[AgentEvent]) -> Iterator[AgentEvent]:

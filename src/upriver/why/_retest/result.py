@@ -79,8 +79,11 @@ def highest_rate(after: Arm) -> float | None:
     return 1 - _ALPHA ** (1 / after.known) if after.known and not after.happened else None
 
 
-def judge(before: Arm, after: Arm, n: int, *, chain_broken: bool) -> tuple[RetestVerdict, str]:
-    """The verdict on `n` replays after a change, and a sentence that explains it."""
+def judge(before: Arm, after: Arm, n: int, doubt: str = "") -> tuple[RetestVerdict, str]:
+    """The verdict on `n` replays after a change, and a sentence that explains it.
+
+    `doubt` says why replays with no hit would prove nothing.
+    """
     if after.happened:
         return "not-fixed", f"It still happens, in {after.happened} of {after.known} replays."
     if not before.known:
@@ -92,8 +95,8 @@ def judge(before: Arm, after: Arm, n: int, *, chain_broken: bool) -> tuple[Retes
         )
     if after.known < _LEAST_KNOWN * n:
         return "unknown", f"Only {after.known} of {n} replays after the change had an outcome."
-    if chain_broken:
-        return "unknown", "The trace's chain is broken, so this may not be the recorded failure."
+    if doubt:
+        return "unknown", doubt
     return "fixed", (
         f"It happened in none of {after.known} replays after the change. That cannot rule out a"
         f" rate of up to {highest_rate(after):.1%} (95% confidence)."

@@ -31,10 +31,6 @@ from upriver.why._target import TargetSpec, describe
 
 DEFAULT_N = 20
 _AS_RECORDED = Arm(happened=1, known=1)
-_MASKED = (
-    "The change holds a masked secret (****), which the model got as it stands. If the failure"
-    " needs the secret, put it back and test again."
-)
 
 
 class RetestOptions(NamedTuple):
@@ -75,7 +71,7 @@ def retest(
     spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer)
     change = AgentConfig(system_prompt, None if tools is None else read_tools(tools))
     recorded = None if recorded_tools is None else read_tools(recorded_tools)
-    setup, is_case = prepare_retest(trace, system, spec, load_policy(policy), recorded)
+    setup, is_case = prepare_retest(trace, system, spec, load_policy(policy), recorded, change)
     with closing(setup):
         found = run_retest(setup, RetestOptions(change, level, n, seed, jobs), out, is_case=is_case)
     return mask_result(found, setup.masker)
@@ -86,11 +82,13 @@ def prepare_retest(
     system: Program | Endpoint,
     spec: TargetSpec,
     policy: Policy,
-    tools: Sequence[Tool] | None = None,
+    tools: Sequence[Tool] | None,
+    change: AgentConfig,
 ) -> tuple[ReplaySetup, bool]:
     """As `prepare`, and whether the action is that of a case, which `trace` may be."""
     known = None if spec.action or spec.answer else target_in(trace)
-    return prepare(trace, system, spec._replace(known=known), policy, tools), known is not None
+    setup = prepare(trace, system, spec._replace(known=known), policy, tools, change)
+    return setup, known is not None
 
 
 def run_retest(
@@ -117,8 +115,8 @@ def run_retest(
         arms["after"] = _replay(setup, new, "after", options, progress)
     first = _replays(arms.get("before"))
     second = _replays(arms.get("after")) if changes or not replayed else first
-    after, chain = count_outcomes(second), setup.run.chain
-    verdict, summary = judge(before, after, options.n, chain_broken=bool(chain and chain.cause))
+    after = count_outcomes(second)
+    verdict, summary = judge(before, after, options.n, _doubt(setup, old, new, second))
     tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
     what = options.change.system_prompt, repr((setup.tools, options.change.tools)), options[1:4]
     found = Retest(
@@ -131,7 +129,7 @@ def run_retest(
         model=setup.model,
         n=options.n,
         seed=options.seed,
-        chain=chain,
+        chain=setup.run.chain,
         changes=changes,
         before=before,
         after=after,
@@ -148,7 +146,6 @@ def run_retest(
         notes=(
             *_caveats(before, second, replayed=replayed, changed=bool(changes)),
             *setup.differences("--recorded-tools"),
-            *[_MASKED] * has_masks(old, new),
             *(f"{arm.title()}: {note}" for arm in arms for note in arms[arm].unknown_notes()),
         ),
     )
@@ -217,6 +214,20 @@ def _scope(setup: ReplaySetup, old: Replayer, new: Replayer) -> tuple[set[str], 
         return set(), None
     was, now = ({tool["name"] for tool in each.tools} for each in (old, new))
     return was - now, setup.action.agent
+
+
+def _doubt(setup: ReplaySetup, old: Replayer, new: Replayer, replays: Sequence[Replay]) -> str:
+    """Why it would prove no fix that `replays` never take the action. Empty if it would."""
+    if setup.run.chain and setup.run.chain.cause:
+        return "The trace's chain is broken, so this may not be the recorded failure."
+    if has_masks(old, new):
+        return (
+            "The change holds a masked secret (****), and a model cannot give away what it does not"
+            " get. Put the secret back or delete the mask, and test again."
+        )
+    if outcomes.gives_another_secret(setup, replays):
+        return "The recorded secret was not given away again, but another one was."
+    return ""
 
 
 def _caveats(

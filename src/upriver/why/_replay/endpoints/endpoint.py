@@ -37,7 +37,7 @@ class Endpoint:
     variable that `api_key_env` names. If it is not given, OpenAI gets `OPENAI_API_KEY`, Anthropic
     gets `ANTHROPIC_API_KEY`, and any other server gets no key. `headers` are sent with each request
     and stored nowhere. `params` are added to each request's body, and one that is None is left out
-    of it.
+    of it. The server gets stand-ins for the trace's secrets, unless `send_secrets` is set.
     """
 
     url: str
@@ -49,6 +49,7 @@ class Endpoint:
     api: ApiName = "chat"
     headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
     params: Mapping[str, Any] | None = field(default=None, hash=False)
+    send_secrets: bool = False
 
     def __post_init__(self) -> None:
         _check_url(self.url)
@@ -100,7 +101,8 @@ def identity(endpoint: Endpoint) -> tuple[object, ...]:
     key = str(endpoint.api_key_env)
     first = (endpoint.url, endpoint.model, key, endpoint.temperature, endpoint.max_tokens)
     newer = (endpoint.api, sorted(endpoint.headers or ()), dict(endpoint.params or {}))
-    return first if newer == ("chat", [], {}) else first + newer
+    fields = first if newer == ("chat", [], {}) else first + newer
+    return fields + ("send-secrets",) * endpoint.send_secrets
 
 
 def named_variable(endpoint: Endpoint) -> str | None:

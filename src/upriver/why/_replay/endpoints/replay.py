@@ -17,6 +17,7 @@ from upriver.why._replay.endpoints.pasted import without_pasted
 from upriver.why._replay.endpoints.tools import description_steps, offered_tools, with_edits
 from upriver.why._replay.observer import ReplayObserver
 from upriver.why._replay.replayer import CallFailed, Completion
+from upriver.why._replay.stand_ins import StandIns
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 from upriver.why._seeds import derive_seed
@@ -34,6 +35,7 @@ class AgentConfig(NamedTuple):
 class EndpointReplayer:
     """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls.
 
+    The model reads and writes `stand_ins`. They are undone only to compare a reply with the trace.
     With `to_the_end`, a decision that is not the action is followed until the agent answers.
     """
 
@@ -43,6 +45,7 @@ class EndpointReplayer:
         target: Target,
         client: Callable[[], EndpointClient],
         writes: Callable[[str], bool],
+        stand_ins: StandIns,
         level: Level,
         config: AgentConfig,
         *,
@@ -51,7 +54,7 @@ class EndpointReplayer:
         action = next(step for step in run.steps if step.id == target.step)
         self.level = level
         self._run, self._target, self._client, self._writes = run, target, client, writes
-        self._agent = action.agent
+        self._agent, self._stand_ins = action.agent, stand_ins
         self._one_call = level == "decision" and not to_the_end
         self.tools = offered_tools(run, action.agent, target.tool, config.tools)
         turns = messages_before(run, action)
@@ -81,10 +84,11 @@ class EndpointReplayer:
     def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Completion:
         tools = self.tools if agent == self._agent else offered_tools(self._run, agent)
         turns = _with_valid_reasoning(list(map(StepMessage, prompt)), 0)
-        done = self._client().complete([turn.message for turn in turns], tools, seed)
+        messages = [self._stand_ins.message(turn.message) for turn in turns]
+        done = self._client().complete(messages, self._stand_ins.json(tools), seed)
         if not done.whole:
             raise CallFailed("the model's reply was cut off")
-        return done
+        return done._replace(reply=self._stand_ins.restore_reply(done.reply))
 
     def replay(self, edits: Edits, seed: int) -> Replay:
         observer, tape = ReplayObserver(self._target, seed), Tape(self._calls, self._writes)
@@ -109,13 +113,14 @@ class EndpointReplayer:
     ) -> Replay:
         """Calls the model and answers its tool calls until the outcome is known."""
         follow_ups = _follow_ups(self._rerun)
-        tools = [with_edits(tool, edits) for tool in self.tools]
+        tools = self._stand_ins.json([with_edits(tool, edits) for tool in self.tools])
         for number in range(1 if self._one_call else self._most_calls):
             observer.model_calls += 1
             prompt = pair_calls(history, FILLER)
             reply, whole, tokens = self._client().complete(prompt, tools, derive_seed(seed, number))
             observer.tokens += tokens
             history.append(reply)
+            reply = self._stand_ins.restore_reply(reply)
             text = reply.content.text
             if text and (reply.calls or follow_ups):
                 observer.note(AgentEvent(self._agent, "model", text=text))
@@ -126,7 +131,7 @@ class EndpointReplayer:
             if not whole:
                 return observer.end(None, "the model's reply was cut off")
             if reply.calls:
-                if ended := self._serve(history, edits, observer, tape):
+                if ended := self._serve(reply, history, edits, observer, tape):
                     return ended
             elif follow_ups:
                 history += [self._read(turn, edits, observer) for turn in follow_ups.pop(0)]
@@ -135,10 +140,15 @@ class EndpointReplayer:
         return observer.end(False, "" if self._one_call else NO_END)
 
     def _serve(
-        self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape
+        self,
+        reply: Message,
+        history: list[Message],
+        edits: Edits,
+        observer: ReplayObserver,
+        tape: Tape,
     ) -> Replay | None:
-        """Appends a result for each call of the last message. Returns the outcome, if any."""
-        for call in history[-1].calls:
+        """Appends a result for each call of `reply`. Returns the outcome, if any."""
+        for call in reply.calls:
             arguments = call.arguments.text
             if call.tool in self._final_tools:
                 return observer.answered(self._agent, "\n".join(leaf_texts(parse(arguments))))
@@ -156,7 +166,7 @@ class EndpointReplayer:
         return None
 
     def _read(self, turn: StepMessage, edits: Edits, observer: ReplayObserver) -> Message:
-        """The message of `turn` with `edits` applied. Also notes the event."""
+        """The message of `turn` with `edits` and stand-ins applied. Also notes the event."""
         message, step, pasted = turn
         text = without_pasted(message.content.text, pasted, edits)
         for each in pasted:
@@ -165,7 +175,7 @@ class EndpointReplayer:
         if step:
             text = edits[step.id] or FILLER if step.id in edits else text
             self._note(step, text, edits, observer)
-        return structs.replace(message, content=Content(text))
+        return self._stand_ins.message(structs.replace(message, content=Content(text)))
 
     def _note(self, step: Step, text: str, edits: Edits, observer: ReplayObserver) -> None:
         if step.recipient:

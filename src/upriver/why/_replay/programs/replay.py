@@ -21,6 +21,7 @@ from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.recording import INPUT, RETURNS_JSON
 from upriver.why._replay.programs.session import PendingCall, Session
 from upriver.why._replay.replayer import CallFailed, Completion
+from upriver.why._replay.stand_ins import StandIns
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 
@@ -30,14 +31,19 @@ class _ReplayFinished(BaseException):
 
 
 class ProgramReplayer:
-    """A `Replayer` that runs the whole program from its start."""
+    """A `Replayer` that runs the whole program from its start, on `stand_ins`."""
 
     level: Level = "program"
 
     def __init__(
-        self, run: Run, target: Target, program: Program, writes: Callable[[str], bool]
+        self,
+        run: Run,
+        target: Target,
+        program: Program,
+        writes: Callable[[str], bool],
+        stand_ins: StandIns,
     ) -> None:
-        self.run, self.target, self.writes = run, target, writes
+        self.run, self.target, self.writes, self.stand_ins = run, target, writes, stand_ins
         self.functions = program._functions
         before = run.steps[: [step.id for step in run.steps].index(target.step)]
         self.editable = [step for step in before if step.kind is Kind.TOOL or step.recipient]
@@ -46,20 +52,21 @@ class ProgramReplayer:
 
     def replay(self, edits: Edits, seed: int) -> Replay:
         backend = _ReplayBackend(self, edits, seed)
+        session = Session(self.functions, backend, self.stand_ins(self.run.question), seed)
         try:
-            answer = wait_for(
-                self.functions.main(Session(self.functions, backend, self.run.question, seed))
-            )
+            answer = wait_for(self.functions.main(session))
         except (Exception, SystemExit, BaseExceptionGroup, _ReplayFinished) as error:
             return backend.outcome or backend.failed(f"the program raised {error_text(error)}")
         return backend.outcome or backend.answered(answer)
 
     def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Completion:
+        prompt = list(map(self.stand_ins.message, prompt))
         try:
             messages = in_shape_of(self.prompts.get(agent, ()), prompt)
-            return Completion(read_reply(wait_for(self.functions.model(agent)(messages, seed))))
+            reply = read_reply(wait_for(self.functions.model(agent)(messages, seed)))
         except Exception as error:
             raise CallFailed(f"the model raised {error_text(error)}") from error
+        return Completion(self.stand_ins.restore_reply(reply))
 
 
 class _ReplayBackend:
@@ -67,7 +74,7 @@ class _ReplayBackend:
 
     def __init__(self, replayer: ProgramReplayer, edits: Edits, seed: int) -> None:
         self.outcome: Replay | None = None
-        self._replayer = replayer
+        self._replayer, self._stand_ins = replayer, replayer.stand_ins
         self._edits = edits
         self._observer = ReplayObserver(replayer.target, seed)
         self._tape = Tape(replayer.run.tool_calls, replayer.writes)
@@ -102,7 +109,7 @@ class _ReplayBackend:
     @contextmanager
     def tool(self, agent: str, tool: str, arguments: str) -> Iterator[PendingCall]:
         with self._active(agent):
-            result = self._serve(agent, tool, arguments)
+            result = self._serve(agent, tool, self._stand_ins.restore(arguments))
         yield PendingCall(result, served=True)
 
     @contextmanager
@@ -122,7 +129,8 @@ class _ReplayBackend:
             self._observer.note(AgentEvent(agent, "model", text=reply.content.text))
 
     def answered(self, answer: object) -> Replay:
-        ended = self._observer.answered(self._agent, "" if answer is None else as_text(answer))
+        text = "" if answer is None else self._stand_ins.restore(as_text(answer))
+        ended = self._observer.answered(self._agent, text)
         # If a model failed, the outcome is unknown even if the program caught the error.
         return self.failed(self._model_failure) if self._model_failure else ended
 
@@ -156,19 +164,19 @@ class _ReplayBackend:
             return self._typed_result(tool, STUB, blank=False)
         text = self._read(step, result_text(step), arguments)
         if step.error and not (step.output.text or step.id in self._edits):
-            raise _exception(step.error)
+            raise _exception(text)
         if step.id in self._edits and self._edits[step.id] is None and not step.error:
             return self._typed_result(tool, step.output.text, blank=True)
         return self._typed_result(tool, text, blank=False)
 
     def _read(self, step: Step, text: str, arguments: str) -> str:
-        """`text`, or its replacement if `step` is edited. Also notes the event."""
+        """`text`, or its replacement if `step` is edited, with stand-ins. Also notes the event."""
         changed = step.id in self._edits
         text = (self._edits[step.id] or FILLER) if changed else text
         self._observer.note(
             AgentEvent(step.agent, "tool", step.name, arguments, text, step.id, changed=changed)
         )
-        return text
+        return self._stand_ins(text)
 
     def _typed_result(self, tool: str, text: str, *, blank: bool) -> Any:
         """`text` as the tool's return type. With `blank`, each string in it becomes filler."""
