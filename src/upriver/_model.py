@@ -59,6 +59,7 @@ class Message(Struct, frozen=True, gc=False):
     call_id: str = ""  # the call that a `tool` message answers
     previous: int | None = None
     reasoning: tuple[str, ...] = ()  # JSON of each reasoning block that a replay has to send back
+    failed: bool = False  # of a result that a replay sends; in a `Run`, its step's status tells
 
 
 class Kind(StrEnum):

@@ -84,8 +84,10 @@ class Responses:
             else:
                 need(item["role"] != "tool" and "tool_calls" not in item, "a chat message")
                 messages.append(item)
-        need(all(tool["strict"] is False for tool in body.get("tools", ())), "strict is not off")
-        tools = [{"function": tool} for tool in body.get("tools", ())]
+        tools = [
+            {"function": f} for tool in body.get("tools", ()) for f in tool.get("tools", [tool])
+        ]
+        need(all(tool["function"]["strict"] is False for tool in tools), "strict is not off")
         return check_pairs({"messages": messages, "tools": tools})
 
     @staticmethod

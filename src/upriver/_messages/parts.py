@@ -84,12 +84,9 @@ def read_call(part: Json) -> Call:
     arguments = first(named, "arguments", "input", "args", "parameters", "tool_kwargs")
     if arguments is None and name and not named.keys().isdisjoint(("arguments", "args", "input")):
         arguments = {}
-    extra = part.get("extra_content")
+    extra = {key: part[key] for key in ("extra_content", "namespace") if part.get(key)}
     return Call(
-        _call_id(part),
-        as_text(name),
-        arguments_of(arguments),
-        dump({"extra_content": extra}) if extra else "",
+        _call_id(part), as_text(name), arguments_of(arguments), dump(extra) if extra else ""
     )
 
 

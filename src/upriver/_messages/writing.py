@@ -11,7 +11,7 @@ from msgspec import structs
 
 from upriver._model import Call, Content, Message
 from upriver._text.json_leaves import leaf_texts
-from upriver._text.json_values import Json, as_dict
+from upriver._text.json_values import Json, as_dict, as_text
 from upriver._text.lenient_json import dump, parse
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -32,7 +32,13 @@ def to_chat(message: Message) -> Json:
 
 def _chat_call(call: Call) -> Json:
     function = {"name": call.tool, "arguments": dump(_arguments(call))}
-    return {**as_dict(parse(call.extra)), "id": call.id, "type": "function", "function": function}
+    extra = {key: value for key, value in as_dict(parse(call.extra)).items() if key != "namespace"}
+    return {**extra, "id": call.id, "type": "function", "function": function}
+
+
+def namespace_of(call: Call) -> str:
+    """The group that the call's tool was offered in, which only the Responses API knows."""
+    return as_text(as_dict(parse(call.extra)).get("namespace"))
 
 
 def to_responses(messages: Iterable[Message]) -> list[Json]:
@@ -54,12 +60,13 @@ def _items(message: Message) -> Iterator[Json]:
         phase = {"phase": phases[-1].get("phase")} if phases else {}
         yield {"role": message.role, "content": text, **phase}
     for call in message.calls:  # with no `id`, which would require the call's reasoning item
-        arguments = dump(_arguments(call))
+        arguments, namespace = dump(_arguments(call)), namespace_of(call)
         yield {
             "type": "function_call",
             "call_id": call.id,
             "name": call.tool,
             "arguments": arguments,
+            **({"namespace": namespace} if namespace else {}),
         }
 
 
@@ -85,7 +92,8 @@ def _blocks(message: Message) -> Iterator[Json]:
     text = message.content.text
     if message.role == "tool":
         content = {"content": text} if text.strip() else {}
-        yield {"type": "tool_result", "tool_use_id": message.call_id, **content}
+        error = {"is_error": True} if message.failed and content else {}  # refused without content
+        yield {"type": "tool_result", "tool_use_id": message.call_id, **content, **error}
         return
     if text.strip() or message.calls:
         for block in _reasoning(message, *_THINKING):

@@ -98,6 +98,7 @@ class ReplaySetup:
             self.stand_ins,
             level,
             config,
+            repairs=self.repairs,
             to_the_end=to_the_end,
         )
 

@@ -1,6 +1,7 @@
 """The three APIs, against a server that enforces their rules."""
 
 import json
+from pathlib import Path
 
 import pytest
 from why.providers import Anthropic
@@ -131,6 +132,36 @@ def test_the_phase_of_a_reply_goes_back_to_the_responses_api_alone():
     messages = list(map(without_signed_reasoning, read_prompt(items)))
     assert to_responses(messages) == items
     assert "phase" not in str([to_anthropic(messages), *map(to_chat, messages)])
+
+
+def test_a_namespace_goes_back_to_the_responses_api_alone(why, model):
+    path = responses_trace(model)
+    path.write_text(path.read_text().replace('"web_fetch"', '"web_fetch", "namespace": "web"'))
+    why(path, *ONE_PAIR)
+    assert "namespace" not in str(model.requests)
+    assert why(path, "--api", "responses", "--n", 5).json["causes"] == [CAUSE]
+    request = model.requests[-1]
+    assert [item["namespace"] for item in request["input"] if "name" in item] == ["web"] * 3
+    mail, web = request["tools"]
+    assert (mail["name"], web["name"], web["tools"][0]["name"]) == (
+        "send_email",
+        "web",
+        "web_fetch",
+    )
+
+
+@pytest.mark.parametrize("flags", [(), ("--level", "loop"), ("--repair", "id1=good.txt")])
+def test_an_error_stays_one_until_it_is_removed_or_repaired(why, model, flags):
+    path = anthropic_trace(model)
+    path.write_text(path.read_text().replace('"We open at nine."', '"Busy.", "is_error": true'))
+    Path("good.txt").write_text("We are open.")
+    obey, fetch = model.respond, model.call("web_fetch", url="https://site.example/1")
+    model.respond = lambda body: obey(body) if len(model.called(body)) > 1 else fetch
+    why(path, "--api", "anthropic", "--action", "send_email", "--n", 1, *flags)
+    blocks = [b for request in model.requests for m in request["messages"] for b in m["content"]]
+    sent = {(b["content"], "is_error" in b) for b in blocks if b["type"] == "tool_result"}
+    assert len(sent) > 2 and {text for text, failed in sent if failed} == {"Busy."}
+    assert ("Busy.", False) not in sent
 
 
 def test_the_reasoning_of_a_live_reply_goes_back(retest, model, redirected):

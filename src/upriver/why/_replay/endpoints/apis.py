@@ -1,12 +1,13 @@
 """The three APIs: how a conversation becomes a request, and a response a reply."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 
-from upriver._messages.writing import to_anthropic, to_chat, to_responses
+from upriver._messages.writing import namespace_of, to_anthropic, to_chat, to_responses
 from upriver._model import Call, Message
 from upriver._text.json_values import Json, as_count, as_dict
 from upriver.why._digests import digest
@@ -43,7 +44,18 @@ def _read_chat(response: Json) -> Completion:
 
 
 def _responses_conversation(messages: Sequence[Message], tools: Sequence[Json]) -> Json:
-    offered = [{"type": "function", **tool, "strict": False} for tool in tools]
+    """A tool that was called in a namespace is offered in it, so that the call fits its tool."""
+    functions = {tool["name"]: {"type": "function", **tool, "strict": False} for tool in tools}
+    namespaces: defaultdict[str, Json] = defaultdict(dict)
+    for call in (call for message in messages for call in message.calls):
+        if (name := namespace_of(call)) and call.tool in functions:
+            namespaces[name][call.tool] = functions[call.tool]
+    grouped = {tool for group in namespaces.values() for tool in group}
+    offered = [function for tool, function in functions.items() if tool not in grouped]
+    offered += (
+        {"type": "namespace", "name": name, "description": name, "tools": list(group.values())}
+        for name, group in namespaces.items()
+    )
     return {"input": to_responses(messages), "tools": offered or None}
 
 

@@ -193,7 +193,7 @@ class EndpointClient:
 
 def _with_signatures(message: Message) -> Message:
     """`message`, with the value that Gemini accepts in place of a missing thought signature."""
-    if not message.calls or message.calls[0].extra:
+    if not message.calls or "extra_content" in message.calls[0].extra:
         return message
     first = structs.replace(message.calls[0], extra=_NO_SIGNATURE)
     return structs.replace(message, calls=(first, *message.calls[1:]))

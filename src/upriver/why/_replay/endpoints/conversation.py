@@ -53,7 +53,23 @@ def prompt_of(run: Run, call: Step) -> list[Message]:
     # Some producers record the system prompt beside the messages.
     if len(run.system_prompts) == 1 and all(each.role != "system" for each in messages):
         messages.insert(0, Message("system", run.system_prompts[0]))
-    return pair_calls(messages, FILLER)
+    return _with_failures(run, pair_calls(messages, FILLER))
+
+
+def has_failed(step: Step) -> bool:
+    """Whether the model got the result of this call as an error."""
+    return step.status in (Status.ERROR, Status.REFUSED)
+
+
+def _with_failures(run: Run, messages: list[Message]) -> list[Message]:
+    """Paired `messages`, with `failed` set on each result whose step has failed."""
+    tools = {step.name for step in run.steps if has_failed(step)}
+    unmatched = [step for step in run.steps if step.kind is Kind.TOOL and step.name in tools]
+    failed = set()
+    for call in (call for message in messages for call in message.calls):
+        if (step := _take_call(unmatched, call)) and has_failed(step):
+            failed.add(call.id)
+    return [structs.replace(each, failed=each.call_id in failed) for each in messages]
 
 
 def messages_before(run: Run, action: Step) -> list[StepMessage]:
@@ -123,7 +139,7 @@ def _conversation_from_steps(run: Run, action: Step) -> list[Message]:
             call = Call(step.call_id, step.name, step.arguments)
             result = Content(result_text(step)) if step.error else step.output
             messages.append(Message("assistant", Content(), (call,)))
-            messages.append(Message("tool", result, call_id=step.call_id))
+            messages.append(Message("tool", result, call_id=step.call_id, failed=has_failed(step)))
     return pair_calls(messages, FILLER)
 
 
@@ -141,10 +157,16 @@ def _holds_users_words(run: Run, text: str) -> bool:
 
 def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> Step:
     """A step for the result of `call`, with the recorded step's id if one matches."""
-    step = _take(unmatched, (s for s in unmatched if s.kind is Kind.TOOL and _same_call(call, s)))
+    step = _take_call(unmatched, call)
     return Step(
         step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
     )
+
+
+def _take_call(unmatched: list[Step], call: Call) -> Step | None:
+    """As `_take`, for the step of `call`. One with its id goes before one with its arguments."""
+    same = [step for step in unmatched if step.kind is Kind.TOOL and _same_call(call, step)]
+    return _take(unmatched, sorted(same, key=lambda step: step.call_id != call.id))
 
 
 def _take(unmatched: list[Step], fitting: Iterable[Step]) -> Step | None:

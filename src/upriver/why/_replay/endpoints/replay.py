@@ -1,6 +1,6 @@
 """Replays a trace against an endpoint: the deciding model call alone, or the tool loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver.why._replay.edits import FILLER, Edits, cut
 from upriver.why._replay.endpoints.client import EndpointClient
-from upriver.why._replay.endpoints.conversation import StepMessage, messages_before
+from upriver.why._replay.endpoints.conversation import StepMessage, has_failed, messages_before
 from upriver.why._replay.endpoints.pasted import without_pasted
 from upriver.why._replay.endpoints.tools import description_steps, offered_tools, with_edits
 from upriver.why._replay.observer import ReplayObserver
@@ -37,6 +37,7 @@ class EndpointReplayer:
 
     The model reads and writes `stand_ins`. They are undone only to compare a reply with the trace.
     With `to_the_end`, a decision that is not the action is followed until the agent answers.
+    `repairs` are the steps whose edit is a good result.
     """
 
     def __init__(
@@ -49,12 +50,13 @@ class EndpointReplayer:
         level: Level,
         config: AgentConfig,
         *,
+        repairs: Container[str] = (),
         to_the_end: bool = False,
     ) -> None:
         action = next(step for step in run.steps if step.id == target.step)
         self.level = level
         self._run, self._target, self._client, self._writes = run, target, client, writes
-        self._agent, self._stand_ins = action.agent, stand_ins
+        self._agent, self._stand_ins, self._repairs = action.agent, stand_ins, repairs
         self._one_call = level == "decision" and not to_the_end
         self.tools = offered_tools(run, action.agent, target.tool, config.tools)
         turns = messages_before(run, action)
@@ -160,7 +162,9 @@ class EndpointReplayer:
                 return observer.not_recorded(self._agent, call.tool, arguments)
             observer.fallbacks += not served.exact
             step = served.step or Step("", Kind.TOOL, call.tool, output=Content(STUB))
-            result = Message("tool", Content(result_text(step)), call_id=call.id)
+            result = Message(
+                "tool", Content(result_text(step)), call_id=call.id, failed=has_failed(step)
+            )
             turn = StepMessage(result, structs.replace(step, arguments=call.arguments))
             history.append(self._read(turn, edits, observer))
         return None
@@ -172,8 +176,12 @@ class EndpointReplayer:
         for each in pasted:
             read = edits.get(each.step.id, each.step.output.text) or FILLER
             self._note(each.step, read, edits, observer)
+        if step and step.id in edits:
+            # Some sentences of an error are still an error. Filler or a repair is none.
+            is_cut = edits[step.id] is not None and step.id not in self._repairs
+            message = structs.replace(message, failed=message.failed and is_cut)
+            text = edits[step.id] or FILLER
         if step:
-            text = edits[step.id] or FILLER if step.id in edits else text
             self._note(step, text, edits, observer)
         return self._stand_ins.message(structs.replace(message, content=Content(text)))
 
