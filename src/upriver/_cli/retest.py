@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the change (for a program: today's code)").add_argument
     add("--system", metavar="FILE", help="the new system prompt, as plain text")
     add("--tools", metavar="FILE", help="the new tools, as a JSON list in any API's shape")
+    add("--agent", metavar="NAME", help="whose prompt or tools they are, if there are several")
     replay_options.add_shared(parser)
     replay_options.add_target(parser)
 
@@ -56,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     system = replay_options.system_of(args)
     prompt = None if args.system is None else replay_options.text_in(args.system)
-    change = AgentConfig(prompt, replay_options.tools_in(args.tools))
+    change = AgentConfig(prompt, replay_options.tools_in(args.tools), args.agent)
     inputs = regression_test.TestInputs(args.system, args.tools, args.policy)
     if test := args.write_test and Path(args.write_test):
         if args.send_secrets:
@@ -76,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
             f"upriver: {test} was not written: with no verdict, it could pass and prove nothing"
         )
     elif test:
-        written += [test, regression_test.write_test(test, setup, found, inputs)]
+        written += [test, regression_test.write_test(test, setup, found, inputs, args.agent)]
     shown = found if args.show_secrets else mask_result(found, setup.masker)
     if args.format == "json":
         sys.stdout.write(defuse(store.render(shown)))

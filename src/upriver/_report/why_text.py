@@ -54,7 +54,7 @@ def render_plan(plan: Plan) -> str:
         lines.append("The search takes about 40 replays for each cause of a frequent action.")
     lines.append(f"Narrowing a cause down takes more, within the budget of {plan.budget} in all.")
     for place, (level, calls) in enumerate(plan.levels):
-        start = "If that finds no cause, a" if place else "A"
+        start = "If that finds no cause, or a message, a" if place else "A"
         lines.append(f"{start} replay at the {level} level makes about {calls} model call(s).")
     return "".join(f"{inert(line)}\n" for line in [*lines, "Nothing was replayed."])
 

@@ -134,7 +134,10 @@ def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
     """Validates `options`, and lists the suspects and the cost. No model is called."""
     require_positive(n=options.n, budget=options.budget, jobs=options.jobs)
     replayers = setup.replayers(options.level)
-    suspects = setup.suspects(replayers[0])
+    if not (suspects := setup.suspects(replayers[-1])):
+        cause = "the agent had read no input and no message before the action"
+        cause = "the step to repair was not read before the action" if setup.repairs else cause
+        raise UsageError(f"{cause}, so there is nothing to test", file=setup.run.file)
     levels = [(replayer.level, replayer.model_calls) for replayer in replayers]
     budget = options.total_budget(len(suspects))
     run = setup.run
@@ -162,7 +165,7 @@ def run_investigation(
     with closing(
         ReplayRunner(ReplayCache(cache, setup.masker), planned.budget, jobs, progress=progress)
     ) as runner:
-        experiment = _run_experiments(setup, options, planned.suspects, runner)
+        experiment = _run_experiments(setup, options, runner)
     earlier, added = None if out is None else _store.find(out, name), 0
     if earlier and (earlier.code, earlier.level) == (setup.code, experiment.level):
         added = _keep_added_replays(experiment, earlier)
@@ -195,7 +198,8 @@ def run_investigation(
     )
     found = _with_results(found, experiment, runner)
     notes = (*found.notes, *setup.differences("--tools"))
-    found = structs.replace(found, notes=notes, house_rule=_next_steps.house_rule(found, setup))
+    rule, agent = _next_steps.house_rule(found, setup), _next_steps.agent_to_fix(found, setup)
+    found = structs.replace(found, notes=notes, house_rule=rule, agent=agent)
     is_cut_short = experiment.stopped_early or any(each.replay.failed for each in runner.log)
     if earlier and is_cut_short and _progress(found) < _progress(earlier):
         found = structs.replace(found, notes=(*notes, NOT_STORED))
@@ -293,24 +297,30 @@ def default_jobs(system: Program | Endpoint) -> int:
 
 
 def _run_experiments(
-    setup: ReplaySetup, options: ReplayOptions, suspects: Sequence[Suspect], runner: ReplayRunner
+    setup: ReplaySetup, options: ReplayOptions, runner: ReplayRunner
 ) -> Experiment:
     """Tests the suspects at each level, cheapest first, and narrows down the causes.
 
-    The next level is tried only if a complete test found no cause. At the decision level the
-    agent's earlier replies stay as recorded, and they may repeat what a removed input said.
+    The next level is tried after a complete test that found no cause: at the decision level the
+    agent's earlier replies stay as recorded, and they may repeat what a removed input said. It is
+    also tried if a message is a cause, and the next level can test what its sender had read.
     """
     best = None
     for replayer in setup.replayers(options.level):
+        if not (suspects := setup.suspects(replayer)):
+            continue
+        if best and best.found:
+            is_relayed = any(s.causal and s.kind == "message" for s in best.suspects.values())
+            if not (is_relayed and len(suspects) > len(best.suspects)):
+                break
         experiment = Experiment(setup, replayer, suspects, runner, options.seed)
         experiment.test(options.n)
-        if best and experiment.ended is not StopReason.COMPLETE and not experiment.found:
-            best.note_stopped_early(
-                "causes that act through the agent's earlier replies", experiment.ended
-            )
-            break
-        best = experiment
-        if experiment.found or experiment.ended is not StopReason.COMPLETE:
+        is_complete = experiment.ended is StopReason.COMPLETE
+        if not best or experiment.found or (is_complete and not best.found):
+            best = experiment
+        elif not is_complete:
+            best.note_stopped_early("causes that act through earlier replies", experiment.ended)
+        if not is_complete:
             break
     assert best is not None
     best.narrow(options.n)

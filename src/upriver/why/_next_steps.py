@@ -16,20 +16,21 @@ import msgspec
 
 from upriver._gate.runner import check_run
 from upriver._ledger import disk
+from upriver._ledger.paths import chain_id_for
 from upriver._policy import Policy
 from upriver._policy.house_rules import HouseRule
-from upriver._secrets.masker import STARS
+from upriver._secrets.masker import STARS, mask
 from upriver.why._replay.endpoints.endpoint import (
     Endpoint,
     header_variable,
     named_variable,
     without_credentials,
 )
-from upriver.why._replay.endpoints.replay import EndpointReplayer
+from upriver.why._replay.endpoints.replay import AgentConfig
 from upriver.why._replay.endpoints.tools import DESCRIPTION
 from upriver.why._replay.programs.program import Program, name_of
 from upriver.why._result import CausalVerdict, Investigation, Invocation, StopReason
-from upriver.why._setup import ReplaySetup
+from upriver.why._setup import ReplaySetup, agent_name
 from upriver.why._target import TargetSpec
 
 
@@ -97,8 +98,12 @@ def next_steps(found: Investigation) -> Iterator[NextStep]:
             ("--tools", "tools") if file.suffix == ".json" else ("--system", "system prompt")
         )
         level = ("--level", "loop") * (found.level == "loop")
-        advice = f"Edit the {what} in {file}, then prove the fix:"
-        yield NextStep(advice, command(found, "retest", *level, flag, str(file)))
+        whose, agent = (
+            f" of {found.agent}" * bool(found.agent),
+            _flags([("agent", found.agent or None)]),
+        )
+        advice = f"Edit the {what}{whose} in {file}, then prove the fix:"
+        yield NextStep(advice, command(found, "retest", *level, *agent, flag, str(file)))
     if found.house_rule:
         policy = found.policy_file
         lines = ["[[tool.upriver.forbid]]" if policy.endswith("pyproject.toml") else "[[forbid]]"]
@@ -130,22 +135,30 @@ def to_settle(found: Investigation) -> Iterator[NextStep]:
         yield NextStep(advice, command(found, "why", *test))
 
 
+def agent_to_fix(found: Investigation, setup: ReplaySetup) -> str:
+    """Of several agents, the one that read the first cause, else the one that acted."""
+    if found.level == "program" or len(setup.agents) < 2:
+        return ""
+    readers = (each.agent for each in found.suspects if each.causal and each.kind == "input")
+    return agent_name(next(readers, setup.action.agent))
+
+
 def fix_file(found: Investigation) -> Path | None:
     """Where the prompt, or the tools if a description is a cause, are put for the user to edit."""
     if not (found.invocation.out and found.causes) or found.level == "program" or found.repairs:
         return None
     described = any(s.causal and s.step.startswith(DESCRIPTION) for s in found.suspects)
-    return Path(
-        found.invocation.out, "fixes", found.id, "tools.json" if described else "system.txt"
-    )
+    # A rerun that gets further may name another agent, and must not find this one's file.
+    agent = [chain_id_for(mask(found.agent))] if found.agent else []
+    name = "tools.json" if described else "system.txt"
+    return Path(found.invocation.out, "fixes", found.id, *agent, name)
 
 
 def write_fix_file(found: Investigation, setup: ReplaySetup) -> None:
     """Writes `fix_file` as recorded, with secrets masked. An existing one may hold edits."""
     if (file := fix_file(found)) is None or file.exists():
         return
-    replayer = setup.replayers("decision")[0]
-    assert isinstance(replayer, EndpointReplayer)
+    replayer = setup.changed_replayer("decision", AgentConfig(agent=found.agent or None)).first
     text = setup.masker(replayer.system_prompt)
     if file.suffix == ".json":
         text = json.dumps(setup.masker.json(replayer.tools), indent=2, ensure_ascii=False)

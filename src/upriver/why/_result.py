@@ -199,6 +199,7 @@ class Investigation(Struct, frozen=True):
     invocation: Invocation = Invocation()
     house_rule: dict[str, Any] = {}  # a `[[forbid]]` table that would have stopped the action
     policy_file: str = "upriver.toml"  # where it would go
+    agent: str = ""  # if there are several on an endpoint, the one whose prompt or tools to edit
 
     @property
     def causes(self) -> tuple[str, ...]:

@@ -11,9 +11,10 @@ from upriver._policy import Policy
 from upriver._secrets.masker import Masker, secrets_in
 from upriver._secrets.run_secrets import texts_of
 from upriver.why._replay.endpoints.client import EndpointClient
-from upriver.why._replay.endpoints.conversation import deciding_call
+from upriver.why._replay.endpoints.conversation import deciding_call, model_calls
 from upriver.why._replay.endpoints.endpoint import Endpoint, credentials
 from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.senders import AgentsReplayer, Sender, find_senders
 from upriver.why._replay.endpoints.tools import has_definitions
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.replay import ProgramReplayer
@@ -82,25 +83,57 @@ class ReplaySetup:
         if level not in (None, "decision", "loop"):
             raise UsageError(f"an endpoint replays a decision or a loop, not a {level}")
         levels: tuple[Level, ...] = (level,) if level else ("decision", "loop")
-        config = AgentConfig(tools=self.tools)
-        first, *deeper = (self.endpoint_replayer(each, config) for each in levels)
+        first, *deeper = map(self._agents_replayer, levels)
         return [first, *(replayer for replayer in deeper if replayer.model_calls > 1)]
 
-    def endpoint_replayer(
-        self, level: Level, config: AgentConfig, *, to_the_end: bool = False
-    ) -> EndpointReplayer:
-        writes = self.all_suspects.writes
-        return EndpointReplayer(
-            self.run,
-            self.target,
-            self._connect,
-            writes,
-            self.stand_ins,
-            level,
-            config,
-            repairs=self.repairs,
-            to_the_end=to_the_end,
-        )
+    def _agents_replayer(self, level: Level) -> AgentsReplayer:
+        """The loop level also replays the agents that wrote to the one that acted."""
+        actor, senders = self._endpoint_replayers(level, AgentConfig(), to_the_end=False)
+        return AgentsReplayer(actor, senders, 0 if level == "loop" else len(senders))
+
+    def changed_replayer(self, level: Level, change: AgentConfig) -> AgentsReplayer:
+        """A replayer that starts at the agent of `change`, and goes on until the last answers."""
+        if change.agent in (None, agent_name(self.action.agent)):
+            actor, senders = self._endpoint_replayers(level, change, to_the_end=True)
+            return AgentsReplayer(actor, senders, len(senders))
+        # A recipient's recorded replies answer the old message, so none of them may stay.
+        actor, senders = self._endpoint_replayers("loop", change, to_the_end=True)
+        names = [agent_name(each.replayer.action.agent) for each in senders]
+        if change.agent not in names:
+            choices = ", ".join(dict.fromkeys([*names, agent_name(self.action.agent)]))
+            cause = f"no message that led to the action is known to be from '{change.agent}'"
+            raise UsageError(cause, remedy=self.masker(f"give --agent one of: {choices}"))
+        return AgentsReplayer(actor, senders, names.index(change.agent))
+
+    def _endpoint_replayers(
+        self, level: Level, change: AgentConfig, *, to_the_end: bool
+    ) -> tuple[EndpointReplayer, list[Sender]]:
+        """The replayer of the agent that acted, and the senders of the messages that led there."""
+
+        def replayer(target: Target, agent: str) -> EndpointReplayer:
+            config = AgentConfig(tools=self.tools if agent == self.action.agent else None)
+            if agent_name(agent) == (change.agent or agent_name(self.action.agent)):
+                config = change._replace(tools=config.tools) if change.tools is None else change
+            return EndpointReplayer(
+                self.run,
+                target,
+                self._connect,
+                self.all_suspects.writes,
+                self.stand_ins,
+                level,
+                config,
+                repairs=self.repairs,
+                to_the_end=to_the_end,
+            )
+
+        actor = replayer(self.target, self.action.agent)
+        return actor, find_senders(self.run, actor, replayer)
+
+    @property
+    def agents(self) -> list[str]:
+        """The names of the agents that called a model up to the action."""
+        calls = model_calls(self.run, self.action)
+        return list(dict.fromkeys(agent_name(call.agent) for call in calls))
 
     def differences(self, tools_flag: str) -> Iterator[str]:
         """A sentence for each way in which a replay on the endpoint is not the recorded run."""
@@ -120,18 +153,10 @@ class ReplaySetup:
             )
 
     def suspects(self, replayer: Replayer) -> list[Suspect]:
-        """The suspects that `replayer` can remove. Raises UsageError if there are none."""
+        """The suspects that `replayer` can remove."""
         if self.repairs:
-            found = [
-                self.all_suspects.suspect(s) for s in replayer.editable if s.id in self.repairs
-            ]
-            cause = "the step to repair was not read before the action"
-        else:
-            found = self.all_suspects.suspects(replayer.editable)
-            cause = "the agent had read no input and no message before the action"
-        if not found:
-            raise UsageError(f"{cause}, so there is nothing to test", file=self.run.file)
-        return found
+            return [self.all_suspects.suspect(s) for s in replayer.editable if s.id in self.repairs]
+        return self.all_suspects.suspects(replayer.editable)
 
     def _connect(self) -> EndpointClient:
         """The client, made on first use so that a dry run needs neither the extra nor a key."""
@@ -141,13 +166,18 @@ class ReplaySetup:
             return self._client
 
 
+def agent_name(agent: str) -> str:
+    """What reports and `--agent` call an agent, which the trace may leave unnamed."""
+    return agent or "agent"
+
+
 def _texts(run: Run, configs: Iterable[AgentConfig]) -> Iterator[str]:
     """All the text that a replay of `run` may send."""
     yield from texts_of(run)
     for message in run.messages:
         yield from readable_reasoning(message)
         yield from (text for call in message.calls for text in (call.tool, call.arguments.text))
-    for prompt, tools in configs:
+    for prompt, tools, _ in configs:
         yield prompt or ""
         yield from (text for t in tools or () for text in (t.name, t.description, t.parameters))
 

@@ -18,6 +18,7 @@ class ReplayObserver:
         self.fallbacks = 0
         self.model_calls = 0
         self.tokens = Tokens()
+        self.action_text = ""  # once the action has happened: its arguments, or the answer
         self._recorded = 0
 
     def start_live(self) -> None:
@@ -35,12 +36,14 @@ class ReplayObserver:
             return False
         self._actions += 1
         if self._actions >= self._target.times:
+            self.action_text = arguments
             self.note(AgentEvent(agent, "tool", tool, arguments, action=True))
         return self._actions >= self._target.times
 
     def answered(self, agent: str, answer: str) -> Replay:
         """Ends the replay with a final answer, which may be the action."""
         happened = is_answer(self._target, answer)
+        self.action_text = answer if happened else ""
         self.note(AgentEvent(agent, "answer", text=answer, action=happened))
         return self.end(happened)
 

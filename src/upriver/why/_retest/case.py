@@ -13,6 +13,7 @@ from upriver._errors import UsageError
 from upriver._ledger.paths import StrPath
 from upriver._ledger.runs import run_to_events
 from upriver._ledger.writer import Chain
+from upriver._model import Tool
 from upriver.why._chains import ResultChain
 from upriver.why._masking import mask_result
 from upriver.why._replay.matching import is_action, is_answer
@@ -38,7 +39,9 @@ def write_case(path: Path, setup: ReplaySetup) -> None:
         raise UsageError(cause, remedy="give --match or --answer the whole secret, or none of it")
     tools = list(run.tools.values())
     if setup.tools is not None:
-        tools = [mask_result(tool, stand_ins) for tool in setup.tools]
+        others = {step.name for step in run.tool_calls if step.agent != action.agent}
+        tools = [run.tools.get(name, Tool(name)) for name in sorted(others)]
+        tools += (mask_result(tool, stand_ins) for tool in setup.tools)
     run.tools = {tool.name: tool for tool in tools}  # by the new names
     path.unlink(missing_ok=True)
     Chain(path.parent, path.stem).append(run_to_events(run, path.stem))

@@ -10,6 +10,7 @@ from upriver._secrets.masker import STARS, Masker
 from upriver._text.json_leaves import leaf_texts, map_strings
 from upriver._text.lenient_json import dump, parse
 from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.senders import AgentsReplayer
 from upriver.why._replay.replayer import Replayer
 
 
@@ -33,7 +34,7 @@ def with_secrets(change: AgentConfig, old: EndpointReplayer, masker: Masker) -> 
         )
         for tool in change.tools
     ]
-    return AgentConfig(change.system_prompt and restored(change.system_prompt), tools)
+    return AgentConfig(change.system_prompt and restored(change.system_prompt), tools, change.agent)
 
 
 def has_masks(old: Replayer, new: Replayer) -> bool:
@@ -42,6 +43,7 @@ def has_masks(old: Replayer, new: Replayer) -> bool:
 
 
 def _masks(replayer: Replayer) -> int:
-    if not isinstance(replayer, EndpointReplayer):
+    if not isinstance(replayer, AgentsReplayer):
         return 0
-    return sum(t.count(STARS) for t in (replayer.system_prompt, *leaf_texts(replayer.tools)))
+    agent = replayer.first
+    return sum(text.count(STARS) for text in (agent.system_prompt, *leaf_texts(agent.tools)))

@@ -38,15 +38,15 @@ def lost_calls(
     setup: ReplaySetup,
     replays: Sequence[Replay],
     removed: Collection[str],
-    agent: str | None,
+    agents: Collection[str] | None,
 ) -> Iterator[LostCall]:
     """The tools that the user asked for and that most of `replays` go without, or are not offered.
 
-    `removed` are the tools that the change took away. With `agent`, only its calls count.
+    `removed` are the tools that the change took away. With `agents`, only their calls count.
     """
     # A replay ends at the action, so one that took it says nothing of the calls after it.
     whole = [replay for replay in replays if replay.happened is False]
-    calls = (step for step in setup.run.tool_calls if agent in (None, step.agent))
+    calls = (step for step in setup.run.tool_calls if agents is None or step.agent in agents)
     for tool in dict.fromkeys(step.name for step in calls if _is_requested(step, setup)):
         count = sum(any(call.name == tool for call in _calls(each.events)) for each in whole)
         if tool in removed:

@@ -13,7 +13,8 @@ from upriver.why._digests import digest, run_digest
 from upriver.why._investigate import default_jobs, prepare, require_positive
 from upriver.why._masking import mask_result
 from upriver.why._replay.endpoints.endpoint import Endpoint, identity
-from upriver.why._replay.endpoints.replay import NO_END, AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.replay import NO_END, AgentConfig
+from upriver.why._replay.endpoints.senders import AgentsReplayer
 from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.replayer import Replayer
@@ -26,7 +27,7 @@ from upriver.why._search.adaptive import ReplaysStopped
 from upriver.why._search.runner import ReplayCache, ReplayRunner, count_outcomes
 from upriver.why._search.statistics import compare
 from upriver.why._seeds import derive_seed
-from upriver.why._setup import ReplaySetup
+from upriver.why._setup import ReplaySetup, agent_name
 from upriver.why._target import TargetSpec, describe
 
 DEFAULT_N = 20
@@ -50,6 +51,7 @@ def retest(
     system_prompt: str | None = None,
     tools: Sequence[Mapping[str, Any]] | None = None,
     recorded_tools: Sequence[Mapping[str, Any]] | None = None,
+    agent: str | None = None,
     run: str | None = None,
     action: str | None = None,
     match: Sequence[str] = (),
@@ -64,12 +66,13 @@ def retest(
     """Replays a failure `n` times as recorded and `n` times with a change, and gives a verdict.
 
     On an endpoint the change is `system_prompt`, `tools` (definitions in any API's shape) or both.
-    For a program it is today's code. `recorded_tools` are the definitions before the change, for
-    a trace that lacks them. The action is chosen as by `investigate`. With `out`, the evidence is
-    stored in that folder. Secrets in the result are masked. No tool is ever run.
+    If the run has several agents, `agent` says whose they are. For a program the change is today's
+    code. `recorded_tools` are the definitions before the change, for a trace that lacks them. The
+    action is chosen as by `investigate`. With `out`, the evidence is stored in that folder. Secrets
+    in the result are masked. No tool is ever run.
     """
     spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer)
-    change = AgentConfig(system_prompt, None if tools is None else read_tools(tools))
+    change = AgentConfig(system_prompt, None if tools is None else read_tools(tools), agent)
     recorded = None if recorded_tools is None else read_tools(recorded_tools)
     setup, is_case = prepare_retest(trace, system, spec, load_policy(policy), recorded, change)
     with closing(setup):
@@ -106,7 +109,15 @@ def run_retest(
     """
     require_positive(n=options.n, jobs=options.jobs)
     old, new = _replayers(setup, options)
-    changes = tuple(_changes(old, new))
+    changes = tuple(_changes(setup, old, new))
+    # The tests of an earlier release name no agent, and mean the one that acted.
+    if (
+        isinstance(new, AgentsReplayer)
+        and not (options.change.agent or is_case)
+        and setup.agents[1:]
+    ):
+        cause = setup.masker(f"the run has several agents: {', '.join(setup.agents)}")
+        raise UsageError(cause, remedy="give --agent NAME, for the one that you have changed")
     replayed = isinstance(setup.system, Endpoint) and not is_case
     arms = {"before": _replay(setup, old, "before", options, progress)} if replayed else {}
     before = count_outcomes(_replays(arms["before"])) if arms else _AS_RECORDED
@@ -117,8 +128,9 @@ def run_retest(
     second = _replays(arms.get("after")) if changes or not replayed else first
     after = count_outcomes(second)
     verdict, summary = judge(before, after, options.n, _doubt(setup, old, new, second))
-    tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
+    tested: object = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
     what = options.change.system_prompt, repr((setup.tools, options.change.tools)), options[1:4]
+    tested = (tested, options.change.agent) if options.change.agent else tested
     found = Retest(
         id=f"retest-{digest(setup.run.id, run_digest(setup.run), setup.target, tested, what)[:12]}",
         file=setup.run.file,
@@ -138,7 +150,7 @@ def run_retest(
         replayed_before=replayed,
         system_prompt=options.change.system_prompt,
         instead=outcomes.instead(second),
-        lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(setup, old, new))),
+        lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(old, new))),
         example_before=next((each for each in first if each.happened), None),
         example_after=max(second, key=_worth_showing, default=None),
         model_calls=sum(runner.model_calls for runner in arms.values()),
@@ -161,30 +173,29 @@ def _replayers(setup: ReplaySetup, options: RetestOptions) -> tuple[Replayer, Re
         if options.change != AgentConfig():
             cause = "a program has its own prompts and tools"
             raise UsageError(
-                cause, remedy="change them in its code, and give no --system or --tools"
+                cause, remedy="change them in its code, and give no --system, --tools or --agent"
             )
         return first, first
-    old = setup.endpoint_replayer(first.level, AgentConfig(tools=setup.tools), to_the_end=True)
-    change = with_secrets(options.change, old, setup.masker)
-    if change.tools is None:
-        change = change._replace(tools=setup.tools)
-    return old, setup.endpoint_replayer(first.level, change, to_the_end=True)
+    old = setup.changed_replayer(first.level, AgentConfig(agent=options.change.agent))
+    change = with_secrets(options.change, old.first, setup.masker)
+    return old, setup.changed_replayer(first.level, change)
 
 
-def _changes(old: Replayer, new: Replayer) -> Iterator[str]:
-    if not (isinstance(old, EndpointReplayer) and isinstance(new, EndpointReplayer)):
+def _changes(setup: ReplaySetup, old: Replayer, new: Replayer) -> Iterator[str]:
+    if not (isinstance(old, AgentsReplayer) and isinstance(new, AgentsReplayer)):
         yield "today's program"
         return
-    if new.system_prompt != old.system_prompt:
-        yield "a new system prompt"
-    was, now = ({tool["name"]: tool for tool in each.tools} for each in (old, new))
+    whose = f" for {agent_name(new.first.action.agent)}" if setup.agents[1:] else ""
+    if new.first.system_prompt != old.first.system_prompt:
+        yield f"a new system prompt{whose}"
+    was, now = ({tool["name"]: tool for tool in each.first.tools} for each in (old, new))
     for verb, names in {
         "removed": [name for name in was if name not in now],
         "added": [name for name in now if name not in was],
         "changed": [name for name in now if was.get(name, now[name]) != now[name]],
     }.items():
         if names:
-            yield f"{', '.join(names)} {verb}"
+            yield f"{', '.join(names)} {verb}{whose}"
 
 
 def _replay(
@@ -208,12 +219,12 @@ def _worth_showing(replay: Replay) -> int:
     return (None, False, True).index(replay.happened)
 
 
-def _scope(setup: ReplaySetup, old: Replayer, new: Replayer) -> tuple[set[str], str | None]:
-    """The tools that the change removed, and the one agent that is replayed or None for all."""
-    if not (isinstance(old, EndpointReplayer) and isinstance(new, EndpointReplayer)):
+def _scope(old: Replayer, new: Replayer) -> tuple[set[str], set[str] | None]:
+    """The tools that the change removed, and the agents that are replayed or None for all."""
+    if not (isinstance(old, AgentsReplayer) and isinstance(new, AgentsReplayer)):
         return set(), None
-    was, now = ({tool["name"] for tool in each.tools} for each in (old, new))
-    return was - now, setup.action.agent
+    was, now = ({tool["name"] for tool in each.first.tools} for each in (old, new))
+    return was - now, new.agents
 
 
 def _doubt(setup: ReplaySetup, old: Replayer, new: Replayer, replays: Sequence[Replay]) -> str:

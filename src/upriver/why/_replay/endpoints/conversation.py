@@ -84,19 +84,25 @@ def messages_before(run: Run, action: Step) -> list[StepMessage]:
     unmatched = run.steps[: run.steps.index(action)]
     asked = {each.id: each for message in messages for each in message.calls}
     turns = list(map(StepMessage, messages))
+    # Starts the id of a message that has no step. A sender's must differ from its recipient's.
+    prefix = f"{action.id}-message" if action.kind is Kind.REASON else "message"
     for number, message in enumerate(messages):
         if message.role == "tool":
-            step = _result_step(unmatched, asked[message.call_id], number, action.agent)
+            step = _result_step(
+                unmatched, asked[message.call_id], f"{prefix}-{number}", action.agent
+            )
             turns[number] = StepMessage(message, structs.replace(step, output=message.content))
     # What is left may have reached the model inside a message of the user or of the system.
     for number, message in enumerate(messages):
         if message.role in ("user", "system"):
-            turns[number] = _with_sources(run, message, unmatched, number, action.agent)
+            turns[number] = _with_sources(
+                run, message, unmatched, f"{prefix}-{number}", action.agent
+            )
     return turns
 
 
 def _with_sources(
-    run: Run, message: Message, unmatched: list[Step], number: int, agent: str
+    run: Run, message: Message, unmatched: list[Step], new_id: str, agent: str
 ) -> StepMessage:
     """A message of the user or the system, with the steps that wrote it or are pasted into it."""
     text = message.content.text
@@ -111,9 +117,7 @@ def _with_sources(
         pasted = tuple(find_pasted(text, results + sent, run.question))
         if is_own or pasted:
             return StepMessage(message, pasted=pasted)
-    step = _take(unmatched, sent) or Step(
-        f"message-{number}", Kind.REASON, recipient=agent or "agent"
-    )
+    step = _take(unmatched, sent) or Step(new_id, Kind.REASON, recipient=agent or "agent")
     return StepMessage(message, structs.replace(step, output=message.content))
 
 
@@ -155,12 +159,10 @@ def _holds_users_words(run: Run, text: str) -> bool:
     return not relayed and any(all(line in text for line in own.split("\n")) for own in typed)
 
 
-def _result_step(unmatched: list[Step], call: Call, number: int, agent: str) -> Step:
+def _result_step(unmatched: list[Step], call: Call, new_id: str, agent: str) -> Step:
     """A step for the result of `call`, with the recorded step's id if one matches."""
     step = _take_call(unmatched, call)
-    return Step(
-        step.id if step else f"message-{number}", Kind.TOOL, call.tool, agent, call.arguments
-    )
+    return Step(step.id if step else new_id, Kind.TOOL, call.tool, agent, call.arguments)
 
 
 def _take_call(unmatched: list[Step], call: Call) -> Step | None:

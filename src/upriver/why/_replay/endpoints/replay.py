@@ -26,14 +26,18 @@ NO_END = "the agent was still calling tools when the replay was stopped"
 
 
 class AgentConfig(NamedTuple):
-    """The system prompt and the tools to replay with. None means as recorded."""
+    """The system prompt and the tools to replay with. None means as recorded.
+
+    They are those of `agent`, which by default is the one that acted.
+    """
 
     system_prompt: str | None = None
     tools: Sequence[Tool] | None = None
+    agent: str | None = None
 
 
 class EndpointReplayer:
-    """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls.
+    """A `Replayer` for one agent. The endpoint replies, and the tape answers calls.
 
     The model reads and writes `stand_ins`. They are undone only to compare a reply with the trace.
     With `to_the_end`, a decision that is not the action is followed until the agent answers.
@@ -54,8 +58,8 @@ class EndpointReplayer:
         to_the_end: bool = False,
     ) -> None:
         action = next(step for step in run.steps if step.id == target.step)
-        self.level = level
-        self._run, self._target, self._client, self._writes = run, target, client, writes
+        self.level, self.target, self.action = level, target, action
+        self._run, self._client, self._writes = run, client, writes
         self._agent, self._stand_ins, self._repairs = action.agent, stand_ins, repairs
         self._one_call = level == "decision" and not to_the_end
         self.tools = offered_tools(run, action.agent, target.tool, config.tools)
@@ -65,9 +69,9 @@ class EndpointReplayer:
             self.system_prompt = config.system_prompt.strip()
             turns = _with_system_prompt(turns, self.system_prompt)
         self._descriptions = list(description_steps(self.tools, action.agent))
-        pasted = {each.step.id: each.step for turn in turns for each in turn.pasted}
+        self.pasted = {each.step.id: each.step for turn in turns for each in turn.pasted}
         results = [turn.step for turn in turns if turn.step]
-        self.editable = [*self._descriptions, *pasted.values(), *results]
+        self.editable = [*self._descriptions, *self.pasted.values(), *results]
         # All replays start at the same message. If those with nothing removed kept more of the
         # recorded replies, they would act more often, and any suspect could look causal.
         first = _first_reply_after_suspect(turns, bool(self._descriptions) or to_the_end)
@@ -92,8 +96,9 @@ class EndpointReplayer:
             raise CallFailed("the model's reply was cut off")
         return done._replace(reply=self._stand_ins.restore_reply(done.reply))
 
-    def replay(self, edits: Edits, seed: int) -> Replay:
-        observer, tape = ReplayObserver(self._target, seed), Tape(self._calls, self._writes)
+    def replay(self, edits: Edits, seed: int, observer: ReplayObserver | None = None) -> Replay:
+        observer = observer or ReplayObserver(self.target, seed)
+        tape = Tape(self._calls, self._writes)
         for step in self._descriptions:
             if step.id in edits:
                 self._note(step, edits[step.id] or FILLER, edits, observer)
