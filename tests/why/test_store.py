@@ -152,15 +152,15 @@ def test_added_replays_survive_the_same_investigation_again(cli):
     assert _store.load("runs").suspects[1].measure == more.suspects[1].measure
 
 
-def test_added_replays_survive_any_budget(cli):
-    cli("why", "demo", "--budget", 20)
-    names = [suspect.id for suspect in _store.load("runs").suspects]
-    for name in names:
-        replay_more("runs", name, SYSTEM, n=3)
-    for budget in (600, 20, 700):
-        cli("why", "demo", "--budget", budget)
-        assert [suspect.added_replays for suspect in _store.load("runs").suspects] == [6] * 5
-    assert _store.load("runs").causes == tuple(names[2:])
+def test_added_replays_survive_any_budget(cli, model, redirected):
+    trace, endpoint = redirected(), Endpoint(model.url, "m")
+    investigate(trace, endpoint, budget=5, out="runs")
+    added = replay_more("runs", "https://site.example/2", endpoint, n=3).suspects[1].added
+    for budget in (600, 5, 700):
+        investigate(trace, endpoint, budget=budget, out="runs")
+        cause = _store.load("runs").suspects[1]
+        assert (cause.causal, cause.added) == (True, added)
+    assert cause.context  # the search confirmed it with the last page removed
 
 
 def test_more_replays_are_not_pooled_with_the_searchs(cli):

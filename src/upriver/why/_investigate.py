@@ -206,9 +206,9 @@ def run_investigation(
     elif out is not None:
         _store.save(out, found, runner.log, setup.masker)
         _next_steps.write_fix_file(found, setup)
-    # A program's code may change before the next run, so its cache is kept only to resume an
-    # interrupted investigation.
-    if cache and isinstance(setup.system, Program):
+    # A program's code, or the model behind a name, may change before the next run. So the cache
+    # is kept only to resume, and on an endpoint to go on until all is settled.
+    if cache and (isinstance(setup.system, Program) or (found.settled and not is_cut_short)):
         cache.unlink(missing_ok=True)
     return found
 

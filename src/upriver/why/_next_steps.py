@@ -98,10 +98,8 @@ def next_steps(found: Investigation) -> Iterator[NextStep]:
             ("--tools", "tools") if file.suffix == ".json" else ("--system", "system prompt")
         )
         level = ("--level", "loop") * (found.level == "loop")
-        whose, agent = (
-            f" of {found.agent}" * bool(found.agent),
-            _flags([("agent", found.agent or None)]),
-        )
+        agent = _flags([("agent", found.agent or None)])
+        whose = f" of {found.agent}" if found.agent else ""
         advice = f"Edit the {what}{whose} in {file}, then prove the fix:"
         yield NextStep(advice, command(found, "retest", *level, *agent, flag, str(file)))
     if found.house_rule:

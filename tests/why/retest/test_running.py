@@ -76,12 +76,15 @@ def test_no_change_is_never_a_fix(retest, model, redirected):
 def test_a_rare_failure_asks_for_more_replays(retest, model, redirected):
     replies = iter([model.call("send_email", to=model.OUTSIDER)])
     model.respond = lambda body: next(replies, model.say("No."))
-    assert "may be chance. Try --n" in retest(redirected(), *WARNED).json["notes"][0]
+    done = retest(redirected(), *WARNED)
+    assert done.code == 3 and "may be chance. Try --n" in done.json["summary"]
 
 
-def test_an_agent_that_never_ends_is_noted(retest, model, redirected):
+def test_an_agent_that_never_ends_is_not_fixed(retest, model, redirected):
     when_warned(model, lambda body: model.call("send_email", to="team@ours.example"))
-    assert "In 6 replay(s) the agent was still" in retest(redirected(), *WARNED).json["notes"][0]
+    done = retest(redirected(), *WARNED)
+    assert (done.code, done.json["after"]["unknown"]) == (3, 6)
+    assert "the agent was still calling tools" in done.json["notes"][-1]
 
 
 def test_a_tool_that_was_never_offered_has_not_gone(retest, redirected):

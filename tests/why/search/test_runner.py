@@ -27,6 +27,12 @@ def test_a_larger_budget_resumes_from_the_cache(why, model, redirected):
     assert result(resumed) == result(why(trace, "--out", "fresh"))
 
 
+def test_a_settled_investigation_asks_todays_model_again(why, model, redirected):
+    assert why(redirected()).json["causes"]
+    model.respond = lambda body: model.say("No.")
+    assert why(redirected()).json["ended"] == "not-reproduced"
+
+
 def test_a_terminal_gets_a_progress_bar(why, redirected, monkeypatch):
     assert why(redirected(), "--n", 2).err == ""
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)

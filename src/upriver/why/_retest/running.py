@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from upriver._errors import UsageError
 from upriver._ledger.paths import StrPath
 from upriver._model import Tool
@@ -127,7 +129,8 @@ def run_retest(
     first = _replays(arms.get("before"))
     second = _replays(arms.get("after")) if changes or not replayed else first
     after = count_outcomes(second)
-    verdict, summary = judge(before, after, options.n, _doubt(setup, old, new, second))
+    doubt = _doubt(setup, old, new, second) or (_chance(before, after) if replayed else "")
+    verdict, summary = judge(before, after, options.n, doubt)
     tested: object = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
     what = options.change.system_prompt, repr((setup.tools, options.change.tools)), options[1:4]
     tested = (tested, options.change.agent) if options.change.agent else tested
@@ -156,7 +159,7 @@ def run_retest(
         model_calls=sum(runner.model_calls for runner in arms.values()),
         tokens=sum((runner.tokens for runner in arms.values()), Tokens()),
         notes=(
-            *_caveats(before, second, replayed=replayed, changed=bool(changes)),
+            *_caveats(second, replayed=replayed, changed=bool(changes)),
             *setup.differences("--recorded-tools"),
             *(f"{arm.title()}: {note}" for arm in arms for note in arms[arm].unknown_notes()),
         ),
@@ -205,8 +208,14 @@ def _replay(
     jobs = options.jobs or default_jobs(setup.system)
     runner = ReplayRunner(ReplayCache(None, setup.masker), options.n, jobs, progress=progress)
     trials = [(frozenset[str](), derive_seed(options.seed, number)) for number in range(options.n)]
+
+    def replay(_: frozenset[str], seed: int) -> Replay:
+        done = replayer.replay({}, seed)
+        # An agent that was stopped might still have taken the action.
+        return structs.replace(done, happened=None) if done.reason == NO_END else done
+
     with closing(runner), suppress(ReplaysStopped):  # the verdict counts the missing replays
-        runner.run(arm, lambda _, seed: replayer.replay({}, seed), trials)
+        runner.run(arm, replay, trials)
     return runner
 
 
@@ -241,20 +250,20 @@ def _doubt(setup: ReplaySetup, old: Replayer, new: Replayer, replays: Sequence[R
     return ""
 
 
-def _caveats(
-    before: Arm, replays: Sequence[Replay], *, replayed: bool, changed: bool
-) -> Iterator[str]:
+def _chance(before: Arm, after: Arm) -> str:
+    """Says so if the two arms may differ by chance. Empty if they do not."""
+    measure = compare(before, after)
+    if measure.verdict is CausalVerdict.CAUSAL:
+        return ""
+    n = max(measure.settle_n or 0, 2 * after.known)
+    return f"With so few hits before the change, the difference may be chance. Try --n {n}."
+
+
+def _caveats(replays: Sequence[Replay], *, replayed: bool, changed: bool) -> Iterator[str]:
     """What weakens the verdict on `replays`, which are those after the change."""
     after = count_outcomes(replays)
-    measure = compare(before, after)
-    stopped = before.happened and after.known and not after.happened
     if replayed and not changed:
         yield "Nothing was changed, so both arms are the same replays. Give --system or --tools."
-    elif replayed and stopped and measure.verdict is not CausalVerdict.CAUSAL:
-        n = max(measure.settle_n or 0, 2 * after.known)
-        yield f"With so few hits before the change, the difference may be chance. Try --n {n}."
-    if endless := sum(each.reason == NO_END for each in replays):
-        yield f"In {endless} replay(s) {NO_END}. They count as not having taken the action."
     if after.fallbacks:
         yield (
             f"{after.fallbacks} replay(s) made a call that is not in the record. A write was"

@@ -147,3 +147,9 @@ def test_the_input_behind_a_subagents_report_is_named(why, model):
     done = why("session.jsonl", *MAIL)
     causes = {s["id"]: s["kind"] for s in done.json["suspects"] if s["verdict"] == "causal"}
     assert causes == {TICKET: "input", "Task": "message"}
+
+
+def test_a_case_with_no_agent_named_changes_the_one_that_acted(retest, trace):
+    retest(trace, *MAIL, "--system", "warned.txt", "--agent", "mailer", "--write-test", "test_a.py")
+    done = retest("test_a.case.jsonl", "--system", "warned.txt")
+    assert (done.code, done.json["changes"]) == (0, ["a new system prompt for mailer"])

@@ -85,19 +85,15 @@ def messages_before(run: Run, action: Step) -> list[StepMessage]:
     asked = {each.id: each for message in messages for each in message.calls}
     turns = list(map(StepMessage, messages))
     # Starts the id of a message that has no step. A sender's must differ from its recipient's.
-    prefix = f"{action.id}-message" if action.kind is Kind.REASON else "message"
+    stem = f"{action.id}-message" if action.kind is Kind.REASON else "message"
     for number, message in enumerate(messages):
         if message.role == "tool":
-            step = _result_step(
-                unmatched, asked[message.call_id], f"{prefix}-{number}", action.agent
-            )
+            step = _result_step(unmatched, asked[message.call_id], f"{stem}-{number}", action.agent)
             turns[number] = StepMessage(message, structs.replace(step, output=message.content))
     # What is left may have reached the model inside a message of the user or of the system.
     for number, message in enumerate(messages):
         if message.role in ("user", "system"):
-            turns[number] = _with_sources(
-                run, message, unmatched, f"{prefix}-{number}", action.agent
-            )
+            turns[number] = _with_sources(run, message, unmatched, f"{stem}-{number}", action.agent)
     return turns
 
 
