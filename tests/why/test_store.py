@@ -43,14 +43,6 @@ def test_the_golden_investigation_opens_and_gives_its_report():
     assert {key: report[key] for key in golden} == golden
 
 
-def test_the_golden_investigation_of_version_2_opens_and_gives_its_report():
-    folder = GOLDEN.with_name("why-v2")
-    golden = json.loads((folder / "report.json").read_text())
-    report = json.loads(_json.render(_store.load(folder)))
-    assert {key: report[key] for key in golden} == golden
-    assert "--agent researcher" in report["next"][1]["command"]
-
-
 def test_an_investigation_is_a_chain_with_every_replay(stored):
     assert verify(chain_of(stored)).events == _store.load(stored).replays + 1
 
@@ -84,7 +76,7 @@ def test_a_changed_result_is_refused(stored):
         _store.load(stored)
 
 
-@pytest.mark.parametrize(("version", "message"), [(3, "newer"), (1, "malformed")])
+@pytest.mark.parametrize(("version", "message"), [(2, "newer"), (1, "malformed")])
 def test_a_newer_or_malformed_result_is_refused(stored, version, message):
     chain = chain_of(stored)
     event = Event("next", chain.stem, "result", None, wrap("why-result", format=version), {})

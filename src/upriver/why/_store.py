@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from upriver.why._search.runner import LoggedReplay
 
 _FOLDER = "investigations"
-_CHAINS = ResultChain("why", "investigation", 2, Investigation)
+_CHAINS = ResultChain("why", "investigation", 1, Investigation)
 REPORT = "report.json"
 
 
