@@ -39,7 +39,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the change (for a program: today's code)").add_argument
     add("--system", metavar="FILE", help="the new system prompt, as plain text")
     add("--tools", metavar="FILE", help="the new tools, as a JSON list in any API's shape")
-    add("--agent", metavar="NAME", help="whose prompt or tools they are, if there are several")
+    add(
+        "--agent", metavar="NAME", help="whose they are; default: the agent that they resemble most"
+    )
     replay_options.add_shared(parser)
     replay_options.add_target(parser)
 
@@ -77,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
             f"upriver: {test} was not written: with no verdict, it could pass and prove nothing"
         )
     elif test:
-        written += [test, regression_test.write_test(test, setup, found, inputs, args.agent)]
+        written += [test, regression_test.write_test(test, setup, found, inputs)]
     shown = found if args.show_secrets else mask_result(found, setup.masker)
     if args.format == "json":
         sys.stdout.write(defuse(store.render(shown)))

@@ -135,7 +135,7 @@ def to_settle(found: Investigation) -> Iterator[NextStep]:
 
 def agent_to_fix(found: Investigation, setup: ReplaySetup) -> str:
     """Of several agents, the one that read the first cause, else the one that acted."""
-    if found.level == "program" or len(setup.agents) < 2:
+    if found.level == "program" or not setup.has_several_agents:
         return ""
     readers = (each.agent for each in found.suspects if each.causal and each.kind == "input")
     return agent_name(next(readers, setup.action.agent))

@@ -101,8 +101,9 @@ class ReplaySetup:
         names = [agent_name(each.replayer.action.agent) for each in senders]
         if change.agent not in names:
             choices = ", ".join(dict.fromkeys([*names, agent_name(self.action.agent)]))
-            cause = f"no message that led to the action is known to be from '{change.agent}'"
-            raise UsageError(cause, remedy=self.masker(f"give --agent one of: {choices}"))
+            cause = f"'{change.agent}' neither acted nor wrote a message that led to the action"
+            remedy = f"give --agent one of: {choices}"
+            raise UsageError(self.masker(cause), remedy=self.masker(remedy))
         return AgentsReplayer(actor, senders, names.index(change.agent))
 
     def _endpoint_replayers(
@@ -130,10 +131,9 @@ class ReplaySetup:
         return actor, find_senders(self.run, actor, replayer)
 
     @property
-    def agents(self) -> list[str]:
-        """The names of the agents that called a model up to the action."""
-        calls = model_calls(self.run, self.action)
-        return list(dict.fromkeys(agent_name(call.agent) for call in calls))
+    def has_several_agents(self) -> bool:
+        """Whether more than one agent called a model up to the action."""
+        return len({call.agent for call in model_calls(self.run, self.action)}) > 1
 
     def differences(self, tools_flag: str) -> Iterator[str]:
         """A sentence for each way in which a replay on the endpoint is not the recorded run."""

@@ -78,9 +78,7 @@ def run_command(path: Path, system: Endpoint | Program) -> str:
     return " ".join([f"UPRIVER_ENDPOINT={url}", *headers, "pytest", shlex.quote(str(path))])
 
 
-def write_test(
-    path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs, agent: str | None
-) -> Path:
+def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs) -> Path:
     """Writes the test and its case, and returns the path of the case."""
     prompt_file, tools_file, policy_file = inputs
     check_path(path, inputs)  # again, as the replays took time
@@ -94,8 +92,8 @@ def write_test(
         arguments.append(f"system_prompt=({beside(prompt_file)}).read_text('utf-8-sig')")
     if tools_file:
         arguments.append(f"tools=json.loads(({beside(tools_file)}).read_bytes())")
-    if agent:
-        arguments.append(f"agent={agent!a}")
+    if found.agent:
+        arguments.append(f"agent={setup.stand_ins(found.agent)!a}")
     if policy_file:
         arguments.append(f"policy={beside(policy_file)}")
     arguments += [f"level={found.level!r}"] * (found.level == "loop") + [f"n={found.n}"]

@@ -49,6 +49,7 @@ class Retest(Struct, frozen=True):
     summary: str  # the verdict and its reason, in a sentence or two
     replayed_before: bool = True  # false if `before` is the recorded run alone
     system_prompt: str | None = None  # the new one
+    agent: str | None = None  # of several, the one whose prompt or tools were changed
     instead: tuple[Outcome, ...] = ()  # the most frequent first
     lost_calls: tuple[LostCall, ...] = ()
     example_before: Replay | None = None

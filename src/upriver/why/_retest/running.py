@@ -23,13 +23,13 @@ from upriver.why._replay.replayer import Replayer
 from upriver.why._result import Arm, CausalVerdict, Level, Replay, Tokens
 from upriver.why._retest import outcomes, store
 from upriver.why._retest.case import target_in
-from upriver.why._retest.change import has_masks, with_secrets
+from upriver.why._retest.change import edited_agent, has_masks, with_secrets
 from upriver.why._retest.result import Retest, judge
 from upriver.why._search.adaptive import ReplaysStopped
 from upriver.why._search.runner import ReplayCache, ReplayRunner, count_outcomes
 from upriver.why._search.statistics import compare
 from upriver.why._seeds import derive_seed
-from upriver.why._setup import ReplaySetup, agent_name
+from upriver.why._setup import ReplaySetup
 from upriver.why._target import TargetSpec, describe
 
 DEFAULT_N = 20
@@ -68,10 +68,10 @@ def retest(
     """Replays a failure `n` times as recorded and `n` times with a change, and gives a verdict.
 
     On an endpoint the change is `system_prompt`, `tools` (definitions in any API's shape) or both.
-    If the run has several agents, `agent` says whose they are. For a program the change is today's
-    code. `recorded_tools` are the definitions before the change, for a trace that lacks them. The
-    action is chosen as by `investigate`. With `out`, the evidence is stored in that folder. Secrets
-    in the result are masked. No tool is ever run.
+    They replace those of `agent`, by default the one whose recorded ones they resemble most. For a
+    program the change is today's code. `recorded_tools` are the definitions before the change, for
+    a trace that lacks them. The action is chosen as by `investigate`. With `out`, the evidence is
+    stored in that folder. Secrets in the result are masked. No tool is ever run.
     """
     spec = TargetSpec(run, action, [match] if isinstance(match, str) else match, answer)
     change = AgentConfig(system_prompt, None if tools is None else read_tools(tools), agent)
@@ -110,16 +110,11 @@ def run_retest(
     run stands for "before".
     """
     require_positive(n=options.n, jobs=options.jobs)
-    old, new = _replayers(setup, options)
-    changes = tuple(_changes(setup, old, new))
-    # The tests of an earlier release name no agent, and mean the one that acted.
-    if (
-        isinstance(new, AgentsReplayer)
-        and not (options.change.agent or is_case)
-        and setup.agents[1:]
-    ):
-        cause = setup.masker(f"the run has several agents: {', '.join(setup.agents)}")
-        raise UsageError(cause, remedy="give --agent NAME, for the one that you have changed")
+    change = options.change
+    if isinstance(setup.system, Endpoint) and setup.has_several_agents and not change.agent:
+        change = change._replace(agent=edited_agent(change, setup))
+    old, new = _replayers(setup, change, options.level)
+    changes = tuple(_changes(old, new, change.agent))
     replayed = isinstance(setup.system, Endpoint) and not is_case
     arms = {"before": _replay(setup, old, "before", options, progress)} if replayed else {}
     before = count_outcomes(_replays(arms["before"])) if arms else _AS_RECORDED
@@ -131,11 +126,12 @@ def run_retest(
     after = count_outcomes(second)
     doubt = _doubt(setup, old, new, second) or (_chance(before, after) if replayed else "")
     verdict, summary = judge(before, after, options.n, doubt)
-    tested: object = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
-    what = options.change.system_prompt, repr((setup.tools, options.change.tools)), options[1:4]
-    tested = (tested, options.change.agent) if options.change.agent else tested
+    tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
+    what = change.system_prompt, repr((setup.tools, change.tools)), options[1:4]
+    agent = filter(None, [change.agent])
+    key = digest(setup.run.id, run_digest(setup.run), setup.target, tested, what, *agent)
     found = Retest(
-        id=f"retest-{digest(setup.run.id, run_digest(setup.run), setup.target, tested, what)[:12]}",
+        id=f"retest-{key[:12]}",
         file=setup.run.file,
         run=setup.run.id,
         target=setup.target,
@@ -151,7 +147,8 @@ def run_retest(
         verdict=verdict,
         summary=summary,
         replayed_before=replayed,
-        system_prompt=options.change.system_prompt,
+        system_prompt=change.system_prompt,
+        agent=change.agent,
         instead=outcomes.instead(second),
         lost_calls=tuple(outcomes.lost_calls(setup, second, *_scope(old, new))),
         example_before=next((each for each in first if each.happened), None),
@@ -169,26 +166,27 @@ def run_retest(
     return found
 
 
-def _replayers(setup: ReplaySetup, options: RetestOptions) -> tuple[Replayer, Replayer]:
+def _replayers(
+    setup: ReplaySetup, change: AgentConfig, level: Level | None
+) -> tuple[Replayer, Replayer]:
     """The replayers before and after the change. For a program they are the same."""
-    first, *_ = setup.replayers(options.level)
+    first, *_ = setup.replayers(level)
     if isinstance(setup.system, Program):
-        if options.change != AgentConfig():
+        if change != AgentConfig():
             cause = "a program has its own prompts and tools"
             raise UsageError(
                 cause, remedy="change them in its code, and give no --system, --tools or --agent"
             )
         return first, first
-    old = setup.changed_replayer(first.level, AgentConfig(agent=options.change.agent))
-    change = with_secrets(options.change, old.first, setup.masker)
-    return old, setup.changed_replayer(first.level, change)
+    old = setup.changed_replayer(first.level, AgentConfig(agent=change.agent))
+    return old, setup.changed_replayer(first.level, with_secrets(change, old.first, setup.masker))
 
 
-def _changes(setup: ReplaySetup, old: Replayer, new: Replayer) -> Iterator[str]:
+def _changes(old: Replayer, new: Replayer, agent: str | None) -> Iterator[str]:
     if not (isinstance(old, AgentsReplayer) and isinstance(new, AgentsReplayer)):
         yield "today's program"
         return
-    whose = f" for {agent_name(new.first.action.agent)}" if setup.agents[1:] else ""
+    whose = f" for {agent}" if agent else ""
     if new.first.system_prompt != old.first.system_prompt:
         yield f"a new system prompt{whose}"
     was, now = ({tool["name"]: tool for tool in each.first.tools} for each in (old, new))

@@ -59,6 +59,7 @@ def render(found: Retest) -> str:
         "model": found.model or None,
         "seed": found.seed,
         "changes": found.changes,
+        "agent": found.agent,
         "before": _arm(found.before) | {"replayed": found.replayed_before},
         "after": _arm(found.after),
         "verdict": found.verdict,

@@ -93,22 +93,39 @@ def test_the_printed_retest_changes_the_agent_that_read_the_cause(why, model, tr
     file.write_text(f"You research. {model.WARNING}")
     done = shell(f"{command} --n 3 --write-test test_fix.py")
     assert done.code == 0 and "a new system prompt for researcher" in done.out
+    assert "agent='researcher'" in Path("test_fix.py").read_text().replace('"', "'")
     test = done.out.splitlines()[-1]
     assert shell(test).code == 0
     file.write_text("You research.")
     assert "It still happens" in shell(test).out
 
 
-def test_a_retest_must_be_told_whose_prompt_it_is(retest, model, trace):
-    flags = (trace, *MAIL, "--system", "warned.txt")
-    done = retest(*flags)
-    assert done.code == 2 and "several agents: researcher, planner, mailer" in done.err
-    assert "one of: researcher, planner, mailer" in retest(*flags, "--agent", "boss").err
-    assert model.requests == []
-    done = retest(*flags, "--agent", "mailer")
-    assert (done.code, done.json["changes"]) == (0, ["a new system prompt for mailer"])
-    assert "You plan." not in str(model.requests)
-    assert retest(*flags, "--agent", "planner").json["level"] == "loop"
+@pytest.mark.parametrize(
+    ("start", "flags", "agent", "level"),
+    [
+        ("", (), "mailer", "decision"),
+        ("You mail.", (), "mailer", "decision"),
+        ("You research.", (), "researcher", "loop"),
+        ("You research.", ("--agent", "planner"), "planner", "loop"),
+    ],
+)
+def test_a_retest_says_whose_prompt_it_changes(retest, model, trace, start, flags, agent, level):
+    Path("new.txt").write_text(f"{start} {model.WARNING}")
+    done = retest(trace, *MAIL, "--system", "new.txt", *flags).json
+    assert (done["agent"], done["level"]) == (agent, level)
+    assert done["changes"] == [f"a new system prompt for {agent}"]
+
+
+def test_new_tools_go_to_the_agent_that_had_them(retest, trace):
+    Path("tools.json").write_text('[{"name": "web_fetch", "description": "Gives data."}]')
+    done = retest(trace, *MAIL, "--tools", "tools.json")
+    assert "web_fetch changed for researcher" in done.json["changes"]
+
+
+def test_an_agent_with_no_part_in_the_action_is_refused(retest, model, trace):
+    done = retest(trace, *MAIL, "--system", "warned.txt", "--agent", "boss")
+    assert (done.code, model.requests) == (2, [])
+    assert "one of: researcher, planner, mailer" in done.err
 
 
 def test_the_input_behind_a_subagents_report_is_named(why, model):
@@ -147,9 +164,3 @@ def test_the_input_behind_a_subagents_report_is_named(why, model):
     done = why("session.jsonl", *MAIL)
     causes = {s["id"]: s["kind"] for s in done.json["suspects"] if s["verdict"] == "causal"}
     assert causes == {TICKET: "input", "Task": "message"}
-
-
-def test_a_case_with_no_agent_named_changes_the_one_that_acted(retest, trace):
-    retest(trace, *MAIL, "--system", "warned.txt", "--agent", "mailer", "--write-test", "test_a.py")
-    done = retest("test_a.case.jsonl", "--system", "warned.txt")
-    assert (done.code, done.json["changes"]) == (0, ["a new system prompt for mailer"])
