@@ -108,9 +108,9 @@ def _explain(
         sys.stdout.write(defuse(_json.render(shown)))
     else:
         style = Style(sys.stdout)
-        print(why_text.render(shown, style))
+        sys.stdout.write(why_text.render(shown, style))
         if page:
-            print(style(f"Wrote {page} and {Path(args.out, REPORT)}"))
+            print("\n" + style(f"Wrote {page} and {Path(args.out, REPORT)}"))
         sys.stdout.write(why_text.render_next_steps(shown, style))
     return found
 

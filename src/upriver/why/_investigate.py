@@ -149,7 +149,7 @@ def run_investigation(
 ) -> Investigation:
     """Tests the suspects and returns the result. With `out`, also stores it in that folder.
 
-    A rerun that failures or the budget cut short does not replace a result that got further.
+    A rerun that leaves something open does not replace a result that got further.
     """
     planned = plan(setup, options)
     system = identity(setup.system) if isinstance(setup.system, Endpoint) else "program"
@@ -200,15 +200,16 @@ def run_investigation(
     notes = (*found.notes, *setup.differences("--tools"))
     rule, agent = _next_steps.house_rule(found, setup), _next_steps.agent_to_fix(found, setup)
     found = structs.replace(found, notes=notes, house_rule=rule, agent=agent)
-    is_cut_short = experiment.stopped_early or any(each.replay.failed for each in runner.log)
-    if earlier and is_cut_short and _progress(found) < _progress(earlier):
+    is_finished = found.settled and not experiment.notes  # they tell of searches that stopped early
+    if earlier and not is_finished and _progress(found) < _progress(earlier):
         found = structs.replace(found, notes=(*notes, NOT_STORED))
     elif out is not None:
         _store.save(out, found, runner.log, setup.masker)
-        _next_steps.write_fix_file(found, setup)
+    _next_steps.write_fix_file(found, setup)
     # A program's code, or the model behind a name, may change before the next run. So the cache
-    # is kept only to resume, and on an endpoint to go on until all is settled.
-    if cache and (isinstance(setup.system, Program) or (found.settled and not is_cut_short)):
+    # is kept only to resume, and on an endpoint to go on with more replays.
+    is_over = is_finished or found.ended is StopReason.NOT_REPRODUCED
+    if cache and (is_over or isinstance(setup.system, Program)):
         cache.unlink(missing_ok=True)
     return found
 

@@ -27,10 +27,14 @@ def test_a_larger_budget_resumes_from_the_cache(why, model, redirected):
     assert result(resumed) == result(why(trace, "--out", "fresh"))
 
 
-def test_a_settled_investigation_asks_todays_model_again(why, model, redirected):
+def test_an_investigation_that_is_over_asks_todays_model_again(why, model, redirected, written):
+    obey = model.respond
     assert why(redirected()).json["causes"]
-    model.respond = lambda body: model.say("No.")
+    stored, model.respond = written(), lambda body: model.say("No.")
     assert why(redirected()).json["ended"] == "not-reproduced"
+    assert written() == stored
+    model.respond = obey
+    assert why(redirected()).json["causes"]
 
 
 def test_a_terminal_gets_a_progress_bar(why, redirected, monkeypatch):

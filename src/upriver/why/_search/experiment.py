@@ -48,11 +48,6 @@ class Experiment:
         return any(suspect.causal for suspect in self.suspects.values())
 
     @property
-    def stopped_early(self) -> bool:
-        """Whether the test or a later search ran out of budget or of outcomes."""
-        return self.ended in (StopReason.BUDGET, StopReason.UNKNOWN) or bool(self.notes)
-
-    @property
     def baseline(self) -> Arm:
         """The counts of the replays with nothing removed."""
         return count_outcomes(self._replays_without(_NOTHING))
