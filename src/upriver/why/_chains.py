@@ -50,6 +50,10 @@ class ResultChain(Generic[_T]):
         )
         chain.append([*events, last])
 
+    def find(self, path: Path) -> _T | None:
+        """As `read`, but None if there is neither a chain nor its seal."""
+        return self.read(path) if path.exists() or seal_path(path).exists() else None
+
     def read(self, path: Path) -> _T:
         """The last result in a chain. Raises InputError unless the whole chain verifies."""
         if not path.is_file():

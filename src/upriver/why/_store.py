@@ -18,14 +18,7 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.paths import (
-    CHAIN_SUFFIX,
-    SEAL_SUFFIX,
-    StrPath,
-    chain_path,
-    private_folder,
-    seal_path,
-)
+from upriver._ledger.paths import CHAIN_SUFFIX, SEAL_SUFFIX, StrPath, chain_path, private_folder
 from upriver._model import Finding, RunResult
 from upriver._secrets.masker import Masker
 from upriver.why import _summary
@@ -79,8 +72,7 @@ def load(folder: StrPath, investigation: str | None = None) -> Investigation:
 
 def find(folder: StrPath, investigation: str) -> Investigation | None:
     """As `load`, but None if there is neither a chain nor a seal with that id."""
-    path = chain_file(folder, investigation)
-    return _CHAINS.read(path) if path.exists() or seal_path(path).exists() else None
+    return _CHAINS.find(chain_file(folder, investigation))
 
 
 def files(folder: StrPath) -> list[Path]:

@@ -47,6 +47,16 @@ def test_the_chain_has_every_replay_and_keeps_an_earlier_verdict(retest, model, 
     assert store.load("runs", name).verdict == "unknown"
 
 
+def test_a_deleted_sealed_retest_is_noticed_before_any_replay(cli, retest, model, redirected):
+    name = retest(redirected(), "--system", "warned.txt").json["retest"]
+    chain, calls = store.chain_file("runs", name), len(model.requests)
+    cli("keygen", "--out", "mine")
+    assert cli("seal", chain, "--key", "mine.key").code == 0
+    chain.unlink()
+    assert "missing, and its seal is there" in retest(redirected(), "--system", "warned.txt").err
+    assert (chain.exists(), len(model.requests)) == (False, calls)
+
+
 def test_a_changed_verdict_is_refused(stored):
     chain = store.chain_file(stored, NAME)
     chain.write_text(chain.read_text().replace('"fixed"', '"unknown"'))

@@ -115,6 +115,9 @@ def run_retest(
         change = change._replace(agent=edited_agent(change, setup))
     old, new = _replayers(setup, change, options.level)
     changes = tuple(_changes(old, new, change.agent))
+    name = _retest_id(setup, options._replace(change=change))
+    if out is not None:
+        store.find(out, name)  # a damaged one is refused before any replay is paid for
     replayed = isinstance(setup.system, Endpoint) and not is_case
     arms = {"before": _replay(setup, old, "before", options, progress)} if replayed else {}
     before = count_outcomes(_replays(arms["before"])) if arms else _AS_RECORDED
@@ -126,12 +129,8 @@ def run_retest(
     after = count_outcomes(second)
     doubt = _doubt(setup, old, new, second) or (_chance(before, after) if replayed else "")
     verdict, summary = judge(before, after, options.n, doubt)
-    tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
-    what = change.system_prompt, repr((setup.tools, change.tools)), options[1:4]
-    agent = filter(None, [change.agent])
-    key = digest(setup.run.id, run_digest(setup.run), setup.target, tested, what, *agent)
     found = Retest(
-        id=f"retest-{key[:12]}",
+        id=name,
         file=setup.run.file,
         run=setup.run.id,
         target=setup.target,
@@ -164,6 +163,14 @@ def run_retest(
     if out is not None:
         store.save(out, found, [e for runner in arms.values() for e in runner.log], setup.masker)
     return found
+
+
+def _retest_id(setup: ReplaySetup, options: RetestOptions) -> str:
+    prompt, tools, agent = options.change
+    tested = identity(setup.system) if isinstance(setup.system, Endpoint) else setup.code
+    what = prompt, repr((setup.tools, tools)), options[1:4]
+    key = setup.run.id, run_digest(setup.run), setup.target, tested, what, *filter(None, [agent])
+    return f"retest-{digest(*key)[:12]}"
 
 
 def _replayers(

@@ -44,6 +44,11 @@ def load(folder: StrPath, retest: str) -> Retest:
     return _CHAINS.read(chain_file(folder, retest))
 
 
+def find(folder: StrPath, retest: str) -> Retest | None:
+    """As `load`, but None if there is neither a chain nor a seal with that id."""
+    return _CHAINS.find(chain_file(folder, retest))
+
+
 def render(found: Retest) -> str:
     """The JSON report. Scripts rely on its keys, so each one is written out here."""
     rate = highest_rate(found.after)
