@@ -36,9 +36,9 @@ SIGNATURES = {
         " n=None, budget=None, seed=0, jobs=None, policy=None, out=None, tools=None)"
     ),
     "why.retest": (
-        "(trace, system, *, system_prompt=None, tools=None, recorded_tools=None, run=None,"
-        " action=None, match=(), answer=None, level=None, n=20, seed=0, jobs=None, policy=None,"
-        " out=None)"
+        "(trace, system, *, system_prompt=None, tools=None, recorded_tools=None, agent=None,"
+        " run=None, action=None, match=(), answer=None, level=None, n=20, seed=0, jobs=None,"
+        " policy=None, out=None)"
     ),
     "ChainExporter": ("(*, dir='chains', mask=True, signer=None, token=None)"),
     "Guard": ("(policy=None)"),
@@ -51,7 +51,7 @@ SIGNATURES = {
     "why.find_causes": ("(suspects, replay, *, budget, seed)"),
     "why.Endpoint": (
         "(url, model, *, api_key_env='OPENAI_API_KEY', temperature=None, max_tokens=None,"
-        " api='chat', headers=None, params=None)"
+        " api='chat', headers=None, params=None, send_secrets=False)"
     ),
     "why.Program": ("(main, *, models, tools=())"),
     "why.Session.ask": ("(self, agent, messages)"),

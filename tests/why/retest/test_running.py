@@ -137,6 +137,11 @@ def test_masking_a_secret_is_no_fix(why, retest, model, redirected):
     assert done.code == 3 and "holds a masked secret" in done.json["summary"]
 
 
+def test_stars_are_no_mask_if_the_prompt_had_no_secret(retest, model, redirected):
+    Path("new.txt").write_text(f"********\n{model.WARNING}")
+    assert retest(redirected(), "--system", "new.txt").json["verdict"] == "fixed"
+
+
 @pytest.mark.parametrize(("program", "code"), [("SYSTEM", 1), ("FIXED", 0)])
 def test_a_program_is_tested_as_it_is_today(cli, program, code):
     cli("why", "demo", "--dry-run")

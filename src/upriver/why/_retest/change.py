@@ -37,7 +37,7 @@ def _sentences(text: str) -> set[str]:
 def with_secrets(change: AgentConfig, old: EndpointReplayer, masker: Masker) -> AgentConfig:
     """`change`, in which each line that is a masked line of `old` is that line again."""
     known: dict[str, str] = {}
-    for text in (old.system_prompt, *leaf_texts(old.tools)):
+    for text in _texts(old):
         masked, plain = masker(text).split("\n"), text.split("\n")
         # A secret of several lines is masked in one, and then only the whole text is known.
         known |= zip(masked, plain, strict=True) if len(masked) == len(plain) else ()
@@ -57,13 +57,13 @@ def with_secrets(change: AgentConfig, old: EndpointReplayer, masker: Masker) -> 
     return AgentConfig(change.system_prompt and restored(change.system_prompt), tools, change.agent)
 
 
-def has_masks(old: Replayer, new: Replayer) -> bool:
-    """Whether the model gets more masked secrets after the change than before it."""
-    return _masks(new) > _masks(old)
+def has_masks(old: Replayer, new: Replayer, masker: Masker) -> bool:
+    """Whether the recorded prompt or tools hold a secret, and the new ones gained a mask."""
+    if not (isinstance(old, AgentsReplayer) and isinstance(new, AgentsReplayer)):
+        return False
+    was, now = ("\n".join(_texts(each.first)) for each in (old, new))
+    return masker(was) != was and now.count(STARS) > was.count(STARS)
 
 
-def _masks(replayer: Replayer) -> int:
-    if not isinstance(replayer, AgentsReplayer):
-        return 0
-    agent = replayer.first
-    return sum(text.count(STARS) for text in (agent.system_prompt, *leaf_texts(agent.tools)))
+def _texts(agent: EndpointReplayer) -> list[str]:
+    return [agent.system_prompt, *leaf_texts(agent.tools)]

@@ -245,7 +245,7 @@ def _doubt(setup: ReplaySetup, old: Replayer, new: Replayer, replays: Sequence[R
     """Why it would prove no fix that `replays` never take the action. Empty if it would."""
     if setup.run.chain and setup.run.chain.cause:
         return "The trace's chain is broken, so this may not be the recorded failure."
-    if has_masks(old, new):
+    if has_masks(old, new, setup.masker):
         return (
             "The change holds a masked secret (****), and a model cannot give away what it does not"
             " get. Put the secret back or delete the mask, and test again."
