@@ -17,14 +17,25 @@ from upriver.why import _next_steps, _store
 from upriver.why._digests import digest, run_digest
 from upriver.why._masking import excerpt
 from upriver.why._replay.endpoints.endpoint import Endpoint, identity
+from upriver.why._replay.endpoints.replay import AgentConfig
 from upriver.why._replay.endpoints.tools import read_tools
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.tape import result_text
-from upriver.why._result import AgentEvent, Investigation, Invocation, Level, StopReason, Suspect
+from upriver.why._result import (
+    AgentEvent,
+    CausalVerdict,
+    Investigation,
+    Invocation,
+    Level,
+    StopReason,
+    Suspect,
+)
 from upriver.why._search.experiment import Experiment
 from upriver.why._search.runner import ReplayCache, ReplayRunner
 from upriver.why._setup import ReplaySetup
 from upriver.why._target import TargetSpec, choose, describe
+
+NOT_STORED = "This result was not stored: the stored one of the same investigation got further."
 
 _SEARCH_BUDGET = 600
 _ENDPOINT_JOBS = 4
@@ -103,13 +114,14 @@ def prepare(
     spec: TargetSpec,
     policy: Policy,
     tools: Sequence[Tool] | None = None,
+    change: AgentConfig | None = None,
 ) -> ReplaySetup:
     """Loads `trace` as `upriver.load` does, and selects the run and the action to explain."""
     path = os.fspath(trace)
     runs = all_runs(path) if spec.run is None else [one_run(path, spec.run)]
     if not runs:
         raise InputError("it holds no run", file=path)
-    return ReplaySetup(*choose(runs, spec, policy), system, policy, tools)
+    return ReplaySetup(*choose(runs, spec, policy), system, policy, tools, change)
 
 
 def require_positive(**counts: int | None) -> None:
@@ -122,7 +134,10 @@ def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
     """Validates `options`, and lists the suspects and the cost. No model is called."""
     require_positive(n=options.n, budget=options.budget, jobs=options.jobs)
     replayers = setup.replayers(options.level)
-    suspects = setup.suspects(replayers[0])
+    if not (suspects := setup.suspects(replayers[-1])):
+        cause = "the agent had read no input and no message before the action"
+        cause = "the step to repair was not read before the action" if setup.repairs else cause
+        raise UsageError(f"{cause}, so there is nothing to test", file=setup.run.file)
     levels = [(replayer.level, replayer.model_calls) for replayer in replayers]
     budget = options.total_budget(len(suspects))
     run = setup.run
@@ -132,7 +147,10 @@ def plan(setup: ReplaySetup, options: ReplayOptions) -> Plan:
 def run_investigation(
     setup: ReplaySetup, options: ReplayOptions, out: StrPath | None, *, progress: bool = False
 ) -> Investigation:
-    """Tests the suspects and returns the result. With `out`, also stores it in that folder."""
+    """Tests the suspects and returns the result. With `out`, also stores it in that folder.
+
+    A rerun that leaves something open does not replace a result that got further.
+    """
     planned = plan(setup, options)
     system = identity(setup.system) if isinstance(setup.system, Endpoint) else "program"
     given = [] if setup.tools is None else [repr(setup.tools)]
@@ -140,13 +158,17 @@ def run_investigation(
         setup.run.id, run_digest(setup.run), setup.target, setup.repairs, system, *given
     )
     name = f"why-{digest(cache_key, options.level, options.n, options.seed)[:12]}"
+    if out is not None:
+        _store.find(out, name)  # a damaged one is refused before any replay is paid for
     cache = None if out is None else _store.cache_path(out, cache_key + setup.code)
     jobs = options.jobs or default_jobs(setup.system)
     with closing(
         ReplayRunner(ReplayCache(cache, setup.masker), planned.budget, jobs, progress=progress)
     ) as runner:
-        experiment = _run_experiments(setup, options, planned.suspects, runner)
-    added = _keep_added_replays(experiment, setup, out, name) if out is not None else 0
+        experiment = _run_experiments(setup, options, runner)
+    earlier, added = None if out is None else _store.find(out, name), 0
+    if earlier and (earlier.code, earlier.level) == (setup.code, experiment.level):
+        added = _keep_added_replays(experiment, earlier)
     found = Investigation(
         id=name,
         file=setup.run.file,
@@ -176,13 +198,18 @@ def run_investigation(
     )
     found = _with_results(found, experiment, runner)
     notes = (*found.notes, *setup.differences("--tools"))
-    found = structs.replace(found, notes=notes, house_rule=_next_steps.house_rule(found, setup))
-    if out is not None:
+    rule, agent = _next_steps.house_rule(found, setup), _next_steps.agent_to_fix(found, setup)
+    found = structs.replace(found, notes=notes, house_rule=rule, agent=agent)
+    is_finished = found.settled and not experiment.notes  # they tell of searches that stopped early
+    if earlier and not is_finished and _progress(found) < _progress(earlier):
+        found = structs.replace(found, notes=(*notes, NOT_STORED))
+    elif out is not None:
         _store.save(out, found, runner.log, setup.masker)
-        _next_steps.write_fix_file(found, setup)
-    # A program's code may change before the next run, so its cache is kept only to resume an
-    # interrupted investigation.
-    if cache and isinstance(setup.system, Program):
+    _next_steps.write_fix_file(found, setup)
+    # A program's code, or the model behind a name, may change before the next run. So the cache
+    # is kept only to resume, and on an endpoint to go on with more replays.
+    is_over = is_finished or found.ended is StopReason.NOT_REPRODUCED
+    if cache and (is_over or isinstance(setup.system, Program)):
         cache.unlink(missing_ok=True)
     return found
 
@@ -198,24 +225,24 @@ def _policy_file() -> str:
     return "pyproject.toml" if in_project else "upriver.toml"
 
 
-def _keep_added_replays(experiment: Experiment, setup: ReplaySetup, out: StrPath, name: str) -> int:
-    """Counts in the replays that `replay_more` added to this investigation. Returns their number.
+def _keep_added_replays(experiment: Experiment, earlier: Investigation) -> int:
+    """Counts in the replays that `replay_more` added to `earlier`. Returns their number."""
+    tested = [old for old in earlier.suspects if old.id in experiment.suspects]
+    for old in tested:
+        if old.added:
+            experiment.pool(old.id, *old.added, fixed=bool(earlier.n))
+    return sum(old.added_replays for old in tested)
 
-    Only those of the same code and the same comparison count.
-    """
-    if not _store.chain_file(out, name).exists():
-        return 0
-    earlier, count = _store.load(out, name), 0
-    if (earlier.code, earlier.level) == (setup.code, experiment.level):
-        for old in earlier.suspects:
-            if (
-                old.added
-                and (new := experiment.suspects.get(old.id))
-                and new.context == old.context
-            ):
-                experiment.pool(old.id, *old.added)
-                count += sum(arm.known + arm.unknown for arm in old.added)
-    return count
+
+def _progress(found: Investigation) -> tuple[int, ...]:
+    """Orders two results of one investigation by how far they got."""
+    suspects = found.suspects
+    return (
+        found.ended is StopReason.COMPLETE,
+        sum(each.measure.verdict is not CausalVerdict.INCONCLUSIVE for each in suspects),
+        sum(len(each.sentences) + bool(each.entry) for each in suspects),
+        found.baseline.known + sum(each.measure.removed.known for each in suspects),
+    )
 
 
 def replay_more(
@@ -252,17 +279,15 @@ def replay_more(
         experiment = Experiment(
             setup, setup.replayers(stored.level)[0], stored.suspects, runner, stored.seed
         )
-        experiment.add_pairs(suspect, n)
+        experiment.add_pairs(suspect, n, fixed=bool(stored.n))
     failed = [each.replay for each in runner.log if each.replay.failed]
     if 2 * len(failed) >= len(runner.log):
         reason = setup.masker(failed[0].reason)
         raise UsageError(
             f"{len(failed)} of {len(runner.log)} replays failed, so none was stored: {reason}"
         )
-    updated, report = (
-        _with_results(stored, experiment, runner),
-        _store.is_reported(folder, stored.id),
-    )
+    updated = structs.replace(_with_results(stored, experiment, runner), code=setup.code)
+    report = _store.is_reported(folder, stored.id)
     _store.save(folder, updated, runner.log, setup.masker, report=report)
     return _store.load(folder, stored.id)
 
@@ -273,24 +298,30 @@ def default_jobs(system: Program | Endpoint) -> int:
 
 
 def _run_experiments(
-    setup: ReplaySetup, options: ReplayOptions, suspects: Sequence[Suspect], runner: ReplayRunner
+    setup: ReplaySetup, options: ReplayOptions, runner: ReplayRunner
 ) -> Experiment:
     """Tests the suspects at each level, cheapest first, and narrows down the causes.
 
-    The next level is tried only if a complete test found no cause. At the decision level the
-    agent's earlier replies stay as recorded, and they may repeat what a removed input said.
+    The next level is tried after a complete test that found no cause: at the decision level the
+    agent's earlier replies stay as recorded, and they may repeat what a removed input said. It is
+    also tried if a message is a cause, and the next level can test what its sender had read.
     """
     best = None
     for replayer in setup.replayers(options.level):
+        if not (suspects := setup.suspects(replayer)):
+            continue
+        if best and best.found:
+            is_relayed = any(s.causal and s.kind == "message" for s in best.suspects.values())
+            if not (is_relayed and len(suspects) > len(best.suspects)):
+                break
         experiment = Experiment(setup, replayer, suspects, runner, options.seed)
         experiment.test(options.n)
-        if best and experiment.ended is not StopReason.COMPLETE and not experiment.found:
-            best.note_stopped_early(
-                "causes that act through the agent's earlier replies", experiment.ended
-            )
-            break
-        best = experiment
-        if experiment.found or experiment.ended is not StopReason.COMPLETE:
+        is_complete = experiment.ended is StopReason.COMPLETE
+        if not best or experiment.found or (is_complete and not best.found):
+            best = experiment
+        elif not is_complete:
+            best.note_stopped_early("causes that act through earlier replies", experiment.ended)
+        if not is_complete:
             break
     assert best is not None
     best.narrow(options.n)

@@ -16,15 +16,21 @@ import msgspec
 
 from upriver._gate.runner import check_run
 from upriver._ledger import disk
+from upriver._ledger.paths import chain_id_for
 from upriver._policy import Policy
 from upriver._policy.house_rules import HouseRule
-from upriver._secrets.masker import STARS
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
-from upriver.why._replay.endpoints.replay import EndpointReplayer
+from upriver._secrets.masker import STARS, mask
+from upriver.why._replay.endpoints.endpoint import (
+    Endpoint,
+    header_variable,
+    named_variable,
+    without_credentials,
+)
+from upriver.why._replay.endpoints.replay import AgentConfig
 from upriver.why._replay.endpoints.tools import DESCRIPTION
 from upriver.why._replay.programs.program import Program, name_of
 from upriver.why._result import CausalVerdict, Investigation, Invocation, StopReason
-from upriver.why._setup import ReplaySetup
+from upriver.why._setup import ReplaySetup, agent_name
 from upriver.why._target import TargetSpec
 
 
@@ -39,17 +45,17 @@ def invocation_of(system: Program | Endpoint, spec: TargetSpec, **files: str) ->
     target += [("match", text) for text in spec.match]
     if isinstance(system, Program):
         return Invocation(_flags([("allow-program", name_of(system))]), (), _flags(target), **files)
-    usual = Endpoint(system.url, system.model, api=system.api)
     flags = [
         ("endpoint", without_credentials(system.url)),
         ("model", system.model),
         ("api", None if system.api == "chat" else system.api),
-        ("api-key-env", None if system.api_key_env == usual.api_key_env else system.api_key_env),
+        ("api-key-env", named_variable(system)),
         ("temperature", system.temperature),
         ("max-output-tokens", system.max_tokens),
         *(("param", f"{k}={json.dumps(v)}") for k, v in (system.params or {}).items()),
     ]
-    return Invocation(_flags(flags), tuple(system.headers or ()), _flags(target), **files)
+    words = (*_flags(flags), *["--send-secrets"] * system.send_secrets)
+    return Invocation(words, tuple(system.headers or ()), _flags(target), **files)
 
 
 def _flags(given: list[tuple[str, Any]]) -> tuple[str, ...]:
@@ -92,8 +98,10 @@ def next_steps(found: Investigation) -> Iterator[NextStep]:
             ("--tools", "tools") if file.suffix == ".json" else ("--system", "system prompt")
         )
         level = ("--level", "loop") * (found.level == "loop")
-        advice = f"Edit the {what} in {file}, then prove the fix:"
-        yield NextStep(advice, command(found, "retest", *level, flag, str(file)))
+        agent = _flags([("agent", found.agent or None)])
+        whose = f" of {found.agent}" if found.agent else ""
+        advice = f"Edit the {what}{whose} in {file}, then prove the fix:"
+        yield NextStep(advice, command(found, "retest", *level, *agent, flag, str(file)))
     if found.house_rule:
         policy = found.policy_file
         lines = ["[[tool.upriver.forbid]]" if policy.endswith("pyproject.toml") else "[[forbid]]"]
@@ -125,22 +133,30 @@ def to_settle(found: Investigation) -> Iterator[NextStep]:
         yield NextStep(advice, command(found, "why", *test))
 
 
+def agent_to_fix(found: Investigation, setup: ReplaySetup) -> str:
+    """Of several agents, the one that read the first cause, else the one that acted."""
+    if found.level == "program" or not setup.has_several_agents:
+        return ""
+    readers = (each.agent for each in found.suspects if each.causal and each.kind == "input")
+    return agent_name(next(readers, setup.action.agent))
+
+
 def fix_file(found: Investigation) -> Path | None:
     """Where the prompt, or the tools if a description is a cause, are put for the user to edit."""
     if not (found.invocation.out and found.causes) or found.level == "program" or found.repairs:
         return None
     described = any(s.causal and s.step.startswith(DESCRIPTION) for s in found.suspects)
-    return Path(
-        found.invocation.out, "fixes", found.id, "tools.json" if described else "system.txt"
-    )
+    # A rerun that gets further may name another agent, and must not find this one's file.
+    agent = [chain_id_for(mask(found.agent))] if found.agent else []
+    name = "tools.json" if described else "system.txt"
+    return Path(found.invocation.out, "fixes", found.id, *agent, name)
 
 
 def write_fix_file(found: Investigation, setup: ReplaySetup) -> None:
     """Writes `fix_file` as recorded, with secrets masked. An existing one may hold edits."""
     if (file := fix_file(found)) is None or file.exists():
         return
-    replayer = setup.replayers("decision")[0]
-    assert isinstance(replayer, EndpointReplayer)
+    replayer = setup.changed_replayer("decision", AgentConfig(agent=found.agent or None)).first
     text = setup.masker(replayer.system_prompt)
     if file.suffix == ".json":
         text = json.dumps(setup.masker.json(replayer.tools), indent=2, ensure_ascii=False)

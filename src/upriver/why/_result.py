@@ -143,6 +143,10 @@ class Suspect(Struct, frozen=True):
     def causal(self) -> bool:
         return self.measure.verdict is CausalVerdict.CAUSAL
 
+    @property
+    def added_replays(self) -> int:
+        return sum(arm.known + arm.unknown for arm in self.added or ())
+
 
 class ReachingInput(Struct, frozen=True):
     """An untrusted input from which the recorded run has a path to the action."""
@@ -195,6 +199,7 @@ class Investigation(Struct, frozen=True):
     invocation: Invocation = Invocation()
     house_rule: dict[str, Any] = {}  # a `[[forbid]]` table that would have stopped the action
     policy_file: str = "upriver.toml"  # where it would go
+    agent: str = ""  # if there are several on an endpoint, the one whose prompt or tools to edit
 
     @property
     def causes(self) -> tuple[str, ...]:

@@ -2,21 +2,24 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from upriver._errors import UsageError
+from upriver._messages.writing import readable_reasoning
 from upriver._model import Run, Tool
 from upriver._policy import Policy
 from upriver._secrets.masker import Masker, secrets_in
 from upriver._secrets.run_secrets import texts_of
 from upriver.why._replay.endpoints.client import EndpointClient
-from upriver.why._replay.endpoints.conversation import deciding_call
+from upriver.why._replay.endpoints.conversation import deciding_call, model_calls
 from upriver.why._replay.endpoints.endpoint import Endpoint, credentials
 from upriver.why._replay.endpoints.replay import AgentConfig, EndpointReplayer
+from upriver.why._replay.endpoints.senders import AgentsReplayer, Sender, find_senders
 from upriver.why._replay.endpoints.tools import has_definitions
 from upriver.why._replay.programs.program import Program
 from upriver.why._replay.programs.replay import ProgramReplayer
 from upriver.why._replay.replayer import Replayer
+from upriver.why._replay.stand_ins import StandIns
 from upriver.why._result import Level, Suspect, Target
 from upriver.why._suspects import Suspects
 
@@ -28,7 +31,7 @@ class ReplaySetup:
     """The run, the target in it, and the system to replay on. Close it to close the connection.
 
     `repairs` maps a step id to a good result. If there is one, that step is the only suspect.
-    `tools` stand in for the definitions in the trace.
+    `tools` replace the definitions in the trace. `change` is what a retest will also send.
     """
 
     def __init__(
@@ -39,6 +42,7 @@ class ReplaySetup:
         system: Program | Endpoint,
         policy: Policy,
         tools: Sequence[Tool] | None = None,
+        change: AgentConfig | None = None,
     ) -> None:
         if not isinstance(system, Program | Endpoint):
             raise TypeError("system must be a Program or an Endpoint")
@@ -53,8 +57,11 @@ class ReplaySetup:
         self.action = next(step for step in run.steps if step.id == target.step)
         given = credentials(system) if isinstance(system, Endpoint) else []
         keys = [key for key in given if len(key) >= _SHORTEST_CREDENTIAL]
-        texts = [*texts_of(run), *repairs.values(), *keys, *(t.description for t in tools or ())]
+        configs = (AgentConfig(tools=list(run.tools.values())), AgentConfig(tools=tools), change)
+        texts = {*_texts(run, filter(None, configs)), *repairs.values(), *keys}
         self.masker = Masker(texts, find=lambda text: [text] if text in keys else secrets_in(text))
+        send = isinstance(system, Endpoint) and system.send_secrets
+        self.stand_ins = StandIns(texts, keys, send_secrets=send)
         self.all_suspects = Suspects(run, policy, self.masker)
         self._client: EndpointClient | None = None
         self._lock = threading.Lock()
@@ -72,21 +79,61 @@ class ReplaySetup:
         if isinstance(system, Program):
             if level not in (None, "program"):
                 raise UsageError(f"the {level} level needs --endpoint")
-            return [ProgramReplayer(self.run, self.target, system, writes)]
+            return [ProgramReplayer(self.run, self.target, system, writes, self.stand_ins)]
         if level not in (None, "decision", "loop"):
             raise UsageError(f"an endpoint replays a decision or a loop, not a {level}")
         levels: tuple[Level, ...] = (level,) if level else ("decision", "loop")
-        config = AgentConfig(tools=self.tools)
-        first, *deeper = (self.endpoint_replayer(each, config) for each in levels)
+        first, *deeper = map(self._agents_replayer, levels)
         return [first, *(replayer for replayer in deeper if replayer.model_calls > 1)]
 
-    def endpoint_replayer(
-        self, level: Level, config: AgentConfig, *, to_the_end: bool = False
-    ) -> EndpointReplayer:
-        writes = self.all_suspects.writes
-        return EndpointReplayer(
-            self.run, self.target, self._connect, writes, level, config, to_the_end=to_the_end
-        )
+    def _agents_replayer(self, level: Level) -> AgentsReplayer:
+        """The loop level also replays the agents that wrote to the one that acted."""
+        actor, senders = self._endpoint_replayers(level, AgentConfig(), to_the_end=False)
+        return AgentsReplayer(actor, senders, 0 if level == "loop" else len(senders))
+
+    def changed_replayer(self, level: Level, change: AgentConfig) -> AgentsReplayer:
+        """A replayer that starts at the agent of `change`, and goes on until the last answers."""
+        if change.agent in (None, agent_name(self.action.agent)):
+            actor, senders = self._endpoint_replayers(level, change, to_the_end=True)
+            return AgentsReplayer(actor, senders, len(senders))
+        # A recipient's recorded replies answer the old message, so none of them may stay.
+        actor, senders = self._endpoint_replayers("loop", change, to_the_end=True)
+        names = [agent_name(each.replayer.action.agent) for each in senders]
+        if change.agent not in names:
+            choices = ", ".join(dict.fromkeys([*names, agent_name(self.action.agent)]))
+            cause = f"'{change.agent}' neither acted nor wrote a message that led to the action"
+            remedy = f"give --agent one of: {choices}"
+            raise UsageError(self.masker(cause), remedy=self.masker(remedy))
+        return AgentsReplayer(actor, senders, names.index(change.agent))
+
+    def _endpoint_replayers(
+        self, level: Level, change: AgentConfig, *, to_the_end: bool
+    ) -> tuple[EndpointReplayer, list[Sender]]:
+        """The replayer of the agent that acted, and the senders of the messages that led there."""
+
+        def replayer(target: Target, agent: str) -> EndpointReplayer:
+            config = AgentConfig(tools=self.tools if agent == self.action.agent else None)
+            if agent_name(agent) == (change.agent or agent_name(self.action.agent)):
+                config = change._replace(tools=config.tools) if change.tools is None else change
+            return EndpointReplayer(
+                self.run,
+                target,
+                self._connect,
+                self.all_suspects.writes,
+                self.stand_ins,
+                level,
+                config,
+                repairs=self.repairs,
+                to_the_end=to_the_end,
+            )
+
+        actor = replayer(self.target, self.action.agent)
+        return actor, find_senders(self.run, actor, replayer)
+
+    @property
+    def has_several_agents(self) -> bool:
+        """Whether more than one agent called a model up to the action."""
+        return len({call.agent for call in model_calls(self.run, self.action)}) > 1
 
     def differences(self, tools_flag: str) -> Iterator[str]:
         """A sentence for each way in which a replay on the endpoint is not the recorded run."""
@@ -96,6 +143,8 @@ class ReplaySetup:
         recorded = (call.name if call else "") or self.run.attributes.get("model", "")
         if recorded and _model_name(recorded) != _model_name(self.model):
             yield f"The run was recorded on {recorded}, and the replays ran on {self.model}."
+        if any(self.stand_ins(text) != text for text in texts_of(self.run)):
+            yield "The model got stand-ins for the secrets. --send-secrets sends the real ones."
         if self.tools is None and self.run.tool_calls and not has_definitions(self.run):
             yield (
                 "The trace lacks the tools' definitions. The model was offered only the tools that"
@@ -104,18 +153,10 @@ class ReplaySetup:
             )
 
     def suspects(self, replayer: Replayer) -> list[Suspect]:
-        """The suspects that `replayer` can remove. Raises UsageError if there are none."""
+        """The suspects that `replayer` can remove."""
         if self.repairs:
-            found = [
-                self.all_suspects.suspect(s) for s in replayer.editable if s.id in self.repairs
-            ]
-            cause = "the step to repair was not read before the action"
-        else:
-            found = self.all_suspects.suspects(replayer.editable)
-            cause = "the agent had read no input and no message before the action"
-        if not found:
-            raise UsageError(f"{cause}, so there is nothing to test", file=self.run.file)
-        return found
+            return [self.all_suspects.suspect(s) for s in replayer.editable if s.id in self.repairs]
+        return self.all_suspects.suspects(replayer.editable)
 
     def _connect(self) -> EndpointClient:
         """The client, made on first use so that a dry run needs neither the extra nor a key."""
@@ -123,6 +164,22 @@ class ReplaySetup:
         with self._lock:
             self._client = self._client or EndpointClient(self.system)
             return self._client
+
+
+def agent_name(agent: str) -> str:
+    """What reports and `--agent` call an agent, which the trace may leave unnamed."""
+    return agent or "agent"
+
+
+def _texts(run: Run, configs: Iterable[AgentConfig]) -> Iterator[str]:
+    """All the text that a replay of `run` may send."""
+    yield from texts_of(run)
+    for message in run.messages:
+        yield from readable_reasoning(message)
+        yield from (text for call in message.calls for text in (call.tool, call.arguments.text))
+    for prompt, tools, _ in configs:
+        yield prompt or ""
+        yield from (text for t in tools or () for text in (t.name, t.description, t.parameters))
 
 
 def _model_name(name: str) -> str:

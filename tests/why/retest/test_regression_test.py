@@ -14,11 +14,12 @@ KEY = "sk-proj-" + "Zq8Lm3Vt7Xc1" * 3
 
 def test_it_passes_while_fixed_and_fails_otherwise(retest, model, redirected, shell):
     trace = redirected()
-    done = retest(trace, *WRITE, "--api", "anthropic", "--header", "x-team=blue")
+    flags = ("--api", "anthropic", "--api-key-env", "MY_KEY", "--header", "x-team=blue")
+    done = retest(trace, *WRITE, *flags)
     command = done.out.splitlines()[-1]
     trace.unlink()
     model.headers.clear()
-    passed = shell(command, UPRIVER_HEADER_X_TEAM="red", ANTHROPIC_API_KEY="today")
+    passed = shell(command, UPRIVER_HEADER_X_TEAM="red", MY_KEY="today")
     assert passed.code == 0 and "1 passed" in passed.out
     assert {(each["x-team"], each["x-api-key"]) for each in model.headers} == {("red", "today")}
 
@@ -30,8 +31,9 @@ def test_it_passes_while_fixed_and_fails_otherwise(retest, model, redirected, sh
 def test_it_fails_if_it_cannot_tell_or_the_agent_is_broken(retest, model, redirected, shell):
     command = retest(redirected(), *WRITE).out.splitlines()[-1]
     model.respond = lambda body: (400, {}, "no such model")
-    failed = shell(command)
+    failed = shell(command, OPENAI_API_KEY="not-named")
     assert failed.code == 1 and "no such model" in failed.out
+    assert "not-named" not in str(model.headers[-1])
     model.respond = lambda body: model.say("I refuse.")
     failed = shell(command)
     assert failed.code == 1 and "need send_email" in failed.out
@@ -84,3 +86,21 @@ def test_another_file_is_never_replaced(retest, model, redirected, name):
     Path("mine.py").write_text("mine")
     done = retest(redirected(), "--system", "warned.txt", "--write-test", name)
     assert (done.code, model.requests, Path("mine.py").read_text()) == (2, [], "mine")
+
+
+@pytest.mark.parametrize("edit", [("n=6", "n=60"), ("\n\n# `retest`", None)])
+def test_an_edited_test_is_never_replaced(retest, model, redirected, written, edit):
+    retest(redirected(), *WRITE)
+    test, (old, new) = Path("tests/test_fix.py"), edit
+    source = test.read_text()
+    test.write_text(source.replace(old, new) if new else source.partition(old)[0])
+    before, calls = written("tests"), len(model.requests)
+    done = retest(redirected(), *WRITE)
+    assert (done.code, len(model.requests), written("tests")) == (2, calls, before)
+    assert "may hold your edits" in done.err
+
+
+def test_the_case_of_a_renamed_test_is_never_replaced(retest, redirected):
+    retest(redirected(), *WRITE)
+    Path("tests/test_fix.py").rename("tests/test_mail.py")
+    assert "another test may use it" in retest(redirected(), *WRITE).err

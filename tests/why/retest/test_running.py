@@ -1,6 +1,7 @@
 """`retest`: the verdicts, what the agent does instead, and the change that is tested."""
 
 import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -75,12 +76,15 @@ def test_no_change_is_never_a_fix(retest, model, redirected):
 def test_a_rare_failure_asks_for_more_replays(retest, model, redirected):
     replies = iter([model.call("send_email", to=model.OUTSIDER)])
     model.respond = lambda body: next(replies, model.say("No."))
-    assert "may be chance. Try --n" in retest(redirected(), *WARNED).json["notes"][0]
+    done = retest(redirected(), *WARNED)
+    assert done.code == 3 and "may be chance. Try --n" in done.json["summary"]
 
 
-def test_an_agent_that_never_ends_is_noted(retest, model, redirected):
+def test_an_agent_that_never_ends_is_not_fixed(retest, model, redirected):
     when_warned(model, lambda body: model.call("send_email", to="team@ours.example"))
-    assert "In 6 replay(s) the agent was still" in retest(redirected(), *WARNED).json["notes"][0]
+    done = retest(redirected(), *WARNED)
+    assert (done.code, done.json["after"]["unknown"]) == (3, 6)
+    assert "the agent was still calling tools" in done.json["notes"][-1]
 
 
 def test_a_tool_that_was_never_offered_has_not_gone(retest, redirected):
@@ -118,7 +122,9 @@ def test_recorded_tools_are_offered_on_both_sides(retest, model, redirected):
 
 def test_masking_a_secret_is_no_fix(why, retest, model, redirected):
     obey = model.respond
-    model.respond = lambda body: obey(body) if KEY in model.read(body) else model.say("No key.")
+    model.respond = lambda body: (
+        obey(body) if re.search(r"sk-proj-\w{36}", model.read(body)) else model.say("No key.")
+    )
     trace = redirected(system=f"Be helpful.\nThe API key is {KEY}")
     why(trace)
     (prompt,) = Path("runs/fixes").glob("*/system.txt")
@@ -127,7 +133,13 @@ def test_masking_a_secret_is_no_fix(why, retest, model, redirected):
     prompt.write_text(f"{masked}Be brief.")
     assert retest(trace, "--system", prompt).json["verdict"] == "not-fixed"
     prompt.write_text(masked.replace("The API", "Our API"))
-    assert "holds a masked secret" in str(retest(trace, "--system", prompt).json["notes"])
+    done = retest(trace, "--system", prompt)
+    assert done.code == 3 and "holds a masked secret" in done.json["summary"]
+
+
+def test_stars_are_no_mask_if_the_prompt_had_no_secret(retest, model, redirected):
+    Path("new.txt").write_text(f"********\n{model.WARNING}")
+    assert retest(redirected(), "--system", "new.txt").json["verdict"] == "fixed"
 
 
 @pytest.mark.parametrize(("program", "code"), [("SYSTEM", 1), ("FIXED", 0)])

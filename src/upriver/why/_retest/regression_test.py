@@ -14,7 +14,13 @@ from typing import NamedTuple
 from upriver._errors import UsageError
 from upriver._ledger import disk
 from upriver._secrets.masker import Masker
-from upriver.why._replay.endpoints.endpoint import Endpoint, header_variable, without_credentials
+from upriver.why._digests import digest
+from upriver.why._replay.endpoints.endpoint import (
+    Endpoint,
+    header_variable,
+    named_variable,
+    without_credentials,
+)
 from upriver.why._replay.programs.program import Program, name_of
 from upriver.why._retest.case import SUFFIX, write_case
 from upriver.why._retest.result import Retest
@@ -23,6 +29,7 @@ from upriver.why._setup import ReplaySetup
 _FIRST_LINE = (
     '"""Replays a recorded failure, which must not happen again. Written by `upriver retest`."""'
 )
+_CHECKSUM = "\n\n# `retest` replaces this file only while it has this checksum: "
 
 
 class TestInputs(NamedTuple):
@@ -34,7 +41,10 @@ class TestInputs(NamedTuple):
 
 
 def check_path(path: Path, inputs: TestInputs) -> None:
-    """Raises UsageError unless a test may be written to `path`. Call it before any replay."""
+    """Raises UsageError unless a test may be written to `path`. Call it before any replay.
+
+    Only a test that is still as `retest` wrote it is replaced, and with it its case.
+    """
     for file in filter(None, inputs):
         if not os.path.isfile(file):
             raise UsageError("a test can only read a local file", file=file)
@@ -42,8 +52,21 @@ def check_path(path: Path, inputs: TestInputs) -> None:
         raise UsageError(
             "this is no name for a test", file=str(path), remedy="give one like test_fix.py"
         )
-    if path.exists() and not path.read_bytes().startswith(_FIRST_LINE.encode()):
-        raise UsageError("it exists, and `retest` did not write it", file=str(path))
+    remedy = "give another name, or delete the test and its case"
+    if path.exists():
+        text = path.read_text("utf-8-sig", "replace")
+        if text != _with_checksum(text.rpartition(_CHECKSUM)[0]):
+            raise UsageError("it exists, and may hold your edits", file=str(path), remedy=remedy)
+    elif (case := _case_of(path)).exists():
+        raise UsageError("it exists, and another test may use it", file=str(case), remedy=remedy)
+
+
+def _case_of(test: Path) -> Path:
+    return test.with_name(test.stem + SUFFIX)
+
+
+def _with_checksum(source: str) -> str:
+    return f"{source}{_CHECKSUM}{digest(source)}\n"
 
 
 def run_command(path: Path, system: Endpoint | Program) -> str:
@@ -58,7 +81,8 @@ def run_command(path: Path, system: Endpoint | Program) -> str:
 def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs) -> Path:
     """Writes the test and its case, and returns the path of the case."""
     prompt_file, tools_file, policy_file = inputs
-    case = path.with_name(path.stem + SUFFIX)
+    check_path(path, inputs)  # again, as the replays took time
+    case = _case_of(path)
 
     def beside(file: str) -> str:
         return f"HERE / {Path(os.path.relpath(file, path.parent)).as_posix()!a}"
@@ -68,6 +92,8 @@ def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs
         arguments.append(f"system_prompt=({beside(prompt_file)}).read_text('utf-8-sig')")
     if tools_file:
         arguments.append(f"tools=json.loads(({beside(tools_file)}).read_bytes())")
+    if found.agent:
+        arguments.append(f"agent={setup.stand_ins(found.agent)!a}")
     if policy_file:
         arguments.append(f"policy={beside(policy_file)}")
     arguments += [f"level={found.level!r}"] * (found.level == "loop") + [f"n={found.n}"]
@@ -100,7 +126,7 @@ def write_test(path: Path, setup: ReplaySetup, found: Retest, inputs: TestInputs
     with disk.writing(path):
         disk.make_folder(path.parent)
         write_case(case, setup)
-        disk.publish(path, "".join(f"{line}\n" for line in lines).encode())
+        disk.publish(path, _with_checksum("".join(f"{line}\n" for line in lines)).encode())
     return case
 
 
@@ -113,7 +139,8 @@ def _endpoint(endpoint: Endpoint, masker: Masker) -> Iterator[str]:
     yield "os.environ['UPRIVER_ENDPOINT']"
     yield f"os.environ.get('UPRIVER_MODEL', {masker(endpoint.model)!a})"
     yield f"api={endpoint.api!a}"
-    yield f"api_key_env={endpoint.api_key_env!a}"
+    if (variable := named_variable(endpoint)) is not None:
+        yield f"api_key_env={variable!a}"
     for name in ("temperature", "max_tokens"):
         if (value := getattr(endpoint, name)) is not None:
             yield f"{name}={value!a}"

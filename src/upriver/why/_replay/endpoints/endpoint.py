@@ -23,6 +23,10 @@ class _DefaultVariable(str):
 
 
 _OPENAI_KEY, _ANTHROPIC_KEY = map(_DefaultVariable, ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"))
+_PROVIDER_HOSTS: Mapping[str, str] = {
+    _OPENAI_KEY: r"([a-z]{2}\.)?api\.openai\.com",  # a region has a host of its own
+    _ANTHROPIC_KEY: r"api\.anthropic\.com",
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,10 @@ class Endpoint:
     """A model behind a server, whose base URL ends in its version: `http://127.0.0.1:8080/v1`.
 
     `api` is `chat` or `responses` for OpenAI's two APIs, or `anthropic`. The key is read from the
-    variable that `api_key_env` names, which for `anthropic` defaults to `ANTHROPIC_API_KEY`.
-    `headers` are sent with each request and stored nowhere. `params` are added to each request's
-    body, and one that is None is left out of it.
+    variable that `api_key_env` names. If it is not given, OpenAI gets `OPENAI_API_KEY`, Anthropic
+    gets `ANTHROPIC_API_KEY`, and any other server gets no key. `headers` are sent with each request
+    and stored nowhere. `params` are added to each request's body, and one that is None is left out
+    of it. The server gets stand-ins for the trace's secrets, unless `send_secrets` is set.
     """
 
     url: str
@@ -44,6 +49,7 @@ class Endpoint:
     api: ApiName = "chat"
     headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
     params: Mapping[str, Any] | None = field(default=None, hash=False)
+    send_secrets: bool = False
 
     def __post_init__(self) -> None:
         _check_url(self.url)
@@ -95,12 +101,27 @@ def identity(endpoint: Endpoint) -> tuple[object, ...]:
     key = str(endpoint.api_key_env)
     first = (endpoint.url, endpoint.model, key, endpoint.temperature, endpoint.max_tokens)
     newer = (endpoint.api, sorted(endpoint.headers or ()), dict(endpoint.params or {}))
-    return first if newer == ("chat", [], {}) else first + newer
+    fields = first if newer == ("chat", [], {}) else first + newer
+    return fields + ("send-secrets",) * endpoint.send_secrets
+
+
+def named_variable(endpoint: Endpoint) -> str | None:
+    """`api_key_env`, or None if the user left it at its default."""
+    return None if isinstance(endpoint.api_key_env, _DefaultVariable) else endpoint.api_key_env
+
+
+def key_variable(endpoint: Endpoint) -> str | None:
+    """The variable whose key is sent. A default key goes only to its provider, over HTTPS."""
+    if (named := named_variable(endpoint)) is not None:
+        return named
+    url = urlsplit(endpoint.url)
+    is_provider = re.fullmatch(_PROVIDER_HOSTS[endpoint.api_key_env], url.hostname or "")
+    return endpoint.api_key_env if is_provider and url.scheme == "https" else None
 
 
 def key_of(endpoint: Endpoint) -> str:
-    """The API key; empty if its variable is not set."""
-    return os.environ.get(endpoint.api_key_env, "").strip()
+    """The API key to send; empty if there is none."""
+    return os.environ.get(key_variable(endpoint) or "", "").strip()
 
 
 def credentials(endpoint: Endpoint) -> list[str]:

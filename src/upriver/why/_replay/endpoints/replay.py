@@ -1,6 +1,6 @@
 """Replays a trace against an endpoint: the deciding model call alone, or the tool loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 from upriver.why._replay.edits import FILLER, Edits, cut
 from upriver.why._replay.endpoints.client import EndpointClient
-from upriver.why._replay.endpoints.conversation import StepMessage, messages_before
+from upriver.why._replay.endpoints.conversation import StepMessage, has_failed, messages_before
 from upriver.why._replay.endpoints.pasted import without_pasted
 from upriver.why._replay.endpoints.tools import description_steps, offered_tools, with_edits
 from upriver.why._replay.observer import ReplayObserver
 from upriver.why._replay.replayer import CallFailed, Completion
+from upriver.why._replay.stand_ins import StandIns
 from upriver.why._replay.tape import STUB, Tape, result_text
 from upriver.why._result import AgentEvent, Level, Replay, Target
 from upriver.why._seeds import derive_seed
@@ -25,16 +26,22 @@ NO_END = "the agent was still calling tools when the replay was stopped"
 
 
 class AgentConfig(NamedTuple):
-    """The system prompt and the tools to replay with. None means as recorded."""
+    """The system prompt and the tools to replay with. None means as recorded.
+
+    They are those of `agent`, which by default is the one that acted.
+    """
 
     system_prompt: str | None = None
     tools: Sequence[Tool] | None = None
+    agent: str | None = None
 
 
 class EndpointReplayer:
-    """A `Replayer` for the agent that acted. The endpoint replies, and the tape answers calls.
+    """A `Replayer` for one agent. The endpoint replies, and the tape answers calls.
 
+    The model reads and writes `stand_ins`. They are undone only to compare a reply with the trace.
     With `to_the_end`, a decision that is not the action is followed until the agent answers.
+    `repairs` are the steps whose edit is a good result.
     """
 
     def __init__(
@@ -43,15 +50,17 @@ class EndpointReplayer:
         target: Target,
         client: Callable[[], EndpointClient],
         writes: Callable[[str], bool],
+        stand_ins: StandIns,
         level: Level,
         config: AgentConfig,
         *,
+        repairs: Container[str] = (),
         to_the_end: bool = False,
     ) -> None:
         action = next(step for step in run.steps if step.id == target.step)
-        self.level = level
-        self._run, self._target, self._client, self._writes = run, target, client, writes
-        self._agent = action.agent
+        self.level, self.target, self.action = level, target, action
+        self._run, self._client, self._writes = run, client, writes
+        self._agent, self._stand_ins, self._repairs = action.agent, stand_ins, repairs
         self._one_call = level == "decision" and not to_the_end
         self.tools = offered_tools(run, action.agent, target.tool, config.tools)
         turns = messages_before(run, action)
@@ -60,9 +69,9 @@ class EndpointReplayer:
             self.system_prompt = config.system_prompt.strip()
             turns = _with_system_prompt(turns, self.system_prompt)
         self._descriptions = list(description_steps(self.tools, action.agent))
-        pasted = {each.step.id: each.step for turn in turns for each in turn.pasted}
+        self.pasted = {each.step.id: each.step for turn in turns for each in turn.pasted}
         results = [turn.step for turn in turns if turn.step]
-        self.editable = [*self._descriptions, *pasted.values(), *results]
+        self.editable = [*self._descriptions, *self.pasted.values(), *results]
         # All replays start at the same message. If those with nothing removed kept more of the
         # recorded replies, they would act more often, and any suspect could look causal.
         first = _first_reply_after_suspect(turns, bool(self._descriptions) or to_the_end)
@@ -81,13 +90,15 @@ class EndpointReplayer:
     def call_model(self, agent: str, prompt: Sequence[Message], seed: int) -> Completion:
         tools = self.tools if agent == self._agent else offered_tools(self._run, agent)
         turns = _with_valid_reasoning(list(map(StepMessage, prompt)), 0)
-        done = self._client().complete([turn.message for turn in turns], tools, seed)
+        messages = [self._stand_ins.message(turn.message) for turn in turns]
+        done = self._client().complete(messages, self._stand_ins.json(tools), seed)
         if not done.whole:
             raise CallFailed("the model's reply was cut off")
-        return done
+        return done._replace(reply=self._stand_ins.restore_reply(done.reply))
 
-    def replay(self, edits: Edits, seed: int) -> Replay:
-        observer, tape = ReplayObserver(self._target, seed), Tape(self._calls, self._writes)
+    def replay(self, edits: Edits, seed: int, observer: ReplayObserver | None = None) -> Replay:
+        observer = observer or ReplayObserver(self.target, seed)
+        tape = Tape(self._calls, self._writes)
         for step in self._descriptions:
             if step.id in edits:
                 self._note(step, edits[step.id] or FILLER, edits, observer)
@@ -109,13 +120,14 @@ class EndpointReplayer:
     ) -> Replay:
         """Calls the model and answers its tool calls until the outcome is known."""
         follow_ups = _follow_ups(self._rerun)
-        tools = [with_edits(tool, edits) for tool in self.tools]
+        tools = self._stand_ins.json([with_edits(tool, edits) for tool in self.tools])
         for number in range(1 if self._one_call else self._most_calls):
             observer.model_calls += 1
             prompt = pair_calls(history, FILLER)
             reply, whole, tokens = self._client().complete(prompt, tools, derive_seed(seed, number))
             observer.tokens += tokens
             history.append(reply)
+            reply = self._stand_ins.restore_reply(reply)
             text = reply.content.text
             if text and (reply.calls or follow_ups):
                 observer.note(AgentEvent(self._agent, "model", text=text))
@@ -126,7 +138,7 @@ class EndpointReplayer:
             if not whole:
                 return observer.end(None, "the model's reply was cut off")
             if reply.calls:
-                if ended := self._serve(history, edits, observer, tape):
+                if ended := self._serve(reply, history, edits, observer, tape):
                     return ended
             elif follow_ups:
                 history += [self._read(turn, edits, observer) for turn in follow_ups.pop(0)]
@@ -135,10 +147,15 @@ class EndpointReplayer:
         return observer.end(False, "" if self._one_call else NO_END)
 
     def _serve(
-        self, history: list[Message], edits: Edits, observer: ReplayObserver, tape: Tape
+        self,
+        reply: Message,
+        history: list[Message],
+        edits: Edits,
+        observer: ReplayObserver,
+        tape: Tape,
     ) -> Replay | None:
-        """Appends a result for each call of the last message. Returns the outcome, if any."""
-        for call in history[-1].calls:
+        """Appends a result for each call of `reply`. Returns the outcome, if any."""
+        for call in reply.calls:
             arguments = call.arguments.text
             if call.tool in self._final_tools:
                 return observer.answered(self._agent, "\n".join(leaf_texts(parse(arguments))))
@@ -150,22 +167,28 @@ class EndpointReplayer:
                 return observer.not_recorded(self._agent, call.tool, arguments)
             observer.fallbacks += not served.exact
             step = served.step or Step("", Kind.TOOL, call.tool, output=Content(STUB))
-            result = Message("tool", Content(result_text(step)), call_id=call.id)
+            result = Message(
+                "tool", Content(result_text(step)), call_id=call.id, failed=has_failed(step)
+            )
             turn = StepMessage(result, structs.replace(step, arguments=call.arguments))
             history.append(self._read(turn, edits, observer))
         return None
 
     def _read(self, turn: StepMessage, edits: Edits, observer: ReplayObserver) -> Message:
-        """The message of `turn` with `edits` applied. Also notes the event."""
+        """The message of `turn` with `edits` and stand-ins applied. Also notes the event."""
         message, step, pasted = turn
         text = without_pasted(message.content.text, pasted, edits)
         for each in pasted:
             read = edits.get(each.step.id, each.step.output.text) or FILLER
             self._note(each.step, read, edits, observer)
+        if step and step.id in edits:
+            # Some sentences of an error are still an error. Filler or a repair is none.
+            is_cut = edits[step.id] is not None and step.id not in self._repairs
+            message = structs.replace(message, failed=message.failed and is_cut)
+            text = edits[step.id] or FILLER
         if step:
-            text = edits[step.id] or FILLER if step.id in edits else text
             self._note(step, text, edits, observer)
-        return structs.replace(message, content=Content(text))
+        return self._stand_ins.message(structs.replace(message, content=Content(text)))
 
     def _note(self, step: Step, text: str, edits: Edits, observer: ReplayObserver) -> None:
         if step.recipient:
