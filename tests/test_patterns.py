@@ -1,52 +1,96 @@
-"""Before Python 3.11.5, `(?:...)*+` can match wrongly (CPython's gh-106052). `(?>...)*+` cannot."""
+"""Every pattern must match alike on each Python that we declare.
 
+Before 3.11.5, a possessive repeat whose last try fails goes on from where that try stopped, and not
+from where it began (CPython's gh-106052). An atomic group goes back by itself. So write `(?>...)*+`
+and never `(?:...)*+`, and the same with `++`, `?+` and `{m,n}+`.
+"""
+
+import ast
 import re
+import tomllib
 from importlib import import_module
 from pathlib import Path
-from pkgutil import walk_packages
-from re import _constants, _parser
+
+import pytest
 
 import upriver
-from upriver import _lexicon
+
+SOURCE = Path(upriver.__file__).parent
+POSSESSIVE = r"(?:[*+?]|\{[\d,]+\})\+"
+TOKENS = rf"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\((?:\?>)?)|(\))({POSSESSIVE})?"
 
 
-def patterns():
-    for module in walk_packages(upriver.__path__, "upriver."):
-        if re.fullmatch(r"upriver\.guard\.[a-z]\w+", module.name):
-            continue  # an adapter, which needs its framework
-        for name, value in vars(import_module(module.name)).items():
-            value = value.pattern if isinstance(value, re.Pattern) else value
-            for one in (
-                value.values() if isinstance(value, dict) and name != "__builtins__" else [value]
-            ):
-                if isinstance(one, str | bytes) and name.strip("_").isupper():
-                    yield f"{module.name}.{name}", one
-    for file in Path(_lexicon.__file__).parent.glob("en/*.toml"):
-        for key, entries in _lexicon.load(file.stem).items():
-            yield f"{file.stem}.{key}", "|".join(entries)
-    yield "figures", import_module("upriver._text.figures")._pattern().pattern
-
-
-def parsed(pattern):
-    return _parser.parse(pattern, re.VERBOSE if "\n" in str(pattern) else 0)
-
-
-def is_unsafe(node):
-    if isinstance(node, tuple) and node and node[0] is _constants.POSSESSIVE_REPEAT:
-        body = node[1][2]
-        if len(body) > 1 or body[0][0] in (_constants.BRANCH, _constants.SUBPATTERN):
+def is_unsafe(pattern):
+    """Whether a pattern, or a piece of one, repeats a group possessively that is not atomic."""
+    opened = []
+    for opening, closing, possessive in re.findall(TOKENS, pattern):
+        if opening:
+            opened.append(opening)
+        elif closing and (opened.pop() if opened else "(") == "(" and possessive:
             return True
-    return isinstance(node, tuple | list | _parser.SubPattern) and any(map(is_unsafe, node))
+    return False
 
 
-def test_the_check_knows_the_two_forms():
-    assert is_unsafe(_parser.parse("x(?:ab?c)*+"))
-    assert not is_unsafe(_parser.parse("x(?>ab?c)*+[a-z]++"))
+def strings_in(source, constants):
+    """Each string in Python code, wherever it stands, with its line.
+
+    `constants()` gives the module's names, to fill in f-strings. Any other field counts as a group.
+    """
+
+    def filled(part, following):
+        if isinstance(part, ast.Constant):
+            return part.value
+        if not re.match(POSSESSIVE, str(getattr(following, "value", ""))):
+            return "0"
+        return constants().get(ast.unparse(part.value), "(?:...)")
+
+    nodes = [ast.parse(source)]
+    for node in nodes:
+        if isinstance(node, ast.JoinedStr):
+            yield node.lineno, "".join(map(filled, node.values, [*node.values[1:], None]))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            yield (
+                node.lineno,
+                node.value if isinstance(node.value, str) else node.value.decode("l1"),
+            )
+        else:
+            nodes += ast.iter_child_nodes(node)
 
 
-def test_no_possessive_repeat_of_a_plain_group():
-    possessive = {
-        name: p for name, p in patterns() if re.search(r"\)([*+?]|[{\d,]+})\+(?!,)", str(p))
-    }
-    assert len(possessive) > 10
-    assert [name for name, p in possessive.items() if is_unsafe(parsed(p))] == []
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (r'r"x(?>ab?c)*+[a-z)]++\)++(?:a|b)+"', False),
+        ('"x(?:ab?c)*+"', True),
+        ('b"(a(?>b)){2,}+"', True),
+        ('def f(): return g(rf"{X}(?:[a-z]++ )?+")', True),
+        ('rf"(?:a{ATOMIC}){{1,{n}}}+"', True),
+        ('rf"{ATOMIC}{{0,8}}+"', False),
+        ('rf"{PLAIN}++"', True),
+        ('rf"{unknown}*+"', True),
+    ],
+)
+def test_the_check_sees_a_pattern_wherever_it_is_written(source, expected):
+    strings = strings_in(source, lambda: {"ATOMIC": "(?>a|b)", "PLAIN": "(?:a|b)"})
+    assert any(is_unsafe(text) for _, text in strings) is expected
+
+
+def test_no_code_repeats_a_plain_group_possessively():
+    unsafe = []
+    for file in sorted(SOURCE.rglob("*.py")):
+        module = ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts)
+        strings = strings_in(file.read_bytes(), lambda name=module: vars(import_module(name)))
+        unsafe += [f"{module}:{line}" for line, text in strings if is_unsafe(text)]
+    assert unsafe == []
+
+
+def test_no_word_list_does():
+    def entries(value):
+        if isinstance(value, str):
+            return [value]
+        items = value.values() if isinstance(value, dict) else value
+        return [entry for item in items for entry in entries(item)]
+
+    lists = [tomllib.loads(file.read_text(encoding="utf-8")) for file in SOURCE.rglob("*.toml")]
+    assert lists
+    assert list(filter(is_unsafe, entries(lists))) == []

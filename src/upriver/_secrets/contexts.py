@@ -69,7 +69,7 @@ _CONTEXTS = (
     ),
     _Context(
         ("authorization",),
-        rf"(?i:authorization){_HEADER_VALUE}(?:[A-Za-z][\w-]{{1,24}}+\ )?+(?![:,]|\w++=[\w\\])"
+        rf"(?i:authorization){_HEADER_VALUE}(?>[A-Za-z][\w-]{{1,24}}+\ )?+(?![:,]|\w++=[\w\\])"
         rf"({TOKEN})",
         looks_generated,
     ),
