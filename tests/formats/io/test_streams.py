@@ -32,10 +32,15 @@ def test_a_file_as_people_save_it(name, way):
 def test_limits_on_size(monkeypatch):
     monkeypatch.setattr(streams, "MAX_DOCUMENT", 2**20)
     assert "unpacks to over the limit of 200 times its size" in refusal(
-        gzip.compress(b"\n" * 2**24)
+        gzip.compress(b" " * 2**24)
     )
     assert "line 1: this line is larger than the limit of 1 MiB" in refusal(b"x" * 2**21)
     assert "one document is larger" in refusal(b"[\n" + b"1,\n" * 2**20)
+
+
+@pytest.mark.parametrize("line", [b"\n", b" \r\n", b"x\n", b"{}\n"])
+def test_a_small_archive_of_a_million_lines_is_refused_unread(line):
+    assert "limit of 10 lines for each byte" in refusal(gzip.compress(line * 2**20))
 
 
 def test_zstd():

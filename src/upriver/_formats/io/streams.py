@@ -15,9 +15,12 @@ from upriver._errors import InputError, needs_extra
 MAX_DOCUMENT = 512 * 2**20  # bytes in one JSON document or protobuf message, once unpacked
 MAX_UNPACKED = 4 * 2**30
 MAX_RATIO = 200  # applies above MAX_DOCUMENT / 4; real traces compress 5 to 50 times
+MAX_LINES = 500_000  # each takes time to read, however short it is
+MAX_LINE_RATIO = 10  # more lines are allowed up to this many for each packed byte
 STREAM_ABOVE = 64 * 2**20  # smaller files are quicker to read in one go
 
 _CHUNK = 2**20
+_UNPACK_IT = "if it really is a trace, unpack it first"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz"}
@@ -121,11 +124,14 @@ def _measured(
     stream: IO[bytes], packed: IO[bytes], method: str, errors: tuple[type[Exception], ...]
 ) -> IO[bytes]:
     """`stream`, which unpacks `packed`. Its size is checked first, so that it fills no memory."""
-    size = 0
+    size = lines = 0
     try:
         while chunk := stream.read(_CHUNK):
-            size += len(chunk)
+            size, lines = size + len(chunk), lines + chunk.count(b"\n")
             check_unpacked(size, packed.tell())
+            if lines > max(MAX_LINES, MAX_LINE_RATIO * packed.tell()):
+                cause = f"it unpacks to over the limit of {MAX_LINE_RATIO} lines for each byte"
+                raise InputError(cause, remedy=_UNPACK_IT)
     except errors as error:
         raise InputError(f"the {method} data is damaged or cut off ({error})") from None
     stream.seek(0)
@@ -138,7 +144,7 @@ def check_unpacked(size: int, packed_size: int) -> None:
         raise InputError(
             f"it unpacks to over the limit of {MAX_RATIO} times its size, or of "
             f"{MAX_UNPACKED // 2**30} GiB",
-            remedy="if it really is a trace, unpack it first",
+            remedy=_UNPACK_IT,
         )
 
 
