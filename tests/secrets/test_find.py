@@ -264,6 +264,7 @@ PIECES = [
     *("password", "token", "secret", "api_key", "Bearer ", "Basic ", "://", "@", API_KEY, PEM),
     *(":", "=", " is ", " ", '"', "'", "\\", "\n", "/", ",", "}", "[", "value", "u00e9", "%3D"),
     *("<", ">", "--", " -u ", "mysql -p", "Cookie: ", "Authorization", "\t", "(", "|", RANDOM),
+    *("\x1b[31m", "user,password\n", "s", "]", ")", " VALUES ", "</td>", "<tr>", "true", "1e+10"),
     *("hunter22", "12345678", "é", "😀", "-----BEGIN PRIVATE KEY-----"),
 ]
 tricky = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)

@@ -5,13 +5,14 @@ import re
 import shutil
 import stat
 from base64 import b64decode, b64encode, urlsafe_b64encode
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from support import ROOT
+from support import ROOT, write_json
 from upriver._ledger.event import Event
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._recorder.store import Store
@@ -82,13 +83,35 @@ def test_a_remembered_secret_is_found_in_base64(stored):
     assert b64decode(stored(b64encode(b"hunter22").decode())).decode() == hidden
 
 
-def test_a_value_that_the_chain_shows_anyway_keeps_its_flow(stored):
-    stored("change it to\nhunter22x, or hunter33xyz")
-    assert stored("password=hunter22x") == "password=hunter22x"
-    assert "hunter" not in stored("password=hunter33x")
-    plain_word = 'set it to swordfish: {"password": "swordfish"}'
-    assert stored(plain_word) == plain_word
-    assert "catfish" not in stored('{"password": "catfish"}')
+def test_a_value_first_seen_bare_is_replaced_from_its_label_on(stored):
+    stored("change it to hunter22x")
+    hidden = placeholder_in(stored('{"password": "hunter22x"}'))
+    assert (
+        stored("try hunter22x, \x1b[31mhunter22x\x1b[m") == f"try {hidden}, \x1b[31m{hidden}\x1b[m"
+    )
+
+
+@pytest.mark.parametrize(
+    "password",
+    ["hunter22x", "swordfish", "new_password", "hunter2", "k9&Lm;x<2)pQ", "blue moon pie"],
+)
+def test_a_whole_trace_is_recorded_without_a_value_whose_label_comes_last(cli, password):
+    call = {"name": "update_password", "arguments": json.dumps({"password": password})}
+    messages = [
+        {"role": "user", "content": f"Change it to {password}."},
+        {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "1", "content": f"Done:\n{password}"},
+    ]
+    cli("record", "--trace", write_json("t.json", {"messages": messages}), "--chain", "c")
+    chain = Path("chains/c.jsonl").read_text(encoding="utf-8")
+    assert password not in chain
+    assert len(set(re.findall(r"\[secret:\w+\]", chain))) == 1
+
+
+def test_a_password_that_is_also_a_name_or_a_number_leaves_the_structure_alone(stored):
+    rest = ' {"send_email": [12345678, 1,2,3,4], "gen_ai.content.0": "contents"}'
+    labelled = 'password="send_email" password="12345678" password="1,2,3,4" password="content"'
+    assert stored(labelled + rest).endswith(rest)
 
 
 def test_other_text_is_untouched(stored):
@@ -104,7 +127,16 @@ def test_a_page_cannot_have_the_structure_of_later_events_masked(stored):
     assert stored(text) == text
 
 
-PIECES = ["password=", "foo12345", "oo12345", "u0001abc", "abc", *'\f\1\n\\"/:= é']
+PIECES = [
+    "password=",
+    "foo12345",
+    "oo12345",
+    "u0001abc",
+    "abc",
+    "nabcdef",
+    "bcdefg",
+    *'\f\1\n\\"/:= é',
+]
 PIECES += [API_KEY, b64encode(API_KEY.encode()).decode()]
 
 

@@ -17,9 +17,6 @@ from upriver._ledger.paths import private_folder, private_path
 from upriver._secrets.redactor import Redactor
 
 _KEY_BYTES = 32
-_LOOK_BACK = 2 << 20  # bytes at the end of the chain in which a bare secret is looked for
-_MAX_SEARCHES = 50  # in one append, which keeps its time linear
-_LONGEST_SEARCHED = 256
 _LINE = r"(\[secret:\w{16}\]) (\d{1,3})(?: (\[secret:\w{16}\]))?"
 
 
@@ -50,17 +47,12 @@ class ChainSecrets:
         self._bytes_read = 0
         self._replacements: dict[str, str] = {}
         self._redactor = Redactor(self)
-        self._searches = 0
-        self._chain_end: str | None = None
 
     def redact(self, data: bytes) -> bytes:
         """The JSON of one append's events, with placeholders for its secrets."""
         with self._lock, disk.writing(self._path):
             self._read_new_lines()
-            try:
-                return self._redactor(data.decode()).encode()
-            finally:
-                self._searches, self._chain_end = 0, None
+            return self._redactor(data.decode()).encode()
 
     @cached_property
     def key(self) -> bytes:
@@ -74,17 +66,6 @@ class ChainSecrets:
         with self._path.open("a") as file:
             file.write(f"{digest} {length}{'' if replacement == digest else f' {replacement}'}\n")
 
-    def shows_bare(self, secret: str, beside: str) -> bool:
-        self._searches += 1
-        if self._searches > _MAX_SEARCHES or len(secret) > _LONGEST_SEARCHED:
-            return False
-        if self._chain_end is None:
-            self._chain_end = self._read_chain_end()
-        literal = re.escape(secret)
-        # The look behind comes second, so that the search can start from a literal.
-        word = re.compile(rf"{literal}(?![^\W_])(?:(?<![^\W_]{literal})|(?<=\\[nrt]{literal}))")
-        return bool(word.search(self._chain_end) or word.search(beside))
-
     def _add(self, digest: str, length: int, replacement: str) -> None:
         self._replacements.setdefault(digest, replacement)
         self.lengths.add(length)
@@ -96,9 +77,3 @@ class ChainSecrets:
             self._bytes_read += len(lines + newline)
             for digest, length, whole in re.findall(_LINE, lines.decode(errors="replace")):
                 self._add(digest, int(length), whole or digest)
-
-    def _read_chain_end(self) -> str:
-        with suppress(FileNotFoundError), self._chain.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _LOOK_BACK, 0))
-            return file.read().decode(errors="replace")
-        return ""

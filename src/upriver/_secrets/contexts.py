@@ -95,6 +95,7 @@ _CONTEXTS = (
     _Context(("api.telegram.org",), rf"[\w.]++{_SLASH}bot\d++:([\w-]{{20,}}+)"),
     _Context((":aa",), r"(?<=\d{8}):(AA[\w-]{30,}+)"),  # a Telegram bot's token
     _Context(("private+key+",), rf"PRIVATE\+KEY\+[^\s+]{{1,200}}+\+\w{{8}}\+({TOKEN})"),  # our own
+    _Context(("jdbc:oracle:", "sqlplus "), r"[\w: -]{1,99}+/([^\s@\"'\\]{3,128}+)@"),
     # Commands
     _password_option("mysql,mariadb", "-p"),
     _password_option("sshpass,docker login,podman login,az login,oc login", r"-p\ ?"),
@@ -163,7 +164,14 @@ def _cookies(text: Text, start: int, end: int) -> tuple[list[Span], int]:
     return spans, end
 
 
+def _before_address(text: Text, start: int, end: int) -> tuple[list[Span], int]:
+    """The password in `user:password@tcp(host)`, as Go's MySQL driver takes it."""
+    found = compiled(r"\w:([^\s:\"'`\\]++)\Z").search(text.raw, max(start - 128, 0), start)
+    return [found.span(1)] if found and _is_literal(found[1]) else [], end
+
+
 FINDERS: list[tuple[str, Finder]] = [
     *((hint, partial(_find, context)) for context in _CONTEXTS for hint in context.hints),
     ("cookie", _cookies),
+    ("@tcp(", _before_address),
 ]

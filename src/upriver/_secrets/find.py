@@ -4,10 +4,12 @@ One pass finds the hints of all finders: short strings such as `ghp_` or `passwo
 pattern is tried only where its hint stands, and skips what it has read, so the time is linear.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import accumulate
 
-from upriver._secrets.syntax import Finder, Span, Text
+from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
 
 def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
@@ -18,6 +20,23 @@ def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
     """
     if len(text) < 8:
         return []
+    pieces = compiled(f"({COLOUR})").split(text) if _has_escape(text) else [text]
+    if len(pieces) == 1:
+        return _find(text, doubtful)
+    # Colours may stand anywhere, so the text is searched without them.
+    starts = list(accumulate(map(len, pieces[::2]), initial=0))
+    shifts = list(accumulate(map(len, pieces[1::2]), initial=0))
+    return [
+        (start + shifts[bisect(starts, start) - 1], end + shifts[bisect(starts, end - 1) - 1])
+        for start, end in _find("".join(pieces[::2]), doubtful)
+    ]
+
+
+def _has_escape(text: str) -> bool:
+    return any(mark in text for mark in ("\x1b[", "1b[", "1B[", "033[", "\\e["))
+
+
+def _find(text: str, doubtful: bool) -> list[Span]:
     data = text.encode("ascii", "replace")
     lowered = data.lower()
     find_hints, finders = _hints(doubtful)
@@ -26,10 +45,10 @@ def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
         return []
     searched = Text(data.decode(), lowered.decode())
     spans: list[Span] = []
-    done: dict[int, int] = {}
+    done: dict[Finder, int] = {}
     for number, start, end in hints:
-        if start >= done.get(number, 0):
-            found, done[number] = finders[number](searched, start, end)
+        if start >= done.get(finder := finders[number], 0):
+            found, done[finder] = finder(searched, start, end)
             spans += found
     return merged((start, start + len(text[start:end].rstrip("."))) for start, end in spans)
 
@@ -39,10 +58,11 @@ def _hints(doubtful: bool) -> tuple[Callable[[bytes], list[tuple[int, int, int]]
     """A search for all hints, which gives the number and the place of each, and their finders."""
     from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-    from upriver._secrets import contexts, labels, private_keys, tokens
+    from upriver._secrets import assignments, contexts, private_keys, tables, tokens
 
-    table = [*labels.FINDERS, *tokens.FINDERS, *contexts.FINDERS, *private_keys.FINDERS]
-    table += labels.DOUBTFUL_FINDERS if doubtful else []
+    table = [*assignments.FINDERS, *tables.FINDERS, *tokens.FINDERS, *contexts.FINDERS]
+    table += private_keys.FINDERS
+    table += assignments.DOUBTFUL_FINDERS + tables.DOUBTFUL_FINDERS if doubtful else []
     search = BytesAhoCorasick(
         [hint.encode() for hint, _ in table], implementation=Implementation.DFA
     )

@@ -1,20 +1,10 @@
-"""Secrets that are known by their label, in the syntax of any config file, code or command."""
+"""Which names label a secret, such as `DB_PASSWORD_REPLICA`, and which values fit such a label."""
 
-import re
-from functools import lru_cache, partial
-from typing import Literal
+from functools import lru_cache
+from string import ascii_letters, digits
+from typing import NamedTuple
 
 from upriver._secrets.syntax import (
-    BLANK,
-    NEWLINE,
-    QUOTE,
-    QUOTED,
-    TOKEN,
-    UNQUOTED,
-    WHITESPACE,
-    WORD,
-    Finder,
-    Span,
     Text,
     compiled,
     is_more_than_words,
@@ -22,144 +12,137 @@ from upriver._secrets.syntax import (
     looks_generated,
 )
 
-_Kind = Literal["password", "secret", "token"]
+HINTS = (
+    *("key", "token", "secret", "pass", "pw", "psk", "cred", "auth", "jwt", "sessi", ".sid"),
+    *("_pat", "-pat", " pat", "kennwort", "wachtwoord", "senha", "pepper", "_salt"),
+)
+_KINDS = ("password", "secret", "token", "key")
+_LONGEST_NAME = 40  # characters on each side of a hint
+_NAME_CHARACTERS = f"{ascii_letters}{digits}_.- "
+# What follows a hint: the end of its word, which rules out `author` and `passed`, and other words.
+_REST_OF_NAME = rf"""(?i:word|wort|wd|d|phrase|code|ential|on_?id|e)?s?(?![a-z])
+    (?>\w|[.-](?=\w)){{0,{_LONGEST_NAME}}}+(?!\w)"""
 
-_HINTS = ("key", "token", "secret", "pass", "pw", "psk", "credential", "auth", "sess", "sid")
-_LONGEST_LABEL = 32
-
-# A hint is part of a label. This is the rest of it, and what may follow in the same name.
-_REST_OF_LABEL = r"""(?P<rest>(?>word|wort|wd|d|phrase|code|ion_?id|ion|id|e|s)?+)
-    (?>[_.-]?(?:base|data|value|plain|hash|prod(?:uction)?|staging|dev|test|live|new|old|\d\d?))?+"""
+# These three match a name's words, in lower case and joined by `_`.
 _LABEL = r"""(?:
-      (?P<password>passw(?:or)?d|passwort|mot[ _]de[ _]passe|pass(?:phrase|code)|pwd|[_.-]pw
-        | (?:[^a-z]|^|require|key|store|bind|ssh)pass | psk)
-    | (?P<secret>secret(?:[ _.-]?key)?)
-    | (?:api|access|private|signing|auth|encryption|master|account|subscription|client|app|license
-        |shared|consumer|admin|service|session|functions|deploy|hmac|jwt|role)[ _.-]?key
-    | token | credentials? | (?:[^a-z]|^|master)auth
-    | (?:jsessionid|phpsessid|connect\.sid|asp\.net_sessionid))\Z"""
+      (?P<password>passw(?:or)?d|pass_?(?:phrase|code)|pwd|_pw|psk
+        | (?:_|require|key|store|bind|ssh|db|admin|user|root|smtp)pass
+        | passwort|kennwort|wachtwoord|de_passe|_senha)
+    | (?P<secret>secret(?:_?key)?|pepper)
+    | (?P<token>token|credentials?|_creds?|_jwt|[a-z]_pat|(?:_|master)auth
+        | jsessionid|phpsessid|connect_sid|net_session_?id
+        | (?:api|access|private|signing|auth|encryption|master|account|subscription|client|app
+            |license|shared|consumer|admin|service|session|functions|deploy|hmac|jwt|role)_?key)
+    | (?P<key>_key|[a-z]_salt|_pat))(?P<plural>s)?\Z"""
 _PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor
     |sync|resume|delta|idempotency|cancellation|request|first|last|per|eos|bos|pad|unk|stop|max
-    |public|publishable|primary|foreign|partition|sort|cache|object|project|issue)
-    [ _-]?(?:token|key)\Z"""
-
-# A line's start may have its number, or a diff's sign, before the indentation.
-_NEXT_LINE = rf"{NEWLINE}(?>{BLANK}{{0,8}}+\d{{1,6}}+[:?|-]?|[+-])?+{BLANK}{{0,64}}+"
-# What stands between a label and its value. After a `loose` one, prose and code are as likely as a
-# secret, so the value itself has to look like one.
-_SEPARATOR = rf"""{_REST_OF_LABEL}(?:
-      {QUOTE},{WHITESPACE}{{0,64}}+{QUOTE}value{QUOTE}:\s?    # a name and a value, as in OTLP
-        (?:\{{\s{{0,64}}+{QUOTE}stringvalue{QUOTE}:\s?)?(?={QUOTE})
-    | (?:{QUOTE})?{_NEXT_LINE}value:{BLANK}++                 # the same in YAML
-    | {QUOTE}\ value=(?={QUOTE})                              # and in XML
-    | (?P<element>(?:{QUOTE}|\ [\w =]{{1,24}}{QUOTE}[\w:\#/.-]{{0,64}}{QUOTE})?>(?:<!\[cdata\[)?
-        | </\w++>{WHITESPACE}{{0,64}}+<(?:string|value)>)
-    | {QUOTE}\]?\ {{0,32}}+(?:=>|[:=])\ ?(?={QUOTE})          # not a number: the JSON would break
-    | :\ [|>][+-]?{_NEXT_LINE}                                # a YAML block
-    | (?::\ str(?:ing)?)?\*{{0,2}}{BLANK}{{0,32}}+(?::=|\?=|=>|[:=]|%3d)(?!=)
-        \*{{0,2}}{BLANK}{{0,32}}+
-    | \ is:?[ ]
-    | (?P<loose>(?:{QUOTE},\ ?|\()(?={QUOTE}) | {BLANK}{{1,32}}+(?:\|\ {{1,32}}+)? | :{_NEXT_LINE})
-    )(?P<quote>(?:{QUOTE}){{3}}|{QUOTE})?`?"""
-
+    |public|pub|publishable|primary|foreign|partition|sort|cache|object|project|issue
+    |row|item|record|entity|resource|thread|message|file|lookup|unique|dedupe?|routing|site|host)
+    _?(?:token|key)s?\Z | (?:input|output|prompt|completion|total|cached|reasoning)_?tokens\Z
+    | _o_auth\Z"""
+# After a label, these words leave it the secret itself.
+_SAME = r"""(?>_(?:base|data|value|string|text|plain|hash|prod(?:uction)?|staging|dev|test|live
+    |new|old|confirm(?:ation)?|v|\d++)(?![a-z]))*+"""
+# And these make it a fact about the secret.
+_ABOUT = r"""_(?:id|uid|uuid|name|file|path|dir|folder|url|uri|endpoint|host|server|arn|ref|type
+    |kind|format|version|prefix|suffix|hint|label|field|header|param|env|var|length|len|size|count
+    |limit|min|max|ttl|timeout|expiry|expires|expiration|lifetime|at|date|time|age|policy|mode
+    |method|algorithm|alg|encoding|encryption|hasher|scheme|provider|backend|store|source|scope
+    |issuer|audience|owner|user|username|email|enabled|required|authentication|pattern|regex|error
+    |message|prompt|fingerprint|sha|digest|checksum|etag|address|public|region|usage)s?\Z"""
 _SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
-# Where a password without quotes ends: at the next field of a query or a connection string, or at
-# the punctuation of the sentence, the markup or the code around it.
-_END_OF_PASSWORD = r"[&;,][\w .-]{1,32}+[=:] | &amp; | </?[a-z]++/?> | [&;,)\]}>]++\.?\Z"
-# Words joined into a password, unlike the code in `password: config.db.secret`.
-_JOINED_WORDS = (
-    r"(?!.*(?:pass|pw|secret|self|this|env|conf|arg|opt|case))[a-z]++(?>[.-][a-z]++){2,}+"
-)
-_PLAIN_WORD = r"""[A-Za-z0-9?]{4,64}+(?=\Z|[\r\n"'\\`]|[,;.](?!\w))"""
+_WORD = r"(?i)(?=..)[^aeiouy]{0,3}+(?>[aeiouy]{1,3}+q?[^aeiouyjq]{0,4}+)++|str"  # it can be spoken
+# Letters with a digit or a symbol, and no option, path, code or name of a form's field.
+_CHOSEN_PASSWORD = r"""(?!-|.*(?:[=:/(]|[a-z][_.-][a-z])|password\d\Z)(?=.*[A-Za-z])
+    (?:.*\d|.+[!@\#$%^])"""
+# An environment variable with a label inside its name, and a value that is no word, number or path.
+_SETTING = r"""(?=\w*(?:PASSWORD|SECRET|._KEY|._TOKEN|._PASS))[A-Z\d_]++
+    =(?=.*[a-z])(?=.*\d)[^\s.:/]{8,}+"""
+_MEASURE = r"[\d.e+-]++m?s?"
+# A UUID, an id with its type before it, another field, a path, a file, code or a long name.
+_ID = r"""[0-9a-f]{8}-[0-9a-f]{4}- | (?:call|toolu|msg|req|resp|run|chatcmpl)[_-] | \w++[=:]\w
+    | [\w.-]*/[a-z_.-]++/ | .*\.[a-z]{2,4}\Z | [\w.:!]{3,}+[(\[] | (?:\w++-){4}
+    | [a-z]++\d?(?:-[a-z]++){2}"""
 
 
-def _find(text: Text, start: int, end: int, *, doubtful: bool = False) -> tuple[list[Span], int]:
-    if text.lowered.endswith(('"key', "[secret"), 0, end):  # OTLP's attributes, and placeholders
-        return [], end
-    separator = compiled(_SEPARATOR).match(text.lowered, end)
-    if not separator:
-        return [], end
-    label = text.raw[max(start - _LONGEST_LABEL, 0) : separator.end("rest")]
-    kind = _kind_of(label)
-    if not kind or (separator["quote"] and text.raw.startswith(":", separator.end())):
-        return [], end
-    if doubtful:
-        return _plain_word(text.raw, separator) if kind == "password" else [], end
-    value = _value(text.raw, separator, kind)
-    stop = separator.end() + len(value)
-    is_flag = bool(compiled(r"(?<![\w-])--?[\w-]++\Z").search(label))
-    if separator["loose"] and not is_flag:
-        accepted = _stands_out(value.rstrip("."), kind, separator)
-    else:
-        accepted = _is_secret(value.rstrip("."), kind, separator)
-    if not accepted or text.raw.startswith("(", stop):
-        return [], end if separator["loose"] and len(value) < 256 else stop
-    return [(separator.end(), stop)], stop
+class Label(NamedTuple):
+    """A `key` is as often an id as a secret, so its value must be long and random."""
+
+    kind: str  # one of _KINDS
+    name: str
+    is_exact: bool  # false if other words follow, which may change its meaning
+    is_plural: bool
 
 
-@lru_cache(1024)
-def _kind_of(label: str) -> _Kind | None:
-    """What a label that ends in `label` stands before, if that is a secret."""
-    lowered = compiled(r"\\+[nrt]").sub(" ", label).lower()
-    if compiled(_PUBLIC_LABEL).search(lowered):
-        return None
-    if found := compiled(_LABEL).search(lowered):
-        return "password" if found["password"] else "secret" if found["secret"] else "token"
-    return "token" if label.endswith("_KEY") else None  # an environment variable
+def label_at(text: Text, start: int, end: int) -> tuple[Label | None, int]:
+    """The label that the hint from `start` to `end` is part of, if any, and where its name ends."""
+    rest = compiled(_REST_OF_NAME).match(text.raw, end)
+    if not rest:
+        return None, end
+    before = text.raw[max(start - _LONGEST_NAME, 0) : start]
+    other = before.rstrip(_NAME_CHARACTERS)
+    words = before[len(other) + other.endswith("\\") :] + text.raw[start : rest.end()]
+    return label_of(" ".join(words.split(" ")[-2:])), rest.end()
 
 
-def _value(raw: str, separator: re.Match[str], kind: _Kind) -> str:
-    """The text after `separator`, as far as a secret of this kind would reach."""
-    start = separator.end()
-    if separator["element"]:
-        found = compiled(r"(?>(?!\]\]>)[^\s<\"'\\]){1,4096}+(?=\]\]>|</)").match(raw, start)
-    elif kind == "token":
-        found = compiled(TOKEN).match(raw, start)
-    elif not (found := (separator["quote"] and compiled(QUOTED).match(raw, start)) or None):
-        found = compiled(WORD).match(raw, start)
-        whole = compiled(UNQUOTED).match(raw, start)
-        if found and whole and whole.end() > found.end() and not _is_code(whole[0]):
-            return compiled(_END_OF_PASSWORD).split(whole[0], 1)[0]
-    return found[0] if found else ""
+@lru_cache(4096)
+def label_of(words: str) -> Label | None:
+    """The label that is the last of `words`. The word before it may qualify it: `API key`."""
+    before, name = f" {words}".split(" ")[-2:]
+    head, tail = _joined(before) + _joined(name), ""
+    while len(head) > len(_joined(before)) and not compiled(_PUBLIC_LABEL).search(head):
+        if found := compiled(_LABEL).search(head):
+            if compiled(_ABOUT).search(tail):
+                return None
+            is_exact = compiled(_SAME).fullmatch(tail) and not found["plural"]
+            kind = next(kind for kind in _KINDS if found[kind])
+            if kind == "key" and "_KEY" in f"_{name}":  # an environment variable
+                kind = "token"
+            return Label(kind, name, bool(is_exact), bool(compiled("[^s]s$").search(head)))
+        head, _, word = head.rpartition("_")
+        tail = f"_{word}{tail}"
+    return None
 
 
-def _is_code(value: str) -> bool:
-    """Whether `value` starts as a call or an index does, or holds a placeholder."""
-    name = compiled(r"[A-Za-z_][\w.]*+(?=[(\[])").match(value)
-    return bool(name and len(name[0]) > 2 and not looks_generated(value)) or "[secret:" in value
+def _joined(name: str) -> str:
+    """`apiKey2` as `_api_key_2`."""
+    words = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]++|\d++").findall(name)
+    return "".join(f"_{word}" for word in words).lower()
 
 
-def _is_secret(value: str, kind: _Kind, separator: re.Match[str]) -> bool:
+def fits(value: str, label: Label, *, is_literal: bool) -> bool:
+    """Whether `value`, which is plainly given for `label`, is a secret.
+
+    People choose plain words for passwords. Those count if the syntax shows them to be literals.
+    """
+    if not label.is_exact or label.kind == "key":
+        is_setting = compiled(_SETTING).fullmatch(f"{label.name}={value}")
+        return stands_out(value, label) or bool(is_setting and not is_stand_in(value))
     if len(value) < 6 or is_stand_in(value) or value.startswith("--"):
         return False
     if " " in value:
-        return kind == "password" and not compiled(_SENTENCE).search(value)
-    if kind == "password":
-        # People choose plain words, which only quotes or `NAME=word` tell from prose and code.
-        is_literal = separator["quote"] or separator["element"]
-        is_assigned = separator[0].endswith("=") and value.isalpha()
-        is_phrase = ":" in separator[0] and compiled(_JOINED_WORDS).fullmatch(value)
-        return bool(is_literal or is_assigned or is_phrase) or is_more_than_words(value)
-    is_measure = compiled(r"[\d.e+-]++m?s?").fullmatch(value)
-    return len(value) >= 8 and is_more_than_words(value) and not is_measure
+        return label.kind == "password" and not compiled(_SENTENCE).search(value)
+    if label.kind == "password":
+        return is_literal or is_more_than_words(value)
+    return len(value) >= 8 and is_more_than_words(value) and not compiled(_MEASURE).fullmatch(value)
 
 
-def _stands_out(value: str, kind: _Kind, separator: re.Match[str]) -> bool:
-    """Whether `value` is a secret although only a space or a comma ties it to the label."""
-    if len(value) < 8 or " " in value or is_stand_in(value):
+def stands_out(value: str, label: Label) -> bool:
+    """Whether `value` is a secret although it only stands near `label`, as prose or code may."""
+    if len(value) < 8 or " " in value or is_stand_in(value) or compiled(_MEASURE).fullmatch(value):
         return False
-    if kind == "password" and not compiled(r"[=:/]|\A-|[a-z][_.-][a-z]").search(value):
-        return bool(compiled(r"(?=.*[A-Za-z]).*\d").match(value))
-    is_id = compiled(r"[0-9a-f]{8}-[0-9a-f]{4}-|\w++[=:]\w|[\w.-]*/[a-z_.-]++/").match(value)
-    return len(value) >= 14 and looks_generated(value) and not is_id
+    if label.kind == "password" and compiled(_CHOSEN_PASSWORD).match(value):
+        return True
+    if label.kind == "key" and label.name.lower() == "key" and (len(value) < 20 or value.islower()):
+        return False
+    is_random = looks_generated(value) and not is_identifier(value)
+    return len(value) >= 14 and is_random and not compiled(_ID).match(value)
 
 
-def _plain_word(raw: str, separator: re.Match[str]) -> list[Span]:
-    """The word in `password: swordfish`, which may be a password or may be prose or code."""
-    word = None if separator["loose"] else compiled(_PLAIN_WORD).match(raw, separator.end())
-    is_assigned = separator["element"] or compiled("[:=]").search(separator[0])
-    return [word.span()] if word and is_assigned and not is_stand_in(word[0]) else []
-
-
-FINDERS: list[tuple[str, Finder]] = [(hint, _find) for hint in _HINTS]
-DOUBTFUL_FINDERS: list[tuple[str, Finder]] = [("pass", partial(_find, doubtful=True))]
+def is_identifier(value: str) -> bool:
+    """Whether `value` is words that are joined as in code: `ed25519Seed`, `process.env.SECRET`."""
+    parts = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]++").findall(value[:256])
+    words = [part for part in parts if compiled(_WORD).fullmatch(part)]
+    is_mostly_words = len("".join(words)) >= 0.7 * len("".join(parts))
+    has_long_word = any(len(word) > 3 and word.strip("abcdef") for word in words)  # unlike hex
+    return is_mostly_words and has_long_word and len(parts) > 1 and len(parts) * 3.5 <= len(value)

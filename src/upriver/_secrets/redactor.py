@@ -4,17 +4,16 @@ One secret always gets the same placeholder, so that `check` can still follow it
 
 - A secret that its label gave away is also replaced where it later stands bare or in part.
 - Base64 is decoded, redacted and encoded again, so it holds the placeholder of the plain text.
-- A secret that the chain already shows bare is left as it is. Replacing it beside its label would
-  hide nothing, and would cut the flow from the one place to the other.
+- A plain word or a short password is replaced without its label only within the same append.
 """
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable
 from functools import cache
 from typing import Protocol
 
 from upriver._secrets.find import find_secrets, replace_spans
+from upriver._secrets.masker import secrets_in
 from upriver._secrets.private_keys import whole_keys
 from upriver._secrets.spelling import (
     Pieces,
@@ -24,18 +23,21 @@ from upriver._secrets.spelling import (
     parts_of,
     placeholder,
 )
-from upriver._secrets.syntax import WORD, Span, compiled
+from upriver._secrets.syntax import COLOUR, WORD, Span, compiled
 
 _SHORTEST = 8  # characters of a secret that is looked for without its label
 _LONGEST = 256
 _SHORTEST_BASE64 = 11  # the length of _SHORTEST bytes in base64
 _SHORTEST_ENCODED_SECRET = 14  # of one that gives itself away
-_WORD_OR_ESCAPE = rf"({WORD})|\\++(?:[nrtbf]|u[0-9a-fA-F]{{4}})?"
+_WORD_OR_ESCAPE = rf"{COLOUR}|({WORD})|\\++(?:[nrtbf]|u[0-9a-fA-F]{{4}})?"
 # A bare secret may be a word, or else a part of one, such as a URL's parameter or path.
 _SEPARATORS = (r"(\?|(?<!=)=(?=[^=])|(?<![.:!])[.:!]++\Z)", r"([:/@\#|*])", r"([._+%!$^~-])")
 # A page must not get the record's own structure replaced by calling it a password: a plain word may
 # be a tool or a key, a dotted name an attribute, and a number may stand outside quotes.
 _TOO_COMMON = r"[A-Za-z_.-]+|\w+(?:\.\w+){3,}|:?[\d.eE+-]+"
+_WORD_START = r"(?<![\w.\\-])|(?<=\\[nrt])"
+_WORD_END = r"(?![\w-]|\.\w)"
+_NO_STRING = r"(?:[\d\s.eE+,:\[\]{}-]|true|false|null)+"  # what JSON has outside its strings
 
 
 class SecretMemory(Protocol):
@@ -54,9 +56,6 @@ class SecretMemory(Protocol):
 
     def remember(self, digest: str, length: int, replacement: str) -> None: ...
 
-    def shows_bare(self, secret: str, beside: str) -> bool:
-        """Whether `secret` is a word of the chain as it stands, or of the text `beside` it."""
-
 
 class Redactor:
     """Call it on the JSON of a chain's new events. The result is JSON of the same shape."""
@@ -69,25 +68,23 @@ class Redactor:
         for key in whole_keys(text) if "PRIVATE KEY" in text else ():
             self._learn(key)
         secrets = find_secrets(text, doubtful=True)
-        rest = cache(lambda: replace_spans(text, secrets, lambda _: " "))
-        redacted = replace_spans(text, secrets, cache(lambda found: self._replace(found, rest)))
+        redacted = replace_spans(text, secrets, cache(self._replace))
+        if not all(_is_found_bare(text[start:end]) for start, end in secrets):
+            redacted = replace_spans(redacted, _copies(redacted, secrets_in(text)), self._replace)
         redacted = self._redact_encoded(redacted)
         return self._redact_bare(redacted) if self._memory.lengths else redacted
 
     def _digest(self, secret: str) -> str:
         return placeholder(secret, self._memory.key)
 
-    def _replace(self, found: str, rest: Callable[[], str]) -> str:
-        """What is stored for a secret. `rest` gives the text around the secrets."""
+    def _replace(self, found: str) -> str:
+        """What is stored for a secret."""
         if is_placeholder(found):
             return found
         secret = canonical(found)
         if known := self._memory.recall(self._digest(secret)):
             return known
         is_distinct = _is_distinct(secret) and " " not in found
-        gives_itself_away = bool(find_secrets(found))
-        if not gives_itself_away and self._memory.shows_bare(found, "" if is_distinct else rest()):
-            return found
         return self._learn(found) if is_distinct or len(secret) > _LONGEST else self._digest(secret)
 
     def _learn(self, found: str) -> str:
@@ -158,6 +155,29 @@ class Redactor:
 def _is_distinct(secret: str) -> bool:
     """Whether `secret` can be replaced wherever it stands."""
     return _SHORTEST <= len(secret) <= _LONGEST and not compiled(_TOO_COMMON).fullmatch(secret)
+
+
+def _is_found_bare(secret: str) -> bool:
+    """Whether `secret` needs no search of its own, being a placeholder or a word that is learnt."""
+    is_word = compiled(WORD).fullmatch(secret) and _is_distinct(canonical(secret))
+    return bool(is_word) or is_placeholder(secret) or len(secret) > _LONGEST
+
+
+def _copies(text: str, secrets: list[str]) -> list[Span]:
+    """Where those of `secrets` that are not found bare stand in `text` as whole words.
+
+    A plain word that is all of a string stays, since it may be a key or the name of a tool.
+    """
+    from ahocorasick_rs import AhoCorasick, MatchKind
+
+    wanted = [s for s in secrets if not (_is_found_bare(s) or compiled(_NO_STRING).fullmatch(s))]
+    search = AhoCorasick([s for s in wanted if len(s) >= 6], matchkind=MatchKind.LeftmostLongest)
+    return [
+        (start, end)
+        for _, start, end in search.find_matches_as_indexes(text)
+        if compiled(_WORD_START).match(text, start) and compiled(_WORD_END).match(text, end)
+        if not compiled(rf'"(?:{_TOO_COMMON})\\*+"').match(text, max(start - 1, 0))
+    ]
 
 
 def _after_escape(text: str, start: int, end: int) -> Span | None:

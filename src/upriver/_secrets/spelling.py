@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from upriver._secrets.find import merged
-from upriver._secrets.syntax import PLACEHOLDER, Span, compiled, looks_generated
+from upriver._secrets.syntax import COLOUR, PLACEHOLDER, Span, compiled, looks_generated
 
 SHORTEST_PIECE = 12  # characters of a generated secret that are masked wherever they stand
 _STRIDE = 4
@@ -14,6 +14,8 @@ _RUN_BYTES = bytes(b" a"[chr(n).isalnum() or chr(n) in "_-.+/%"] for n in range(
 
 def canonical(secret: str) -> str:
     """The one spelling of a secret, however deep in JSON or in a URL it was found."""
+    if "[" in secret:
+        secret = compiled(COLOUR).sub("", secret)
     if "\\" in secret:
         secret = re.sub(r"\\+(?:u([0-9a-fA-F]{4})|([nr/]))?", _unescape, secret)
     if "%" in secret:

@@ -28,6 +28,11 @@ QUOTE = r"""\\{0,31}+["']"""
 BLANK = r"(?>[ \t]|\\{1,32}+t)"
 NEWLINE = r"(?>\r?\n|(?>\\{1,32}+r)?+\\{1,32}+n)"
 WHITESPACE = r"(?>\s|\\{1,32}+[nrt])"
+# What a tool may put at a line's start: its number, or a diff's sign.
+LINE_NUMBER = rf"(?>{BLANK}{{0,8}}+\d{{1,6}}+(?:[:?|-]|\\++u2192|{BLANK})|[+-])"
+NEXT_LINE = rf"{NEWLINE}{LINE_NUMBER}?+{BLANK}{{0,64}}+"
+# A terminal's code for a colour, as it is or escaped.
+COLOUR = r"(?:\x1b|\\{1,32}+(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,32}+[mK]"
 # An escaped slash, or an escaped letter beyond ASCII.
 ESCAPE = r"\\{1,32}+(?:/|u(?!00[0-7])[0-9a-fA-F]{4})"
 WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
@@ -44,7 +49,7 @@ PLACEHOLDER = r"\[secret:[0-9a-f]{16}\]"
 _NOT_A_SECRET = r"""(?i)[$<{\[%*]\W*+[a-z_.\s]*+\W*+\Z | (.)\1*+\Z | .*(?:\*{3}|x{6}|\.{3}|://)
     | \$[({] | \$(?-i:[A-Z_][A-Z0-9_]*+)\Z | [{%][{(] | (?:your|my|the|enter|insert)[ _-][a-z _-]*\Z
     | [~.]{0,2}/[a-z_.-]+/ | [\w.+-]{1,64}@[a-z0-9-]+\.[a-z.]{2,}\Z | 0x[0-9a-f]{40}\Z
-    | \d{4}-\d\d-\d\d
+    | \d{4}-\d\d-\d\d | [:!][a-z_]++\Z
     | (?:passw(?:or)?d|secret|string|required|optional|redacted|hidden|masked|invalid|incorrect
         |missing|expired|changed|correct|undefined|unknown|none|null|true|false|text|bytes
         |denied|failed|wrong|empty|unset|updated|reset|value|example|changeme)\Z"""

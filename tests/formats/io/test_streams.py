@@ -31,9 +31,7 @@ def test_a_file_as_people_save_it(name, way):
 
 def test_limits_on_size(monkeypatch):
     monkeypatch.setattr(streams, "MAX_DOCUMENT", 2**20)
-    assert "unpacks to over the limit of 200 times its size" in refusal(
-        gzip.compress(b" " * 2**24)
-    )
+    assert "unpacks to over the limit of 200 times its size" in refusal(gzip.compress(b" " * 2**24))
     assert "line 1: this line is larger than the limit of 1 MiB" in refusal(b"x" * 2**21)
     assert "one document is larger" in refusal(b"[\n" + b"1,\n" * 2**20)
 
