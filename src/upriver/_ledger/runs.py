@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
@@ -34,7 +35,7 @@ def run_to_events(run: Run, chain_id: str, *, prefix: str = "") -> list[Event]:
                 prompt_event(f"{prefix}prompt_{turn}", chain_id, run.user_messages[turn - 1])
             )
         # A message is stored once, with the first step that needs it.
-        needed = max([stored, *(at + 1 for at in (step.prompt, step.reply) if at is not None)])
+        needed = max(stored, _messages_needed(step))
         messages = [_message(message) for message in run.messages[stored:needed]]
         extra = {"turn": step.turn, "messages": messages} if messages else {"turn": step.turn}
         steps.append(step_event(f"{prefix}step_{number}", chain_id, step, **extra))
@@ -51,6 +52,10 @@ def run_to_events(run: Run, chain_id: str, *, prefix: str = "") -> list[Event]:
         last_messages=[_message(message) for message in run.messages[stored:]],
     )
     return [Event(f"{prefix}run", chain_id, "run", run.id, envelope), *steps]
+
+
+def _messages_needed(step: Step) -> int:
+    return max((at + 1 for at in (step.prompt, step.reply) if at is not None), default=0)
 
 
 def prompt_event(event_id: str, chain_id: str, text: Content) -> Event:
@@ -80,11 +85,12 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
 
     Raises ValueError if an envelope is malformed.
     """
-    builder = None
+    builder, seen = None, set()
     for line, event in events:
         envelope = unwrap(event)
-        if envelope.get("kind") not in KINDS:
+        if envelope.get("kind") not in KINDS or event.hash in seen:  # a line was copied
             continue
+        seen.add(event.hash)
         if builder and envelope["kind"] == "run":
             yield builder.finish()
             builder = None
@@ -100,11 +106,13 @@ def events_to_runs(events: Iterable[tuple[int, Event]]) -> Iterator[Run]:
 
 
 class _StoredRunBuilder:
-    """Rebuilds one run from its events, in the chain's order."""
+    """Rebuilds one run from its events, in the chain's order. Some of them may be lost."""
 
     def __init__(self, chain_id: str) -> None:
         self._run = Run(chain_id, container=LOOSE)
+        self._messages: dict[int, Message] = {}  # by their index in the run that was stored
         self._last_messages: list[Message] = []
+        self._has_lost_start = False
         self._expected_steps = 0
 
     def add(self, line: int, event: Event, envelope: dict[str, Any]) -> None:
@@ -121,7 +129,10 @@ class _StoredRunBuilder:
             step.arguments = _read_content(content.get("arguments", ""))
             step.output = _read_content((event.output or {}).get("text", ""))
             self._run.steps.append(step)
-            self._run.messages += map(_read_message, envelope.get("messages", ()))
+            messages = [_read_message(message) for message in envelope.get("messages", ())]
+            self._messages.update(enumerate(messages, _messages_needed(step) - len(messages)))
+            if self._run.container == LOOSE and ("turn" in envelope or _messages_needed(step)):
+                self._run.container, self._has_lost_start = "", True  # the SDK writes neither
             if "description" in envelope:
                 description = msgspec.convert(envelope["description"], str)
                 self._run.tools[step.name] = Tool(step.name, description)
@@ -135,11 +146,12 @@ class _StoredRunBuilder:
 
     def finish(self) -> Run:
         run = self._run
-        if len(run.steps) < self._expected_steps:
-            run.gaps.append(
-                f"the chain holds {len(run.steps)} of the run's {self._expected_steps} steps"
-            )
+        if self._has_lost_start:
+            self._finish_partly("the chain lacks the event that opens the run")
+        elif (held := len(run.steps)) < self._expected_steps:
+            self._finish_partly(f"the chain holds {held} of the run's {self._expected_steps} steps")
         else:
+            run.messages = [self._messages[at] for at in sorted(self._messages)]
             run.messages += self._last_messages
         # An index that points forwards or out of range would hang or crash the analysis.
         pointers = [(message.previous, at) for at, message in enumerate(run.messages)]
@@ -149,6 +161,16 @@ class _StoredRunBuilder:
         if len({step.id for step in run.steps}) < len(run.steps):
             raise ValueError(f"two steps of run '{run.id}' have the same id")
         return run
+
+    def _finish_partly(self, gap: str) -> None:
+        """Numbers the messages that are left anew, and drops the pointers to the lost ones."""
+        run = self._run
+        run.gaps.append(gap)
+        now: dict[int | None, int] = {was: at for at, was in enumerate(sorted(self._messages))}
+        for _, message in sorted(self._messages.items()):
+            run.messages.append(replace(message, previous=now.get(message.previous)))
+        for step in run.steps:
+            step.prompt, step.reply = now.get(step.prompt), now.get(step.reply)
 
 
 def _content(content: Content) -> str | dict[str, str]:
