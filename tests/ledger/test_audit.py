@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support import otlp_trace, write_json
 from upriver._formats import read_chain
-from upriver._ledger import audit
+from upriver._ledger import disk
 from upriver._ledger.event import Event
 from upriver._ledger.writer import Chain
 from upriver._recorder.signer import signing_with
@@ -55,8 +57,7 @@ def test_only_the_state_shows_a_chain_deleted_or_rolled_back_with_its_seal(cli, 
     assert failures(cli(*AUDIT, "--format", "json")) == dict.fromkeys("abc", "missing")
 
 
-def test_one_bad_chain_does_not_hide_the_others(cli, store, monkeypatch):
-    monkeypatch.setattr(audit.time, "sleep", lambda _: None)
+def test_one_bad_chain_does_not_hide_the_others(cli, store):
     Path("chains/a.jsonl").unlink()
     Path("k.state/b.seal").write_text("junk")
     Path("chains/c.jsonl").write_text("")
@@ -67,10 +68,24 @@ def test_one_bad_chain_does_not_hide_the_others(cli, store, monkeypatch):
     assert failures(cli("verify", "--all", "--format", "json"))["a"] == "missing"
 
 
-def test_a_chain_that_is_about_to_be_sealed_gets_another_try(cli, store, monkeypatch):
-    Chain("chains", "a").append([Event("e2", "a", "note")])
-    monkeypatch.setattr(audit.time, "sleep", lambda _: store.append([Event("e3", "a", "note")]))
-    assert cli(*AUDIT).code == 0
+@pytest.mark.parametrize("chain", ["a", "new"])
+@pytest.mark.parametrize("command", [AUDIT, ("check", "chains", "--key", "k.pub")])
+def test_a_chain_is_sound_while_the_signer_appends(cli, store, monkeypatch, chain, command):
+    def read():
+        done = cli(*command)
+        return done.code, "seal is" in done.out, done.err
+
+    def append():
+        for number in range(20):
+            store.append([Event(f"n{number}", chain, "note")])
+
+    before = read()
+    monkeypatch.setattr(disk, "sync", lambda _: time.sleep(0.005))
+    with ThreadPoolExecutor(1) as pool:
+        appends = pool.submit(append)
+        while not appends.done():
+            assert read() == before
+    appends.result()
 
 
 @pytest.mark.parametrize(

@@ -110,8 +110,20 @@ def test_an_append_syncs_the_folder_and_the_written_file_before_it_returns(
     monkeypatch.setattr(disk, "sync", lambda descriptor: synced.append(os.fstat(descriptor)))
     chain = Chain(tmp_path, "c")
     chain.append(events("a", "b"))
-    assert [stat.st_ino for stat in synced] == [tmp_path.stat().st_ino, chain.path.stat().st_ino]
-    assert synced[-1].st_size == chain.path.stat().st_size
+    assert [stat.st_ino for stat in synced] == [chain.path.stat().st_ino, tmp_path.stat().st_ino]
+    assert synced[0].st_size == chain.path.stat().st_size
+
+
+def test_a_new_chain_is_private_and_an_old_one_keeps_its_mode(tmp_path, events):
+    chain = Chain(tmp_path, "c")
+    chain.append(events("a"))
+    assert chain.path.stat().st_mode & 0o777 == 0o600
+    chain.path.chmod(0o640)
+    with chain.path.open("a") as file:
+        file.write('{"torn')
+    chain.append(events("b"))
+    assert chain.path.stat().st_mode & 0o777 == 0o640
+    assert (tmp_path / ".upriver").stat().st_mode & 0o777 == 0o700  # it holds the torn line
 
 
 def test_threads_share_syncs_and_none_returns_before_its_own_is_covered(

@@ -20,6 +20,7 @@ from upriver._model import Finding, RunResult, Severity, Verdict
 from upriver._otlp.signals import SIGNALS, request_of, walk
 from upriver._policy import Policy
 from upriver._recorder.live import LiveCheck, failures_of, schedule
+from upriver._recorder.live.backlog import Backlog
 from upriver._recorder.live.reported import ReportedFindings
 from upriver._recorder.store import Store
 from upriver._recorder.telemetry import store_request
@@ -45,7 +46,7 @@ def looping(number, calls=3, **options):
 
 
 @contextmanager
-def serving(folder, *flags):
+def serving(folder, *flags, code=0):
     """A running `serve --check`. When the block ends it is stopped, and `rest` has its output."""
     command = [sys.executable, "-m", "upriver", "serve", "--check", "--port=0", *flags]
     env = {**os.environ, "PYTHONPATH": str(folder), "UPRIVER_TOKEN": ""}
@@ -62,7 +63,7 @@ def serving(folder, *flags):
             process.send_signal(signal.SIGTERM)
             process.rest, process.log = process.stdout.read(), process.stderr.read()
             watchdog.cancel()
-    assert process.returncode == 0
+    assert process.returncode == code
 
 
 def test_each_gating_finding_comes_once_as_a_line_of_json(tmp_path):
@@ -79,6 +80,36 @@ def test_each_gating_finding_comes_once_as_a_line_of_json(tmp_path):
     with serving(tmp_path) as restarted:
         restarted.post(looping(2, service__version="1.5"))
     assert restarted.rest == ""
+
+
+def test_what_was_waiting_at_a_kill_is_reported_after_the_next_start(tmp_path):
+    store_request(Store(tmp_path / "chains"), looping(9), "traces")  # not by this receiver
+    with serving(tmp_path, code=-signal.SIGKILL) as server:
+        for number in (1, 2):
+            server.post(looping(number, root=False))
+        server.kill()
+        server.wait()
+    with serving(tmp_path) as restarted:
+        pass
+    assert server.rest == ""
+    assert [int(json.loads(line)["run"], 16) for line in restarted.rest.splitlines()] == [1, 2]
+    assert Backlog(tmp_path / "chains").chains() == []
+
+
+def test_a_chain_waits_until_a_check_has_covered_its_last_append(tmp_path):
+    backlog = Backlog(tmp_path)
+    with backlog.appending("a.b"):
+        with backlog.checking("a.b"):
+            pass
+        assert backlog.chains() == ["a.b"]
+    with backlog.checking("a.b"), backlog.appending("a.b"):
+        pass
+    with pytest.raises(BrokenPipeError), backlog.checking("a.b"):
+        raise BrokenPipeError
+    assert backlog.chains() == ["a.b"]
+    with backlog.checking("a.b"):
+        pass
+    assert backlog.chains() == []
 
 
 def test_a_check_that_crashes_stops_neither_appends_nor_other_checks(tmp_path):
@@ -114,7 +145,7 @@ def test_a_stuck_reader_holds_up_no_append_and_what_was_not_checked_is_said(tmp_
 
     gate = Gate(frozenset({"loops", "context-truncation"}))
     with LiveCheck(tmp_path, Policy(), gate, alert, log.append) as live:
-        store = Store(tmp_path, on_append=live.note)
+        store = Store(tmp_path, around_append=live.appending)
         store_request(store, looping(1), "traces")
         assert is_stuck.wait(60)
         for number in (2, 3):

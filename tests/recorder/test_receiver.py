@@ -125,6 +125,46 @@ def test_an_event_whose_answer_was_lost_is_sent_again_and_stored_once(signer, mo
     assert upriver.verify("lossy", dir=folder / "chains").events == 1
 
 
+@pytest.fixture
+def answering(monkeypatch):
+    """Sends a span to a signer that gives these answers in turn. Returns the client's pauses."""
+
+    def send(*answers):
+        left, pauses = list(answers), []
+        monkeypatch.setattr(httpx.Client, "post", lambda *_, **__: left.pop(0))
+        monkeypatch.setattr("time.sleep", pauses.append)
+        monkeypatch.setattr("time.time", lambda: 0.0)
+        SignerClient("http://127.0.0.1:4318").send_spans(spans(1))
+        return pauses
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("header", "pause"),
+    [("7", 7), ("Thu, 01 Jan 1970 00:00:09 GMT", 9), ("soon", 0.1), ("-1", 0.1), ("nan", 0.1)],
+)
+def test_the_client_waits_as_long_as_it_is_asked_to(answering, header, pause):
+    busy = httpx.Response(429, headers={"Retry-After": header})
+    assert answering(busy, httpx.Response(200)) == [pause]
+
+
+def test_the_client_does_not_hold_up_the_agent_for_an_hour(answering):
+    with pytest.raises(upriver.UpriverError, match="asks to wait 3600 s"):
+        answering(httpx.Response(503, headers={"Retry-After": "3600"}))
+
+
+@pytest.mark.parametrize("count", [{}, {"rejectedSpans": "0"}, {"rejectedSpans": 0}])
+def test_a_reply_that_only_warns_is_a_success(answering, caplog, count):
+    def partial(**fields):
+        return httpx.Response(200, json={"partialSuccess": {"errorMessage": "old SDK", **fields}})
+
+    answering(partial(**count))
+    assert "old SDK" in caplog.text
+    with pytest.raises(upriver.UpriverError, match="refused spans: old SDK"):
+        answering(partial(rejectedSpans="1"))
+
+
 def test_a_signer_that_cannot_start_says_why(tmp_path):
     failing = running_signer(tmp_path, tmp_path / "absent.key")
     with pytest.raises(upriver.UpriverError, match="cannot read the key"), failing:
@@ -317,23 +357,10 @@ def test_a_full_disk_leaves_no_empty_chain(start, verified, tmp_path, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(disk, step, full)
         assert client.post("/v1/traces", json=spans(1)).status_code == 503
-    assert not list(tmp_path.rglob(f"{TRACE}*"))
+        assert client.post("/v1/traces", json=spans(1)).status_code == 503
+    assert all(file.stat().st_size for file in tmp_path.rglob(f"{TRACE}*"))
     assert client.post("/v1/traces", json=spans(1)).json == {}
     assert verified() == 1
-
-
-def test_an_append_is_not_lost_in_a_file_that_a_failed_one_removes(tmp_path, monkeypatch):
-    chain, locked, removals = Chain(tmp_path, "c"), disk.locked, [None]
-
-    def after_a_removal(descriptor, **options):
-        if removals:
-            removals.pop()
-            chain.path.unlink()
-        return locked(descriptor, **options)
-
-    monkeypatch.setattr(disk, "locked", after_a_removal)
-    chain.append([Event("e", "c", "note")])
-    assert upriver.verify(chain.path).events == 1
 
 
 def connect(url):

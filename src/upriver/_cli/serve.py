@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--policy goes with --check")
     signing = None if args.key is None else signing_with(args.key, args.state)
     live = _live_check(args) if args.check else None
-    on_append = live.note if live else None
-    store = Store(args.dir, mask=not args.no_mask, signing=signing, on_append=on_append)
+    around_append = live.appending if live else None
+    store = Store(args.dir, mask=not args.no_mask, signing=signing, around_append=around_append)
     server = receive(store, args.host, args.port, complain)
     with live or nullcontext():
         print(f"{READY}{server.url}", flush=True)

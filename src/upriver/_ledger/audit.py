@@ -1,7 +1,6 @@
 """Verifies every chain in a folder, and finds those that are missing."""
 
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +9,6 @@ from upriver._ledger.consistency import ChainFailure
 from upriver._ledger.paths import CHAIN_SUFFIX, SEAL_SUFFIX, StrPath, seal_path
 from upriver._ledger.seals.checkpoint import read_checkpoint
 from upriver._ledger.verifier import ChainVerifier, Verification, public_key
-
-# A chain that the signer is writing looks like this for a moment, so it gets further tries.
-_IN_PROGRESS = ("unsealed", "empty")
-_PAUSES = (0.2, 1.0)  # seconds
 
 
 def verify_all(
@@ -51,13 +46,7 @@ def verify_all(
             cause = error.strerror if isinstance(error, OSError) else error.detail
             return _failed(name, "unreadable", f"The chain cannot be read: {cause}.")
 
-    results = {name: verified(name) for name in names}
-    for pause in _PAUSES:
-        again = [n for n, r in results.items() if r.failure and r.failure.kind in _IN_PROGRESS]
-        if again:
-            time.sleep(pause)
-            results |= {name: verified(name) for name in again}
-    return results
+    return {name: verified(name) for name in names}
 
 
 def _names(folder: Path, *suffixes: str) -> Iterator[str]:

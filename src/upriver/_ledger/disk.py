@@ -42,14 +42,6 @@ def locked(descriptor: int, *, shared: bool = False) -> Iterator[None]:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
-def is_at(file: BinaryIO, path: Path) -> bool:
-    """Whether `path` still names the open file."""
-    try:
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
-        return False
-
-
 def settled_size(file: BinaryIO) -> int:
     """The file's size, taken while no append is under way, so that no line looks torn."""
     with locked(file.fileno(), shared=True):
@@ -78,16 +70,16 @@ def sync_path(path: Path) -> None:
         sync(descriptor)
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, mode: int = 0o777) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode, exist_ok=True)
         sync_path(folder.parent)
 
 
 def make_private_folder(folder: Path) -> None:
-    """Makes a folder with a `.gitignore` that keeps its content out of commits."""
-    make_folder(folder)
+    """Makes a folder for its owner alone, with a `.gitignore` that keeps it out of commits."""
+    make_folder(folder, 0o700)
     if not (ignore := folder / ".gitignore").exists():
         ignore.write_text("*\n")
 
@@ -98,17 +90,24 @@ def write_all(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def publish(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
-    """Writes `path` atomically and durably. Without `replace`, may raise FileExistsError."""
+@contextmanager
+def drafted(path: Path, data: bytes, mode: int) -> Iterator[Path]:
+    """A hidden file beside `path` that durably holds `data`, to be renamed or linked to it."""
     make_folder(path.parent)
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         with opened(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode) as descriptor:
             write_all(descriptor, data)
             sync(descriptor)
-        (os.replace if replace else os.link)(draft, path)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
+
+
+def publish(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
+    """Writes `path` atomically and durably. Without `replace`, may raise FileExistsError."""
+    with drafted(path, data, mode) as draft:
+        (os.replace if replace else os.link)(draft, path)
     sync_path(path.parent)
 
 

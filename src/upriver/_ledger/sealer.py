@@ -64,14 +64,19 @@ class Sealer:
         """Signs the chain, writes the seal and returns it. Raises BrokenChain if it fails to
         verify.
         """
-        with disk.writing(seal_path(self._path)), self._locked() as file:
+        with disk.writing(seal_path(self._path)), self._locked():
+            return self.seal_locked()
+
+    def seal_locked(self) -> Checkpoint:
+        """`seal`, for a caller that holds the chain's lock."""
+        with disk.writing(seal_path(self._path)), self._path.open("rb") as file:
             consistency = self._verify_new_events(file)
             if failure := consistency.conclude(list):
                 raise BrokenChain(failure, self._path, "seal")
             assert consistency.tree
             root = consistency.tree.root()
             note = self._key.sign(checkpoint_text(consistency.chain_id, consistency.events, root))
-            # Another thread's seal may have covered our events too.
+            # A resent batch adds no event.
             if note != self._published or not seal_path(self._path).exists():
                 disk.sync(file.fileno())
                 for path in self._seals.values():

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from upriver._errors import InputError
 from upriver._ledger.consistency import ChainFailure, ConsistencyCheck, unsigned
-from upriver._ledger.disk import settled_size
+from upriver._ledger.disk import locked, opened
 from upriver._ledger.event import MAX_LINE, Event
 from upriver._ledger.paths import DEFAULT_FOLDER, StrPath, locate, seal_path
 from upriver._ledger.seals.checkpoint import Checkpoint, read_checkpoint
@@ -56,7 +57,10 @@ def verify(
 
 
 class ChainVerifier:
-    """Verifies a chain while yielding its events. `result` is set once all have been read."""
+    """Verifies a chain while yielding its events. `result` is set once all have been read.
+
+    It takes the chain and its seal as they stand when it is made, and ignores later appends.
+    """
 
     result: Verification
 
@@ -73,12 +77,12 @@ class ChainVerifier:
         self._key = key
         self._checkpoints = {checkpoint_name: checkpoint} if checkpoint else {}
         self._bad_seal: ChainFailure | None = None
-        # The seal is read first. A newer seal could cover events that were not read.
-        try:
-            if os.path.exists(seal_path(path)):
-                self._checkpoints["seal"] = read_checkpoint(seal_path(path))
-        except ValueError as error:
-            self._bad_seal = ChainFailure("bad-seal", f"The seal is damaged: {error}.")
+        with _between_appends(path) as self._size:
+            try:
+                if os.path.exists(seal_path(path)):
+                    self._checkpoints["seal"] = read_checkpoint(seal_path(path))
+            except ValueError as error:
+                self._bad_seal = ChainFailure("bad-seal", f"The seal is damaged: {error}.")
         self.seal = max(self._checkpoints.values(), key=lambda each: each.size, default=None)
         self.consistency = ConsistencyCheck(self._checkpoints.values())
 
@@ -89,8 +93,7 @@ class ChainVerifier:
 
     def read_file(self) -> Iterator[Event]:
         with self._path.open("rb") as file:
-            size = settled_size(file)
-            yield from self.read(lambda: lines_of(file, 0, size))
+            yield from self.read(lambda: lines_of(file, 0, self._size))
 
     def read(self, lines: Callable[[], Iterable[bytes]]) -> Iterator[Event]:
         """Yields the events in `lines()`, which may be called twice, and then sets `result`."""
@@ -139,6 +142,19 @@ class ChainVerifier:
         if seal.size < self.consistency.events:
             return short_seal(seal.size, self.consistency.events)
         return None
+
+
+@contextmanager
+def _between_appends(path: Path) -> Iterator[int]:
+    """Keeps writers and the signer off a chain, and gives its size: 0 if it cannot be opened."""
+    with ExitStack() as held:
+        size = 0
+        with suppress(OSError):  # reading it will fail too, and say why
+            if path.is_file():
+                descriptor = held.enter_context(opened(path))
+                held.enter_context(locked(descriptor, shared=True))
+                size = os.fstat(descriptor).st_size
+        yield size
 
 
 def short_seal(sealed: int, events: int) -> ChainFailure:

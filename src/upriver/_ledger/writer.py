@@ -3,6 +3,7 @@
 - An append returns only once its events are on the disk.
 - Its events are checked and linked under the file's lock, so no two writers fork the chain.
 - A refusal changes nothing, and a write that fails is taken back.
+- A new chain is private to its owner, and appears with its first events, never empty.
 - It never writes an event that `verify` would fail. It does not verify the events already
   there, because that would cost as much as the chain is long: `verify` and `seal` do.
 """
@@ -10,6 +11,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -51,6 +53,7 @@ class Chain:
         self._index = Index(self.path)
         self._lock = threading.Lock()
         self._sync = disk.SharedSync()
+        self._is_name_synced = False
 
     def check(self, events: Sequence[Event]) -> None:
         """Raises what `append` would raise now, and writes nothing."""
@@ -68,43 +71,49 @@ class Chain:
         *,
         resend: bool = False,
         redact: Callable[[bytes], bytes] | None = None,
+        seal: Callable[[], object] = lambda: None,
     ) -> list[Event]:
         """Appends all of `events` or none, and returns them as they were stored.
 
         With `resend`, an id that the chain holds is skipped instead of refused. `redact` rewrites
-        the JSON of the events' names, inputs and outputs before anything is hashed.
+        the JSON of the events' names, inputs and outputs before anything is hashed. `seal` is
+        called while the file is still locked, so no reader finds the events without their seal.
         """
         drafts = self._drafts(events, redact)
         if not drafts:
             return []
         with disk.writing(self.path):
-            if is_new := not self.path.exists():
-                # A refusal must not leave an empty file behind.
-                self._link(
-                    [msgspec.structs.replace(e) for e in self._new(drafts, set(), resend)], b""
-                )
-                disk.make_folder(self.path.parent)
-            while (stored := self._append_once(drafts, resend, is_new)) is None:
-                is_new = True
+            if not self.path.exists():
+                with suppress(FileExistsError):  # another writer was first
+                    return self._create(drafts, resend, seal)
+            if not self._is_name_synced:  # whoever made the file may have died before that
+                self._sync_name()
+            with open(os.open(self.path, os.O_RDWR | os.O_APPEND), "rb") as file:
+                with self._lock, disk.locked(file.fileno()):
+                    stored = self._write(file, drafts, resend)
+                    seal()
+                # Outside the lock, so that writers share it. Also when all was skipped: whoever
+                # wrote those events may have died before syncing them.
+                self._sync(file.fileno())
         return stored
 
-    def _append_once(self, drafts: list[Event], resend: bool, is_new: bool) -> list[Event] | None:
-        """The stored events, or None if another writer removed the file after it was opened."""
-        with self.path.open("a+b") as file:
-            with self._lock, disk.locked(file.fileno()):
-                if not disk.is_at(file, self.path):
-                    return None
-                try:
-                    stored = self._write(file, drafts, resend)
-                except BaseException:
-                    # An empty file would be taken for a chain that someone has emptied.
-                    if is_new and not os.fstat(file.fileno()).st_size:
-                        self.path.unlink()
-                    raise
-            # Outside the lock, so that writers share it. Also when all was skipped: whoever
-            # wrote those events may have died before syncing them.
-            self._sync(file.fileno())
-        return stored
+    def _create(self, drafts: list[Event], resend: bool, seal: Callable[[], object]) -> list[Event]:
+        events = self._new([msgspec.structs.replace(event) for event in drafts], set(), resend)
+        data = b"\n".join([*self._link(events, b""), b""])
+        with (
+            disk.drafted(self.path, data, 0o600) as draft,
+            disk.opened(draft, os.O_RDWR) as descriptor,
+            disk.locked(descriptor),
+        ):
+            os.link(draft, self.path)
+            draft.unlink()
+            self._sync_name()
+            seal()
+        return events
+
+    def _sync_name(self) -> None:
+        disk.sync_path(self.path.parent)
+        self._is_name_synced = True
 
     def _drafts(
         self, events: Sequence[Event], redact: Callable[[bytes], bytes] | None
@@ -133,9 +142,7 @@ class Chain:
         end = self._index.end
         lines = self._link(events, end.line)
         data = b"\n".join([*lines, b""])
-        if not end.offset:
-            disk.sync_path(self.path.parent)
-        elif not end.line.endswith(b"\n"):
+        if end.offset and not end.line.endswith(b"\n"):
             data = b"\n" + data
         self._set_aside_torn_line(file, end.offset)
         try:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from upriver._ledger.sealer import Sealer
     from upriver._ledger.seals.keys import PrivateKey
 
+_AroundAppend = Callable[[str, Sequence[Event]], AbstractContextManager[None]]
 _OPEN_CHAINS = 256  # their caches are kept; no file stays open
 
 
@@ -38,10 +40,10 @@ class Store:
         *,
         mask: bool = True,
         signing: Signing | None = None,
-        on_append: Callable[[str, Sequence[Event]], None] | None = None,
+        around_append: _AroundAppend | None = None,
     ) -> None:
-        """`on_append` gets a chain's id and its events, resent ones too, once they are durable."""
-        self._on_append = on_append
+        """`around_append` gets a chain's id and its events, and encloses their append."""
+        self._around_append: _AroundAppend = around_append or (lambda *_: nullcontext())
         self.folder = Path(folder)
         self._mask = mask
         self._signing = signing
@@ -65,11 +67,9 @@ class Store:
                 writer.chain.check(batch)
         stored = []
         for writer, batch in work:
-            stored += writer.chain.append(batch, resend=resend, redact=writer.redact)
-            if self._on_append:
-                self._on_append(writer.chain.id, batch)
-            if writer.sealer:
-                writer.sealer.seal()
+            seal = writer.sealer.seal_locked if writer.sealer else lambda: None
+            with self._around_append(writer.chain.id, batch):
+                stored += writer.chain.append(batch, resend=resend, redact=writer.redact, seal=seal)
         return stored
 
     def _open(self, chain_id: str) -> _OpenChain:

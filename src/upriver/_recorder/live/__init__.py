@@ -1,21 +1,24 @@
 """`serve --check`: checks each chain as it is recorded, and reports each gating finding once.
 
-An append only notes its chain in the `Schedule`. One thread takes the chains that are due, has a
-`Worker` process check them, and passes on what `ReportedFindings` does not know. So a slow check,
-a crash in one and a reader that is stuck all leave the appends alone.
+An append only notes its chain in the `Schedule` and the `Backlog`. One thread takes the chains that
+are due, has a `Worker` process check them, and passes on what `ReportedFindings` does not know. So
+a slow check, a crash in one and a reader that is stuck all leave the appends alone.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 
-from upriver._errors import UpriverError
+from upriver._errors import InputError, UpriverError
 from upriver._gate.gate import Gate
 from upriver._ledger.event import Event
 from upriver._ledger.paths import chain_path
+from upriver._ledger.verifier import ChainVerifier
 from upriver._model import Finding, RunResult, Severity, Verdict
 from upriver._policy import Policy
+from upriver._recorder.live.backlog import Backlog
 from upriver._recorder.live.reported import ReportedFindings
 from upriver._recorder.live.schedule import Schedule
 from upriver._recorder.live.worker import Worker
@@ -41,14 +44,22 @@ class LiveCheck:
         self._alert = alert
         self._log = log
         self._schedule = Schedule()
+        self._backlog = Backlog(folder)
         self._worker = Worker(policy)
         self._reported = ReportedFindings()
         self._reasons: set[str] = set()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def note(self, chain_id: str, events: Sequence[Event]) -> None:
-        """Call it after each append. It does not wait."""
-        if chain_id != UNTRACED:
+    @contextmanager
+    def appending(self, chain_id: str, events: Sequence[Event]) -> Iterator[None]:
+        """Put it around each append. It does not wait for a check."""
+        if chain_id == UNTRACED:
+            yield
+            return
+        try:
+            with self._backlog.appending(chain_id):
+                yield
+        finally:  # an append whose seal failed has stored its events
             self._schedule.note(chain_id, has_ended=any(map(_ends_run, events)))
 
     def __enter__(self) -> "LiveCheck":
@@ -66,19 +77,29 @@ class LiveCheck:
         self._thread.join(_LAST_CHECKS_SECONDS)
         if self._thread.is_alive():
             left = self._schedule.clear() + 1
-            self._log(f"upriver: stopped before {left} chain(s) were checked; run `upriver check`")
+            self._log(f"upriver: {left} chain(s) were not checked, and wait for the next start")
         self._worker.stop()
 
     def _run(self) -> None:
+        self._resume()
         while (chain_id := self._schedule.take()) is not None:
             path = chain_path(self._folder, chain_id)
             has_ended = self._schedule.has_ended(chain_id)
             try:
-                self._report(path, self._worker.check(path), has_ended)
+                with self._backlog.checking(chain_id):
+                    if path.exists():  # its first append may have been refused
+                        self._report(path, self._worker.check(path), has_ended)
             except UpriverError as error:
                 self._log(f"upriver: could not check {path}: {error.detail}")
             except Exception as error:  # as from a closed pipe; later chains may fare better
                 self._log(f"upriver: could not report on {path}: {error!r}")
+
+    def _resume(self) -> None:
+        """Schedules the chains that an earlier receiver left unchecked."""
+        for chain_id in self._backlog.chains():
+            with suppress(InputError):  # the file is named after no chain
+                has_ended = _holds_end(chain_path(self._folder, chain_id))
+                self._schedule.note(chain_id, has_ended=has_ended)
 
     def _report(self, path: Path, results: list[RunResult], has_ended: bool) -> None:
         failures = [(run, f) for run in results for f in failures_of(run, self._gate, has_ended)]
@@ -105,6 +126,13 @@ def failures_of(run: RunResult, gate: Gate, has_ended: bool) -> list[Finding]:
     if run.chain and run.chain.cause:
         failures.append(Finding(Severity.ERROR, run.chain.cause, (), detector="chain"))
     return failures
+
+
+def _holds_end(chain: Path) -> bool:
+    try:
+        return any(map(_ends_run, ChainVerifier(chain).read_file()))
+    except (OSError, UpriverError):
+        return False  # its check will say why
 
 
 def _ends_run(event: Event) -> bool:
