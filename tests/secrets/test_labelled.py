@@ -15,10 +15,17 @@ PASSWORDS = [
         f"{name}=@@"
         for name in """DB_PASSWORD_REPLICA PASSWORD_ADMIN PGPASSWORD MYSQL_PWD SMTP_PASS DBPASS PASS
         db.password.primary dbPasswordReadonly ADMIN_PW_2 user[password] -Dssl.keyStorePassword
-        $env:DB_PASSWORD Kennwort""".split()
+        $env:DB_PASSWORD PASSWORD_FOR_USER Kennwort""".split()
     ),
     # Config files and code
     "password: &db @@",
+    "password: !!str @@",
+    "username ann password 0 @@",
+    'password = (\n    "@@"\n)',
+    '"password":\n  "@@"',
+    "let password: string = `@@`;",
+    '{"value": "@@", "name": "DB_PASSWORD"}',
+    "SET PASSWORD FOR 'ann'@'%' = '@@';",
     "password:\n  @@\nuser: app",
     "passwords:\n  ann: @@\n  bob: @@",
     "[passwords]\nann = '@@'",
@@ -65,6 +72,8 @@ PASSWORDS = [
     '"Name","Login Password","Note"\n"Lee, Ann","@@","x"',
     "id;passwd;role\n1;@@;admin",
     "id\tpassword\n1\t@@",
+    "Username | Password\nann | @@",
+    "user password\nann @@",
     "id|password|role\n1|@@|admin",
     "| User | **Password** |\n|---|---|\n| ann | `@@` |",
     "+----+----------+\n| id | password |\n+----+----------+\n|  1 | @@ |\n+----+----------+",
@@ -94,6 +103,7 @@ PASSWORDS = [
     "Password for 'https://ann@git.test': @@",
     "Password (admin): @@",
     "Password - @@",
+    "the password's @@",
     "password ........ @@",
     "Your new password is:\n\n  @@",
     "log in with @@ as the password",
@@ -102,7 +112,8 @@ TOKENS = [
     *(
         f"{name}=@@"
         for name in """API_KEY_OPENAI JWT_SECRET_V2 GITHUB_PAT TOKEN_GITHUB apiKeyBilling openai_key
-        stripeKey APIKEY SECRET_FOR_WEBHOOKS HASH_SALT DB_CREDS JWT KEY""".split()
+        stripeKey APIKEY SECRET_FOR_WEBHOOKS HASH_SALT DB_CREDS JWT KEY PAT OPENAIKEY STRIPE_SK
+        API_KEY_SERVER bearer""".split()
     ),
     "API_KEYS=@@,@@",
     '{"api_keys": ["@@", "@@"]}',
@@ -201,6 +212,19 @@ def test_code_ids_and_settings_stay_readable(text, way):
 @pytest.mark.parametrize("value", ["replica-pass-12", "swordfish", "&FTT$Bvww7!vx"])
 def test_a_variable_with_a_label_inside_its_name_may_hold_any_password(value):
     assert mask(f"DB_PASSWORD_REPLICA={value}") == "DB_PASSWORD_REPLICA=****"
+
+
+@pytest.mark.parametrize("label", ["数据库密码\N{FULLWIDTH COLON}", "Пароль: ", "contraseña="])
+def test_a_label_in_another_language(label):
+    assert mask(f"{label}hunter2024") == f"{label}****"
+
+
+@pytest.mark.parametrize("form", ["api_key: @@, id: 1", "openai_key = '@@'", "id,token\n1,@@"])
+@pytest.mark.parametrize("letters", [string.ascii_lowercase, string.ascii_uppercase, "abcdef"])
+def test_a_random_value_in_one_case_is_not_taken_for_a_name(form, letters):
+    for seed in range(100):
+        value = "".join(random.Random(seed).choices(letters + string.digits, k=19)) + "7"
+        assert secrets_in(form.replace("@@", value)) == [value]
 
 
 def test_a_colour_inside_a_secret_does_not_hide_it():

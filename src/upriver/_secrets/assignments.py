@@ -40,27 +40,29 @@ _ASSIGNMENT = rf"""(?:
         | </\w++>{WHITESPACE}{{0,64}}+<(?:string|value)>)
     | {QUOTE}\]?\ {{0,32}}+(?:=>|[:=])\ ?[bu]?(?={QUOTE})     # not a number: the JSON would break
     | :\ [|>][+-]?{NEXT_LINE}                                 # a YAML block
-    | (?::\ [\w&\[\] |]{{1,24}}(?=\ =\ {QUOTE}))?             # a type
+    | (?::\ [\w&\[\] |]{{1,24}}(?=\ =\ (?:{QUOTE}|`)))?       # a type
         [\]*`]{{0,2}}{BLANK}{{0,32}}+(?::=|\?=|=>|:-(?=[^\s}}]++\}})|[:=]|%3d)(?!=)
         \*{{0,2}}{BLANK}{{0,32}}+
     | \ is:?[ ]
     ){_OPENING}"""
 _FLAG = rf"{BLANK}{{1,32}}+{_OPENING}"
-_ITEM = rf"""(?:{QUOTE})?(?:{NEXT_LINE}|[ ,\[{{(]){{0,12}}+(?:-\ )?
+_ITEM = rf"""(?:{QUOTE})?(?>{NEXT_LINE}|[ ,\[{{(]){{0,12}}+(?:-\ )?
     (?:(?:{QUOTE})?(?P<name>[\w.-]{{1,40}}+)(?:{QUOTE}:\ ?|:\ |\ =\ ))?{_OPENING}"""
 # What else may lead from a label to its value. Prose and code are as likely there, so the value
 # itself has to look like a secret.
 _LEADS = (
     # Punctuation and markup: `| password | X |`, `<td>Password</td><td>X`, `password ==> X`
     rf"""(?:{QUOTE})?(?>\ -++\ |{BLANK}|[|?:=>*`({{]|<-|\.{{2,}}+|,(?=\S)|\\++u[0-9a-f]{{4}}
-        |&quot;|%2[2c]|%3a|</?[a-z]{{1,8}}+>|&\w{{1,24}}+\ ){{1,64}}+{_OPENING}""",
+        |&quot;|%2[2c]|%3a|</?[a-z]{{1,8}}+>|&\w{{1,24}}+\ |!!\w++|(?<=\ )(?:\d(?=[ :])|\[)
+        |(?<=')s\ ){{1,64}}+{_OPENING}""",
     # The next line, or the body of a form's part
-    rf"(?:{QUOTE}>?|[:=>]|\ is:|\ \\{{1,16}}?)\ ?(?:{NEXT_LINE}){{1,2}}{_OPENING}",
+    rf"""(?:{QUOTE}[:>]?|\ ?[:=>]|\ is:|\ \\{{1,16}}?)\ ?(?:\(|(?:{QUOTE}){{3}})?
+        (?:{NEXT_LINE}){{1,2}}{_OPENING}""",
     # The next string in an expression: `SECRET || 'X'`, `getenv("SECRET", "X")`, `b"X"`
     rf"""(?:{QUOTE},?)?[^\n,;"'\\{{}}]{{0,40}}+(?={QUOTE}){_OPENING}""",
     # A sentence: `the password for the db is X`, `token (staging): X`
     rf"""(?:\ (?:for|of|on|to|in|at|is|was|has|will|should|set|reset|changed|i|you|we)\b|\ ?\()
-        (?>[^\n.,;\\]|\.\w|\\++["']){{0,60}}?(?:\b(?:is|was|to|be|now):?|:)\ \**+{_OPENING}""",
+        (?>[^\n.,;\\]|\.\w|\\++["']){{0,60}}?(?:\b(?:is|was|to|be|now):?|:|\ =)\ \**+{_OPENING}""",
     rf"\ (?:to|was|of):?\ {_OPENING}",
     # A user's name: `credentials: ann / X`
     rf":\ [\w.@-]{{1,40}}+\ /\ {_OPENING}",
@@ -69,8 +71,11 @@ _LEADS = (
         (?:value|default|-body|-string|"(?:text|s)(?=\\*"))
         (?:{QUOTE})?(?:\ *+[:=>]\ *+|\ ){_OPENING}""",
 )
-_LINK = r"\ (?:as|is)\ (?:the|my|your|our)\ (?:\w++\ ){0,2}\Z"
+# What leads from a value to its label: `X as the password`, `"value": "X", "name": "password"`.
+_LINK = rf"""\ (?:as|is)\ (?:the|my|your|our)\ (?:\w++\ ){{0,2}}\Z
+    | {QUOTE},{WHITESPACE}*+{QUOTE}(?i:name|key){QUOTE}:\ ?{QUOTE}\Z"""
 _LAST_WORD = rf"""(?:^|[\s`'"]|\\n)({UNQUOTED})[`'"\\]*+\Z"""
+_LAST_VALUE = rf"(?i:value){QUOTE}:\ ?{QUOTE}({UNQUOTED})\Z"
 
 # Where a password without quotes ends: at the next field of a query or a connection string, or at
 # the punctuation of the sentence, the markup or the code around it.
@@ -175,9 +180,12 @@ def _items(text: Text, end: int, label: Label) -> list[Span]:
 
 
 def _before(raw: str, start: int, label: Label) -> list[Span]:
-    """The value in `use X as the password`."""
+    """The secret that stands before its label, which begins at `start`."""
     link = compiled(_LINK).search(raw, max(start - 40, 0), start)
-    found = link and compiled(_LAST_WORD).search(raw, max(start - 200, 0), link.start())
+    if not link:
+        return []
+    pattern = _LAST_WORD if link[0].startswith(" ") else _LAST_VALUE
+    found = compiled(pattern).search(raw, max(start - 200, 0), link.start())
     return [found.span(1)] if found and stands_out(found[1], label) else []
 
 

@@ -11,6 +11,11 @@ from itertools import accumulate
 
 from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
+_PASSWORD_ELSEWHERE = (
+    *("密码", "密碼", "パスワード", "비밀번호", "пароль", "Пароль"),
+    *("contraseña", "Contraseña", "hasło", "Hasło", "lösenord", "Lösenord"),
+)
+
 
 def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
     """Where the secrets in `text` start and end, in order and not overlapping.
@@ -36,8 +41,15 @@ def _has_escape(text: str) -> bool:
     return any(mark in text for mark in ("\x1b[", "1b[", "1B[", "033[", "\\e["))
 
 
+def _with_english_labels(text: str) -> str:
+    """`text` with `pw` for each word for a password that is not ASCII. Its length stays."""
+    for word in () if text.isascii() else _PASSWORD_ELSEWHERE:
+        text = text.replace(word, "pw".rjust(len(word)))
+    return text.replace("\N{FULLWIDTH COLON}", ":")
+
+
 def _find(text: str, doubtful: bool) -> list[Span]:
-    data = text.encode("ascii", "replace")
+    data = _with_english_labels(text).encode("ascii", "replace")
     lowered = data.lower()
     find_hints, finders = _hints(doubtful)
     hints = find_hints(lowered)

@@ -14,7 +14,7 @@ from upriver._secrets.syntax import (
 
 HINTS = (
     *("key", "token", "secret", "pass", "pw", "psk", "cred", "auth", "jwt", "sessi", ".sid"),
-    *("_pat", "-pat", " pat", "kennwort", "wachtwoord", "senha", "pepper", "_salt"),
+    *("pat", "_sk", "bearer", "kennwort", "wachtwoord", "senha", "pepper", "_salt"),
 )
 _KINDS = ("password", "secret", "token", "key")
 _LONGEST_NAME = 40  # characters on each side of a hint
@@ -29,11 +29,11 @@ _LABEL = r"""(?:
         | (?:_|require|key|store|bind|ssh|db|admin|user|root|smtp)pass
         | passwort|kennwort|wachtwoord|de_passe|_senha)
     | (?P<secret>secret(?:_?key)?|pepper)
-    | (?P<token>token|credentials?|_creds?|_jwt|[a-z]_pat|(?:_|master)auth
+    | (?P<token>token|credentials?|_creds?|_jwt|_bearer|[a-z]_pat|(?:_|master)auth
         | jsessionid|phpsessid|connect_sid|net_session_?id
         | (?:api|access|private|signing|auth|encryption|master|account|subscription|client|app
             |license|shared|consumer|admin|service|session|functions|deploy|hmac|jwt|role)_?key)
-    | (?P<key>_key|[a-z]_salt|_pat))(?P<plural>s)?\Z"""
+    | (?P<key>key|[a-z]_salt|[a-z]_sk|_pat))(?P<plural>s)?\Z"""
 _PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor
     |sync|resume|delta|idempotency|cancellation|request|first|last|per|eos|bos|pad|unk|stop|max
     |public|pub|publishable|primary|foreign|partition|sort|cache|object|project|issue
@@ -44,11 +44,11 @@ _PUBLIC_LABEL = r"""(?:page|paging|pagination|next|prev|previous|continuation|co
 _SAME = r"""(?>_(?:base|data|value|string|text|plain|hash|prod(?:uction)?|staging|dev|test|live
     |new|old|confirm(?:ation)?|v|\d++)(?![a-z]))*+"""
 # And these make it a fact about the secret.
-_ABOUT = r"""_(?:id|uid|uuid|name|file|path|dir|folder|url|uri|endpoint|host|server|arn|ref|type
+_ABOUT = r"""_(?:id|uid|uuid|name|file|path|dir|folder|url|uri|endpoint|host|arn|ref|type
     |kind|format|version|prefix|suffix|hint|label|field|header|param|env|var|length|len|size|count
     |limit|min|max|ttl|timeout|expiry|expires|expiration|lifetime|at|date|time|age|policy|mode
     |method|algorithm|alg|encoding|encryption|hasher|scheme|provider|backend|store|source|scope
-    |issuer|audience|owner|user|username|email|enabled|required|authentication|pattern|regex|error
+    |issuer|audience|owner|username|email|enabled|required|authentication|pattern|regex|error
     |message|prompt|fingerprint|sha|digest|checksum|etag|address|public|region|usage)s?\Z"""
 _SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
 _WORD = r"(?i)(?=..)[^aeiouy]{0,3}+(?>[aeiouy]{1,3}+q?[^aeiouyjq]{0,4}+)++|str"  # it can be spoken
@@ -58,7 +58,8 @@ _CHOSEN_PASSWORD = r"""(?!-|.*(?:[=:/(]|[a-z][_.-][a-z])|password\d\Z)(?=.*[A-Za
 # An environment variable with a label inside its name, and a value that is no word, number or path.
 _SETTING = r"""(?=\w*(?:PASSWORD|SECRET|._KEY|._TOKEN|._PASS))[A-Z\d_]++
     =(?=.*[a-z])(?=.*\d)[^\s.:/]{8,}+"""
-_MEASURE = r"[\d.e+-]++m?s?"
+_LETTERS_AND_DIGITS = r"(?=\d*+[A-Za-z])(?=\D*+\d)[A-Za-z0-9]++"
+_MEASURE = r"[\d.+-]++(?:e[+-]?\d{1,3})?m?s?"
 # A UUID, an id with its type before it, another field, a path, a file, code or a long name.
 _ID = r"""[0-9a-f]{8}-[0-9a-f]{4}- | (?:call|toolu|msg|req|resp|run|chatcmpl)[_-] | \w++[=:]\w
     | [\w.-]*/[a-z_.-]++/ | .*\.[a-z]{2,4}\Z | [\w.:!]{3,}+[(\[] | (?:\w++-){4}
@@ -135,12 +136,16 @@ def stands_out(value: str, label: Label) -> bool:
         return True
     if label.kind == "key" and label.name.lower() == "key" and (len(value) < 20 or value.islower()):
         return False
-    is_random = looks_generated(value) and not is_identifier(value)
-    return len(value) >= 14 and is_random and not compiled(_ID).match(value)
+    is_random = looks_generated(value) or bool(compiled(_LETTERS_AND_DIGITS).fullmatch(value))
+    return (
+        len(value) >= 14 and is_random and not (is_identifier(value) or compiled(_ID).match(value))
+    )
 
 
 def is_identifier(value: str) -> bool:
     """Whether `value` is words that are joined as in code: `ed25519Seed`, `process.env.SECRET`."""
+    if compiled(r"[a-z0-9]{12,}+\Z | [A-Z0-9]{12,}+\Z | (?:[A-Za-z]*+\d++){3}").match(value):
+        return False  # nothing marks its words, or it has too many numbers
     parts = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]++").findall(value[:256])
     words = [part for part in parts if compiled(_WORD).fullmatch(part)]
     is_mostly_words = len("".join(words)) >= 0.7 * len("".join(parts))

@@ -31,6 +31,7 @@ _BAR = r"\||(?:(?<!\S)|(?<=[?+]))\?(?![^\s\\])|\\++u25(?:02|03|06|51)"
 _DELIMITERS = (f"({_BAR})", r'"[^"]*+"|(,)', r'"[^"]*+"|(;)', f"({_TAB})", r"(\ {2,}+)(?=\S)")
 _SPACE = r"(?<=\S)(\ ++)(?=\S)"
 _RULE = rf"{NEXT_LINE}[|:\ +]*+(?:[-=?]|\\++u25..){{2}}"
+_LOGINS = r"(?i)[\W\d]*+(?:id\W++)?(?:user|login|e-?mail|name)\w*+\W++password[\w |]*+"
 _COMMA = r"""'[^'\n]*+'|"[^"\n]*+"|\([^()]*+\)|(,)"""
 _LIST = r"""[(\[]((?>'[^'\n]*+'|"[^"\n]*+"|\([^()]*+\)|[^()\[\]'"])++)[)\]]"""
 _BETWEEN_LISTS = rf"(?>{NEXT_LINE}|{BLANK}|,|(?i:values)|{QUOTE}\w++{QUOTE}:\ ?\[)++"
@@ -39,7 +40,7 @@ _MARGIN = rf"(?>{NEXT_LINE}|{BLANK}|{QUOTE}|[`*]|{_TAG})"
 _NAME = r"(?:[A-Za-z_\#%][A-Za-z_./-]*+\d{0,2}+(?:_\w++)?(?:\ |\Z)){0,5}|\d++"
 _CELL = rf"""{_MARGIN}*+((?>(?!</)[^\s"'`\\]|{ESCAPE})++){_MARGIN}*+"""
 # A number, which may be JSON's and must stay one, a rule, a column's type, or code.
-_NO_VALUE = r"[\d.e+-]++\Z | [^A-Za-z]++\Z | varchar | [\w.]{3,}+[(\[] | [a-z]++[._][a-z_.]++\Z"
+_NO_VALUE = r"[^A-Za-z]++(?:[eE][+-]?\d{1,3})?\Z | varchar | [\w.]{3,}+[(\[] | [a-z]++[._][a-z_.]++\Z"
 # What may follow a hint in a header: the end of its name and cell, and then only other names.
 _REST_OF_HEADER = rf"""[\w.-]*+(?>{QUOTE}|[`*]|</[^t]\w*+>)*+(?:
       (?P<html>\s*+</t[hd]>)
@@ -130,7 +131,8 @@ def _delimited_rows(raw: str, lines: Iterator[Span]) -> _Rows:
     names = [cell for cell in _cells(raw, header, delimiter) if raw[slice(*cell)].strip()]
     # Without a rule under it, such a line is as likely prose, code or a later row.
     needs_rule = delimiter == _SPACE or len(names) < 2 or raw.find(" |", *header) >= 0
-    if not needs_rule or compiled(_RULE).match(raw, header[1]):
+    is_logins = compiled(_LOGINS).fullmatch(raw, *header)
+    if is_logins or not needs_rule or compiled(_RULE).match(raw, header[1]):
         yield from (_cells(raw, line, delimiter) for line in chain([header], lines))
 
 
