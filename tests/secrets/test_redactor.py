@@ -91,6 +91,12 @@ def test_a_value_first_seen_bare_is_replaced_from_its_label_on(stored):
     )
 
 
+@pytest.mark.parametrize("password", ["k9&Lm;x<2)pQ", "Tr0ub4dor&3"])
+def test_a_password_with_brackets_or_commas_is_replaced_in_later_events(stored, password):
+    hidden = placeholder_in(stored(json.dumps({"password": password})))
+    assert stored(f"try {password}, or\n{password}") == f"try {hidden}, or\n{hidden}"
+
+
 @pytest.mark.parametrize(
     "password",
     ["hunter22x", "swordfish", "new_password", "hunter2", "k9&Lm;x<2)pQ", "blue moon pie"],

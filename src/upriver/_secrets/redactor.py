@@ -23,13 +23,14 @@ from upriver._secrets.spelling import (
     parts_of,
     placeholder,
 )
-from upriver._secrets.syntax import COLOUR, WORD, Span, compiled
+from upriver._secrets.syntax import COLOUR, ESCAPE, WORD, Span, compiled
 
 _SHORTEST = 8  # characters of a secret that is looked for without its label
 _LONGEST = 256
 _SHORTEST_BASE64 = 11  # the length of _SHORTEST bytes in base64
 _SHORTEST_ENCODED_SECRET = 14  # of one that gives itself away
-_WORD_OR_ESCAPE = rf"{COLOUR}|({WORD})|\\++(?:[nrtbf]|u[0-9a-fA-F]{{4}})?"
+_CHUNK = rf"""(?>[^\s"'`\\\x1b]|{ESCAPE})++"""  # words, and the brackets and commas between them
+_CHUNK_OR_ESCAPE = rf"{COLOUR}|({_CHUNK})|\\++(?:[nrtbf]|u[0-9a-fA-F]{{4}})?"
 # A bare secret may be a word, or else a part of one, such as a URL's parameter or path.
 _SEPARATORS = (r"(\?|(?<!=)=(?=[^=])|(?<![.:!])[.:!]++\Z)", r"([:/@\#|*])", r"([._+%!$^~-])")
 # A page must not get the record's own structure replaced by calling it a password: a plain word may
@@ -98,9 +99,9 @@ class Redactor:
         return replacement
 
     def _redact_bare(self, text: str) -> str:
-        pattern = compiled(_WORD_OR_ESCAPE)
-        words = {word for word in pattern.findall(text) if len(word) >= _SHORTEST}
-        changed = {word: new for word in words if (new := self._redact_word(word, 0)) != word}
+        pattern = compiled(_CHUNK_OR_ESCAPE)
+        chunks = {chunk for chunk in pattern.findall(text) if len(chunk) >= _SHORTEST}
+        changed = {chunk: new for chunk in chunks if (new := self._redact_chunk(chunk)) != chunk}
         if changed:
             text = pattern.sub(lambda found: changed.get(found[0], found[0]), text)
         pieces = [_after_escape(text, *span) for span in self._pieces.find(text)]
@@ -109,11 +110,21 @@ class Redactor:
     def _replace_piece(self, piece: str) -> str:
         return self._digest(self._pieces.secret_of(piece))
 
+    def _recall(self, text: str) -> str | None:
+        secret = canonical(text)
+        is_possible = len(secret) in self._memory.lengths
+        return self._memory.recall(self._digest(secret)) if is_possible else None
+
+    def _redact_chunk(self, chunk: str) -> str:
+        if compiled(WORD).fullmatch(chunk):
+            return self._redact_word(chunk, 0)
+        for stem in (chunk, chunk.rstrip(".,;:)")):
+            if not compiled(_NO_STRING).fullmatch(stem) and (known := self._recall(stem)):
+                return known + chunk[len(stem) :]
+        return compiled(WORD).sub(lambda word: self._redact_word(word[0], 0), chunk)
+
     def _redact_word(self, word: str, level: int) -> str:
-        secret = canonical(word)
-        if len(secret) in self._memory.lengths and (
-            known := self._memory.recall(self._digest(secret))
-        ):
+        if known := self._recall(word):
             return known
         if level == len(_SEPARATORS) or len(word) <= _SHORTEST:
             return word

@@ -40,7 +40,8 @@ _MARGIN = rf"(?>{NEXT_LINE}|{BLANK}|{QUOTE}|[`*]|{_TAG})"
 _NAME = r"(?:[A-Za-z_\#%][A-Za-z_./-]*+\d{0,2}+(?:_\w++)?(?:\ |\Z)){0,5}|\d++"
 _CELL = rf"""{_MARGIN}*+((?>(?!</)[^\s"'`\\]|{ESCAPE})++){_MARGIN}*+"""
 # A number, which may be JSON's and must stay one, a rule, a column's type, or code.
-_NO_VALUE = r"[^A-Za-z]++(?:[eE][+-]?\d{1,3})?\Z | varchar | [\w.]{3,}+[(\[] | [a-z]++[._][a-z_.]++\Z"
+_NO_VALUE = r"""[^A-Za-z]++(?:[eE][+-]?\d{1,3})?\Z | varchar | [\w.]{3,}+[(\[]
+    | [a-z]++[._][a-z_.]++\Z"""
 # What may follow a hint in a header: the end of its name and cell, and then only other names.
 _REST_OF_HEADER = rf"""[\w.-]*+(?>{QUOTE}|[`*]|</[^t]\w*+>)*+(?:
       (?P<html>\s*+</t[hd]>)
