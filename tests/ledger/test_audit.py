@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count, takewhile
 from pathlib import Path
 
 import pytest
@@ -76,16 +77,17 @@ def test_a_chain_is_sound_while_the_signer_appends(cli, store, monkeypatch, chai
         return done.code, "seal is" in done.out, done.err
 
     def append():
-        for number in range(20):
+        for number in takewhile(lambda _: len(seen) < 10, count()):
             store.append([Event(f"n{number}", chain, "note")])
 
-    before = read()
+    before, seen = read(), []
     monkeypatch.setattr(disk, "sync", lambda _: time.sleep(0.005))
     with ThreadPoolExecutor(1) as pool:
         appends = pool.submit(append)
         while not appends.done():
-            assert read() == before
+            seen.append(read())
     appends.result()
+    assert set(seen) == {before}
 
 
 @pytest.mark.parametrize(
