@@ -136,6 +136,8 @@ HARMLESS = [
     "password: !secret db_password",
     "def login(user: str, password: SecretStr, token: OAuth2Token) -> None:",
     "privateKey: Uint8Array,",
+    "Add `privateKey: Uint8Array` to it",
+    "| Email + Password | Web3Auth |",
     "return { privateKey: ed25519Seed, password: hashedPassword2 };",
     "const secret = process.env.TEST_LOGIN_SECRET!;",
     "--- PASS: TestResolution/low_24h_60s (0.00s)",

@@ -52,9 +52,9 @@ _ABOUT = r"""_(?:id|uid|uuid|name|file|path|dir|folder|url|uri|endpoint|host|arn
     |message|prompt|fingerprint|sha|digest|checksum|etag|address|public|region|usage)s?\Z"""
 _SENTENCE = r"(?i)\b(?:is|the|to|of|for|not|be|must|too|your|password|required)\b|[^\w\s-]"
 _WORD = r"(?i)(?=..)[^aeiouy]{0,3}+(?>[aeiouy]{1,3}+q?[^aeiouyjq]{0,4}+)++|str"  # it can be spoken
-# Letters with a digit or a symbol, and no option, path, code or name of a form's field.
+# Letters with a digit or a symbol, and no option, path, code, form's field or name like `Utf8Text`.
 _CHOSEN_PASSWORD = r"""(?!-|.*(?:[=:/(]|[a-z][_.-][a-z])|password\d\Z)(?=.*[A-Za-z])
-    (?:.*\d|.+[!@\#$%^])"""
+    (?![A-Z][a-z]++\d[A-Z][a-z]++\Z)(?:.*\d|.+[!@\#$%^])"""
 # An environment variable with a label inside its name, and a value that is no word, number or path.
 _SETTING = r"""(?=\w*(?:PASSWORD|SECRET|._KEY|._TOKEN|._PASS))[A-Z\d_]++
     =(?=.*[a-z])(?=.*\d)[^\s.:/]{8,}+"""

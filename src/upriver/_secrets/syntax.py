@@ -49,7 +49,7 @@ PLACEHOLDER = r"\[secret:[0-9a-f]{16}\]"
 _NOT_A_SECRET = r"""(?i)[$<{\[%*]\W*+[a-z_.\s]*+\W*+\Z | (.)\1*+\Z | .*(?:\*{3}|x{6}|\.{3}|://)
     | \$[({] | \$(?-i:[A-Z_][A-Z0-9_]*+)\Z | [{%][{(] | (?:your|my|the|enter|insert)[ _-][a-z _-]*\Z
     | [~.]{0,2}/[a-z_.-]+/ | [\w.+-]{1,64}@[a-z0-9-]+\.[a-z.]{2,}\Z | 0x[0-9a-f]{40}\Z
-    | \d{4}-\d\d-\d\d | [:!][a-z_]++\Z
+    | \d{4}-\d\d-\d\d | [:!][a-z_]++\Z | (?:u?int|float)\d\d?(?:array)?\Z
     | (?:passw(?:or)?d|secret|string|required|optional|redacted|hidden|masked|invalid|incorrect
         |missing|expired|changed|correct|undefined|unknown|none|null|true|false|text|bytes
         |denied|failed|wrong|empty|unset|updated|reset|value|example|changeme)\Z"""
