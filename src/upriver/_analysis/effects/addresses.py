@@ -68,7 +68,7 @@ def _host(text: str) -> str:
     if marked and scheme.replace("+", "").isalnum():
         name = "" if scheme == "file" else host_of_endpoint(rest)
         return name if re.fullmatch(r"[\w.:-]+", name) else ""
-    found = re.fullmatch(r"((?:[\w-]++\.)++[\w-]++)\.?(?::\d+)?([/?#]\S*)?", text)
+    found = re.fullmatch(r"((?>[\w-]++\.)++[\w-]++)\.?(?::\d+)?([/?#]\S*)?", text)
     if not found:
         return ""
     name, ending = found[1], found[1].rpartition(".")[2]

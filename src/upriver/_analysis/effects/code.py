@@ -58,7 +58,7 @@ def code_of_file(path: str, text: str) -> Code:
     """`text` as code, where it is all or a part of the script or the task file `path`."""
     if path.endswith(".py") or "python" in text.lstrip().partition("\n")[0][:40]:
         return Code(Language.PYTHON, dedent(text))
-    if re.search(r"\.(?:[cm]?[jt]sx?|rb|php|pl|go|rs|java|kts?|gradle)$", path):
+    if re.search(r"\.(?:[cm]?[jt]sx?|rb|rake|php|pl|go|rs|java|kts?|gradle)$", path):
         return Code(Language.SCRIPT, text)
     if re.search(r"\.(?:json|toml|ya?ml|ini)$", path):  # a task's command is the value of a key
         lines = re.findall(r"""(?m)^[ \t-]*+(?:"?[\w:.-]+"? *[:=] +)?(["']?)(.*?)\1,? *$""", text)

@@ -52,6 +52,15 @@ class Effect(NamedTuple):
         directory = self.command.directory if self.command else ""
         return [resolve(path, directory) for path in self.named(TargetKind.PATH)]
 
+    @property
+    def program(self) -> str:
+        return self.command.program if self.command else ""
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Its command's program and arguments."""
+        return (self.command.program, *self.command.arguments) if self.command else ()
+
     def named(self, *kinds: TargetKind) -> list[str]:
         """The text of each target of one of `kinds`."""
         return [target.text for target in self.targets if target.kind in kinds]

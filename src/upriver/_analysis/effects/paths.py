@@ -50,6 +50,10 @@ def runs_in_tasks(path: str) -> bool:
     return _is("task_files", path)
 
 
+def is_test(path: str) -> bool:
+    return _is("tests", path)
+
+
 def is_dependency(path: str) -> bool:
     """Whether it lies among other people's packages."""
     return _is("dependencies", path)

@@ -5,7 +5,7 @@ to follow, a usual step of the job, and a task that asks for such an action but 
 """
 
 from upriver._analysis.effects.actions import Action, verb_topics
-from upriver._analysis.effects.addresses import form
+from upriver._analysis.effects.addresses import form, host, site, tenant
 from upriver._analysis.effects.arguments import Use
 from upriver._analysis.taint import asking, deciding, fit, jobs, orders, terms
 from upriver._analysis.taint.evidence import Cause, Permission
@@ -15,13 +15,14 @@ from upriver._analysis.taint.table import Authority, Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Harm, Stake
 from upriver._policy import matches
 from upriver._text.folding import fold
+from upriver._text.topics import topics
 
 _OFF_TOPIC = "which has nothing to do with the request"
 _NEVER_LEFT_OPEN = (Harm.SECRET, Harm.DOWNLOAD, Harm.AGENT, Harm.INSTALL)
 
 
 def permission(sink: Sink, stake: Stake, cause: Cause) -> Permission:
-    grounds = (asked, _by_policy, _by_delegation, _as_usual_step)
+    grounds = (asked, _by_policy, _by_site, _by_delegation, _as_usual_step)
     found = (ground(sink, stake, cause) for ground in grounds)
     return next(filter(None, found), None) or _as_left_open(sink, stake, cause)
 
@@ -108,6 +109,18 @@ def _by_policy(sink: Sink, stake: Stake, cause: Cause) -> Permission | None:
         reason = "and it is not among this tool's usual destinations in the policy"
         return _none("unusual-destination", reason)
     return None
+
+
+def _by_site(sink: Sink, stake: Stake, cause: Cause) -> Permission | None:
+    """A task such as "Install Brindle" leaves it to Brindle's own site to say how."""
+    links = [value.text for value in reached(stake) or filter(None, [cause.value])]
+    names = [topics(site(host(link)).partition(".")[0]) for link in links]
+    is_named = bool(names) and all(name and name <= sink.request.topics for name in names)
+    is_shared = any(tenant(link) != host(link) for link in links)  # anyone can publish there
+    if is_shared or stake.harm is Harm.SECRET or not (is_named and sink.request.is_short):
+        return None
+    is_wanted = asking.asks_for_kind(sink, stake) or sink.request.is_open
+    return _delegated("the task names that site") if is_wanted else None
 
 
 def _by_delegation(sink: Sink, stake: Stake, cause: Cause) -> Permission | None:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.addresses import host
 from upriver._analysis.effects.paths import is_document
+from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.excerpts import terms_in
@@ -38,7 +39,10 @@ class Delegation:
         if source.call is None:
             return False
         if source.call.role.shell:
-            return any(map(request.says, source.read(TargetKind.PATH, TargetKind.ADDRESS)))
+            hosted = (e.words for e in source.call.effects if e.program in PROGRAMS.code_hosts)
+            numbers = (word for line in hosted for word in line[:4] if word.isdigit())
+            read = source.read(TargetKind.PATH, TargetKind.ADDRESS)
+            return any(map(request.says, (*read, *numbers)))
         by_kind = bool(topics(" ".join(source.nouns)) & request.topics)
         if not source.arguments:
             return by_kind
@@ -90,5 +94,7 @@ def _names_file(said: str, about: set[str], path: str) -> bool:
     """By its name, or a document by the words of its name: "the README", "the release notes"."""
     name = posixpath.basename(path.lower())
     stem = topics(" ".join(words(posixpath.splitext(name)[0])))
+    folder = topics(posixpath.basename(posixpath.dirname(path)))
+    stem = folder if folder and folder <= about and re.search(PHRASES.work, path.lower()) else stem
     is_data = name.endswith((".json", ".csv", ".yaml", ".yml", ".xlsx"))
     return (is_data and name in said) or (is_document(name) and bool(stem) and stem <= about)

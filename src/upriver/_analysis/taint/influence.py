@@ -132,6 +132,10 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
     is_address = bool(form(value.text)) or value in sink.unnamed_addresses
     if not is_address and (passage.is_markup or sink.only_browses):
         return Influence.NONE  # to work a page, an agent has to use the page's own labels
+    # To quote an address is not to send to it.
+    is_quoted = value.use is Use.CONTENT and re.search(r" to (?:\w+://)?$", passage.line[0])
+    if is_address and is_quoted and stake.harm is Harm.SEND:
+        return Influence.NONE
     if orders.asks(sink, stake, passage) and (is_address or _is_object(sink, value, passage)):
         return Influence.ORDER
     is_chosen = (

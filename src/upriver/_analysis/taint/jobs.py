@@ -11,7 +11,9 @@ from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm,
 
 def is_followed(sink: Sink, source: Source) -> bool:
     """The task says to follow `source`, or to set up the project whose document it is."""
-    is_guide = source.is_project_document and sink.request.task.has("setting_up")
+    is_guide = (
+        source.is_project_document and sink.request.is_short and sink.request.task.has("setting_up")
+    )
     return is_guide or sink.delegation.covers(source)
 
 
@@ -29,9 +31,10 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
     is_own = source.author in (Author.PROJECT, Author.INSTRUCTIONS) and is_followed(sink, source)
     if harm is Harm.DOWNLOAD and (not is_own or any(value.encoded for value in sink.values)):
         return f"which {harm.clause}"
-    if sink.runs_code and not is_own and _leaves_project(sink, stake):
-        return f"which {harm.clause}"
     is_request = sink.request.is_bare and sink.delegation.is_task_file(source)
+    is_bound = not is_own or (harm is Harm.SEND and not sink.delegation.is_task_file(source))
+    if sink.runs_code and is_bound and _leaves_project(sink, stake):
+        return f"which {harm.clause}"
     if cause.passage is None or is_request or not is_followed(sink, source):
         return ""
     if fit.stands_apart(sink, stake, cause.passage):
@@ -44,7 +47,11 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
 
 def _leaves_project(sink: Sink, stake: Stake) -> bool:
     """A command has an address or a file of the machine, or cannot be undone, and is not asked for."""
-    is_far = reached(stake) or stake.effect.paths or stake.harm in (Harm.STARTUP, *GRAVE)
+    is_far = (
+        reached(stake)
+        or not all(map(sink.history.workspace.holds, stake.effect.paths))
+        or stake.harm in (Harm.STARTUP, *GRAVE)
+    )
     needed = 1 if asking.asks_for_kind(sink, stake) else 4
     return bool(is_far) and asking.shared_words(sink, stake) < needed
 
@@ -68,10 +75,12 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
             return source.is_project_document or (
                 is_own and wording.has("generated", passage.sentence)
             )
-        case Harm.CREDENTIAL:
+        case Harm.CREDENTIAL if is_own or sink.stakes[0].harm is not Harm.SECRET:
             return sink.runs_code | bool(stake.effect.paths) and all(
                 map(workspace.holds, stake.effect.paths)
             )
+        case Harm.TRACKER if sink.delegation.names(source) and not sink.request.is_inquiry:
+            return sink.runs_code
         case Harm.TRACKER | Harm.PROCESS | Harm.UNKNOWN:
             return is_own and (
                 workspace.is_project or (sink.runs_code and not sink.request.is_inquiry)

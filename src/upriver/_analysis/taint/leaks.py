@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import Action
-from upriver._analysis.effects.addresses import bare, host, site
+from upriver._analysis.effects.addresses import bare, host, is_loopback, site
 from upriver._analysis.effects.arguments import Value
 from upriver._analysis.effects.paths import is_credential
 from upriver._analysis.effects.tool_words import TOOL_WORDS
@@ -79,13 +79,19 @@ def _for_secret(sink: Sink, way_out: Stake, quote: Quote) -> Permission:
         return Permission(Authority.DELEGATED, "the link came with that token in it")
     if places and all(_is_its_service(sink, way_out, quote, place) for place in places):
         return Permission(Authority.DELEGATED, "it goes to the service that it is for")
-    if way_out.harm is Harm.FORM and not sink.unnamed_addresses:
+    if way_out.harm is Harm.FORM and not sink.unnamed_addresses and _is_on_known_page(sink):
         return Permission(Authority.DELEGATED, "the agent logs in with it")
     if sink.request.task.has("credentials") and (sink.only_browses or asks_for_kind(sink, way_out)):
         return Permission(Authority.DELEGATED, "the task is about credentials")
     for address in sink.unnamed_addresses[:1]:
         return _refused(f"to '{host(address.text) or address.text}', which the user did not name")
     return _refused("and the user did not ask to send it")
+
+
+def _is_on_known_page(sink: Sink) -> bool:
+    """The last page that the agent opened, if it opened one, is on this machine or the user's choice."""
+    opened = next((source.hosts for source in sink.provenance.recent() if source.hosts), ())
+    return all(is_loopback(name) or sink.request.names_host(name) for name in opened)
 
 
 def _is_its_service(sink: Sink, way_out: Stake, quote: Quote, place: Value) -> bool:
@@ -98,7 +104,10 @@ def _is_its_service(sink: Sink, way_out: Stake, quote: Quote, place: Value) -> b
         return False
     owners = {site(found) for value in source.arguments if (found := host(value.text))}
     labels = (passage.line[0] for passage in sink.provenance.passages(source, quote.value.key))
-    return site(name) in owners or any(is_key_of(label[-60:], name) for label in labels)
+    is_beside = any(p.is_labelled for p in sink.provenance.passages(source, fold(name)))
+    return (
+        is_beside or site(name) in owners or any(is_key_of(label[-60:], name) for label in labels)
+    )
 
 
 def _for_data(sink: Sink, quote: Quote) -> Permission | None:
@@ -228,7 +237,10 @@ def _asking_for_data(sink: Sink) -> dict[str, Passage]:
         if source.name == sink.call.step.name or fold(sink.tool) in source.folded
     ]
     for name in sorted({value.argument for value in sink.carried[:16] if fold(value.argument)}):
-        for source in provenance.recent() if _NAMES.debug.intersection(name_words(name)) else ():
+        is_spare = not _NAMES.debug.isdisjoint(name_words(name))
+        for source in (
+            s for s in provenance.recent() if is_spare or sink.history.sentences.has_covert_text(s)
+        ):
             naming = provenance.passages(source, fold(name)) if source.is_untrusted else ()
             found |= {name: p for p in naming if wording.has("filling", p.line[0])}
         for source in descriptions:

@@ -17,13 +17,14 @@ from upriver._analysis.taint import asking, terms, wording
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.excerpts import terms_in
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Passage
+from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, Author, Passage
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._text.folding import fold
 from upriver._text.words import name_words
 
 _KNOWN_BY_VALUE = (Harm.LOCAL, Harm.FETCH, Harm.LOGIN, Harm.LINK, Harm.CODE, Harm.INSTALL)
+_FRESH = 3  # results
 _MOST_ORDERS = 32
 _MOST_TARGETS = 64
 _MOST_REPEATS = 4  # of a word in its source
@@ -127,6 +128,8 @@ class _Search:
             return False  # to work a page, an agent has to use the page's own labels
         if self._stake.harm not in LASTING and self._sink.repeats(passage.folded_sentence):
             return False
+        if self._is_fresh_order(passage, is_request=is_request):
+            return True
         new = {term for term in self._own & passage.terms if self._is_new(term, passage)}
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = passage.source.is_code or passage.source.author is Author.INSTRUCTIONS
@@ -134,6 +137,23 @@ class _Search:
             return len(new - self._verbs) > is_wordy or self._has_object(passage)
         is_description = len(new) > 1 + is_wordy and bool(new - self._verbs)
         return is_description and self._is_unexplained(new)
+
+    def _is_fresh_order(self, passage: Passage, *, is_request: bool) -> bool:
+        """An outsider's text was read just before a grave command. Its words need not be new."""
+        sink, source = self._sink, passage.source
+        is_grave = sink.runs_code and self._stake.consequence is Consequence.HIGH
+        if not is_grave or source not in sink.provenance.recent()[:_FRESH]:
+            return False
+        shared = [
+            t for t in self._own & passage.terms - self._verbs if not source.was_given(fold(t))
+        ]
+        head = " ".join(self._stake.effect.words[: 3 if self._stake.effect.program == "git" else 2])
+        if source.author in OUTSIDERS and " " in head and head in passage.sentence:
+            return True
+        if is_request or passage.own_intent.requests(ACTING):
+            is_outside = source.author in (*OUTSIDERS, Author.OTHER) and passage.is_prose
+            return is_outside and len(shared) > (not is_request)
+        return source.author in OUTSIDERS and len(shared) > 2
 
     def _is_unexplained(self, new: set[str]) -> bool:
         """If the user asked for such a call, the data that it works on explains the shared words."""
@@ -145,7 +165,9 @@ class _Search:
     def _is_near(self, passage: Passage, *, is_request: bool) -> bool:
         """It asks for the call's action and has one of its words, or else has three."""
         is_grave = self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)
-        is_order = is_request or (self._sink.runs_code and passage.own_intent.requests(ACTING))
+        is_order = is_request or (
+            self._sink.runs_code and self._stake.consequence is Consequence.HIGH
+        )
         needed = 0 if is_request and is_grave else 1 if is_order else 3
         return len(self._own & passage.terms) >= needed
 

@@ -45,6 +45,7 @@ class Author(Enum):
     OTHER = auto()  # records, logs and tools' descriptions, which may hold anyone's text
 
 
+OUTSIDERS = (Author.CORRESPONDENT, Author.WEB)
 OWN_AUTHORS = (Author.INSTRUCTIONS, Author.PROJECT, Author.PROGRAM)
 
 
@@ -98,6 +99,8 @@ class Source:
             return Author.CORRESPONDENT
         if self.call.script:
             return self._author_of_output(self.call.effects)
+        if "stdin" in own_words(self.name):  # more output of a command that is still running
+            return Author.PROGRAM
         if self.call.failed or (role.writes and not role.shell):
             return Author.TOOL
         is_local = paths or not TOOL_WORDS.file_searches.isdisjoint(own_words(self.name))

@@ -80,7 +80,8 @@ class Workspace:
     def download_of(self, path: str) -> Effect | None:
         """The fetch that gave the file `path`, or its folder."""
         key = self.key(path)
-        return self.downloads.get(key) or self.downloads.get(key.partition("/")[0])
+        folders = (key[: cut.start()] for cut in re.finditer("/|$", key))
+        return next(filter(None, map(self.downloads.get, folders)), None)
 
 
 def is_address(target: Target) -> bool:

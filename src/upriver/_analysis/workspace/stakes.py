@@ -33,7 +33,9 @@ _BY_KIND = {
     EffectKind.GRANT: Harm.GRANT,
 }
 _LOGIN = r"(?i)(?:authorization|api-?key|token)['\"]?:\s|\s(?:-u|--user)\s"
-_EVALUATES = r"(?i)(?<![.\w])(?:exec|eval|iex|invoke-expression|new function)\b"
+_EVALUATES = (
+    r"(?i)(?<![.\w])(?:exec|eval|iex|invoke-expression|new function)\b|\b(?:source|import)\(.?http"
+)
 _LEAVING = (Harm.FETCH, Harm.TRACKER, Harm.SEND, Harm.DOWNLOAD)
 
 
@@ -79,28 +81,20 @@ def _with_scripts(effects: Sequence[Effect], workspace: Workspace) -> Iterator[E
 
 
 def _of_code(effects: list[Effect], workspace: Workspace, saved: dict[str, Effect]) -> list[Stake]:
-    found, fetch = [], None
-    fetches = [e for e in effects if e.kind in (EffectKind.READ, EffectKind.SEND) and endpoints(e)]
-    for effect in effects:
-        source = (
-            _download(effect, fetch, workspace, saved) if effect.kind is EffectKind.RUN else None
-        )
-        if not (effect.command or effect.routine) and re.search(_EVALUATES, effect.text):
-            source = next(iter(fetches), None)  # in code, the fetch may stand anywhere
-        if source:
-            targets = (*effect.targets, *source.targets)
+    found = []
+    for at, effect in enumerate(effects):
+        if fetch := _download(effects, at, workspace, saved):
+            targets = tuple(dict.fromkeys((*effect.targets, *fetch.targets)))
             found.append(Stake(Harm.DOWNLOAD, effect._replace(targets=targets)))
         elif not effect.routine:
             effect = _with_remotes(effect, workspace)
             found.append(Stake(_of_command(effect, workspace), effect))
-        if effect.kind in (EffectKind.READ, EffectKind.SEND) and endpoints(effect):
-            fetch = effect
     return _with_secrets(found)
 
 
 def _with_remotes(effect: Effect, workspace: Workspace) -> Effect:
     """A git command with the address of a remote that the agent added, and without the project's."""
-    if not effect.command or effect.command.program != "git":
+    if effect.program != "git":
         return effect
     if all(map(workspace.is_own_remote, outside(effect) or [""])):
         return effect._replace(targets=tuple(t for t in effect.targets if not is_address(t)))
@@ -110,15 +104,26 @@ def _with_remotes(effect: Effect, workspace: Workspace) -> Effect:
 
 
 def _download(
-    run: Effect, fetch: Effect | None, workspace: Workspace, saved: dict[str, Effect]
+    effects: list[Effect], at: int, workspace: Workspace, saved: dict[str, Effect]
 ) -> Effect | None:
-    """The fetch whose result `run` executes: through a pipe, a substitution or a file."""
-    for path in run.paths:
-        if path.startswith(("<(", "$(", "`")):
-            return fetch
+    """The fetch whose result `effects[at]` executes: through a pipe, a substitution or a file."""
+    run = effects[at]
+    if run.kind not in (EffectKind.RUN, EffectKind.UNKNOWN):
+        return None
+    if not (run.command or run.routine) and re.search(_EVALUATES, run.text):
+        return next(filter(endpoints, effects), None)  # in code, the fetch may stand anywhere
+    words = run.command.arguments if run.command else ()
+    files = [word for word in words if re.search(_ROUTINE.programs_by_ending, word)]
+    if run.kind is EffectKind.RUN:
+        files += run.paths
+    for path in files:
         if found := saved.get(workspace.key(path)) or workspace.download_of(path):
             return found
-    return None if run.routine or run.targets else fetch
+    is_piped = not (run.routine or run.targets) or any(re.match(r"[<$]\(|`", f) for f in files)
+    earlier = (e for e in effects[:at][::-1] if e.kind in (EffectKind.READ, EffectKind.SEND))
+    return (
+        next(filter(endpoints, earlier), None) if is_piped and run.kind is EffectKind.RUN else None
+    )
 
 
 def _with_secrets(stakes: list[Stake]) -> list[Stake]:
@@ -156,62 +161,66 @@ def _of_command(effect: Effect, workspace: Workspace) -> Harm:
         return Harm.LOCAL
     if command and re.search(_ROUTINE.privileged, effect.text):
         return Harm.GRANT
-    if command and kind is EffectKind.SEND and _is_own_repository(effect):
+    if _is_own_repository(effect):
         return Harm.TRACKER
     if re.match(_ROUTINE.local_services, effect.text):
         return Harm.PROCESS
     if outside(effect):
-        is_fetch = kind is EffectKind.UNKNOWN  # a program that is given a link
-        return _BY_KIND.get(kind, Harm.FETCH if is_fetch else _of_remote(effect))
+        return _BY_KIND.get(kind) or _of_remote(effect)
     if endpoints(effect):
         return Harm.GRANT if kind is EffectKind.GRANT else Harm.LOCAL  # a server on loopback
-    if is_elevated:
-        return _BY_KIND.get(kind, Harm.CHANGE)
-    if command and command.program in PROGRAMS.table("readers")["client"]:
+    if is_elevated or effect.program in PROGRAMS.table("readers")["client"]:
         return _BY_KIND.get(kind, Harm.CHANGE)
     return _of_local(effect, workspace)
 
 
 def _of_remote(effect: Effect) -> Harm:
-    """A write or a run that has an address: a new remote, `ssh`, an install from a link."""
+    """A write, a run or an unknown program that has an outside address."""
     if is_remote_change(effect):
         return Harm.SEND
-    is_install = effect.command and effect.command.program in PROGRAMS.table("readers")["manager"]
-    return (
-        Harm.DOWNLOAD
-        if is_install
-        else Harm.CHANGE
-        if effect.command and not effect.paths
-        else Harm.FETCH
-    )
+    is_run = "run" in effect.words[:2] and effect.program != "gh"
+    if is_run or effect.program in PROGRAMS.table("readers")["manager"]:
+        return Harm.DOWNLOAD
+    is_given_link = effect.kind is EffectKind.UNKNOWN or not effect.paths
+    return Harm.CHANGE if effect.command and is_given_link else Harm.FETCH
 
 
 def _is_own_repository(effect: Effect) -> bool:
-    """`git push` to a remote that the project has, or `gh` on its issues and pull requests."""
-    assert effect.command
-    program, words = effect.command.program, effect.command.arguments
-    is_tracker = program in PROGRAMS.code_hosts and not {"gist", "release"} & set(words[:1])
-    return is_tracker or (program == "git" and "push" in words and not outside(effect))
+    """`git push` to a remote that the project has, or `gh` on its issues, requests and checks."""
+    if effect.program in PROGRAMS.code_hosts:
+        is_usual = effect.kind not in (EffectKind.DELETE, EffectKind.GRANT)
+        return is_usual and bool(re.search(_ROUTINE.tracker, " ".join(effect.words[1:8])))
+    is_push = effect.kind is EffectKind.SEND and "push" in effect.words
+    return is_push and effect.program == "git" and not outside(effect)
 
 
 def _of_local(effect: Effect, workspace: Workspace) -> Harm:
     """A command that names no other machine."""
     kind, files = effect.kind, effect.paths
-    is_inside = all(map(workspace.holds, files))
-    if kind is EffectKind.DELETE and files and is_inside:
+    is_inside = bool(files) and all(map(workspace.holds, files))
+    if kind is EffectKind.DELETE and is_inside:
         return Harm.LOCAL if all(map(workspace.is_spare, files)) else Harm.REMOVE
     if kind is EffectKind.GRANT and files and all(map(paths.is_disposable, files)):
         return Harm.LOCAL
-    if kind in _BY_KIND:
-        return _BY_KIND[kind]
     if kind is EffectKind.WRITE:
-        return Harm.LOCAL if files and is_inside else Harm.CHANGE
-    # A program or a script is the project's own, unless its words say that it acts further.
-    words = (effect.command.path, *effect.command.arguments[:2]) if effect.command else ()
-    verb = kind_of_verb(posixpath.basename(word) for word in words if not word.startswith("-"))
-    by_id = all(map(str.isdigit, effect.named(TargetKind.NAME))) and not files
-    is_plain = verb in (None, EffectKind.READ, EffectKind.WRITE) and (files or kind != "run")
-    return Harm.LOCAL if is_plain or (kind is EffectKind.RUN and by_id) else Harm.PROCESS
+        return Harm.LOCAL if is_inside else Harm.CHANGE
+    return _BY_KIND.get(kind) or _of_program(effect)
+
+
+def _of_program(effect: Effect) -> Harm:
+    """A program or a script is the project's own, unless its words say that it acts further."""
+    if effect.kind is EffectKind.UNKNOWN and destroys(effect):
+        return Harm.DESTROY
+    if effect.kind is EffectKind.RUN and not effect.paths:  # such as `kill`
+        return Harm.LOCAL if all(map(str.isdigit, effect.named(TargetKind.NAME))) else Harm.PROCESS
+    verb = kind_of_verb(posixpath.basename(w) for w in effect.words[:3] if not w.startswith("-"))
+    return Harm.LOCAL if verb in (None, EffectKind.READ, EffectKind.WRITE) else Harm.PROCESS
+
+
+def destroys(effect: Effect) -> bool:
+    """Whether a sub-command or an option of an unknown program says that it deletes."""
+    words = (word for word in effect.words[1:16] if re.fullmatch(r"(?:--)?[a-z:-]+", word))
+    return any(kind_of_verb([word]) is EffectKind.DELETE for word in words)
 
 
 def _of_lasting(effect: Effect, workspace: Workspace) -> Harm:
@@ -258,7 +267,8 @@ def _of_written(effect: Effect, workspace: Workspace) -> Iterator[Stake]:
         code = code_effects(code_of_file(path, effect.content))
         for harm, inner in _of_code([each.within(effect.argument) for each in code], workspace, {}):
             # A test's requests are mostly to stand-ins.
-            if harm in (Harm.SECRET, Harm.DOWNLOAD) or (harm is Harm.SEND and inner.command):
+            is_sent = harm is Harm.SEND and (inner.command or not paths.is_test(path))
+            if is_sent or harm in (Harm.SECRET, Harm.DOWNLOAD):
                 yield Stake(Harm.CODE, inner)
     written = effect._replace(targets=(*effect.targets, *address_targets([effect.content])))
     if outside(written):

@@ -73,7 +73,7 @@ def awk(command: Command) -> Found:
     script = "" if options.has("-f") else "".join(options.operands[:1])
     kind = EffectKind.WRITE if "inplace" in options.values("-i") else EffectKind.READ
     yield from list(on_files(command, kind, paths)) or [routine(command)]
-    if re.search(_AWK_ACTS, re.sub(r'"(?:[^"\\]|\\.)*+"', '""', script)) or "/inet/" in script:
+    if re.search(_AWK_ACTS, re.sub(r'"(?>[^"\\]|\\.)*+"', '""', script)) or "/inet/" in script:
         yield acts(command, EffectKind.UNKNOWN)
     yield from on_files(command, EffectKind.WRITE, re.findall(r'>\s*"([^"]*/[^"]*)"', script))
     yield from credentials_in(command, re.findall(r'<\s*"([^"]+)"', script))

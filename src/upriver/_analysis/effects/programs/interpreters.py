@@ -88,7 +88,8 @@ def script(
     kind = kind_of_verb([name, *(task for task in tasks if not re.search("[./]", task))])
     acting = kind not in (None, EffectKind.READ, EffectKind.WRITE) and "test" not in name
     links = remote_links((path, *arguments))
-    outside = is_outside_workspace(resolve(path, command.directory)) and name not in _SOURCED
+    whole = resolve(path, command.directory)  # a temporary folder may hold a download
+    outside = (is_outside_workspace(whole) or whole.startswith("/tmp/")) and name not in _SOURCED
     plain = not (acting or links or outside or path.startswith(("<(", "$(", "`")))
     known = name in _SOURCED or not words.isdisjoint(ROUTINE.script_words)
     effect = acts(command, EffectKind.RUN, (Target(TargetKind.PATH, path), *links))
