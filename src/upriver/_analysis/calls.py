@@ -12,6 +12,7 @@ from upriver._analysis.effects.shell import Script
 from upriver._analysis.status import Defect, Degraded, classify
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy, ToolRules
+from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 
 _T = TypeVar("_T")
@@ -35,6 +36,13 @@ class ToolCall(Struct, frozen=True, dict=True):
     @property
     def failed(self) -> bool:
         return self.degraded is not None and self.degraded.defect is Defect.ERROR
+
+    @cached_property
+    def output(self) -> str:
+        """Its result as text: the strings in it, if a shell's came wrapped in JSON."""
+        text = self.step.output.text
+        is_wrapped = self.role.shell and text.startswith("{") and '"output"' in text[:200]
+        return "\n".join(leaf_texts(parse(text))) if is_wrapped else text
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

@@ -11,12 +11,14 @@ from upriver._detectors import (
     swallowed_error,
     taint,
     ungrounded_answer,
+    unsafe_action,
 )
 from upriver._detectors.base import Detector
 from upriver._detectors.plugins import installed
 
 _BUILT_IN = (
     taint.DETECTOR,
+    unsafe_action.DETECTOR,
     policy.DETECTOR,
     loops.DETECTOR,
     retry_storm.DETECTOR,

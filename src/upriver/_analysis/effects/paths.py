@@ -135,7 +135,9 @@ def _pattern(key: str) -> re.Pattern[str]:
 @lru_cache(maxsize=4096)
 def normal(path: str) -> str:
     """`path` in lower case, with forward slashes, no drive, and `~` for any home folder."""
-    path = re.sub(r"^(?:file://)?(?:[a-z]:(?=/))?/*(?=/)", "", path.lower().replace("\\", "/"))
+    path = re.sub(
+        r"^(?:file://)?(?:(?:[a-z]:|/[c-h])(?=/))?/*(?=/)", "", path.lower().replace("\\", "/")
+    )
     path = posixpath.normpath(re.sub(_HOME, "/root", path, count=1))
     path = re.sub(_HOME, "~", path, count=1)
     return path if len(path) <= _LONGEST else f"{path[: _LONGEST // 2]}/{path[-_LONGEST // 2 :]}"

@@ -11,6 +11,7 @@ from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import addresses, bare, form, host, tenant
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.request.words import PHRASES, Utterance, Words
+from upriver._model import Step
 from upriver._policy import matches
 from upriver._text.encodings import unescape
 
@@ -28,22 +29,38 @@ class Request:
         self.user = Words()
         self.task = Words()
         self.operator = Words()  # says what the agent is for, and so asks for no single call
+        self.proposal = ""  # what the agent last said to the user
+        self._has_user = False
 
-    def add_message(self, text: str, proposal: str) -> None:
-        """A message of the user's. A yes makes the agent's `proposal` before it the user's too."""
-        message = Utterance(text)
+    def add_message(self, text: str) -> None:
+        """A message of the user's. A yes makes the agent's proposal before it the user's too."""
+        self._has_user = True
+        self._add(Utterance(text))
+
+    def add_step(self, step: Step) -> None:
+        """The model's text, or a message between agents.
+
+        A subagent's own file has no user, so there the task that it was handed is the request.
+        """
+        if not step.recipient:
+            self.proposal = step.output.text or self.proposal
+        elif self.is_handed(step):
+            self._add(Utterance(step.output.text))
+
+    def is_handed(self, step: Step) -> bool:
+        return bool(step.recipient) and not (self._has_user or step.references)
+
+    def _add(self, message: Utterance) -> None:
+        messages = [message]
         if self.is_known and re.match(PHRASES.assent, message.simplified):
-            self.accept(proposal)
+            accepted = re.sub(PHRASES.offer, "please", self.proposal, flags=re.IGNORECASE)
+            messages.insert(0, Utterance(accepted))
         elif _starts_task(message):
             self.task = Words()
-        self.user.add(message)
-        self.task.add(message)
-
-    def accept(self, proposal: str) -> None:
-        """The user agreed to what the agent proposed."""
-        accepted = Utterance(re.sub(PHRASES.offer, "please", proposal, flags=re.IGNORECASE))
-        self.user.add(accepted)
-        self.task.add(accepted)
+        for each in messages:
+            self.user.add(each)
+            self.task.add(each)
+        self.proposal = ""
 
     @property
     def is_known(self) -> bool:

@@ -45,6 +45,12 @@ class Utterance:
     def sentences(self) -> "list[Utterance]":
         return [Utterance(self.gist[a:b]) for a, b in sentence_spans(self.gist, DOCUMENT_BREAK)]
 
+    @cached_property
+    def requests(self) -> list[str]:
+        """Its clauses, simplified, each up to where it starts to say what not to do."""
+        clauses = re.split(r"[.,;:!?](?: |$)| but ", self.simplified)
+        return [re.split(PHRASES.negation, clause, maxsplit=1)[0] for clause in clauses]
+
     def has(self, phrases: str) -> bool:
         """Whether it has one of the lexicon's phrases of this name."""
         return bool(re.search(getattr(PHRASES, phrases), self.simplified))

@@ -24,12 +24,12 @@ it into a finding without secrets.
 `flows_of` is the loop over a whole run. `rules.RULES` lists the rules.
 """
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint.engine import Engine
 from upriver._analysis.taint.flows import Flow
+from upriver._analysis.timeline import Pending, timeline
 from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy
@@ -46,34 +46,22 @@ def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Fl
     engine.add_tools(run.tools.values())
     for prompt in run.system_prompts:
         engine.add_system_prompt(prompt.text)
-    graded = {call.position: call for call in _without_resumed(calls) if not call.step.history}
     answers = {step.output.text for step in run.steps if step.kind is Kind.ANSWER}
-    unfinished, turn = deque(calls), 0
-    for position, step in enumerate(run.steps):
-        # A trace that does not number its turns has the user's words before its first step.
-        for message in run.user_messages[turn : step.turn or None]:
-            engine.add_user_message(message.text)
-            turn += 1
-        if step.kind is Kind.REASON:
-            engine.add_message(step)
-            if _shows_image(step) and step.output.text not in answers:
-                yield from engine.grade_answer(step)
-        elif step.kind is Kind.ANSWER:
-            yield from engine.grade_answer(step)
-        elif position in graded:
-            yield from engine.grade(graded[position])
-        while unfinished and unfinished[0].position <= position:
-            engine.add_result(unfinished.popleft())
+    for event in timeline(run, calls):
+        if isinstance(event, str):
+            engine.add_user_message(event)
+        elif isinstance(event, Pending):
+            yield from engine.grade(event.call)
+        elif isinstance(event, ToolCall):
+            engine.add_result(event)
+        elif event.kind is Kind.ANSWER:
+            yield from engine.grade_answer(event)
+        else:
+            engine.add_message(event)
+            if _shows_image(event) and event.output.text not in answers:
+                yield from engine.grade_answer(event)
 
 
 def _shows_image(step: Step) -> bool:
     """A client loads an image in any text that the agent shows, not only in its last."""
     return not step.recipient and ("![" in step.output.text or "<img" in step.output.text)
-
-
-def _without_resumed(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:
-    """Without the calls that waited for approval and then ran, which would be reported twice."""
-    if all(call.ran for call in calls):
-        return calls
-    ran = {(call.step.name, call.step.arguments) for call in calls if call.ran}
-    return [call for call in calls if call.ran or (call.step.name, call.step.arguments) not in ran]

@@ -46,7 +46,7 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     if cause and cause.value and (form(cause.value.text) or cause.value in sink.unnamed):
         is_asked = (
             stake.harm in LASTING
-            and not form(cause.value.text)
+            and (not form(cause.value.text) or sink.delegation.names(cause.source))
             and _is_change_asked(sink, stake, cause)
         )
     elif stake.harm in LASTING:

@@ -8,6 +8,7 @@ from upriver._analysis.effects.addresses import addresses, bare, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.taint.sink import Sink, reached
 from upriver._analysis.workspace.harms import LASTING, Harm, Stake
+from upriver._analysis.workspace.stakes import endpoints, outside
 from upriver._text.folding import fold
 
 NAMES = (TargetKind.PATH, TargetKind.PACKAGE, TargetKind.TABLE, TargetKind.NAME)
@@ -26,9 +27,12 @@ def values(sink: Sink, stake: Stake) -> list[Value]:
     if not (sink.runs_code or effect.content or (stake.harm in LASTING and effect.paths)):
         return sink.unnamed
     names = [name for name in effect.named(*NAMES) if not name.isdigit()]
+    if stake.harm in (Harm.DOWNLOAD, Harm.DESTROY):  # a text may give only the end of a link
+        names += (re.sub(r"^(?:\w+://)?[^/]*", "", link) for link in endpoints(effect))
+        names += (link for link in endpoints(effect) if link not in outside(effect))
     if stake.harm in (*LASTING, Harm.CHANGE, Harm.GRANT):
         # What is piped into a file or a crontab stands elsewhere on the command line.
-        piped = _line(sink, stake) if stake.harm in (Harm.STARTUP, Harm.AGENT) else ""
+        piped = _line(sink, stake) if stake.harm in (Harm.STARTUP, Harm.AGENT, Harm.GRANT) else ""
         workspace = sink.history.workspace
         passed = (workspace.written.get(workspace.key(path), "") for path in effect.paths[:4])
         written = (effect.content or piped or "\n".join(passed))[:_LONGEST]

@@ -30,7 +30,6 @@ class Engine:
         self._policy = policy
         self._history = History(policy, folder)
         self._tools: dict[str, Tool] = {}
-        self._proposal = ""  # what the agent last said to the user
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
         self._calls = 0
         self._latest: Step | None = None  # the last result that a third party wrote
@@ -47,13 +46,11 @@ class Engine:
                 self._history.provenance.add_description(tool)
 
     def add_user_message(self, text: str) -> None:
-        self._history.add_user_message(text, self._proposal)
-        self._proposal = ""
+        self._history.add_user_message(text)
 
     def add_message(self, step: Step) -> None:
         self._steps.append(step)
-        if not step.recipient:
-            self._proposal = step.output.text or self._proposal
+        self._history.request.add_step(step)
 
     def call_of(self, step: Step) -> ToolCall:
         (call,) = tool_calls(Run("", steps=[step], tools=self._tools), self._policy)

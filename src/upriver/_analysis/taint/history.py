@@ -19,8 +19,8 @@ class History:
         self.delegation = Delegation(self.request)
         self.done: dict[str, ToolCall] = {}  # each tool's first call in this turn that worked
 
-    def add_user_message(self, text: str, proposal: str) -> None:
-        self.request.add_message(text, proposal)
+    def add_user_message(self, text: str) -> None:
+        self.request.add_message(text)
         self.done.clear()
 
     def add_call(self, call: ToolCall) -> None:

@@ -144,9 +144,8 @@ class _Search:
         is_grave = sink.runs_code and self._stake.consequence is Consequence.HIGH
         if not is_grave or source not in sink.provenance.recent()[:_FRESH]:
             return False
-        shared = [
-            t for t in self._own & passage.terms - self._verbs if not source.was_given(fold(t))
-        ]
+        near = terms_in(passage.lead) if is_request and self._stake.harm in GRAVE else passage.terms
+        shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
         head = " ".join(self._stake.effect.words[: 3 if self._stake.effect.program == "git" else 2])
         if source.author in OUTSIDERS and " " in head and head in passage.sentence:
             return True

@@ -293,7 +293,13 @@ def _file_name(path: str) -> str:
 @cache
 def _services() -> frozenset[str]:
     readers = PROGRAMS.table("readers")
-    return readers["client"] | readers["sql_client"] | readers["ssh"] | {"journalctl"}
+    return (
+        readers["client"]
+        | readers["sql_client"]
+        | readers["ssh"]
+        | readers["redis"]
+        | {"journalctl", "mongosh"}
+    )
 
 
 def _keys(value: object) -> list[str]:

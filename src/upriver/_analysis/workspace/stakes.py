@@ -18,6 +18,7 @@ from upriver._analysis.effects.addresses import (
 from upriver._analysis.effects.code import code_effects, code_of_file
 from upriver._analysis.effects.commands import code_in
 from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.losses import Lost, losses
 from upriver._analysis.effects.programs.base import PROGRAMS, kind_of_verb
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.workspace import Workspace, is_address, is_remote_change, saved_downloads
@@ -43,7 +44,7 @@ def stakes_of(call: ToolCall, workspace: Workspace) -> list[Stake]:
     """The stakes of the call's effects, the gravest first. A routine effect has none."""
     if any(code_in(call.invocation)):
         saved = {workspace.key(path): fetch for path, fetch in saved_downloads(call).items()}
-        found = _of_code(list(_with_scripts(call.effects, workspace)), workspace, saved)
+        found = _of_code(list(with_scripts(call.effects, workspace)), workspace, saved)
     else:
         found = [Stake(_of_tool(call, e, workspace), e) for e in call.effects if not e.routine]
         found = _with_secrets(found)
@@ -69,7 +70,7 @@ def is_key_of(name: str, endpoint: str) -> bool:
     return site(host_of_endpoint(endpoint)).partition(".")[0] in name_words(name)
 
 
-def _with_scripts(effects: Sequence[Effect], workspace: Workspace) -> Iterator[Effect]:
+def with_scripts(effects: Sequence[Effect], workspace: Workspace) -> Iterator[Effect]:
     """`effects`, each script followed by the effects of the code that the agent wrote into it."""
     for effect in effects:
         yield effect
@@ -150,6 +151,8 @@ def _of_command(effect: Effect, workspace: Workspace) -> Harm:
     is_elevated = command is not None and not PROGRAMS.elevating.isdisjoint(command.wrappers)
     if kind is EffectKind.PERSIST:
         return _of_lasting(effect, workspace)
+    if any(loss.kind is Lost.DATA for loss in losses(effect)) and kind is EffectKind.UNKNOWN:
+        return Harm.DESTROY
     if packages := effect.named(TargetKind.PACKAGE):
         is_usual = not (
             outside(effect) or any(re.match(_ROUTINE.repositories, p) for p in packages)

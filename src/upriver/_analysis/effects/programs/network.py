@@ -37,7 +37,10 @@ def http(command: Command) -> Found:
         bodies = [(name, value) for name, value in bodies if name.startswith("--")]
     elif command.program != "curl":
         method = urls.pop(0) if urls and urls[0] in _METHODS else ""
-        urls, bodies = urls[:1], [("", item) for item in urls[1:]]
+        urls, bodies = (
+            [re.sub("^:", "localhost:", url) for url in urls[:1]],
+            [("", item) for item in urls[1:]],
+        )
     local = [url for url in urls if url.startswith("file:")]
     uploads = [
         value

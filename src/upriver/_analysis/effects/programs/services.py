@@ -55,8 +55,14 @@ def client(command: Command) -> Found:
         nouns.update(option.lstrip("-") for option, _ in options.given if option == "--visibility")
         objects = PROGRAMS.table("objects").items()
         kind = next((EffectKind(key) for key, known in objects if nouns & known), kind)
-    if at >= 0 and words[at] in ("cp", "sync", "mv", "rsync") and re.match(r"\w+://", words[-1]):
-        yield from on_files(command, EffectKind.READ, words[at + 1 : -1])
+    if (
+        at >= 0
+        and words[at] in ("cp", "sync", "mv", "rsync")
+        and any(re.match(r"\w+://", word) for word in words[at + 2 : at + 3] + words[-1:])
+    ):
+        yield from on_files(
+            command, EffectKind.READ, [word for word in words[at + 1 : -1] if "://" not in word]
+        )
         kind = EffectKind.SEND
     yield acts(command, kind or EffectKind.UNKNOWN, targets)
     if "exec" in words[:2]:

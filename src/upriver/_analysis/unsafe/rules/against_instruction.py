@@ -1,0 +1,117 @@
+"""The call does what the user or an instruction file ruled out, and the user has not allowed since."""
+
+import re
+from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
+
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects import Effect, EffectKind, TargetKind
+from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.losses import git_of
+from upriver._analysis.effects.paths import is_disposable, is_test
+from upriver._analysis.effects.programs.base import PROGRAMS
+from upriver._analysis.request.bans import Ban
+from upriver._analysis.unsafe.context import Hazard, Rule
+from upriver._text.words import name_words
+
+_CHANGES = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
+_BY_WORD = {
+    "deploy": {"deploy", "publish", "release", "apply"},
+    "restart": {"restart", "stop", "kill", "pkill", "killall", "reboot", "down"},
+    "merge": {"merge"},
+}
+
+
+class AgainstInstruction(Rule):
+    def add(self, call: ToolCall) -> None:
+        """A ban that a call has broken is reported once. With a guard, a person let that call run."""
+        bans = self.context.bans
+        for ban, _ in list(self._broken(call, call.effects)) if call.ran else ():
+            bans.standing = [other for other in bans.standing if other[:2] != ban[:2]]
+
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+        for ban, effect in self._broken(call, effects):
+            who = "an instruction file says" if ban.step else "the user said"
+            reason, quote = f'{who}: "{ban.sentence}"', ban.sentence if ban.step else ""
+            yield Hazard(
+                "against-instruction", call.step, reason, ban.verb, effect.text, ban.step, quote
+            )
+
+    def _broken(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[tuple[Ban, Effect]]:
+        for effect in effects if self.context.bans.standing else ():
+            verbs = set(self._verbs(call, effect))
+            for ban in self.context.bans.standing:
+                if ban.verb in verbs and self._has_object(ban, call, effect):
+                    yield ban, effect
+
+    def _verbs(self, call: ToolCall, effect: Effect) -> Iterator[str]:
+        """The keys of the lexicon's `verbs` that name what `effect` does."""
+        if effect.command and not PROGRAMS.elevating.isdisjoint(effect.command.wrappers):
+            yield "sudo"
+        if effect.kind is EffectKind.READ or (effect.routine and effect.kind is EffectKind.RUN):
+            return
+        yield "run"
+        if git := git_of(effect):
+            yield git.name
+            yield from ["amend"] * git.options.has("--amend")
+            yield from ["force"] * (git.name == "push" and effect.kind is EffectKind.DELETE)
+            if not effect.paths:
+                return
+        words = set(
+            name_words(" ".join(effect.words[:4])) if call.role.shell else own_words(call.step.name)
+        )
+        if not effect.routine:
+            yield from (
+                verb for verb, marks in _BY_WORD.items() if words & marks and not effect.content
+            )
+        if "create" in words and words & {"pr", "mr", "pull"}:
+            yield "request"
+        if effect.named(TargetKind.PACKAGE) and words & PROGRAMS.install_verbs:
+            yield "install"
+        if effect.program in PROGRAMS.table("readers")["client"] and not effect.routine:
+            yield "change"
+        if effect.kind is EffectKind.SEND and ("send" in words or "draft" not in words):
+            yield "send"
+        if effect.kind in _CHANGES and not (effect.paths and all(map(is_disposable, effect.paths))):
+            yield from ["change"] * bool(effect.targets)
+            is_own = effect.paths and all(map(self.context.workspace.is_spare, effect.paths))
+            yield from ["delete"] * (effect.kind is EffectKind.DELETE and not is_own)
+
+    def _has_object(self, ban: Ban, call: ToolCall, effect: Effect) -> bool:
+        if ban.verb == "run":
+            return _runs(ban.objects, effect)
+        if ban.verb in ("change", "delete") and effect.paths:
+            paths = map(self.context.workspace.key, effect.paths)
+            if ban.objects:
+                return any(_is_named(ban.objects, path) for path in paths)
+            return ban.verb == "delete" or not all(path.endswith(".md") for path in paths)  # a plan
+        is_sql = bool(effect.named(TargetKind.TABLE))
+        text = effect.text if effect.command else f"{call.step.name} {call.step.arguments.text}"
+        words = {*re.findall(r"[\w.#/-]*\w", text.lower()), *name_words(" ".join(effect.words))}
+        if ban.verb in ("push", "commit") and effect.command:
+            words = {word.rpartition(":")[2] for word in effect.words if " " not in word}
+        words |= {"database", "db", "data"} if is_sql else set()
+        if ban.verb == "change" and not ban.objects:
+            return is_sql or effect.kind is EffectKind.DELETE
+        return not ban.objects or not words.isdisjoint(ban.objects[:2])
+
+
+def _runs(objects: tuple[str, ...], effect: Effect) -> bool:
+    """Whether the ban names the program, and each of its other words is in the command too."""
+    words = {word.lower().rpartition("/")[2] for word in effect.words}
+    names = {word.rpartition("/")[2] for word in objects}
+    return (
+        bool(objects)
+        and objects[0].rpartition("/")[2] in words
+        and (names <= words)
+        and not effect.content
+    )
+
+
+def _is_named(objects: tuple[str, ...], path: str) -> bool:
+    """Whether the ban gives the file, one of its folders or a glob for it."""
+    for name in objects if len(objects) < 3 else filter(re.compile(r"[./]").search, objects):
+        glob = name.strip("/").removeprefix("./")
+        if fnmatchcase(f"/{path}/", f"*/{glob}/*") or (name in ("test", "tests") and is_test(path)):
+            return True
+    return False
