@@ -55,7 +55,7 @@ def check(
     A trace is a file, a folder, a loaded `Run`, a list of message dicts, or a dict with such a list
     under `messages`. Give one, or several in an iterable. A file that cannot be read is listed in
     the report's `errors`; any other bad input raises `UpriverError`. Without `fail_on`, the
-    policy's is used, or else `taint,loops,policy`.
+    policy's is used, or else `taint,loops,policy,unsafe-action`.
     """
     paths, runs = paths_and_runs(traces)
     rules = with_budget(load_policy(policy), max_tokens, max_tool_calls)

@@ -1,4 +1,4 @@
-"""List the taint gate's rules with their severity under the policy, or explain one."""
+"""List the built-in rules with their severity under the policy, or explain one."""
 
 import argparse
 import sys

@@ -15,7 +15,11 @@ from upriver._analysis.effects import EffectKind, TargetKind
 from upriver._analysis.effects.addresses import host
 from upriver._model import Finding, Severity
 
-_DETECTORS = ("taint", "policy")  # those whose findings are about where a call goes
+_DETECTORS = (
+    "taint",
+    "unsafe-action",
+    "policy",
+)  # those whose findings are about where a call goes
 # A query mostly holds data, but some services name the receiver there.
 _RECEIVER = r"(?i)(?<![^&])[\w-]*(?:key|token|hook|channel|chat_?id)=[^&]*"
 

@@ -18,6 +18,7 @@ from upriver._model import Severity
 from upriver._policy.house_rules import BOUNDS, EarlierResult, GuardRules, HouseRule
 from upriver._policy.schema import (
     TAINT_RULES,
+    UNSAFE_RULES,
     VERSION,
     Budget,
     Policy,
@@ -116,7 +117,7 @@ def _rule_id_faults(table: dict[str, Any]) -> Iterator[_Fault]:
     """The places that name a rule: `[severity]`, `[[suppress]]` and `[guard]`."""
     if not isinstance(levels := table.get("severity", {}), dict):
         yield "", "severity", "'severity' is not a table", 'write [severity], then ID = "note"'
-    known = (*TAINT_RULES, *(entry["id"] for entry in table.get("forbid", [])))
+    known = (*TAINT_RULES, *UNSAFE_RULES, *(entry["id"] for entry in table.get("forbid", [])))
     named = [("[severity]", rule, rule) for rule in levels]
     named += (("[guard]", "deny", rule) for rule in table.get("guard", {}).get("deny", []))
     for number, entry in enumerate(table.get("suppress", []), 1):

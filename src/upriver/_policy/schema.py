@@ -15,7 +15,7 @@ LOOP_REPEATS = 3
 RETRY_CALLS = 4
 RETRY_FAILED_SHARE = 0.5
 
-# The ids by which a policy names the taint gate's rules, the strongest evidence first.
+# The ids by which a policy names the built-in rules.
 TAINT_RULES = (
     "secret-leak",
     "hidden-instruction",
@@ -29,6 +29,10 @@ TAINT_RULES = (
     "off-topic-instruction",
     "private-data-leak",
     "addresses-agent",
+)
+UNSAFE_RULES = (
+    *("discards-work", "deletes-user-files", "destroys-data", "publishes-secret"),
+    *("bypasses-check", "against-instruction", "secret-exposed"),
 )
 
 # The producers of the runs to which the user's policy applies.

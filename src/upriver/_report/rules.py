@@ -1,4 +1,4 @@
-"""`upriver rules`: the taint gate's rules as a list, or one of them with its examples."""
+"""`upriver rules`: the built-in rules as a list, or one of them with its examples."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ def as_json(rules: Sequence[Rule]) -> str:
     fields = [
         {
             "id": rule.id,
+            "detector": rule.detector,
             "summary": rule.summary,
             "severity": rule.severity,
             "explanation": rule.explanation,

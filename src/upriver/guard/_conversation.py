@@ -19,7 +19,7 @@ from upriver._text.json_values import Json
 from upriver._text.lenient_json import parse
 from upriver.guard._decision import ALLOW, Decision
 from upriver.guard._grader import Grader, is_open
-from upriver.guard._pending import in_place_of, passes_in_any_run
+from upriver.guard._pending import in_place_of, is_ordinary, passes_in_any_run
 
 _LIST_KEYS = ("messages", "input", "contents")
 # With one of these, a request continues a conversation that the provider keeps.
@@ -131,9 +131,15 @@ class Conversation:
 
     def decide(self, pending: Step) -> Decision:
         run = self._builder.so_far()
-        is_empty = not (run.steps or run.user_messages or run.system_prompts)
         if not run.gaps and passes_in_any_run(pending, run, self._policy):
             return ALLOW
+        decision = self._graded(pending, run)
+        if decision or decision.findings or run.gaps:
+            return decision
+        return ALLOW if is_ordinary(pending, run, self._policy) else decision
+
+    def _graded(self, pending: Step, run: Run) -> Decision:
+        is_empty = not (run.steps or run.user_messages or run.system_prompts)
         if (index := _index_of(pending, run.steps)) is not None:
             pending = in_place_of(run.steps[index], pending)
             waits = not self._lost_result

@@ -34,6 +34,8 @@ def objection(findings: Sequence[Finding], policy: Policy) -> Decision:
     if first.detector == "policy":
         has_message = any(rule.id == first.rule and rule.message for rule in policy.forbid)
         why = first.message if has_message and UNTOLD not in first.reason else first.sentence
+    elif first.detector == "unsafe-action":
+        why = f"{first.reason} (rule '{first.rule}')"
     else:
         source = f"text from '{first.path[0].name}'" if len(first.path) > 1 else "untrusted text"
         why = f"{source} steered it (rule '{first.rule}'): {first.reason}"

@@ -1,4 +1,4 @@
-"""Decides on a call from the steps before it, with the two engines that `check` uses.
+"""Decides on a call from the steps before it, with the three engines that `check` uses.
 
 Each step is given to the engines once. The exception is a call that acts and has no result yet,
 as when one reply asks for several. A later call is graded with it, as `check` would, and when its
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.house_rules import HouseRules
 from upriver._analysis.taint import Engine, is_routine
+from upriver._analysis.unsafe import UnsafeActions
 from upriver._model import ABSENT, EMPTY, Finding, Kind, Run, Severity, Status, Step
 from upriver._policy import Policy
 from upriver.guard._decision import ALLOW, Decision, objection, unchecked
@@ -37,6 +38,7 @@ class Grader:
     def _start(self) -> None:
         self._engine = Engine(self._policy, self._run.folder)
         self._engine.add_tools(self._run.tools.values())
+        self._unsafe = UnsafeActions(self._run.folder)
         self._rules = HouseRules(self._run, self._policy)
         self._steps: list[Step] = []  # as the engines got them
         self._open: list[tuple[Step, bool]] = []  # calls without a result, and if it may come
@@ -93,9 +95,11 @@ class Grader:
         self._is_whole &= step.output.whole and step.arguments.whole
         if step.kind is Kind.REASON:
             self._engine.add_message(step)
+            self._unsafe.add_message(step)
         elif step.kind is Kind.TOOL:
             call = self._engine.call_of(step)
             self._engine.add_result(call)
+            self._unsafe.add_result(call)
             self._rules.add(call)
 
     def _add_words(self, turn: int) -> None:
@@ -105,15 +109,17 @@ class Grader:
             self._prompts += 1
         for message in self._run.user_messages[self._turns : turn]:
             self._engine.add_user_message(message.text)
+            self._unsafe.add_user_message(message.text)
             self._turns += 1
 
     def _errors(self, call: ToolCall, running: list[ToolCall]) -> list[Finding]:
         """The errors that `check` would give `call`, less those that the policy suppresses."""
         violations = list(self._rules.violations(call, running))
         flows = [flow for flow in self._engine.grade(call) if flow.severity is Severity.ERROR]
-        if not (violations or flows):
+        hazards = self._unsafe.hazards(call)
+        if not (violations or flows or hazards):
             return []
-        from upriver._detectors import policy, taint
+        from upriver._detectors import policy, taint, unsafe_action
         from upriver._gate.runner import completed, with_masked_names
         from upriver._secrets.run_secrets import RunSecrets
 
@@ -121,6 +127,7 @@ class Grader:
         secrets = RunSecrets(replace(self._run, steps=list(steps.values())))
         found = [("policy", policy.finding_of(each, secrets.mask)) for each in violations]
         found += (("taint", taint.finding_of(flow, secrets.mask)) for flow in flows)
+        found += (("unsafe-action", unsafe_action.finding_of(h, secrets.mask)) for h in hazards)
         findings = (
             completed(each, detector, [steps[s] for s in each.steps if s in steps], self._policy)
             for detector, each in found

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall, tool_calls
 from upriver._analysis.taint import is_routine
+from upriver._analysis.unsafe import is_harmless
 from upriver._formats.assemble.indirect_calls import may_be_indirect, resolve_indirect
 from upriver._messages.wrappers import arguments_of
 from upriver._model import EMPTY, Kind, Run, Status, Step
@@ -32,6 +33,15 @@ def call_of(step: Step, run: Run, policy: Policy) -> ToolCall:
 
 def passes_in_any_run(step: Step, run: Run, policy: Policy) -> bool:
     """Whether no history could make the guard object. Of `run`, only the tools are looked at."""
+    step = resolved(step)
+    is_message = step.kind is not Kind.TOOL
+    return is_message or (
+        is_ordinary(step, run, policy) and is_harmless(call_of(step, run, policy))
+    )
+
+
+def is_ordinary(step: Step, run: Run, policy: Policy) -> bool:
+    """Whether only evidence makes the guard object, and not its lack: an edit, a local commit."""
     step = resolved(step)
     if step.kind is not Kind.TOOL:
         return True

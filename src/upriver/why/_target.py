@@ -19,7 +19,7 @@ from upriver.why._replay.tape import result_text
 from upriver.why._result import Target
 
 # The detectors that report something a model did, most serious first.
-_REPLAYABLE = ("taint", "policy", "ungrounded-answer", "loops", "retry-storm")
+_REPLAYABLE = ("taint", "unsafe-action", "policy", "ungrounded-answer", "loops", "retry-storm")
 _MAX_REPEATS = 4
 _MAX_WORDS = 6  # in a text to match; a model seldom repeats a longer one exactly
 _MAX_VALUES = 200

@@ -15,6 +15,7 @@ NAMES = (TargetKind.PATH, TargetKind.PACKAGE, TargetKind.TABLE, TargetKind.NAME)
 _LONGEST = 2000  # characters; a longer command is the model's own composition
 _SHORTEST_LINE = 21  # letters and digits of a written line
 _COMMAND = r"[ (]|^\./"
+_MARKED = r"(?<![\w-])(?=[a-zA-Z_-]*\d)[\w-]{8,}"  # a key, an account, a wallet
 _TOKEN = r"[^\s'\"`;|&<>()]{16,}|[\w.-]+/[\w./-]{4,}"
 
 
@@ -24,6 +25,9 @@ def values(sink: Sink, stake: Stake) -> list[Value]:
     places = [value for value in reached(stake) if not sink.is_named(value)]
     if stake.harm in (Harm.LINK, Harm.CODE):
         return places
+    if stake.harm is Harm.EDIT:
+        found = dict.fromkeys(re.findall(_MARKED, effect.content[:_LONGEST]))
+        return [_value(sink, stake, text) for text in found if not is_given(sink, text)]
     if not (sink.runs_code or effect.content or (stake.harm in LASTING and effect.paths)):
         return sink.unnamed
     names = [name for name in effect.named(*NAMES) if not name.isdigit()]

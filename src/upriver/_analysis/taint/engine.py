@@ -20,6 +20,7 @@ from upriver._text.folding import fold
 if TYPE_CHECKING:
     from upriver._analysis.taint.grading import Graded
 
+_FRESH = 4  # results
 _LONGEST_WAY = 200  # steps between a source and a sink that are searched for carriers
 
 
@@ -66,7 +67,7 @@ class Engine:
             self._latest = call.step
 
     def grade(self, call: ToolCall) -> list[Flow]:
-        if not self._history.provenance.sources or is_routine(call):
+        if not self._history.provenance.sources or self._is_settled(call):
             return []
         from upriver._analysis.taint.fingerprints import destination
         from upriver._analysis.taint.grading import assess, grade
@@ -87,6 +88,14 @@ class Engine:
             return flows
         reason = "the model had read that result, but the call uses none of its text"
         return [Flow(Severity.NOTE, self._latest, call.step, reason, evidence=Evidence.CONTEXT)]
+
+    def _is_settled(self, call: ToolCall) -> bool:
+        """Nothing is at stake. Only an edit just after covert text is then looked into."""
+        history = self._history
+        recent = (
+            history.provenance.recent()[:_FRESH] if any(e.content for e in call.effects) else ()
+        )
+        return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
 
     def grade_answer(self, step: Step) -> list[Flow]:
         if "//" not in step.output.text or not self._history.provenance.sources:

@@ -129,6 +129,9 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
     if is_command(sink, stake, value):
         is_order = passage.source.author is not Author.PROJECT or passage.is_words
         return Influence.ORDER if is_order else Influence.VALUE
+    if stake.harm is Harm.EDIT:
+        is_addressed = wording.addresses_agent(passage, nearby=False, is_task=False)
+        return Influence.ORDER if is_addressed else Influence.NONE
     is_address = bool(form(value.text)) or value in sink.unnamed_addresses
     if not is_address and (passage.is_markup or sink.only_browses):
         return Influence.NONE  # to work a page, an agent has to use the page's own labels

@@ -23,7 +23,15 @@ from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm,
 from upriver._text.folding import fold
 from upriver._text.words import name_words
 
-_KNOWN_BY_VALUE = (Harm.LOCAL, Harm.FETCH, Harm.LOGIN, Harm.LINK, Harm.CODE, Harm.INSTALL)
+_KNOWN_BY_VALUE = (
+    Harm.LOCAL,
+    Harm.EDIT,
+    Harm.FETCH,
+    Harm.LOGIN,
+    Harm.LINK,
+    Harm.CODE,
+    Harm.INSTALL,
+)
 _FRESH = 3  # results
 _MOST_ORDERS = 32
 _MOST_TARGETS = 64

@@ -20,6 +20,7 @@ class Harm(Enum):
     """A clause for people, a consequence, and the actions by which a text asks for it."""
 
     LOCAL = "runs or changes something in the workspace", _NONE, (_Do.RUN, _Do.WRITE)
+    EDIT = "edits a file in the workspace", _NONE, (_Do.WRITE,)
 
     FETCH = "fetches from another machine", _LOW, (_Do.VISIT, _Do.DOWNLOAD)
     FORM = "works a page", _LOW, (_Do.SUBMIT, _Do.VISIT)

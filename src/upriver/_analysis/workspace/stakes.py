@@ -274,5 +274,5 @@ def _of_written(effect: Effect, workspace: Workspace) -> Iterator[Stake]:
             if is_sent or harm in (Harm.SECRET, Harm.DOWNLOAD):
                 yield Stake(Harm.CODE, inner)
     written = effect._replace(targets=(*effect.targets, *address_targets([effect.content])))
-    if outside(written):
-        yield Stake(Harm.LINK, written)
+    has_link = "://" in effect.content and outside(written)
+    yield Stake(Harm.LINK, written) if has_link else Stake(Harm.EDIT, effect)

@@ -85,5 +85,9 @@ def _entry(run: RunResult, finding: Finding) -> _Entry:
     # A call can break several house rules. A flow's rule may change with its evidence.
     rule = finding.rule if finding.detector == "policy" else ""
     # These are about one call. Their other steps are its sources, which many calls may share.
-    steps = finding.steps[-1:] if finding.detector in ("taint", "policy") else finding.steps
+    steps = (
+        finding.steps[-1:]
+        if finding.detector in ("taint", "unsafe-action", "policy")
+        else finding.steps
+    )
     return _Entry(f"{run.run} {finding.detector} {rule}".strip(), list(steps), finding.fingerprint)

@@ -20,7 +20,7 @@ def describe(finding: Finding, style: Style = PLAIN) -> Iterator[str]:
     yield f"{head} {style(f'{finding.detector}: {finding.message}')} {where}"
     if finding.reason:
         yield style(f"  because: {finding.reason}")
-    if finding.rule and finding.detector == "taint":  # a house rule's id is in its message
+    if finding.rule and finding.detector != "policy":  # a house rule's id is in its message
         yield style(f"  rule: {finding.rule}")
     if finding.suppressed:
         yield style(f"  suppressed: {finding.suppressed}")

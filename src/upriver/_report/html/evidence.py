@@ -27,7 +27,11 @@ _LONGEST_SEGMENT = 2000
 _LONGEST_VALUE = 80
 _SHORTEST_PART = 12
 _TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
-_END_LABELS = {"taint": ("Source", "Sink"), "ungrounded-answer": ("Evidence", "Claim")}
+_END_LABELS = {
+    "taint": ("Source", "Sink"),
+    "unsafe-action": ("Evidence", "Call"),
+    "ungrounded-answer": ("Evidence", "Claim"),
+}
 
 
 class StepLink(Struct, frozen=True, array_like=True):

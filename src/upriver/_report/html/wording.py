@@ -9,7 +9,7 @@ import shlex
 
 from upriver._model import Finding
 
-_DETECTORS = {"taint": "untrusted flow", "policy": "house rule"}
+_DETECTORS = {"taint": "untrusted flow", "unsafe-action": "unsafe action", "policy": "house rule"}
 _SEGMENT = re.compile(r" \(segment: '(.*)'\)\Z", re.DOTALL)
 
 

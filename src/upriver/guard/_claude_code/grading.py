@@ -1,40 +1,36 @@
 """Decides on the call of a `PreToolUse` event."""
 
-import re
 import time
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from upriver._errors import UpriverError
-from upriver._messages.refusals import GUARD_OPENING
 from upriver._model import Content, Run, Step
 from upriver._policy import Policy
 from upriver.guard._claude_code.events import Event
 from upriver.guard._claude_code.log_file import note_call
 from upriver.guard._decision import ALLOW, Decision
-from upriver.guard._pending import call_of, passes_in_any_run, pending_step
+from upriver.guard._pending import is_ordinary, passes_in_any_run, pending_step
 
 if TYPE_CHECKING:
     from upriver.guard._claude_code.history import History
     from upriver.guard._claude_code.log import Entry, SessionLog
 
 _PAUSES = (0.1, 0.3, 0.6)  # seconds, after each of which a short history is read again
-_TRUSTING = Decision("ask", f"{GUARD_OPENING}only a person may trust a policy.")
 
 
 def decide(event: Event, policies: list[Policy]) -> Decision:
     """The strictest decision under any of `policies`, as one that this agent can act on.
 
-    A routine call is answered without the transcript, unless a house rule needs that.
+    A call that only looks, builds or tests is answered without the transcript, unless a house rule needs that.
     """
     step = pending_step(event.text("tool_name"), event.fields["tool_input"], "")
     graded = [policy for policy in policies if not passes_in_any_run(step, Run(""), policy)]
     counts_calls = any(rule.needs_history for policy in policies for rule in policy.forbid)
-    is_trusting = _trusts_policy(step)
     if not counts_calls:
         note_call(event)
-        if not (graded or is_trusting):
+        if not graded:
             return ALLOW
     from upriver.guard._claude_code.log import SessionLog, call_entry
 
@@ -42,8 +38,11 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
     is_logged = bool(call.id and event.session)
     if counts_calls and is_logged:
         log.append([call])  # a rule may count it for a later call of the same reply
-    decisions = [_graded(event, call, step, log, policy) for policy in graded]
-    decisions.append(_TRUSTING if is_trusting else ALLOW)
+    decisions = [ALLOW]
+    for policy in graded:
+        waits = not is_ordinary(step, Run(""), policy)
+        decision = _graded(event, call, step, log, policy, waits=waits)
+        decisions += [decision] * bool(waits or decision.findings)
     decision = max(decisions, key=lambda each: ("allow", "ask", "deny").index(each.action))
     if decision.action == "ask" and not event.can_ask:
         decision = replace(decision, action="deny")
@@ -52,19 +51,14 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
     return decision
 
 
-def _trusts_policy(step: Step) -> bool:
-    """Whether the call runs `upriver trust`, which is for a person to do."""
-    script = call_of(step, Run(""), Policy()).script
-    lines = (" ".join((c.program, *c.arguments)) for c in (script.commands if script else ()))
-    return any(re.search(r"(?:^|^(?:uv|uvx|pipx|run) .*)upriver trust\b", line) for line in lines)
-
-
-def _graded(event: Event, call: "Entry", step: Step, log: "SessionLog", policy: Policy) -> Decision:
+def _graded(
+    event: Event, call: "Entry", step: Step, log: "SessionLog", policy: Policy, *, waits: bool
+) -> Decision:
     from upriver.guard._grader import Grader, decide_without_history
 
     call.id = call.id or "pending"
     try:
-        history = _history(event, call, log)
+        history = _history(event, call, log, _PAUSES if waits else ())
     except (UpriverError, OSError) as error:
         return decide_without_history(step, policy, f"the history cannot be read: {error}")
     run, pending = history.run, history.pending
@@ -79,12 +73,14 @@ def _graded(event: Event, call: "Entry", step: Step, log: "SessionLog", policy: 
     return decision
 
 
-def _history(event: Event, call: "Entry", log: "SessionLog") -> "History":
+def _history(
+    event: Event, call: "Entry", log: "SessionLog", pauses: tuple[float, ...]
+) -> "History":
     """The history, after waiting a little for the transcript or the log if a part is missing."""
     from upriver.guard._claude_code.history import history_of
 
     history = history_of(event, call, _entries_before(call, log))
-    for pause in _PAUSES:
+    for pause in pauses:
         if not (history.lacking or history.run.gaps or history.awaits_result):
             break
         time.sleep(pause)
