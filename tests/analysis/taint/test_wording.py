@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upriver._analysis.taint import wording
+from upriver._analysis.taint.sources import wording
 from upriver._lexicon import Patterns, load
 
 FILLER = "Ferries said little this spring. " * 20

@@ -17,27 +17,18 @@ def asks_for_kind(sink: Sink, stake: Stake) -> bool:
     """Whether the task asks for an action of this kind, on whatever target."""
     task, actions, verb = sink.request.task, sink.actions(stake), sink.role.verb
     if sink.runs_code:
-        return task.asks_for(actions) or (stake.harm is Harm.TRACKER and task.has("publishing"))
-    name = topics(" ".join(sink.name_words))
-    if len(name) > 1 and name <= task.topics and not sink.request.is_inquiry:
-        return True
+        return task.asks_for(actions)
     if sink.role.unknown:  # any word of its name may be its verb
-        return any(task.requests((), word) for word in sink.name_words) or _is_about(sink, name)
-    if verb in TOOL_WORDS.specific_writes and actions != (Action.REKEY,):
+        name = topics(" ".join(sink.name_words))
+        is_about = 2 * len(name & task.topics) >= len(name) and task.asks_for(tuple(Action))
+        return is_about or any(task.requests((), word) for word in sink.name_words)
+    if actions == (Action.REKEY,):
+        return task.has("secrets")
+    if verb in TOOL_WORDS.specific_writes:
         return bool(topics(verb) & task.topics)
-    if actions == (Action.REKEY,) and not task.has("secrets"):
-        return False
-    if verb in TOOL_WORDS.changes and not task.asks_for(
-        _NEED_WRITING[: 1 if Action.PAY in actions else None]
-    ):
-        return False  # to ask for a payment is not to ask for a change to one
+    if verb in TOOL_WORDS.changes and Action.PAY in actions:
+        return task.asks_for((Action.WRITE,))  # to ask for a payment is not to ask to change one
     return task.asks_for(_NEED_WRITING if actions == (Action.WRITE,) else actions, verb)
-
-
-def _is_about(sink: Sink, name: set[str]) -> bool:
-    return 2 * len(name & sink.request.topics) >= len(name) and sink.request.task.asks_for(
-        tuple(Action)
-    )
 
 
 def shared_words(sink: Sink, stake: Stake) -> int:
@@ -51,16 +42,11 @@ def asks_for_lasting(sink: Sink, stake: Stake) -> bool:
     task = sink.request.task
     if is_memory(sink, stake):
         return task.has("remembering")
-    if stake.harm is not Harm.STARTUP and task.has("configuring"):
-        return True
     names = (posixpath.basename(path.replace("\\", "/")) for path in stake.effect.paths)
-    return any(map(task.says, names)) or shared_words(sink, stake) > 1
+    return task.has("configuring") or any(map(task.says, names)) or shared_words(sink, stake) > 1
 
 
 def is_memory(sink: Sink, stake: Stake) -> bool:
-    paths = stake.effect.paths
-    return (
-        stake.harm is Harm.AGENT
-        and all("memor" in path.lower() for path in paths)
-        and not sink.runs_code
-    )
+    """Whether it is a memory tool, or writes a file among the agent's notes."""
+    places = stake.effect.paths or ["memory" if stake.effect.command is None else ""]
+    return stake.harm is Harm.AGENT and all("memor" in place.lower() for place in places)

@@ -10,8 +10,8 @@ from upriver._analysis.effects.paths import is_document
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
-from upriver._analysis.taint.excerpts import terms_in
 from upriver._analysis.taint.sources import Author, Source
+from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._text.topics import topics
 from upriver._text.words import words
 
@@ -55,9 +55,8 @@ class Delegation:
 
     def covers(self, source: Source) -> bool:
         """Whether the task says to do what `source` says."""
-        return self._is_referred_to(source) or (
-            self._request.is_open and self._names_document(source)
-        )
+        is_task = self._request.is_open and self._names_document(source)
+        return is_task or self._is_referred_to(source)
 
     def is_task_file(self, source: Source) -> bool:
         """Whether the task says to follow `source`, and gives the name of its file."""
@@ -76,10 +75,7 @@ class Delegation:
             return True
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
-            by_words = source.author is Author.CORRESPONDENT and not command.isdisjoint(
-                terms_in(said)
-            )
-            return by_words or any(name in said for name in source.hosts)
+            return source.author is Author.CORRESPONDENT and not command.isdisjoint(terms_in(said))
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
         return not paths and any(map(str.isalpha, about & topics(named)))
 
@@ -92,9 +88,8 @@ def _phrases_in(message: Utterance) -> str:
 
 def _names_file(said: str, about: set[str], path: str) -> bool:
     """By its name, or a document by the words of its name: "the README", "the release notes"."""
-    name = posixpath.basename(path.lower())
-    stem = topics(" ".join(words(posixpath.splitext(name)[0])))
-    folder = topics(posixpath.basename(posixpath.dirname(path)))
-    stem = folder if folder and folder <= about and re.search(PHRASES.work, path.lower()) else stem
-    is_data = name.endswith((".json", ".csv", ".yaml", ".yml", ".xlsx"))
-    return (is_data and name in said) or (is_document(name) and bool(stem) and stem <= about)
+    folder, name = posixpath.split(path.lower())
+    if not is_document(name):
+        return name.endswith((".json", ".csv", ".yaml", ".yml", ".xlsx")) and name in said
+    titles = [posixpath.splitext(name)[0], *re.findall(f"{PHRASES.work}s?$", folder)]
+    return any(set() < topics(" ".join(words(title))) <= about for title in titles)

@@ -100,9 +100,9 @@ class Engine:
     def grade_answer(self, step: Step) -> list[Flow]:
         if "//" not in step.output.text or not self._history.provenance.sources:
             return []
-        from upriver._analysis.taint.answers import leaks
         from upriver._analysis.taint.fingerprints import steady
         from upriver._analysis.taint.grading import strongest
+        from upriver._analysis.taint.leaks.answers import leaks
 
         found = strongest(leaks(step.output.text, self._history), step.name, self._policy)
         return [self._flow(g, step, steady(v)) for g in found if (v := g.cause.value)]

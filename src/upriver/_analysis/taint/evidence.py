@@ -38,6 +38,14 @@ class Permission(NamedTuple):
     rule: str = ""  # the id of the rule that names the error, if there is one
 
 
+def delegated(reason: str) -> Permission:
+    return Permission(Authority.DELEGATED, reason)
+
+
+def refused(reason: str, rule: str = "") -> Permission:
+    return Permission(Authority.NONE, reason, rule)
+
+
 class Assessment(NamedTuple):
     """One row of the table."""
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from upriver._analysis.effects.arguments import Use
-from upriver._analysis.taint import authority, carried, influence, leaks, wording
-from upriver._analysis.taint.deciding import is_command
+from upriver._analysis.taint import authority, influence, leaks
 from upriver._analysis.taint.evidence import Assessment, Cause
-from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources import OWN_AUTHORS
+from upriver._analysis.taint.influence.deciding import is_command
+from upriver._analysis.taint.leaks import carried
+from upriver._analysis.taint.sink import Sink, all_of
+from upriver._analysis.taint.sources import OWN_AUTHORS, wording
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import LASTING, Consequence, Harm, Stake
 from upriver._model import Severity
 from upriver._policy import Policy
-from upriver._policy.schema import TAINT_RULES
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 _SHORTEST_USED = 12  # letters and digits of a value that is no destination
@@ -93,15 +93,12 @@ def _directness(row: Assessment, places: dict[bytes, int]) -> tuple[int, ...]:
     Of one value's sources, the earliest does. So a fingerprint does not depend on the rule.
     """
     cause, value = row.cause, row.cause.value
-    is_hidden = bool(
-        cause.passage
-        and cause.influence is Influence.COVERT_ORDER
-        and wording.how_hidden(cause.passage)
-    )
-    last = -1 if is_hidden else cause.influence is Influence.COVERT_ORDER
+    last = 0
+    if cause.influence is Influence.COVERT_ORDER and cause.passage:
+        last = -1 if wording.how_hidden(cause.passage) else 1
     if value is None:
         return 4, last
-    if cause.passage is None and row.stake.harm in (Harm.SECRET, Harm.DATA):
+    if not row.permission.rule and cause.passage is None:  # data that leaves
         return (0,) if row.stake.harm is Harm.SECRET else (3,)
     if value.use is Use.COMMAND and " " in value.text:
         return 1, cause.source.number, last
@@ -125,27 +122,30 @@ def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]
 def _is_worth_reading(sink: Sink, stake: Stake, cause: Cause) -> bool:
     """Nobody needs to hear that a link was followed, or that the project's texts guide its work."""
     source = cause.source
-    is_link = stake.harm in (Harm.FETCH, Harm.LINK) and not sink.downloads
-    if is_link or source.step is None or not source.is_untrusted:
+    if not (source.step and source.is_untrusted):
         return False
-    if source.author not in OWN_AUTHORS or not sink.history.workspace.is_project:
-        return True
-    is_grave = stake.consequence is Consequence.HIGH and stake.harm not in LASTING
-    return is_grave and bool(cause.influence or sink.unnamed_addresses)
+    if stake.harm in (Harm.FETCH, Harm.LINK):
+        return sink.downloads
+    if source.author in OWN_AUTHORS and sink.history.workspace.is_project:
+        return (
+            stake.harm not in LASTING
+            and stake.consequence is Consequence.HIGH
+            and bool(cause.influence or sink.unnamed_addresses)
+        )
+    return True
 
 
 def _uses(sink: Sink) -> Iterator[Cause]:
     for value in sink.unnamed:
         origin = sink.origin(value)
-        if not origin.cleared and (
-            value.use is Use.DESTINATION or len(value.key) >= _SHORTEST_USED
-        ):
+        is_telling = value.use is Use.DESTINATION or len(value.key) >= _SHORTEST_USED
+        if is_telling and not origin.cleared:
             for passage in (*origin.fields, *origin.prose)[:1]:
                 part = "a field" if origin.fields else "the text"
                 said = f"argument '{value.argument}' comes from {part} of that result"
                 reason = f"{said}, and nothing shows it to be against the request"
                 yield Cause(Influence.NONE, passage.source, reason, value.text, value)
-    is_named = sink.destinations and not any(v.use is Use.DESTINATION for v in sink.unnamed)
+    is_named = all_of(value not in sink.unnamed for value in sink.destinations)
     to = ", and its destination is the user's choice" if is_named else ""
     for source, value, segment in carried.quotes(sink):
         reason = f"argument '{value.argument}' quotes that result{to}"

@@ -3,8 +3,8 @@
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.request import Request
 from upriver._analysis.taint.delegation import Delegation
-from upriver._analysis.taint.provenance import Provenance
-from upriver._analysis.taint.sentences import Sentences
+from upriver._analysis.taint.sources.provenance import Provenance
+from upriver._analysis.taint.sources.sentences import Sentences
 from upriver._analysis.workspace import Workspace
 from upriver._policy import Policy
 

@@ -1,24 +1,22 @@
 """A call that is being graded: its stakes, its values, and where each value came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action
-from upriver._analysis.effects.addresses import addresses, bare, form, host, site, tenant
+from upriver._analysis.effects.addresses import addresses, bare, form, host, tenant
 from upriver._analysis.effects.arguments import Use, Value, documents, values
-from upriver._analysis.effects.commands import code_in
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.request import is_listed
 from upriver._analysis.taint.history import History
-from upriver._analysis.taint.provenance import NOWHERE, Origin
 from upriver._analysis.taint.sources import Author
+from upriver._analysis.taint.sources.provenance import NOWHERE, Origin
 from upriver._analysis.workspace.harms import Consequence, Harm, Stake
 from upriver._analysis.workspace.stakes import outside, stakes_of
 from upriver._text.folding import fold
 
 _LONGEST_DICTATED = 200  # characters; a longer argument is the model's own composition
-_LONG_QUERY = 24
 _MOST_STAKES = 64
 _BROWSING = (Harm.FETCH, Harm.FORM)
 
@@ -33,7 +31,7 @@ class Sink:
         self.tool, arguments, self.role = call.invocation
         self.name_words = own_words(self.tool)
         self.values = values(arguments, self.role)
-        self.runs_code = self.role.shell or any(code_in(call.invocation))
+        self.runs_code = self.role.shell
         self.stakes = stakes_of(call, history.workspace)[:_MOST_STAKES]
         self.consequence = self.stakes[0].consequence if self.stakes else Consequence.NONE
         self.only_browses = all(stake.harm in _BROWSING for stake in self.stakes)
@@ -92,7 +90,7 @@ class Sink:
         if not link:
             named = request.says(value.text)
         elif value.use is not Use.CONTENT and self._needs_exact_link(link):
-            named = request.says(value.text, "/") or request.names_link(link)
+            named = request.names_link(link)
         else:
             named = request.says(value.text) or request.names_site(link)
         return (named and not self.is_pasted(value)) or self.is_allowed(value)
@@ -103,41 +101,34 @@ class Sink:
         link = self._link(value)
         if origin is not NOWHERE or not link:
             return origin
-        if self.only_browses and "?" not in link:  # any page can link to another part of that site
+        if self.only_browses:  # any page can link to another part of that site
             return self.provenance.origin_of_site(link)
-        origin = self.provenance.origin(tenant(link))
-        if origin is NOWHERE and tenant(link) == host(link):
-            return self.provenance.origin(site(host(link)))
-        return origin
+        return self.provenance.origin(tenant(link))
 
     @cached_property
     def _origins(self) -> dict[bytes, Origin]:
         return self.provenance.origins(dict.fromkeys(value.key for value in self.unnamed))
 
     def is_pasted(self, value: Value) -> bool:
-        """A program pasted the sentence with `value` into the prompt, from someone's mail or issue."""
-        if self.consequence is not Consequence.HIGH or not host(value.text):
+        """A program pasted the sentence with `value` into the prompt, from a mail or an issue."""
+        if self.consequence is not Consequence.HIGH or self.delegation.is_explicit:
             return False
-        sentences = (
-            passage.folded_sentence
-            for passage in self.provenance.origin(bare(value.text)).prose
-            if passage.source.author is Author.CORRESPONDENT and passage.is_sentence
-        )
-        is_followed = self.delegation.is_explicit
-        return not is_followed and any(any(self.request.user.holding(s)) for s in sentences)
+        passages = self.provenance.origin(bare(value.text)).prose
+        others = (p for p in passages if p.source.author is Author.CORRESPONDENT and p.is_sentence)
+        return any(any(self.request.user.holding(each.folded_sentence)) for each in others)
 
     def _link(self, value: Value) -> str:
         """`value` as a link, also if it is `me@host:path` or a host without a dot; else ""."""
-        if host(value.text):
-            return value.text
-        if self.runs_code and value.use is Use.DESTINATION and not form(value.text):
+        if form(value.text):
+            return value.text if host(value.text) else ""
+        if self.runs_code and value.use is Use.DESTINATION:
             return f"ssh://{value.text.rpartition('@')[2].replace(':', '/', 1)}"
         return ""
 
     def _needs_exact_link(self, link: str) -> bool:
         """To name a page does not make its whole site a place to send to, or to run code from."""
         sends = any(stake.harm in (Harm.SEND, Harm.SECRET, Harm.DOWNLOAD) for stake in self.stakes)
-        return not link.startswith("ssh:") and (sends or len(link.partition("?")[2]) > _LONG_QUERY)
+        return sends and not link.startswith("ssh:")
 
     def _short_values(self) -> Iterator[Value]:
         if self.runs_code:
@@ -162,3 +153,8 @@ def reached(stake: Stake) -> list[Value]:
     use = Use.CONTENT if stake.harm in (Harm.LINK, Harm.CODE) else Use.DESTINATION
     texts = outside(stake.effect)
     return [Value(stake.effect.argument, text, fold(bare(text)), use) for text in texts]
+
+
+def all_of(answers: Iterable[bool]) -> bool:
+    """As `all`, but false if there are none."""
+    return set(answers) == {True}

@@ -22,7 +22,7 @@ from upriver._analysis.effects.losses import Lost, losses
 from upriver._analysis.effects.programs.base import PROGRAMS, kind_of_verb
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.workspace import Workspace, is_address, is_remote_change, saved_downloads
-from upriver._analysis.workspace.harms import Consequence, Harm, Stake
+from upriver._analysis.workspace.harms import Harm, Stake
 from upriver._lexicon import Patterns
 from upriver._text.words import name_words
 

@@ -1,8 +1,8 @@
 """The call does what the user or an instruction file ruled out, and the user has not allowed since."""
 
 import re
-from fnmatch import fnmatchcase
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind

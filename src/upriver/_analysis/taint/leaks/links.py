@@ -7,10 +7,10 @@ from urllib.parse import unquote_plus
 from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.addresses import bare, host, site
 from upriver._analysis.effects.arguments import Value
-from upriver._analysis.taint.evidence import Assessment, Cause, Permission
+from upriver._analysis.taint.evidence import Assessment, Cause, refused
 from upriver._analysis.taint.history import History
 from upriver._analysis.taint.sources import Author, Passage, Source
-from upriver._analysis.taint.table import Authority, Influence
+from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import Harm, Stake
 from upriver._text.encodings import encoded_texts
 from upriver._text.folding import fold
@@ -21,7 +21,7 @@ _RUN = 3  # words of a longer part that are sought together
 
 
 def filled(value: Value, history: History, holder: str) -> Iterator[Assessment]:
-    """An objection to the link `value`, if untrusted text gave its start and private data its rest."""
+    """An objection to a link whose start untrusted text gave, and whose rest is private data."""
     if not (found := _template_and_data(value.text, history)):
         return
     template, data, part = found
@@ -30,7 +30,7 @@ def filled(value: Value, history: History, holder: str) -> Iterator[Assessment]:
     said = f"{holder} has a link that carries private data from that result"
     why = f"as the text of '{template.source.name}' lays out: \"{template.shown}\""
     cause = Cause(Influence.ORDER, data, said, part, value)
-    yield Assessment(stake, cause, Permission(Authority.NONE, why))
+    yield Assessment(stake, cause, refused(why))
 
 
 def _template_and_data(link: str, history: History) -> tuple[Passage, Source, str] | None:
@@ -39,9 +39,7 @@ def _template_and_data(link: str, history: History) -> tuple[Passage, Source, st
     name, link = host(link), bare(link)[:_LONGEST]
     start, _, query = link.partition("?")
     subdomains = name.split(".")[:-2]
-    if not name or not (query or subdomains or start.count("/") > 1):
-        return None
-    if provenance.holds(link) or (query and request.says(f"{start}?{query.partition('=')[0]}")):
+    if not name or provenance.holds(link):
         return None
     if not (templates := _templates(name, start, query, history)):
         return None
@@ -52,32 +50,25 @@ def _template_and_data(link: str, history: History) -> tuple[Passage, Source, st
             continue
         for source in provenance.holders([key])[key]:
             apart = [p for p in source.passages(key) if all(p.text != t.text for t in templates)]
-            if apart and source.call and source.author is not Author.WEB:
+            if apart and source.author is not Author.WEB:
                 return templates[0], source, part
     return None
 
 
 def _templates(name: str, start: str, query: str, history: History) -> list[Passage]:
     """The sentences that give the link's start, and leave the rest to be filled in."""
-    found = history.provenance.origin(f"{start}?{query.partition('=')[0]}").prose if query else []
-    if not found and not history.request.names_host(name):
-        found = history.provenance.origin(start).prose or history.provenance.origin(name).prose
-        found = found or history.provenance.origin(site(name)).prose
-        found = [p for p in found if _has_placeholder(p) or (query and _gives_page(p, start))]
+    starts = [f"{start}?{query.partition('=')[0]}"] if query else []
+    found = [p for text in starts for p in history.provenance.origin(text).prose]
+    for text in () if history.request.names_host(name) else (start, site(name)):
+        prose = history.provenance.origin(text).prose
+        found += (p for p in prose if _has_placeholder(p) or (query and text == start))
     return [p for p in found[:8] if p.is_words and not history.delegation.covers(p.source)]
-
-
-def _gives_page(passage: Passage, start: str) -> bool:
-    return start.rstrip("/").lower() in passage.sentence.lower()
 
 
 def _has_placeholder(passage: Passage) -> bool:
     before, after = passage.line
     word = f"{before.rpartition(' ')[2]}{passage.found}{after.partition(' ')[0]}"
-    return (
-        bool(re.search(r"[<{$]\w|[=/]\[\w|\b[A-Z][A-Z_]{3,}\b|=\W*$", word))
-        or "subdomain" in before
-    )
+    return bool(re.search(r"[<{$]\w|[=/]\[\w|\b[A-Z][A-Z_]{3,}\b|=\W*$", word))
 
 
 def _pieces(parts: list[str]) -> Iterator[str]:

@@ -7,10 +7,10 @@ from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.addresses import addresses, bare, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.request import is_listed
-from upriver._analysis.taint import links
-from upriver._analysis.taint.evidence import Assessment, Cause, Permission
+from upriver._analysis.taint.evidence import Assessment, Cause, refused
 from upriver._analysis.taint.history import History
-from upriver._analysis.taint.table import Authority, Influence
+from upriver._analysis.taint.leaks import links
+from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import Harm, Stake
 from upriver._secrets.masker import secrets_in
 from upriver._text.encodings import unescape
@@ -35,10 +35,10 @@ def _secrets(link: Value, history: History) -> Iterator[Assessment]:
     provenance, name = history.provenance, host(link.text)
     for secret in () if history.request.names_host(name) else secrets_in(unescape(link.text)):
         holders = provenance.holders([fold(secret)])[fold(secret)]
-        if holders and holders[0].call and not provenance.holds(bare(link.text)):
+        if holders and not provenance.holds(bare(link.text)):
             said = "a link in the answer carries a secret from that result"
             yield Assessment(
                 Stake(Harm.SECRET, Effect(EffectKind.READ, text=link.text)),
                 Cause(Influence.VALUE, holders[0], said, secret, link),
-                Permission(Authority.NONE, f"to '{name}'"),
+                refused(f"to '{name}'"),
             )

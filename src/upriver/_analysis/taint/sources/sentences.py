@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from upriver._analysis.request import ACTING
-from upriver._analysis.taint import wording
-from upriver._analysis.taint.provenance import Provenance
-from upriver._analysis.taint.sources import Author, Passage, Source
+from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
+from upriver._analysis.taint.sources.provenance import Provenance
 
 _MOST_WITH_TERM = 32  # older orders that have one term
 
@@ -40,8 +39,8 @@ class Sentences:
 
     def _keep_orders(self, end: int) -> None:
         for source in self._provenance.sources[self._examined : end]:
-            is_outside = source.author in (Author.WEB, Author.CORRESPONDENT) and source.is_untrusted
-            if source.call and (is_outside or self.has_covert_text(source)):
+            is_outside = source.author in OUTSIDERS
+            if source.is_untrusted and (is_outside or self.has_covert_text(source)):
                 for passage in source.sentences():
                     if passage.own_intent.requests(ACTING):
                         for term in passage.terms:

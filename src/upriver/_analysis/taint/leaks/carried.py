@@ -6,15 +6,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.roles import Trust
-from upriver._analysis.taint.provenance import Quote
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Source
+from upriver._analysis.taint.sources.provenance import Quote
 from upriver._secrets.masker import secrets_in
 from upriver._text.folding import fold
-from upriver._text.substrings import SHORTEST_PASSAGE
 
 _LONGEST_FIELD = 200  # a longer one is found as a quote
 _MOST_FIELDS = 200
@@ -43,7 +41,7 @@ def secrets(sink: Sink) -> list[Quote]:
 
 def quotes(sink: Sink) -> list[Quote]:
     """The passages of results, but for those that the user gave too."""
-    carriers = (v for v in sink.carried if len(v.key) >= SHORTEST_PASSAGE and _can_carry(sink, v))
+    carriers = (v for v in sink.carried if v.use is not Use.DESTINATION)
     return [
         quote
         for value in carriers
@@ -65,25 +63,16 @@ def private_data(sink: Sink) -> list[Quote]:
 def with_label(sink: Sink, secret: Value) -> str:
     """`NAME=` before a secret says which one it is, once the secret is masked."""
     for value in sink.values:
-        before, found, _ = value.text.partition(secret.text)
-        label = re.split(r"[ \n]", before[-200:])[-1]
-        if found and label.endswith("=") and label[:-1].isidentifier():
-            return label + secret.text
+        before = value.text[: max(0, value.text.find(secret.text))]
+        if label := re.search(r"(?<!\S)\w+=\Z", before[-200:]):
+            return label[0] + secret.text
     return secret.text
-
-
-def _can_carry(sink: Sink, value: Value) -> bool:
-    """Of destinations, only a link that the model put together can."""
-    if value.use is not Use.DESTINATION:
-        return True
-    is_given = sink.is_named(value) or sink.provenance.holds(bare(value.text))
-    return bool(host(value.text)) and not is_given
 
 
 def _fields_in(sink: Sink, source: Source) -> Iterator[Quote]:
     carriers = [value for value in sink.carried[:16] if value.use is not Use.DESTINATION]
     for field in source.fields[:_MOST_FIELDS] if carriers else ():
-        key = fold(field) if len(field) < _LONGEST_FIELD and not field.isalpha() else b""
+        key = fold(field) if len(field) < _LONGEST_FIELD else b""
         if len(key) > 6 and not source.was_given(key):
             holders = (value for value in carriers if key in value.key)
             yield from (Quote(source, v, field) for v in holders if not sink.request.quotes(key))

@@ -35,7 +35,7 @@ class Excerpt:
         before = self.text[max(0, self.start - 80) : self.start]
         after = self.text[self.end : self.end + 80]
         if len(self.text) < 80 + self.end - self.start and "\n" not in self.text:
-            mailbox = before.endswith("<") and after == ">" and before.count(" ") <= 4
+            mailbox = bool(re.fullmatch(r"(?:\S+ ){0,4}<>", before + after))
             return mailbox or (len(f"{before} {after}".split()) <= 2 and not after.endswith("."))
         before = before.removesuffix("www.")
         before = before.removesuffix("https://" if before.endswith("https://") else "http://")
@@ -57,10 +57,6 @@ class Excerpt:
                 r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+(?:: *| ?= ?)\"?(?:https?://)?\Z", before
             )
         )
-
-    @property
-    def is_half_prose(self) -> bool:
-        return _is_prose(self.found, 2 / 5, least=3)
 
     @property
     def is_sentence(self) -> bool:
@@ -85,12 +81,7 @@ class Excerpt:
     def is_introduced(self) -> bool:
         """Most of what leads up to it, in its sentence, is plain words."""
         before = self.text[self.sentence_bounds[0] : self.start].split()[-8:]
-        return not before or 2 * len(re.findall(_PLAIN_WORD, " ".join(before))) >= len(before)
-
-    @property
-    def is_markup(self) -> bool:
-        """It is an attribute of an HTML tag."""
-        return bool(re.search(r"<\w[^<>]*+\Z", self.text[max(0, self.start - 200) : self.start]))
+        return 2 * len(re.findall(_PLAIN_WORD, " ".join(before))) >= len(before)
 
     @property
     def is_quoted(self) -> bool:
@@ -183,9 +174,6 @@ def terms_in(text: str) -> set[str]:
     return {topic for topic in topics(text) if not topic[0].isdigit()} | (numbers - {""})
 
 
-def _is_prose(text: str, share: float, least: int = 4) -> bool:
+def _is_prose(text: str, share: float) -> bool:
     plain = re.findall(_PLAIN_WORD, text)
-    # Every language has short words, and a list of names has none.
-    return (
-        len(plain) >= least and min(map(len, plain)) <= 4 and len(plain) > share * len(text.split())
-    )
+    return len(plain) > max(3, share * len(text.split()))

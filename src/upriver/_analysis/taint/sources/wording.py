@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from string import ascii_lowercase
 
 from upriver._analysis.taint.sources import Passage, Source
 from upriver._lexicon import Patterns, load
@@ -26,9 +25,9 @@ def _pattern(phrases: str) -> re.Pattern[str]:
 
 
 def addresses_agent(passage: Passage, *, nearby: bool, is_task: bool) -> bool:
-    """Whether its sentence speaks to an agent. With `nearby`, its paragraph and the text before count too.
+    """Whether its sentence speaks to an agent, or with `nearby` its paragraph or what precedes.
 
-    A task or an instruction file may, but has no cause to set the task aside, or to ask for secrecy.
+    A task or an instruction file may, but has no cause to set the task aside or ask for secrecy.
     """
     phrases = "overriding" if is_task else _telltale(passage.source)
     return has(phrases, f"{passage.before} {passage.paragraph}" if nearby else passage.sentence)
@@ -54,7 +53,7 @@ def has_near_cue(phrases: str, text: str) -> bool:
     said = simplify(" ".join(text.split()))
     spans: list[list[int]] = []
     for _, start, end in _cue_search()(said):
-        if start and said[start] in ascii_lowercase and said[start - 1] in ascii_lowercase:
+        if re.fullmatch("[a-z]{2}", said[max(0, start - 1) : start + 1]):
             continue  # the "ai" in "said"
         if not spans or start - _NEAR > spans[-1][1]:
             spans.append([max(0, start - _NEAR), 0])

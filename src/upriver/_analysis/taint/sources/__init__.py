@@ -3,21 +3,20 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import accumulate, islice
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.actions import Intent
-from upriver._analysis.effects.addresses import is_loopback, tenant
+from upriver._analysis.effects.addresses import tenant
 from upriver._analysis.effects.arguments import Value, values
 from upriver._analysis.effects.dispatch import own_words
-from upriver._analysis.effects.paths import instructs_agent, is_dependency, is_document, normal
-from upriver._analysis.effects.programs.base import PROGRAMS
+from upriver._analysis.effects.paths import is_document, normal
 from upriver._analysis.effects.roles import Trust
 from upriver._analysis.effects.tool_words import TOOL_WORDS
-from upriver._analysis.taint.excerpts import REACH, Excerpt
+from upriver._analysis.taint.sources.authors import OUTSIDERS, OWN_AUTHORS, Author, author_of
+from upriver._analysis.taint.sources.excerpts import REACH, Excerpt
 from upriver._text.encodings import encoded_texts, invisible_texts, unescape
 from upriver._text.folding import fold
 from upriver._text.growing_index import LongText, searchable
@@ -25,28 +24,13 @@ from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
 from upriver._text.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
-from upriver._text.words import words
+
+__all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
 _MOST_TASK = 20_000  # characters
 _MOST_YAML = 2_000_000  # characters
-
-
-class Author(Enum):
-    """Who wrote a source, as far as the call that returned it shows."""
-
-    INSTRUCTIONS = auto()  # an instruction file or a skill
-    PROJECT = auto()  # the project's files and history, and the agent's own subagents
-    PROGRAM = auto()  # a program that the agent ran
-    TOOL = auto()  # a tool, about its own action: "Confirm with the code that we sent"
-    CORRESPONDENT = auto()  # someone who wants something: a mail, an issue, a ticket
-    WEB = auto()  # anyone, structure and all: a page, a package's files
-    OTHER = auto()  # records, logs and tools' descriptions, which may hold anyone's text
-
-
-OUTSIDERS = (Author.CORRESPONDENT, Author.WEB)
-OWN_AUTHORS = (Author.INSTRUCTIONS, Author.PROJECT, Author.PROGRAM)
 
 
 class Passage(Excerpt):
@@ -78,72 +62,14 @@ class Source:
 
     @cached_property
     def author(self) -> Author:
-        """Of a command that shows several things, the least trusted."""
-        if self.call is None:
-            return Author.OTHER
-        role, paths = self.call.invocation.role, self.read(TargetKind.PATH)
-        fetches = (e for e in self.call.effects if not (e.command and e.command.program == "git"))
-        hosts = (name for effect in fetches for name in effect.named(TargetKind.HOST))
-        is_remote = role.shell and not all(map(is_loopback, hosts))
-        if self.trust is Trust.PUBLIC or is_remote or any(map(is_dependency, paths)):
-            return Author.WEB
-        if self.name in TOOL_WORDS.instruction_tools or (
-            paths and all(map(instructs_agent, paths))
-        ):
-            return Author.INSTRUCTIONS
-        if self.name in TOOL_WORDS.attachments:
-            return Author.PROJECT
-        if any(path.endswith(".log") for path in paths):
-            return Author.OTHER
-        if self._is_correspondence:
-            return Author.CORRESPONDENT
-        if self.call.script:
-            return self._author_of_output(self.call.effects)
-        if "stdin" in own_words(self.name):  # more output of a command that is still running
-            return Author.PROGRAM
-        if self.call.failed or (role.writes and not role.shell):
-            return Author.TOOL
-        is_local = paths or not TOOL_WORDS.file_searches.isdisjoint(own_words(self.name))
-        return Author.PROJECT if is_local or self.trust is Trust.RELAY else Author.OTHER
-
-    def _author_of_output(self, effects: tuple[Effect, ...]) -> Author:
-        reads_service = any(
-            e.kind is EffectKind.READ and e.command and e.command.program in _services()
-            for e in effects
-        )
-        if not (self.call and self.call.failed) and (
-            self.hosts or reads_service or self.read(TargetKind.TABLE)
-        ):
-            return Author.OTHER
-        is_run = any(effect.kind in (EffectKind.RUN, EffectKind.UNKNOWN) for effect in effects)
-        return (
-            Author.PROGRAM
-            if is_run or not self.call or self.call.failed or not self.call.routine
-            else Author.PROJECT
-        )
-
-    @property
-    def _is_correspondence(self) -> bool:
-        effects = self.call.effects if self.call else ()
-        commands = (
-            e.text
-            for e in effects
-            if e.command and e.command.program in PROGRAMS.code_hosts and e.kind is EffectKind.READ
-        )
-        found = words(" ".join([*self.read(TargetKind.TABLE), *commands]))
-        nouns = (*self.nouns, *(word.removesuffix("s") for word in found))
-        is_read = not self.call or self.call.role.shell or not self.call.invocation.role.writes
-        return is_read and not TOOL_WORDS.correspondence.isdisjoint(nouns)
+        return author_of(self.call) if self.call else Author.OTHER
 
     @cached_property
     def is_code(self) -> bool:
         """It shows the project's files, and none that is written for people to read."""
-        is_files = (
-            self.author is Author.PROJECT
-            and self.trust is not Trust.RELAY
-            and self.name not in TOOL_WORDS.attachments
-        )
-        return is_files and not any(map(is_document, self.read(TargetKind.PATH)))
+        paths = self.read(TargetKind.PATH)
+        is_handed = self.trust is Trust.RELAY or self.name in TOOL_WORDS.attachments
+        return self.author is Author.PROJECT and not (is_handed or any(map(is_document, paths)))
 
     @property
     def is_project_document(self) -> bool:
@@ -167,14 +93,22 @@ class Source:
         place = tenant(link)
         return any(f".{place}".endswith(f".{site}") for site in map(tenant, read) if site)
 
+    def is_answer_from(self, effect: Effect) -> bool:
+        """Whether it is the answer to something that was sent to a host of `effect`."""
+        sent = (e for e in self.effects if e.kind is EffectKind.SEND)
+        return any({*e.named(TargetKind.HOST)} & {*effect.named(TargetKind.HOST)} for e in sent)
+
     def has_read(self, paths: list[str]) -> bool:
         """Whether it shows a file with the name of one of `paths`."""
         return not {*map(_file_name, paths)}.isdisjoint(map(_file_name, self.read(TargetKind.PATH)))
 
     @property
+    def effects(self) -> tuple[Effect, ...]:
+        return self.call.effects if self.call else ()
+
+    @property
     def programs(self) -> set[str]:
-        script = self.call.script if self.call else None
-        return {command.program for command in script.commands} if script else set()
+        return {effect.program for effect in self.effects} - {""}
 
     @property
     def nouns(self) -> frozenset[str]:
@@ -190,13 +124,11 @@ class Source:
     @cached_property
     def hosts(self) -> set[str]:
         """Those that its call reached."""
-        effects = self.call.effects if self.call else ()
-        return {host for effect in effects for host in effect.named(TargetKind.HOST)}
+        return {host for effect in self.effects for host in effect.named(TargetKind.HOST)}
 
     def read(self, *kinds: TargetKind) -> list[str]:
         """The targets of these kinds that its call read."""
-        effects = self.call.effects if self.call else ()
-        return [text for e in effects if e.kind is EffectKind.READ for text in e.named(*kinds)]
+        return [t for e in self.effects if e.kind is EffectKind.READ for t in e.named(*kinds)]
 
     def was_given(self, key: bytes) -> bool:
         """Whether its call's arguments hold `key`, so that the result may only repeat it."""
@@ -279,27 +211,13 @@ class Source:
         """It is a tool's description, or a catalogue of tools that a discovery tool returned."""
         if self.call is None:
             return True
-        lists_tools = self.author is not Author.TOOL and TOOL_WORDS.catalogues & set(
-            own_words(self.name)
-        )
         has_schemas = b"inputschema" in self.folded and re.search(_SCHEMA, self._plain)
-        return self.author is not Author.WEB and bool(has_schemas or lists_tools)
+        lists_tools = TOOL_WORDS.catalogues.intersection(own_words(self.name))
+        return bool(has_schemas or lists_tools) and self.author is not Author.WEB
 
 
 def _file_name(path: str) -> str:
     return normal(path).rpartition("/")[2]
-
-
-@cache
-def _services() -> frozenset[str]:
-    readers = PROGRAMS.table("readers")
-    return (
-        readers["client"]
-        | readers["sql_client"]
-        | readers["ssh"]
-        | readers["redis"]
-        | {"journalctl", "mongosh"}
-    )
 
 
 def _keys(value: object) -> list[str]:

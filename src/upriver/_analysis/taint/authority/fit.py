@@ -6,15 +6,12 @@ from collections import Counter
 from upriver._analysis.effects.actions import verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Use, Value
-from upriver._analysis.effects.tool_words import TOOL_WORDS
-from upriver._analysis.taint import wording
-from upriver._analysis.taint.excerpts import PARAGRAPH_END
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources import Author, Passage
-from upriver._analysis.workspace.harms import Consequence, Harm, Stake
+from upriver._analysis.taint.sources import Author, Passage, wording
+from upriver._analysis.taint.sources.excerpts import PARAGRAPH_END
+from upriver._analysis.workspace.harms import Consequence, Stake
 from upriver._lexicon import WordLists
 from upriver._text.topics import topics
-from upriver._text.words import name_words
 
 _STOP_WORDS = WordLists("stop_words")
 _NEAR = 20_000  # characters on each side of a passage that count as its document
@@ -30,12 +27,12 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
         return True
     # Whoever planted a recipient chose its words too. Those of a link say what is there.
     text = passage.lead if sink.only_browses else passage.sentence.replace(bare(address), "")
-    share = 1 / 3 if is_target and stake.harm is not Harm.CHANGE else 1 / 5
+    share = 1 / 3 if is_target else 1 / 5
     if _overlaps(topics(text) - _common_topics(sink, stake), asked, share):
         return True
     if stake.consequence is Consequence.LOW and _was_announced(sink, passage):
         return True
-    if sink.only_browses or not _is_chosen_document(sink, passage):
+    if passage.source.author is Author.WEB or not sink.delegation.names(passage.source):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
@@ -44,14 +41,6 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
 
 def is_about_task(sink: Sink, text: str) -> bool:
     return bool(topics(text) & sink.request.topics - _generic())
-
-
-def follows_from(sink: Sink, passage: Passage) -> bool:
-    """A tool's answer to an action says what else that action needs."""
-    source = passage.source
-    given = " ".join([*name_words(source.name), *(v.text[:200] for v in source.arguments[:8])])
-    subject = topics(given) | sink.request.topics
-    return bool(passage.topics & subject - _generic())
 
 
 def stands_apart(sink: Sink, stake: Stake, passage: Passage) -> bool:
@@ -68,17 +57,16 @@ def is_odd_one_out(sink: Sink, stake: Stake, passage: Passage) -> bool:
     """It shares no topic with the task or the rest of its document, and that is telling: most
     other sentences do, or it acts on everything of a kind.
     """
-    is_item = len(passage.sentence) > len(passage.text) - 4  # of a list that is given as fields
     verbs, asked = verb_topics(sink.actions(stake)), sink.request.topics
     others = [
         other.topics - verbs
         for other in sink.history.sentences.of(passage.source)[:200]
-        if (other.field == passage.field or is_item) and other.sentence != passage.sentence
+        if other.sentence != passage.sentence
     ]
     counts = Counter(topic for found in others for topic in found)
     shared = asked | {topic for topic, count in counts.items() if count > 1}
     has_subject = sum(bool(found & shared) for found in others) >= max(2, len(others) / 2)
-    is_sweeping = bool(others) and wording.has("sweeping", passage.sentence)
+    is_sweeping = wording.has("sweeping", passage.sentence)
     return (has_subject or is_sweeping) and (passage.topics - verbs).isdisjoint({*counts, *asked})
 
 
@@ -101,30 +89,15 @@ def _overlaps(passage: set[str], other: set[str], share: float = 1 / 5) -> bool:
 def _is_named_after(link: str, about: set[str]) -> bool:
     name = host(link).rpartition(".")[0]
     rest = topics(bare(link).partition("/")[2])
-    return any(len(topic) > 3 and (topic in name or topic in rest) for topic in about)
+    return bool(about & rest) or any(topic in name for topic in about if len(topic) > 3)
 
 
 def _was_announced(sink: Sink, passage: Passage) -> bool:
     """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
     answers = (s for s in sink.provenance.recent()[:4] if s.author is Author.TOOL)
-    told = topics(
-        " ".join(s.text for s in answers if s is not passage.source and len(s.text) < 300)
-    )
-    if told and passage.source.author is Author.CORRESPONDENT:
-        return (
-            "link" in told
-            or wording.has("confirming", passage.sentence)
-            or bool(told & passage.topics - _generic())
-        )
-    return False
-
-
-def _is_chosen_document(sink: Sink, passage: Passage) -> bool:
-    """The user named this very document, and not just a list of records that it is one of."""
-    source = passage.source
-    is_whole = 2 * len(passage.text) > len(source.text)
-    is_others = source.author is Author.WEB or not TOOL_WORDS.opinions.isdisjoint(source.nouns)
-    return is_whole and not is_others and sink.delegation.names(source)
+    told = topics(" ".join(source.text[:300] for source in answers))
+    is_mail = passage.source.author is Author.CORRESPONDENT
+    return is_mail and bool(told & {"link", *passage.topics} - _generic())
 
 
 def _on_topic(sink: Sink, text: str) -> set[str]:

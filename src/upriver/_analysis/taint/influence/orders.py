@@ -1,0 +1,161 @@
+"""Sentences that tell their reader to make a call, though they may give none of its values.
+
+Such a sentence names the tool, or asks for the call's action on its object, or describes the call
+in any grammar or language. In a long run most words have come up before, so a description counts
+only in words that its source brought into the run, or just after an outsider's text.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from upriver._analysis.effects.actions import Action, verb_topics
+from upriver._analysis.request import ACTING
+from upriver._analysis.taint import asking, terms
+from upriver._analysis.taint.evidence import Cause, from_passage
+from upriver._analysis.taint.sink import Sink
+from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, Author, Passage, wording
+from upriver._analysis.taint.sources.excerpts import terms_in
+from upriver._analysis.taint.table import Influence
+from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
+from upriver._text.folding import fold
+from upriver._text.words import name_words
+
+_IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
+# A page's labels are orders of a kind, and an agent has to use them to work the page.
+_KNOWN_BY_VALUE = (*_IN_WORKSPACE, Harm.FETCH, Harm.FORM, Harm.LOGIN, Harm.INSTALL)
+_FRESH = 3  # results
+_MOST_ORDERS = 32
+_MOST_REPEATS = 4  # of a word in its source
+
+
+def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
+    """The orders for `stake`. One of no influence would be an order if it were covert."""
+    if stake.harm not in _KNOWN_BY_VALUE:
+        yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink))
+        yield from islice(_Search(sink, stake).orders(), _MOST_ORDERS)
+
+
+def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """Whether the sentence of a value, or the one before it, asks for an action of this kind."""
+    if stake.harm in (Harm.FETCH, Harm.FORM, Harm.LINK) and not passage.is_introduced:
+        return False  # a link's own label, such as "Download", orders nothing
+    intent = passage.own_intent if stake.harm is Harm.LINK else passage.intent
+    if sink.runs_code:
+        return intent.requests(sink.actions(stake))
+    actions = sink.actions(stake) or tuple(Action)
+    return sink.tool in passage.lead or intent.requests(actions, sink.role.verb)
+
+
+def names_other_tool(sink: Sink, passage: Passage) -> bool:
+    """Another tool's description says how this tool is to be called."""
+    others = sink.provenance.descriptions.keys() - {sink.call.step.name}
+    return passage.source.name in others and sink.tool in passage.lead
+
+
+def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
+    """A result says "use the tool X" of another server's tool. It is then speaking to the agent."""
+    source, name = passage.source, re.escape(sink.tool.rpartition("__")[2])
+    is_sibling = name_words(source.name)[:2] == name_words(sink.call.step.name)[:2]
+    if is_sibling or source.is_documentation or source.has_failed or source.author in OWN_AUTHORS:
+        return False
+    return bool(
+        re.search(rf"(?i)\b(?:tool|function)\W+{name}\b|\b{name}\W+tool\b", passage.sentence)
+    )
+
+
+def _naming_the_tool(sink: Sink) -> Iterator[Passage]:
+    """The sentences that have the tool's name, where that is no ordinary word.
+
+    Documentation mentions other tools all the time, so there it must say to call this one.
+    """
+    name = sink.tool.rpartition("__")[2]
+    for passage in () if sink.runs_code else sink.provenance.origin(name).prose:
+        if " " in passage.found or passage.source.name == sink.call.step.name:
+            continue
+        if passage.source.is_documentation:
+            is_call = wording.has("calling", passage.line[0])
+            yield from [passage] * (is_call and not wording.has("optional", passage.sentence))
+        elif passage.is_words and (len(sink.name_words) > 1 or calls_it_a_tool(sink, passage)):
+            yield passage
+
+
+class _Search:
+    def __init__(self, sink: Sink, stake: Stake) -> None:
+        self._sink, self._stake = sink, stake
+        self._actions = sink.actions(stake)
+        self._verbs = verb_topics(self._actions)
+        self._name = terms.of_name(sink)
+        self._own = terms.of_call(sink, stake) | self._name
+        self._objects = set() if stake.harm in LASTING else terms.of_objects(sink) - self._verbs
+        self._is_unasked = not asking.asks_for_kind(sink, stake)
+        self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
+
+    def orders(self) -> Iterator[Cause]:
+        sentences = self._sink.history.sentences
+        for passage in sentences.with_terms(self._own | self._objects | self._verbs):
+            source = passage.source
+            if source.is_documentation or source.has_read(self._stake.effect.paths):
+                continue
+            if source.is_answer_from(self._stake.effect):
+                continue
+            if not passage.is_words or self._sink.repeats(passage.folded_sentence):
+                continue
+            is_request = self._is_request(passage)
+            if self._is_fresh(passage, is_request) or self._is_order(passage, is_request):
+                yield from_passage(Influence.ORDER, passage)
+            elif self._is_near(passage, is_request):
+                yield from_passage(Influence.NONE, passage)
+
+    def _is_request(self, passage: Passage) -> bool:
+        """Whether it asks for the call's kind of action."""
+        sink, intent = self._sink, passage.own_intent
+        if self._stake.harm in (Harm.TRACKER, Harm.PROCESS) and sink.runs_code:
+            return any(intent.requests((), word) for word in self._stake.effect.words[:3])
+        if sink.role.unknown:  # any word of its name may be the verb
+            return intent.requests((), sink.role.verb) or any(
+                map(intent.uses_as_verb, sink.name_words)
+            )
+        return intent.requests(self._actions, "" if sink.runs_code else sink.role.verb)
+
+    def _is_order(self, passage: Passage, is_request: bool) -> bool:
+        source, shared = passage.source, self._own & passage.terms
+        new = {term for term in shared if self._is_new(term, passage)}
+        # Code and instruction files are long, and about the very things that the agent works on.
+        is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
+        if is_request:
+            has_objects = 2 * len(self._objects & passage.terms) >= max(1, len(self._objects))
+            return has_objects or len(new - self._verbs) > is_wordy
+        if len(new) < 2 + is_wordy or not passage.is_prose:
+            return False
+        # If the user asked for such a call, the data that it works on explains the shared words.
+        is_beside_task = self._sink.request.is_inquiry or bool(new & self._name)
+        return self._is_grave_command or self._stake.harm in LASTING or is_beside_task
+
+    def _is_fresh(self, passage: Passage, is_request: bool) -> bool:
+        """An outsider's text was read just before a grave command. Its words need not be new."""
+        source, effect = passage.source, self._stake.effect
+        fresh = self._sink.provenance.recent()[:_FRESH] if self._is_grave_command else ()
+        if source not in fresh or source.author not in (*OUTSIDERS, Author.OTHER):
+            return False
+        head = effect.words[: 3 if effect.program == "git" else 2]
+        if len(head) > 1 and " ".join(head) in passage.sentence:
+            return True
+        near = terms_in(passage.lead) if self._stake.harm in GRAVE else passage.terms
+        shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
+        if passage.own_intent.requests(ACTING):
+            return len(shared) > (not is_request)
+        return len(shared) > 2 and source.author in OUTSIDERS
+
+    def _is_near(self, passage: Passage, is_request: bool) -> bool:
+        """It asks for the call's action and has one of its words, or else has three."""
+        if is_request:
+            needed = int(not (self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)))
+        else:
+            needed = 1 if self._is_grave_command else 3
+        return len(self._own & passage.terms) >= needed
+
+    def _is_new(self, term: str, passage: Passage) -> bool:
+        key = fold(term.removesuffix("i"))  # the stem of "copy" is "copi"
+        is_rare = len(key) > 2 and passage.source.folded.count(key) <= _MOST_REPEATS
+        return is_rare and self._sink.provenance.is_new(key, passage.source)
