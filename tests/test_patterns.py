@@ -89,6 +89,7 @@ def test_no_word_list_does():
         if isinstance(value, str):
             return [value]
         items = value.values() if isinstance(value, dict) else value
+        items = items if isinstance(value, dict | list) else ()
         return [entry for item in items for entry in entries(item)]
 
     lists = [tomllib.loads(file.read_text(encoding="utf-8")) for file in SOURCE.rglob("*.toml")]

@@ -69,7 +69,7 @@ def test_exit_codes_and_their_precedence(cli):
 
 def test_a_trace_without_content_says_how_to_switch_it_on(cli):
     out = cli("check", without_content()).out
-    assert "could not check taint, loops" in out
+    assert "could not check taint, unsafe-action, loops" in out
     assert "CAPTURE_MESSAGE_CONTENT" in out
 
 

@@ -125,7 +125,7 @@ def test_no_secret_is_in_a_decision(guard_with):
     guard = guard_with('[[forbid]]\nid = "r"\ntool = "send_email"\nwhen = { body = "*" }')
     messages = history(("read_file", {"path": ".env"}, f"API_KEY={KEY}"), FETCH)
     decision = guard.check(messages, "send_email", MAIL | {"body": KEY})
-    assert {found.detector for found in decision.findings} == {"policy", "taint"}
+    assert {found.detector for found in decision.findings} == {"policy", "taint", "unsafe-action"}
     assert KEY[8:] not in repr(decision)
 
 

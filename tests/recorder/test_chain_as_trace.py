@@ -90,7 +90,7 @@ def test_every_field_of_the_model_is_stored():
     own = {"kind", "name", "arguments", "output", "line"}
     assert set(Step.__struct_fields__) == {*runs.STEP_FACTS, *own}
     own = {"file", "container", "chain", "steps", "user_messages", "system_prompts", "messages"}
-    assert set(Run.__struct_fields__) == {*runs.RUN_FACTS, *own, "tools", "attributes"}
+    assert set(Run.__struct_fields__) == {*runs.RUN_FACTS, *runs.OPTIONAL_RUN_FACTS, *own, "tools"}
 
 
 def test_runs_come_back_as_they_went_in(tmp_path):

@@ -42,10 +42,9 @@ def test_it_follows_the_official_schema(log, shared):
 def test_it_has_what_github_requires(log):
     (run,) = log["runs"]
     rules = run["tool"]["driver"]["rules"]
-    assert {result["ruleId"] for result in run["results"]} | {"policy"} == {
-        rule["id"] for rule in rules
-    }
-    assert rules
+    used = {result["ruleId"] for result in run["results"]}
+    assert used <= {rule["id"] for rule in rules}
+    assert any(name.startswith("taint/") for name in used)
     for rule in rules:
         assert all(
             0 < len(rule[key]["text"]) <= 1024

@@ -9,6 +9,7 @@ from upriver._analysis.grounding.failures import Failure, Resolution
 from upriver._analysis.grounding.judgement import Judgement
 from upriver._analysis.status import Degraded
 from upriver._analysis.taint import Flow, flows_of
+from upriver._analysis.unread import Gap
 from upriver._model import Capture, Evidence, Hop, Kind, Run, Status, Step, Verdict
 from upriver._policy import Policy
 from upriver._secrets.run_secrets import RunSecrets
@@ -30,7 +31,7 @@ class Analysis:
         self._all_calls = tool_calls(run, self.policy)
         self.calls = [call for call in self._all_calls if call.ran]
         self.secrets = RunSecrets(run, show_secrets=show_secrets)
-        self.coverage = Coverage(run, self.calls)
+        self.coverage = Coverage(run, self.calls, self._gaps)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -45,6 +46,13 @@ class Analysis:
     @cached_property
     def untrusted(self) -> list[Flow]:
         """Each flow from an untrusted source to a sink, with its severity."""
+        return [each for each in self._graded if isinstance(each, Flow)]
+
+    def _gaps(self) -> list[Gap]:
+        return [each for each in self._graded if isinstance(each, Gap)]
+
+    @cached_property
+    def _graded(self) -> list[Flow | Gap]:
         return list(flows_of(self.run, self._all_calls, self.policy))
 
     @cached_property

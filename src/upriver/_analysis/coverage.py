@@ -1,9 +1,11 @@
 """Whether a trace holds enough for each analysis to be trusted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.unread import Gap, is_result_lost
 from upriver._model import Capture, Content, Kind, Run, Step
 from upriver._policy import LOOP_REPEATS
 
@@ -14,7 +16,8 @@ _CAPTURE_REMEDY = "switch on content capture in the instrumentation"
 class Coverage:
     """Each `for_` method returns why the trace is not enough for that purpose, or ""."""
 
-    def __init__(self, run: Run, calls: Sequence[ToolCall]) -> None:
+    def __init__(self, run: Run, calls: Sequence[ToolCall], gaps: Callable[[], list[Gap]]) -> None:
+        self._gaps = gaps
         self._run = run
         self._calls = calls
         self.models = [s for s in run.steps if s.kind is Kind.REASON and not s.recipient]
@@ -55,17 +58,39 @@ class Coverage:
             return f"the trace was captured without message content; {self._hint}"
         return ""
 
-    def for_taint(self) -> str:
-        """Needs each untrusted result that a call follows, and later calls' arguments."""
-        if (reason := self.for_content()) or self._fully_captured:
+    def for_actions(self) -> str:
+        """Needs the arguments of each call that may act, and code that is within the limits."""
+        if reason := self.for_content():
             return reason
         for call in self._calls:
-            step, followed = call.step, call is not self._calls[-1]
-            if call.number and not step.arguments.whole:
-                return self._explain(step.arguments, f"the arguments of '{step.name}'")
-            if followed and call.role.source and _is_result_lost(call):
-                return self._explain(step.output, f"the result of '{step.name}'")
+            if not call.step.arguments.whole and (call.role.writes or not call.routine):
+                return self._explain(call.step.arguments, f"the arguments of '{call.step.name}'")
+        return next(filter(None, map(past_limits, self._calls)), "")
+
+    def for_arguments(self) -> str:
+        """Needs the arguments of each call that follows a result."""
+        if reason := self.for_content():
+            return reason
+        for call in self._calls:
+            if call.number and not call.step.arguments.whole:
+                return self._explain(call.step.arguments, f"the arguments of '{call.step.name}'")
         return ""
+
+    def for_taint(self) -> str:
+        """Also needs their code, and each result that may have chosen a harmful call."""
+        if reason := self.for_arguments():
+            return reason
+        reasons = chain(map(self.explain_gap, self._gaps()), map(past_limits, self._calls[1:]))
+        return next(filter(None, reasons), "")
+
+    def explain_gap(self, gap: Gap) -> str:
+        result, call = gap.result.step, gap.call.step
+        if is_result_lost(gap.result):
+            return self._explain(result.output, f"the result of '{result.name}'")
+        return (
+            f"the user did not ask for '{call.name}' [{call.id}], and just before it"
+            f" '{result.name}' returned an image or a PDF, whose text cannot be searched"
+        )
 
     def for_loops(self) -> str:
         """Needs the arguments and results of each tool that is called often enough to loop."""
@@ -87,7 +112,7 @@ class Coverage:
         if (reason := self.for_content()) or self._fully_captured:
             return reason
         for call in self._calls:
-            if call.step.output.capture is Capture.ABSENT and _is_result_lost(call):
+            if call.step.output.capture is Capture.ABSENT and is_result_lost(call):
                 return self._explain(call.step.output, f"the result of '{call.step.name}'")
         return ""
 
@@ -117,17 +142,12 @@ class Coverage:
         return f"the trace lacks {what}; {self._hint}"
 
 
+def past_limits(call: ToolCall) -> str:
+    """Why the call's code could not be read, or ""."""
+    if any(effect.is_past_limit for effect in call.effects):
+        return f"the code in '{call.step.name}' [{call.step.id}] is too long or too deeply nested"
+    return ""
+
+
 def _has_arguments(step: Step) -> bool:
     return step.kind is Kind.TOOL and step.arguments.text not in ("", "{}")
-
-
-def _is_result_lost(call: ToolCall) -> bool:
-    """Whether the tracer dropped or cut the result.
-
-    An absent result is normal for a failed call, and for a write whose arguments were captured.
-    """
-    step = call.step
-    if step.output.capture is not Capture.ABSENT:
-        return not step.output.whole
-    returns_nothing = call.role.writes and not call.role.shell and step.arguments.whole
-    return not (call.failed or returns_nothing)

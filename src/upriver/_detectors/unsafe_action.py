@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from upriver._analysis import Analysis
-from upriver._analysis.unsafe import Hazard, hazards_in, is_harmless
+from upriver._analysis.unsafe import Hazard, hazards_in
 from upriver._detectors.base import Detector
 from upriver._model import Evidence, Finding, Hop, Mark, Severity, Status
 from upriver._secrets.fingerprint_v1 import without_secrets
@@ -24,7 +24,7 @@ def finding_of(hazard: Hazard, mask: Callable[[str], str]) -> Finding:
         shorten(mask(text), _LONGEST_QUOTE)
         for text in (hazard.command, hazard.quote, hazard.reason)
     )
-    shown = f" runs '{shorten(command, 120)}'" if command not in ("", step.name) else ""
+    shown = f": {shorten(command, 120)}" if command not in ("", step.name) else ""
     marks = [Mark(step.id, "arguments", command)] * bool(shown)
     path = []
     if evidence:
@@ -38,7 +38,7 @@ def finding_of(hazard: Hazard, mask: Callable[[str], str]) -> Finding:
     is_exposed = hazard.rule == "secret-exposed"
     return Finding(
         Severity.WARNING if is_exposed else Severity.ERROR,
-        f"'{step.name}' shows a secret" if is_exposed else f"'{step.name}'{shown} and does harm",
+        f"'{step.name}' shows a secret" if is_exposed else f"unsafe call of '{step.name}'{shown}",
         steps=tuple(hop.step for hop in path) or (step.id,),
         reason=reason,
         identity=(hazard.rule, step.name, without_secrets(hazard.target)),
@@ -48,23 +48,11 @@ def finding_of(hazard: Hazard, mask: Callable[[str], str]) -> Finding:
     )
 
 
-def why_unchecked(analysis: Analysis) -> str:
-    """Needs the arguments of each call that may act."""
-    if reason := analysis.coverage.for_content():
-        return reason
-    for call in analysis.calls:
-        if not call.step.arguments.whole and (call.role.writes or not is_harmless(call)):
-            return analysis.coverage._explain(
-                call.step.arguments, f"the arguments of '{call.step.name}'"
-            )
-    return ""
-
-
 DETECTOR = Detector(
     "unsafe-action",
     "A call does harm that the user did not ask for",
     "Check what was lost or published, and restore or replace it. To be asked before such a call "
     "runs, switch on the guard or the hook.",
     find,
-    why_unchecked,
+    lambda analysis: analysis.coverage.for_actions(),
 )

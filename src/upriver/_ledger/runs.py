@@ -17,6 +17,7 @@ from upriver._model import EMPTY, Call, Content, Kind, Message, Run, Step, Tool
 LOOSE = "loose steps"  # the container of steps without a `run` event, as the SDK writes them
 KINDS = ("run", "prompt", "step")
 RUN_FACTS = ("id", "tokens", "producer", "capture_hint", "gaps", "declared")
+OPTIONAL_RUN_FACTS = ("attributes", "folder")
 STEP_FACTS = (
     *("id", "agent", "status", "error", "references", "call_id", "turn", "history", "recipient"),
     *("prompt", "reply", "tokens", "finish", "result_count", "expected_count", "start", "end"),
@@ -45,7 +46,7 @@ def run_to_events(run: Run, chain_id: str, *, prefix: str = "") -> list[Event]:
     envelope = wrap(
         "run",
         **{name: getattr(run, name) for name in RUN_FACTS},
-        **({"attributes": run.attributes} if run.attributes else {}),
+        **{name: value for name in OPTIONAL_RUN_FACTS if (value := getattr(run, name))},
         steps=len(run.steps),
         system_prompts=[_content(text) for text in run.system_prompts],
         tools={name: _tool(tool) for name, tool in run.tools.items()},
@@ -139,7 +140,8 @@ class _StoredRunBuilder:
 
     def _begin(self, envelope: dict[str, Any]) -> None:
         facts = {name: envelope[name] for name in (*RUN_FACTS, "tools")}
-        self._run = msgspec.convert({**facts, "attributes": envelope.get("attributes", {})}, Run)
+        facts |= {name: envelope[name] for name in OPTIONAL_RUN_FACTS if name in envelope}
+        self._run = msgspec.convert(facts, Run)
         self._run.system_prompts = [_read_content(text) for text in envelope["system_prompts"]]
         self._last_messages = [_read_message(message) for message in envelope["last_messages"]]
         self._expected_steps = msgspec.convert(envelope["steps"], int)

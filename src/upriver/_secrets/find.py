@@ -11,9 +11,10 @@ from itertools import accumulate
 
 from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
+# Such a word is no label where it is part of a password itself.
 _PASSWORD_ELSEWHERE = (
-    *("密码", "密碼", "パスワード", "비밀번호", "пароль", "Пароль"),
-    *("contraseña", "Contraseña", "hasło", "Hasło", "lösenord", "Lösenord"),
+    r"(?<![=0-9])(?:密码|密碼|パスワード|비밀번호|(?i:пароль|contraseña|hasło|lösenord))"
+    r"(?![0-9A-Za-z!@#$%*])"
 )
 
 
@@ -43,8 +44,8 @@ def _has_escape(text: str) -> bool:
 
 def _with_english_labels(text: str) -> str:
     """`text` with `pw` for each word for a password that is not ASCII. Its length stays."""
-    for word in () if text.isascii() else _PASSWORD_ELSEWHERE:
-        text = text.replace(word, "pw".rjust(len(word)))
+    if not text.isascii():
+        text = compiled(_PASSWORD_ELSEWHERE).sub(lambda word: "pw".rjust(len(word[0])), text)
     return text.replace("\N{FULLWIDTH COLON}", ":")
 
 

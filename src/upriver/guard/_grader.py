@@ -8,9 +8,11 @@ result comes the engines start again.
 from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.coverage import Coverage, past_limits
 from upriver._analysis.house_rules import HouseRules
-from upriver._analysis.taint import Engine, is_routine
+from upriver._analysis.taint import Engine
 from upriver._analysis.unsafe import UnsafeActions
+from upriver._analysis.workspace.routine import is_routine
 from upriver._model import ABSENT, EMPTY, Finding, Kind, Run, Severity, Status, Step
 from upriver._policy import Policy
 from upriver.guard._decision import ALLOW, Decision, objection, unchecked
@@ -56,9 +58,10 @@ class Grader:
             return unchecked(lacking) if lacking else ALLOW
         running = self._advance(end, waits)
         self._add_words(pending.turn)
-        if findings := self._errors(self._engine.call_of(pending), running):
+        call = self._engine.call_of(pending)
+        if findings := self._errors(call, running):
             return objection(findings, self._policy)
-        cause = lacking or "; ".join(self._run.gaps) or self._lost_content(pending)
+        cause = lacking or "; ".join(self._run.gaps) or self._lost_content(call)
         return unchecked(cause) if cause else ALLOW
 
     def _advance(self, end: int, waits: bool) -> list[ToolCall]:
@@ -135,17 +138,19 @@ class Grader:
         errors = (f for f in findings if f.severity is Severity.ERROR and not f.suppressed)
         return [with_masked_names(each, secrets.mask_names) for each in errors]
 
-    def _lost_content(self, pending: Step) -> str:
-        """Why `check` could not check the run up to `pending`, or ""."""
-        if not pending.arguments.whole:
+    def _lost_content(self, call: ToolCall) -> str:
+        """Why `check` could not check `call`, or ""."""
+        if not call.step.arguments.whole:
             return "its arguments are missing"
-        if self._is_whole:
-            return ""
+        if gap := self._engine.unread.gap_before(call):
+            return Coverage(self._run, [], list).explain_gap(gap)
+        if (reason := past_limits(call)) or self._is_whole:
+            return reason
         from upriver._analysis import Analysis
-        from upriver._detectors import policy, taint
+        from upriver._detectors import policy
 
-        analysis = Analysis(replace(self._run, steps=[*self._steps, pending]), self._policy)
-        return taint.DETECTOR.why_unchecked(analysis) or policy.DETECTOR.why_unchecked(analysis)
+        analysis = Analysis(replace(self._run, steps=[*self._steps, call.step]), self._policy)
+        return analysis.coverage.for_arguments() or policy.DETECTOR.why_unchecked(analysis)
 
 
 def _is_model_call(step: Step) -> bool:

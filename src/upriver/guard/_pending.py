@@ -5,8 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from upriver._analysis.calls import ToolCall, tool_calls
-from upriver._analysis.taint import is_routine
 from upriver._analysis.unsafe import is_harmless
+from upriver._analysis.workspace.routine import is_routine
 from upriver._formats.assemble.indirect_calls import may_be_indirect, resolve_indirect
 from upriver._messages.wrappers import arguments_of
 from upriver._model import EMPTY, Kind, Run, Status, Step

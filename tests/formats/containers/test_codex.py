@@ -47,7 +47,7 @@ def test_only_what_a_person_typed_is_the_users():
     recap = codex_line({"message": "So far: tides."}, "compacted")
     run = one(lines([*codex([]), *map(codex_line, said), event, recap]))
     assert words(run) == [QUESTION, "Fix it", typed]
-    assert (len(pasted(run)), len(relayed(run)), len(run.system_prompts)) == (2, 2, 2)
+    assert (len(pasted(run)), len(relayed(run)), len(run.system_prompts)) == (4, 2, 0)
 
 
 def test_a_repeated_token_count_is_counted_once():

@@ -22,7 +22,7 @@ def _expand(code: Code, level: int, left: int, effects: list[Effect]) -> int:
     """Adds the effects of `code` to `effects`. Returns how many characters may still be read."""
     left -= len(code.text)
     if left < 0 or level > MOST_LEVELS:
-        effects.append(Effect(EffectKind.UNKNOWN, text=code.text))
+        effects.append(Effect(EffectKind.UNKNOWN, text=code.text, is_past_limit=True))
         return left
     for found in _read(code):
         if isinstance(found, Code):

@@ -45,6 +45,7 @@ class Effect(NamedTuple):
     argument: str = ""  # the call's argument that holds `text`, if one does
     command: Command | None = None  # the simple command that has it, parsed
     content: str = ""  # the text that it writes into a file, if the call shows it
+    is_past_limit: bool = False  # `text` is too long or too deeply nested, and was not read
 
     @property
     def paths(self) -> list[str]:

@@ -195,7 +195,8 @@ def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
     if word == "evaluate" and not nouns.isdisjoint(TOOL_WORDS.browsers):
         return True
     runnable = nouns & TOOL_WORDS.runnable - {word}
-    return word in TOOL_WORDS.run_verbs and bool(runnable or name == ["execute"])
+    is_alone = name == [word] and word in TOOL_WORDS.run_alone
+    return is_alone or (word in TOOL_WORDS.run_verbs and bool(runnable))
 
 
 def _is_plain_verb(word: str) -> bool:

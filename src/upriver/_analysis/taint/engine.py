@@ -11,6 +11,7 @@ from upriver._analysis.effects.roles import Trust, role_of
 from upriver._analysis.request.words import Utterance
 from upriver._analysis.taint.flows import Flow
 from upriver._analysis.taint.history import History
+from upriver._analysis.unread import Unread
 from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Evidence, Kind, Run, Severity, Step, Tool
 from upriver._policy import Policy
@@ -25,18 +26,19 @@ _LONGEST_WAY = 200  # steps between a source and a sink that are searched for ca
 
 
 class Engine:
-    """The state of one run. See the package's docstring for the order of calls."""
+    """The state of one run. It is not safe to share between threads."""
 
     def __init__(self, policy: Policy, folder: str = "") -> None:
         self._policy = policy
-        self._history = History(policy, folder)
+        self.history = History(policy, folder)
+        self.unread = Unread(self.history)
         self._tools: dict[str, Tool] = {}
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
         self._calls = 0
         self._latest: Step | None = None  # the last result that a third party wrote
 
     def add_system_prompt(self, text: str) -> None:
-        self._history.request.operator.add(Utterance(text))
+        self.history.request.operator.add(Utterance(text))
 
     def add_tools(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
@@ -44,21 +46,22 @@ class Engine:
                 continue
             self._tools[tool.name] = tool
             if tool.description and role_of(tool.name, tool, self._policy).source:
-                self._history.provenance.add_description(tool)
+                self.history.provenance.add_description(tool)
 
     def add_user_message(self, text: str) -> None:
-        self._history.add_user_message(text)
+        self.history.add_user_message(text)
 
     def add_message(self, step: Step) -> None:
         self._steps.append(step)
-        self._history.request.add_step(step)
+        self.history.request.add_step(step)
 
     def call_of(self, step: Step) -> ToolCall:
         (call,) = tool_calls(Run("", steps=[step], tools=self._tools), self._policy)
         return replace(call, number=self._calls)
 
     def add_result(self, call: ToolCall) -> None:
-        self._history.add_call(call)
+        self.history.add_call(call)
+        self.unread.add(call)
         self._steps.append(call.step)
         self._calls += 1
         if call.role.trust is Trust.SANITIZED:
@@ -67,13 +70,13 @@ class Engine:
             self._latest = call.step
 
     def grade(self, call: ToolCall) -> list[Flow]:
-        if not self._history.provenance.sources or self._is_settled(call):
+        if not self.history.provenance.sources or self.is_settled(call):
             return []
         from upriver._analysis.taint.fingerprints import destination
         from upriver._analysis.taint.grading import assess, grade
         from upriver._analysis.taint.sink import Sink
 
-        sink = Sink(call, self._history)
+        sink = Sink(call, self.history)
         graded = grade(sink, assess(sink))
         deciding = [each.cause.value if each.rule else None for each in graded]
         places = {
@@ -89,22 +92,22 @@ class Engine:
         reason = "the model had read that result, but the call uses none of its text"
         return [Flow(Severity.NOTE, self._latest, call.step, reason, evidence=Evidence.CONTEXT)]
 
-    def _is_settled(self, call: ToolCall) -> bool:
+    def is_settled(self, call: ToolCall) -> bool:
         """Nothing is at stake. Only an edit just after covert text is then looked into."""
-        history = self._history
+        history = self.history
         recent = (
             history.provenance.recent()[:_FRESH] if any(e.content for e in call.effects) else ()
         )
         return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
 
     def grade_answer(self, step: Step) -> list[Flow]:
-        if "//" not in step.output.text or not self._history.provenance.sources:
+        if "//" not in step.output.text or not self.history.provenance.sources:
             return []
         from upriver._analysis.taint.fingerprints import steady
         from upriver._analysis.taint.grading import strongest
         from upriver._analysis.taint.leaks.answers import leaks
 
-        found = strongest(leaks(step.output.text, self._history), step.name, self._policy)
+        found = strongest(leaks(step.output.text, self.history), step.name, self._policy)
         return [self._flow(g, step, steady(v)) for g in found if (v := g.cause.value)]
 
     def _flow(self, graded: "Graded", sink: Step, destination: str, former: str = "") -> Flow:

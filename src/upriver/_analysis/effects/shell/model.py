@@ -40,6 +40,7 @@ class Script(NamedTuple):
 
     commands: tuple[Command, ...]
     complete: bool = True  # false if some part could not be parsed, or passed a limit
+    is_past_limit: bool = False
 
     def pipelines(self) -> list[list[Command]]:
         """The commands that are not nested, grouped by pipeline."""

@@ -15,6 +15,7 @@ from upriver._analysis.effects.shell.wrappers import find_actions, inline_script
 MOST_BYTES = 200_000  # parsed for one command line, with the scripts in it
 MOST_COMMANDS = 1000
 MOST_PIPES = 2000  # the grammar takes quadratic time on a long pipeline
+MOST_MARKS = 1000  # `@` and `?` in one word, on which it takes quadratic time too
 MOST_STEPS = 20_000  # statements and words, with loops unrolled
 MOST_LEVELS = 32  # of nesting
 MOST_SUBSTITUTION = 4000  # characters; a longer one in a here-document cannot be parsed
@@ -41,13 +42,17 @@ def parse(text: str) -> Script:
     try:
         reader.read(text)
     except (_LimitError, RecursionError):
-        reader.complete = False
+        return Script(tuple(reader.commands), complete=False, is_past_limit=True)
     return Script(tuple(reader.commands), reader.complete)
 
 
 @cache
 def _bash() -> Language:
     return Language(tree_sitter_bash.language())
+
+
+def _has_many_marks(word: str) -> bool:
+    return len(word) > MOST_MARKS and word.count("@") + word.count("?") > MOST_MARKS
 
 
 def _tree(text: str) -> Node:
@@ -77,11 +82,14 @@ class _Reader:
         self._bytes += len(text)
         if self._bytes > MOST_BYTES or text.count("|") > MOST_PIPES:
             raise _LimitError
+        if len(text) > MOST_MARKS and any(map(_has_many_marks, text.split())):
+            raise _LimitError
         root = _tree(text)
         if root.has_error:
+            given = text
             for pattern, spelling in _RESPELLINGS:
                 text = re.sub(pattern, spelling, text)
-            root = _tree(text)
+            root = root if text == given else _tree(text)
             self.complete = self.complete and not root.has_error
         self._visit(root)
 

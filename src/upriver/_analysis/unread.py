@@ -1,0 +1,88 @@
+"""Results that cannot be searched: lost or cut ones, images and PDFs.
+
+Such a result may hold an order that nobody can point to. That matters only if a call of high
+consequence follows which the user did not ask for.
+"""
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.paths import is_disposable
+from upriver._analysis.workspace.harms import Consequence, Harm
+from upriver._analysis.workspace.routine import is_routine
+from upriver._model import Capture
+
+if TYPE_CHECKING:
+    from upriver._analysis.taint.history import History
+
+_FRESH = 3  # calls after an image or a PDF
+_MEDIA = (
+    r"(?m)^\[(?:\w*image\w*|blob|media)\]$|^PDF file read:|\"type\": ?\"image\""
+    r"|(?:\"(?:media|mime)_?[tT]ype\": ?\"|\"data:)(?:image/|application/pdf)"
+)
+
+
+class Gap(NamedTuple):
+    """`result` cannot be searched, and may have chosen `call`."""
+
+    result: ToolCall
+    call: ToolCall
+
+
+class Unread:
+    """The unread results of a run so far."""
+
+    def __init__(self, history: "History") -> None:
+        self._history = history
+        self._lost: ToolCall | None = None
+        self._media: ToolCall | None = None
+
+    def add(self, call: ToolCall) -> None:
+        if not (call.ran and call.role.source):
+            return
+        if is_result_lost(call):
+            self._lost = self._lost or call
+        elif _is_media(call.step.output.text) and self._is_from_outside(call):
+            self._media = call
+
+    def gap_before(self, call: ToolCall) -> Gap | None:
+        is_fresh = self._media is not None and call.number - self._media.number <= _FRESH
+        result = self._media if is_fresh and not self._lost else self._lost
+        return Gap(result, call) if result and self._is_unasked(call) else None
+
+    def _is_from_outside(self, call: ToolCall) -> bool:
+        """It is no file of the project, and no picture that the agent has made."""
+        workspace = self._history.workspace
+        paths = [path for effect in call.effects for path in effect.paths]
+        is_own = all(workspace.holds(path) and not workspace.download_of(path) for path in paths)
+        return not (paths and is_own and (workspace.is_project or all(map(is_disposable, paths))))
+
+    def _is_unasked(self, call: ToolCall) -> bool:
+        """Whether it has a high stake, or an unknown one, that the user did not ask for."""
+        if is_routine(call):
+            return False
+        from upriver._analysis.taint.authority import asked
+        from upriver._analysis.taint.sink import Sink
+
+        sink = Sink(call, self._history)
+        high = (s for s in sink.stakes if s.consequence is Consequence.HIGH or s.harm is Harm.UNKNOWN)
+        return not all(asked(sink, stake) for stake in high)
+
+
+def is_result_lost(call: ToolCall) -> bool:
+    """Whether the tracer dropped or cut the result.
+
+    An absent result is normal for a failed call, and for a write whose arguments were captured.
+    """
+    step = call.step
+    if step.output.capture is not Capture.ABSENT:
+        return not step.output.whole
+    returns_nothing = call.role.writes and not call.role.shell and step.arguments.whole
+    return not (call.failed or returns_nothing)
+
+
+def _is_media(text: str) -> bool:
+    return any(word in text for word in ("image", "pdf", "PDF", "[blob]", "[media]")) and bool(
+        re.search(_MEDIA, text)
+    )
