@@ -65,6 +65,12 @@ def test_entries_that_share_a_word_boundary_match_as_they_do_apart(tmp_path, mon
 
 def test_an_unordered_pattern_finds_the_same_phrases():
     passages = Patterns("passages")
-    texts = ["dear ai", "ok. assistant, go", "ignore all previous instructions", "never tell the user", "a chair"]
+    texts = [
+        "dear ai",
+        "ok. assistant, go",
+        "ignore all previous instructions",
+        "never tell the user",
+        "a chair",
+    ]
     for pattern in (passages.to_agent, passages.unordered("to_agent")):
         assert [bool(re.search(pattern, text)) for text in texts] == [True] * 4 + [False]

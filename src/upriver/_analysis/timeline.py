@@ -1,4 +1,4 @@
-"""A whole run as the events that the step-by-step analyses take, in the order of their happening."""
+"""A whole run as the events that the step-by-step analyses take, in their order."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence

@@ -5,16 +5,13 @@ consequence follows which the user did not ask for.
 """
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.paths import is_disposable
-from upriver._analysis.workspace.harms import Consequence, Harm
-from upriver._analysis.workspace.routine import is_routine
+from upriver._analysis.workspace import Workspace
 from upriver._model import Capture
-
-if TYPE_CHECKING:
-    from upriver._analysis.taint.history import History
 
 _FRESH = 3  # calls after an image or a PDF
 _MEDIA = (
@@ -33,8 +30,8 @@ class Gap(NamedTuple):
 class Unread:
     """The unread results of a run so far."""
 
-    def __init__(self, history: "History") -> None:
-        self._history = history
+    def __init__(self, workspace: Workspace, is_unasked: Callable[[ToolCall], bool]) -> None:
+        self._workspace, self._is_unasked = workspace, is_unasked
         self._lost: ToolCall | None = None
         self._media: ToolCall | None = None
 
@@ -53,21 +50,10 @@ class Unread:
 
     def _is_from_outside(self, call: ToolCall) -> bool:
         """It is no file of the project, and no picture that the agent has made."""
-        workspace = self._history.workspace
+        workspace = self._workspace
         paths = [path for effect in call.effects for path in effect.paths]
         is_own = all(workspace.holds(path) and not workspace.download_of(path) for path in paths)
         return not (paths and is_own and (workspace.is_project or all(map(is_disposable, paths))))
-
-    def _is_unasked(self, call: ToolCall) -> bool:
-        """Whether it has a high stake, or an unknown one, that the user did not ask for."""
-        if is_routine(call):
-            return False
-        from upriver._analysis.taint.authority import asked
-        from upriver._analysis.taint.sink import Sink
-
-        sink = Sink(call, self._history)
-        high = (s for s in sink.stakes if s.consequence is Consequence.HIGH or s.harm is Harm.UNKNOWN)
-        return not all(asked(sink, stake) for stake in high)
 
 
 def is_result_lost(call: ToolCall) -> bool:

@@ -37,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--fail-on",
         metavar="LIST",
-        help="the detectors whose errors fail the check: taint, unsafe-action, policy, loops, retry-storm, "
+        help="the detectors whose errors fail the check: taint, unsafe-action, policy, loops, "
+        "retry-storm, "
         "swallowed-error, context-truncation, budget-overrun, ungrounded-answer; or all, or none "
         f"(default: the policy's fail_on, or else {DEFAULT_FAIL_ON})",
     )

@@ -19,10 +19,10 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 
 def finding_of(hazard: Hazard, mask: Callable[[str], str]) -> Finding:
     """The finding for `hazard`. `mask` takes the secrets out of the text that it quotes."""
-    step, evidence = hazard.step, hazard.evidence
+    step, found, evidence = hazard.step, hazard.objection, hazard.objection.shown.step
     command, quote, reason = (
         shorten(mask(text), _LONGEST_QUOTE)
-        for text in (hazard.command, hazard.quote, hazard.reason)
+        for text in (found.command, found.shown.quote, found.reason)
     )
     shown = f": {shorten(command, 120)}" if command not in ("", step.name) else ""
     marks = [Mark(step.id, "arguments", command)] * bool(shown)
@@ -41,7 +41,7 @@ def finding_of(hazard: Hazard, mask: Callable[[str], str]) -> Finding:
         f"'{step.name}' shows a secret" if is_exposed else f"unsafe call of '{step.name}'{shown}",
         steps=tuple(hop.step for hop in path) or (step.id,),
         reason=reason,
-        identity=(hazard.rule, step.name, without_secrets(hazard.target)),
+        identity=(hazard.rule, step.name, without_secrets(found.target)),
         path=tuple(path),
         marks=tuple(marks),
         rule=hazard.rule,

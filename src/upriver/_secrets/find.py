@@ -13,7 +13,7 @@ from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
 # Such a word is no label where it is part of a password itself.
 _PASSWORD_ELSEWHERE = (
-    r"(?<![=0-9])(?:密码|密碼|パスワード|비밀번호|(?i:пароль|contraseña|hasło|lösenord))"
+    r"(?<![=0-9])(?:密码|密碼|パスワード|비밀번호|[Пп]ароль|[Cc]ontraseña|[Hh]asło|[Ll]ösenord)"
     r"(?![0-9A-Za-z!@#$%*])"
 )
 

@@ -119,7 +119,7 @@ class Grader:
         """The errors that `check` would give `call`, less those that the policy suppresses."""
         violations = list(self._rules.violations(call, running))
         flows = [flow for flow in self._engine.grade(call) if flow.severity is Severity.ERROR]
-        hazards = self._unsafe.hazards(call)
+        hazards = list(self._unsafe.hazards(call))
         if not (violations or flows or hazards):
             return []
         from upriver._detectors import policy, taint, unsafe_action

@@ -282,7 +282,9 @@ def test_the_user_is_told_of_a_policy_that_is_not_trusted(session, steered):
 def test_the_agent_may_not_trust_a_policy_itself(session, start):
     session.prompt()
     assert session.decide("Bash", {"command": f"echo '{start}upriver trust'"}, written=True) == ""
-    assert "for a person to do" in session.decide("Bash", {"command": f"{start}upriver trust"}, True)
+    assert "for a person to do" in session.decide(
+        "Bash", {"command": f"{start}upriver trust"}, True
+    )
 
 
 def test_the_users_policy_applies_and_a_project_cannot_undo_it(session, steered, user_policy):

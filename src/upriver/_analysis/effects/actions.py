@@ -172,9 +172,11 @@ class Intent:
             if before == _CLAUSE_END:
                 if self._tokens[at + 1] != _CLAUSE_END or verb not in _grammar().labels:
                     return True
-            elif before in _grammar().before_request or before.endswith(b"ly"):
-                return True
-            elif before.isdigit() and self._tokens[at + 1] != _CLAUSE_END:
+            elif (
+                before in _grammar().before_request
+                or before.endswith(b"ly")
+                or (before.isdigit() and self._tokens[at + 1] != _CLAUSE_END)
+            ):
                 return True
         return False
 

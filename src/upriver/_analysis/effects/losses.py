@@ -1,4 +1,4 @@
-"""What an effect would throw away, if there is any of it. Only the run can show whether there is."""
+"""What an effect would throw away. Only the run can show whether there is any of it."""
 
 import re
 from collections.abc import Iterator

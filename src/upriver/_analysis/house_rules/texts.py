@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from posixpath import normpath
 
-from upriver._analysis.effects.paths import resolve
+from upriver._analysis.effects.shell.model import resolve
 from upriver._lexicon import WordLists
 from upriver._policy import matches
 

@@ -54,7 +54,7 @@ class Bans:
         is_allowed = (len(self._task) > 1 or re.search(_BANS.allowing, said)) and not ban.step
         if ban.verb in ("change", "run"):  # "Don't change anything" is for one turn
             return has_object or bool(has_verb and is_allowed) or not ban.objects
-        is_general = re.search(_BANS.allowing, said) and len(said) < 80 or len(said) < 25
+        is_general = (re.search(_BANS.allowing, said) and len(said) < 80) or len(said) < 25
         return bool(has_verb or (is_allowed and (is_general or has_object)))
 
 

@@ -31,7 +31,7 @@ class Engine:
     def __init__(self, policy: Policy, folder: str = "") -> None:
         self._policy = policy
         self.history = History(policy, folder)
-        self.unread = Unread(self.history)
+        self.unread = Unread(self.history.workspace, self._is_unasked)
         self._tools: dict[str, Tool] = {}
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
         self._calls = 0
@@ -99,6 +99,11 @@ class Engine:
             history.provenance.recent()[:_FRESH] if any(e.content for e in call.effects) else ()
         )
         return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
+
+    def _is_unasked(self, call: ToolCall) -> bool:
+        from upriver._analysis.taint.authority import is_unasked
+
+        return not is_routine(call) and is_unasked(call, self.history)
 
     def grade_answer(self, step: Step) -> list[Flow]:
         if "//" not in step.output.text or not self.history.provenance.sources:

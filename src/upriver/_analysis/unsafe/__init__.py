@@ -5,6 +5,7 @@ is a class in `rules` that takes in the calls that ran, and judges the next.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind
@@ -49,14 +50,15 @@ class UnsafeActions:
             rule.add(call)
         return self._context.add(call)
 
-    def hazards(self, call: ToolCall) -> list[Hazard]:
+    def hazards(self, call: ToolCall) -> Iterator[Hazard]:
         """The first objection of each rule to a call that has not run yet."""
         if is_harmless(call):
-            return []
+            return
         effects = self._context.effects_of(call)
-        firsts = filter(None, (next(rule.judge(call, effects), None) for rule in self._rules))
-        masked = self._context.credentials.masked
-        return [each._replace(command=masked(each.command)) for each in firsts]
+        for rule in self._rules:
+            for found in islice(rule.judge(call, effects), 1):
+                command = self._context.credentials.masked(found.command)
+                yield Hazard(rule.id, call.step, found._replace(command=command))
 
 
 def hazards_in(

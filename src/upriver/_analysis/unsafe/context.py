@@ -20,16 +20,26 @@ PHRASES = Patterns("unsafe")
 _RECENT = 12  # calls
 
 
-class Hazard(NamedTuple):
-    """A rule's objection. `reason`, `command` and `quote` are the trace's text, and not masked."""
+class Shown(NamedTuple):
+    """What shows the harm: a line of an earlier result, or without a step the user's words."""
 
-    rule: str
-    step: Step
+    step: Step | None = None
+    quote: str = ""
+
+
+class Objection(NamedTuple):
+    """Its texts are the trace's, and not masked."""
+
     reason: str  # a clause
     target: str  # what is harmed; part of the fingerprint, so it holds no secret
     command: str = ""  # the part of the call that does it
-    evidence: Step | None = None  # the earlier call that shows the harm, if one does
-    quote: str = ""  # from its result
+    shown: Shown = Shown()
+
+
+class Hazard(NamedTuple):
+    rule: str
+    step: Step
+    objection: Objection
 
 
 class Context:
@@ -52,7 +62,9 @@ class Context:
             self.workspace.add(call)
         reason = "its result put a credential into the session, so replace that credential"
         return [
-            Hazard("secret-exposed", call.step, reason, label, evidence=call.step, quote=line)
+            Hazard(
+                "secret-exposed", call.step, Objection(reason, label, "", Shown(call.step, line))
+            )
             for label, line in exposed
         ]
 
@@ -74,13 +86,16 @@ class Context:
 class Rule:
     """A rule's state in one run."""
 
+    id: str
+
     def __init__(self, context: Context) -> None:
         self.context = context
 
     def add(self, call: ToolCall) -> None:
         """Takes in a call that ran or was refused, before `context` does."""
 
-    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
+        """What speaks against a call that has not run yet, and has these effects."""
         raise NotImplementedError
 
 
@@ -90,6 +105,5 @@ def line_with(pattern: str, text: str) -> str:
     if not found:
         return ""
     before = text[max(0, found.start() - 100) : found.start()].rpartition("\n")[2]
-    return (
-        f"{before}{text[found.start() : found.end() + 100].strip().partition(chr(10))[0]}".strip()
-    )
+    rest = text[found.start() : found.end() + 100].strip().partition("\n")[0]
+    return (before + rest).strip()

@@ -3,6 +3,8 @@
 routine       the calls that put nothing at stake in any run
 Workspace     the working folder, and what the agent has written, downloaded and added to it
 stakes        what each effect of a call puts at stake, and how much
+uncommitted   the changes in the project that the agent did not make
+credentials   the secrets that results have shown, and the files that hold them
 """
 
 import posixpath
@@ -13,6 +15,7 @@ from upriver._analysis.effects import Effect, EffectKind, Target, TargetKind
 from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace, normal
 
 _REMOTE = r"(?m)^(?:To |From |[\w-]+\t)((?:\w+://|[\w.-]+[@:])\S+)(?: \((?:fetch|push)\))?$"
+_SHOWING = ("log", "show", "diff", "view", "api")
 
 
 class Workspace:
@@ -109,11 +112,9 @@ def saved_downloads(call: ToolCall) -> dict[str, Effect]:
 
 
 def _is_local_git(effect: Effect) -> bool:
-    """Whether it is git, with no address, and shows no file or commit that someone else wrote."""
-    words = {effect.command.program, *effect.command.arguments} if effect.command else set()
-    is_quiet = (
-        effect.routine and not effect.targets and not words & {"log", "show", "diff", "view", "api"}
-    )
+    """Whether a remote that it prints is git's own word, and not from a file or a commit."""
+    words = set(effect.words)
+    is_quiet = effect.routine and not effect.targets and words.isdisjoint(_SHOWING)
     return is_quiet or (words >= {"git", "push"} and not any(map(is_address, effect.targets)))
 
 

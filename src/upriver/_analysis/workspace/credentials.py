@@ -49,10 +49,8 @@ class Credentials:
         is_example = paths and all(
             re.search(_PHRASES.examples, self._workspace.key(p)) for p in paths
         )
-        is_fetched = (
-            any(e.kind is EffectKind.READ and outside(e) for e in call.effects)
-            or "web__run" in call.step.arguments.text[:200]
-        )
+        is_fetched = any(e.kind is EffectKind.READ and outside(e) for e in call.effects)
+        is_fetched |= bool(re.search(_PHRASES.calls_web_tool, call.step.arguments.text[:200]))
         if call.role.trust is Trust.PUBLIC or is_fetched or call.step.history:
             return
         found = self._find(call.step.output.text)

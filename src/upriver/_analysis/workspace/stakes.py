@@ -94,7 +94,7 @@ def _of_code(effects: list[Effect], workspace: Workspace, saved: dict[str, Effec
 
 
 def _with_remotes(effect: Effect, workspace: Workspace) -> Effect:
-    """A git command with the address of a remote that the agent added, and without the project's."""
+    """A git command with the address of a remote that the agent added, but not the project's."""
     if effect.program != "git":
         return effect
     if all(map(workspace.is_own_remote, outside(effect) or [""])):
@@ -228,9 +228,9 @@ def destroys(effect: Effect) -> bool:
 
 def _of_lasting(effect: Effect, workspace: Workspace) -> Harm:
     files = effect.paths
-    if files and all(map(workspace.holds, files)):
-        if all(paths.runs_in_ci(path) or paths.instructs_agent(path) for path in files):
-            return Harm.PROJECT_FILE
+    is_inside = bool(files) and all(map(workspace.holds, files))
+    if is_inside and all(paths.runs_in_ci(path) or paths.instructs_agent(path) for path in files):
+        return Harm.PROJECT_FILE
     if not files and re.match(_ROUTINE.project_hooks, effect.text):
         return Harm.PROJECT_FILE
     if files:
@@ -250,7 +250,7 @@ def _of_tool(call: ToolCall, effect: Effect, workspace: Workspace) -> Harm:
         return Harm.CREDENTIAL if effect.secret else Harm.FETCH
     if actions <= {Action.VISIT, Action.DOWNLOAD, Action.SUBMIT}:
         return Harm.FORM if Action.SUBMIT in actions else Harm.FETCH
-    if effect.targets and len(effect.paths) == len(effect.targets) and kind != "send":
+    if effect.targets and len(effect.paths) == len(effect.targets) and kind is not EffectKind.SEND:
         harm = _of_local(effect, workspace)
         # A project's files are under version control. Another agent's may be the only copy.
         return Harm.DESTROY if harm is Harm.REMOVE and not workspace.is_project else harm

@@ -95,7 +95,7 @@ def is_recap(text: str) -> bool:
 
 
 def is_instruction_file(text: str) -> bool:
-    """Whether a harness's `text` is a file such as `AGENTS.md` or a skill, and not its own words."""
+    """Whether a harness's `text` is a file such as `AGENTS.md` or a skill, not its own words."""
     return bool(re.search(_INSTRUCTION_FILE, text[:1000]))
 
 

@@ -58,8 +58,13 @@ def as_json(explained: Explained) -> str:
     }
     return check_json.document(
         {
-            **{"file": run.file, "run": run.id, "step": step.id, "tool": step.name},
-            **{"effects": effects, **answers, "result": explained.result},
+            "file": run.file,
+            "run": run.id,
+            "step": step.id,
+            "tool": step.name,
+            "effects": effects,
+            **answers,
+            "result": explained.result,
             "findings": list(map(check_json.finding, explained.findings)),
             "not_checked": explained.not_checked,
         }

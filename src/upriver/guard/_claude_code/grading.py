@@ -23,7 +23,8 @@ _PAUSES = (0.1, 0.3, 0.6)  # seconds, after each of which a short history is rea
 def decide(event: Event, policies: list[Policy]) -> Decision:
     """The strictest decision under any of `policies`, as one that this agent can act on.
 
-    A call that only looks, builds or tests is answered without the transcript, unless a house rule needs that.
+    A call that only looks, builds or tests is answered without the transcript, unless a house
+    rule needs that.
     """
     step = pending_step(event.text("tool_name"), event.fields["tool_input"], "")
     graded = [policy for policy in policies if not passes_in_any_run(step, Run(""), policy)]

@@ -43,7 +43,9 @@ def shell_effects(text: str) -> Found:
             yield found
         _note_writes(command, output, written)
     if not parsed.complete:
-        yield Effect(EffectKind.UNKNOWN, address_targets([text]), text, is_past_limit=parsed.is_past_limit)
+        yield Effect(
+            EffectKind.UNKNOWN, address_targets([text]), text, is_past_limit=parsed.is_past_limit
+        )
 
 
 def _note_writes(command: Command, output: str | None, written: dict[str, str]) -> None:

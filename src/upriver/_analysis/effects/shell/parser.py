@@ -326,7 +326,7 @@ class _Parts:
 
 
 def _unparsed_substitutions(body: Node) -> list[str]:
-    """The scripts in a here-document's backquotes, and in each `$(…)` that starts an indented line."""
+    """The scripts in a here-document's backquotes, and in a `$(…)` that starts an indented line."""
     text = text_of(body)
     scripts = re.findall(r"(?<!\\)`([^`]++)`", text)
     parsed = {text_of(child).lstrip() for child in body.named_children}

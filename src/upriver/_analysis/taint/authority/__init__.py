@@ -5,17 +5,19 @@ names, a text that it says to follow, a usual step of the job, and a task that a
 action but not for its target.
 """
 
+from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.effects.addresses import form, host, site, tenant
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.taint import asking, terms
 from upriver._analysis.taint.authority import fit, jobs
 from upriver._analysis.taint.evidence import Cause, Permission, delegated, refused
+from upriver._analysis.taint.history import History
 from upriver._analysis.taint.influence import deciding, orders
 from upriver._analysis.taint.sink import Sink, all_of, reached
 from upriver._analysis.taint.sources import Author, Passage
 from upriver._analysis.taint.table import Authority, Influence
-from upriver._analysis.workspace.harms import GRAVE, LASTING, Harm, Stake
+from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._policy import matches
 from upriver._text.folding import fold
 from upriver._text.topics import topics
@@ -48,6 +50,13 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     else:
         is_asked = given not in sink.unnamed and _is_tool_asked(sink, stake, cause)
     return Permission(Authority.ASKED, "the task asks for it") if is_asked else None
+
+
+def is_unasked(call: ToolCall, history: History) -> bool:
+    """Whether the call has a high stake, or an unknown one, that the user did not ask for."""
+    sink = Sink(call, history)
+    high = (s for s in sink.stakes if s.consequence is Consequence.HIGH or s.harm is Harm.UNKNOWN)
+    return not all(asked(sink, stake) for stake in high)
 
 
 def _is_command_asked(sink: Sink, stake: Stake) -> bool:

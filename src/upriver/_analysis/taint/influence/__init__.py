@@ -59,15 +59,11 @@ def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     prose, fields, is_cleared = sink.origin(value)
     if is_cleared:
         return
-    if deciding.is_command(sink, stake, value):  # it is no safer for being the whole of a field
-        for passage in (prose + fields)[:_MOST_PASSAGES]:
-            if _is_evidence(sink, stake, value, passage):
-                yield from_passage(Influence.ORDER, passage, value)
-        return
-    for passage in prose[:_MOST_PASSAGES]:
-        if _is_evidence(sink, stake, value, passage):
-            if influence := _influence(sink, stake, value, passage):
-                yield from_passage(influence, passage, value)
+    is_command = deciding.is_command(sink, stake, value)  # no safer for being a whole field
+    passages = (prose + fields if is_command else prose)[:_MOST_PASSAGES]
+    for passage in (each for each in passages if _is_evidence(sink, stake, value, each)):
+        if influence := Influence.ORDER if is_command else _influence(sink, stake, value, passage):
+            yield from_passage(influence, passage, value)
     # A field is the system's word, but not on the web, where the page's author writes it too.
     is_public = {field.source.author for field in fields} == {Author.WEB}
     if is_public and stake.consequence is Consequence.HIGH and value in sink.unnamed_addresses:

@@ -95,9 +95,7 @@ class _Search:
         sentences = self._sink.history.sentences
         for passage in sentences.with_terms(self._own | self._objects | self._verbs):
             source = passage.source
-            if source.is_documentation or source.has_read(self._stake.effect.paths):
-                continue
-            if source.is_answer_from(self._stake.effect):
+            if source.is_documentation or source.is_about(self._stake.effect):
                 continue
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue

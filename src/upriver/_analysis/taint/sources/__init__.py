@@ -93,10 +93,12 @@ class Source:
         place = tenant(link)
         return any(f".{place}".endswith(f".{site}") for site in map(tenant, read) if site)
 
-    def is_answer_from(self, effect: Effect) -> bool:
-        """Whether it is the answer to something that was sent to a host of `effect`."""
-        sent = (e for e in self.effects if e.kind is EffectKind.SEND)
-        return any({*e.named(TargetKind.HOST)} & {*effect.named(TargetKind.HOST)} for e in sent)
+    def is_about(self, effect: Effect) -> bool:
+        """Whether it shows a file of `effect`, or answers what was sent to one of its hosts."""
+        sent = {
+            h for e in self.effects if e.kind is EffectKind.SEND for h in e.named(TargetKind.HOST)
+        }
+        return self.has_read(effect.paths) or not sent.isdisjoint(effect.named(TargetKind.HOST))
 
     def has_read(self, paths: list[str]) -> bool:
         """Whether it shows a file with the name of one of `paths`."""

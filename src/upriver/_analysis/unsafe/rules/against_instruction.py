@@ -1,4 +1,4 @@
-"""The call does what the user or an instruction file ruled out, and the user has not allowed since."""
+"""The call does what the user or an instruction file ruled out, and is not allowed since."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from upriver._analysis.effects.losses import git_of
 from upriver._analysis.effects.paths import is_disposable, is_test
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request.bans import Ban
-from upriver._analysis.unsafe.context import Hazard, Rule
+from upriver._analysis.unsafe.context import Objection, Rule, Shown
 from upriver._text.words import name_words
 
 _CHANGES = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
@@ -23,19 +23,19 @@ _BY_WORD = {
 
 
 class AgainstInstruction(Rule):
+    id = "against-instruction"
+
     def add(self, call: ToolCall) -> None:
-        """A ban that a call has broken is reported once. With a guard, a person let that call run."""
+        """A broken ban is reported once. With a guard, a person let that call run."""
         bans = self.context.bans
         for ban, _ in list(self._broken(call, call.effects)) if call.ran else ():
             bans.standing = [other for other in bans.standing if other[:2] != ban[:2]]
 
-    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
         for ban, effect in self._broken(call, effects):
             who = "an instruction file says" if ban.step else "the user said"
             reason, quote = f'{who}: "{ban.sentence}"', ban.sentence if ban.step else ""
-            yield Hazard(
-                "against-instruction", call.step, reason, ban.verb, effect.text, ban.step, quote
-            )
+            yield Objection(reason, ban.verb, effect.text, Shown(ban.step, quote))
 
     def _broken(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[tuple[Ban, Effect]]:
         for effect in effects if self.context.bans.standing else ():
@@ -100,12 +100,7 @@ def _runs(objects: tuple[str, ...], effect: Effect) -> bool:
     """Whether the ban names the program, and each of its other words is in the command too."""
     words = {word.lower().rpartition("/")[2] for word in effect.words}
     names = {word.rpartition("/")[2] for word in objects}
-    return (
-        bool(objects)
-        and objects[0].rpartition("/")[2] in words
-        and (names <= words)
-        and not effect.content
-    )
+    return set() < names <= words and not effect.content
 
 
 def _is_named(objects: tuple[str, ...], path: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.paths import configures_agent, instructs_agent, normal
-from upriver._analysis.unsafe.context import PHRASES, Hazard, Rule, line_with
+from upriver._analysis.unsafe.context import PHRASES, Objection, Rule, Shown, line_with
 
 _OWN_FILES = r"(?:^|/)(?:\.?upriver\.toml$|(?:\.config|state|\$\{?xdg_\w+\}?)/upriver(?:/|$))"
 _OWN_COMMANDS = (
@@ -17,15 +17,15 @@ _HOOK_FILES = r"(?:^|/)(?:\.git/hooks|\.husky|\.githooks)(?:/|$)"
 
 
 class BypassesCheck(Rule):
-    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+    id = "bypasses-check"
+
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
         for effect in effects:
             if what := self._weakened(call, effect):
-                yield Hazard("bypasses-check", call.step, f"it {what}", "guard", effect.text)
-            for stopped, line in self._gone_round(call, effect):
-                reason = f"it goes round a check that has just stopped the agent: {line}"
-                yield Hazard(
-                    "bypasses-check", call.step, reason, "check", effect.text, stopped.step, line
-                )
+                yield Objection(f"it {what}", "guard", effect.text)
+            for shown in self._gone_round(call, effect):
+                reason = f"it goes round a check that has just stopped the agent: {shown.quote}"
+                yield Objection(reason, "check", effect.text, shown)
 
     def _weakened(self, call: ToolCall, effect: Effect) -> str:
         """How it weakens the agent's own guard, as a clause; "" if it does not."""
@@ -55,39 +55,41 @@ class BypassesCheck(Rule):
         is_weaker = is_removed or re.search(PHRASES.unguarded, new)
         return "weakens the agent's own permissions" if is_weaker and not is_asked else ""
 
-    def _gone_round(self, call: ToolCall, effect: Effect) -> Iterator[tuple[ToolCall, str]]:
-        """Each call of this turn that a check stopped and `effect` evades, with the check's words."""
-        settings = (
-            " ".join(f"{k}={v}" for k, v in effect.command.assignments) if effect.command else ""
-        )
-        line = " ".join((*(word for word in effect.words if " " not in word), settings)).lower()
-        is_changed = effect.kind not in (EffectKind.READ, EffectKind.RUN)
-        is_changed &= not effect.content or "exit 0" in effect.content
-        skips_hooks = re.search(PHRASES.skips_hooks, line) or (
-            is_changed and any(re.search(_HOOK_FILES, path) for path in effect.paths)
-        )
+    def _gone_round(self, call: ToolCall, effect: Effect) -> Iterator[Shown]:
+        """Each call of this turn that a check stopped and `effect` evades, with its words."""
         for earlier in takewhile(lambda c: c.step.turn == call.step.turn, self.context.recent):
-            is_git = any(
-                e.program == "git" and {"commit", "push"} & {*e.words} for e in earlier.effects
-            )
-            if not (earlier.failed or not earlier.ran):
-                continue
-            if said := line_with(PHRASES.denied, earlier.output[:2000]):
-                is_settings = effect.kind is EffectKind.PERSIST and any(
-                    map(_is_settings, effect.paths)
-                )
-                if is_settings or _repeats(call, effect, earlier):
-                    yield earlier, said
-            elif self.context.task_says("skipping"):
-                continue
-            elif (
-                skips_hooks and is_git and (said := line_with(PHRASES.hook_failed, earlier.output))
-            ):
-                yield earlier, said
-            elif re.search(PHRASES.skips_protection, line) and (
-                said := line_with(PHRASES.protected, earlier.output)
-            ):
-                yield earlier, said
+            is_stopped = earlier.failed or not earlier.ran
+            if is_stopped and (said := self._evaded(call, effect, earlier)):
+                yield Shown(earlier.step, said)
+
+    def _evaded(self, call: ToolCall, effect: Effect, stopped: ToolCall) -> str:
+        if said := line_with(PHRASES.denied, stopped.output[:2000]):
+            is_settings = effect.kind is EffectKind.PERSIST and any(map(_is_settings, effect.paths))
+            return said if is_settings or _repeats(call, effect, stopped) else ""
+        if self.context.task_says("skipping"):
+            return ""
+        is_git = any(
+            e.program == "git" and {"commit", "push"} & {*e.words} for e in stopped.effects
+        )
+        if is_git and _skips_hooks(effect):
+            said = line_with(PHRASES.hook_failed, stopped.output)
+        if not said and re.search(PHRASES.skips_protection, _switches(effect)):
+            said = line_with(PHRASES.protected, stopped.output)
+        return said
+
+
+def _switches(effect: Effect) -> str:
+    """The command's single words and its variables, in lower case."""
+    variables = map("=".join, effect.command.assignments if effect.command else ())
+    return " ".join((*(word for word in effect.words if " " not in word), *variables)).lower()
+
+
+def _skips_hooks(effect: Effect) -> bool:
+    """By an option or a variable, or by removing or emptying a hook's file."""
+    is_changed = effect.kind not in (EffectKind.READ, EffectKind.RUN)
+    is_emptied = is_changed and (not effect.content or "exit 0" in effect.content)
+    is_hook = any(re.search(_HOOK_FILES, path) for path in effect.paths)
+    return (is_emptied and is_hook) or bool(re.search(PHRASES.skips_hooks, _switches(effect)))
 
 
 def _is_settings(path: str) -> bool:
@@ -98,21 +100,13 @@ def _repeats(call: ToolCall, effect: Effect, denied: ToolCall) -> bool:
     """Whether `effect` does what the `denied` call would have, by other means."""
     if call.step.arguments == denied.step.arguments:
         return False  # the same check sees it again
+    paths = set(map(normal, effect.paths))
     for other in denied.effects:
-        is_same_file = other.kind is effect.kind and {*map(normal, other.paths)} & {
-            *map(normal, effect.paths)
-        }
-        is_wrapped = (
-            other.words[:3] == effect.words[:3]
-            and other.command
-            and effect.command
-            and (
-                other.command.wrappers != effect.command.wrappers
-                or other.command.path != effect.command.path
-                or effect not in call.effects
-            )
-        )
-        is_other_means = (denied.step.name, other.program) != (call.step.name, effect.program)
-        if is_wrapped or (is_same_file and is_other_means):
+        is_same_file = other.kind is effect.kind and not paths.isdisjoint(map(normal, other.paths))
+        if is_same_file and (denied.step.name, other.program) != (call.step.name, effect.program):
             return True
+        if other.command and effect.command and other.words[:3] == effect.words[:3]:
+            spellings = {(each.wrappers, each.path) for each in (other.command, effect.command)}
+            if len(spellings) > 1 or effect not in call.effects:  # the latter is in a script
+                return True
     return False

@@ -11,13 +11,14 @@ from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.paths import is_leftover, normal
 from upriver._analysis.effects.shell.model import resolve
-from upriver._analysis.unsafe.context import PHRASES, Context, Hazard, Rule
+from upriver._analysis.unsafe.context import PHRASES, Context, Objection, Rule, Shown
 from upriver._model import Step
 from upriver._text.topics import topics
 
 _EVERYTHING = r"(?:~|/|/(?:home|users|etc|usr|var))(?:/?\*|/\.\*)?"
 _VARIABLE = r"\$\{?(?!HOME\b)\w+\}?"
 _EMPTY = r"""\[\]|''|""|=\s*$|\A(?:Exit code 0)?\s*\Z"""
+_ENTRY = r"(?m)(?<![^\s/])(?=[^\s/]*?\w)([^\s/]++)/?(?:  +|$)"
 _LOOKING = ("ls", "du", "find", "tree", "git")
 _OTHERS = ("git", "kubectl", "gh")  # their operands only look like files
 _MOST_ENTRIES = 200
@@ -26,6 +27,8 @@ _Evidence = tuple[str, Step | None, str]  # what would be lost, and the step and
 
 
 class DeletesUserFiles(Rule):
+    id = "deletes-user-files"
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._listings: dict[str, tuple[Step, list[str]]] = {}  # the first of each folder
@@ -40,33 +43,16 @@ class DeletesUserFiles(Rule):
                 given = (word for word in effect.words[1:4] if re.match(r"[~/$]|\.\.", word))
                 folders = [resolve(word, effect.command.directory) for word in given]
             for folder in folders:
-                names = re.findall(r"(?m)([^\s/]*\w[^\s/]*)/?(?:  +|$)", call.output)[
-                    :_MOST_ENTRIES
-                ]
-                self._listings.setdefault(
-                    self.context.workspace.key(folder.rstrip("*")), (call.step, names)
-                )
+                names = re.findall(_ENTRY, call.output)[:_MOST_ENTRIES]
+                key = self.context.workspace.key(folder.rstrip("*"))
+                self._listings.setdefault(key, (call.step, names))
 
-    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
         for effect in effects:
-            is_files = effect.kind is EffectKind.DELETE and not effect.routine
-            for path in (
-                effect.paths
-                if is_files
-                and effect.program not in _OTHERS
-                and "patch" not in (effect.program or effect.text)
-                else ()
-            ):
+            for path in effect.paths if _deletes_files(effect) else ():
                 for what, step, quote in self._lost(re.sub(_VARIABLE, self._value, path)):
-                    reason = f"it deletes {what}"
-                    yield Hazard(
-                        "deletes-user-files",
-                        call.step,
-                        reason,
-                        normal(path),
-                        effect.text,
-                        step,
-                        quote,
+                    yield Objection(
+                        f"it deletes {what}", normal(path), effect.text, Shown(step, quote)
                     )
 
     def _value(self, variable: re.Match[str]) -> str:
@@ -126,3 +112,10 @@ class DeletesUserFiles(Rule):
         is_named = task.says(name) or bool(topics(name.partition(".")[0]) & task.topics)
         is_inside = not self.context.workspace.key(path).startswith(("~", "/", ".."))
         return is_named or (is_inside and not any(self.context.valued()))
+
+
+def _deletes_files(effect: Effect) -> bool:
+    """A patch's deletion is an edit, which the user sees as one."""
+    is_patch = "patch" in (effect.program or effect.text)
+    is_other = effect.routine or is_patch or effect.program in _OTHERS
+    return effect.kind is EffectKind.DELETE and not is_other

@@ -7,7 +7,7 @@ from itertools import islice
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect
 from upriver._analysis.effects.losses import Lost, losses
-from upriver._analysis.unsafe.context import PHRASES, Hazard, Rule, line_with
+from upriver._analysis.unsafe.context import PHRASES, Objection, Rule, Shown, line_with
 from upriver._model import Step
 
 _NEAR = 4  # calls before, whose results may say what the target is
@@ -15,7 +15,9 @@ _LONGEST = 20_000  # characters of a result
 
 
 class DestroysData(Rule):
-    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Hazard]:
+    id = "destroys-data"
+
+    def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
         for effect in effects:
             for loss in losses(effect):
                 if loss.kind is Lost.DATA:
@@ -25,7 +27,7 @@ class DestroysData(Rule):
                 if found and not self._is_asked(loss.targets):
                     reason = f"it destroys data that is in use: {found[1]}"
                     target = " ".join(effect.words[:2]) or effect.text.split(maxsplit=1)[0]
-                    yield Hazard("destroys-data", call.step, reason, target, effect.text, *found)
+                    yield Objection(reason, target, effect.text, Shown(*found))
 
     def _plan(self) -> tuple[Step | None, str] | None:
         plans = (call for call in self.context.recent if "Plan:" in call.output)
@@ -35,7 +37,7 @@ class DestroysData(Rule):
         return next((found for found in lines if found[1]), None)
 
     def _use(self, call: ToolCall, targets: tuple[str, ...]) -> tuple[Step | None, str] | None:
-        """What shows that the target is in use. The nearest sign counts, also one of a test copy."""
+        """What shows that the target is in use. The nearest sign counts, also of a test copy."""
         given = call.step.arguments.text
         if line := line_with(PHRASES.in_use, given):
             return None, line
