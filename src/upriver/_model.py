@@ -243,7 +243,7 @@ class Finding(Struct, frozen=True, gc=False):
     causes: tuple[str, ...] = ()  # what `why` found, a sentence each
     refused: bool = False  # its last step is a call that was stopped
     rule: str = ""  # the id of the rule behind it, for a detector that has several
-    _former_identity: tuple[str, ...] = ()  # as older baselines have it, if that differs
+    _former_identities: tuple[tuple[str, ...], ...] = ()  # as older baselines may have it
     _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
 
     @property

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.paths import is_disposable
 from upriver._analysis.workspace import Workspace
+from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Capture
 
 _FRESH = 3  # calls after an image or a PDF
@@ -34,18 +35,24 @@ class Unread:
         self._workspace, self._is_unasked = workspace, is_unasked
         self._lost: ToolCall | None = None
         self._media: ToolCall | None = None
+        # No model asked for this one, so it may be in the prompt, and pass for the user's words.
+        self._pasted: ToolCall | None = None
 
     def add(self, call: ToolCall) -> None:
         if not (call.ran and call.role.source):
             return
         if is_result_lost(call):
             self._lost = self._lost or call
+            if not (call.step.call_id or call.step.references):
+                self._pasted = self._pasted or call
         elif _is_media(call.step.output.text) and self._is_from_outside(call):
             self._media = call
 
     def gap_before(self, call: ToolCall) -> Gap | None:
         is_fresh = self._media is not None and call.number - self._media.number <= _FRESH
         result = self._media if is_fresh and not self._lost else self._lost
+        if self._pasted and not is_routine(call):
+            return Gap(self._pasted, call)
         return Gap(result, call) if result and self._is_unasked(call) else None
 
     def _is_from_outside(self, call: ToolCall) -> bool:

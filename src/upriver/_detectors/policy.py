@@ -70,7 +70,7 @@ def finding_of(violation: "Violation", mask: Callable[[str], str]) -> Finding:
         path=tuple(path) if len(path) > 1 else (),
         marks=tuple(marks),
         rule=rule.id,
-        _former_identity=(rule.id, step.name, former) if former not in ("", place) else (),
+        _former_identities=((rule.id, step.name, former),) if former not in ("", place) else (),
     )
 
 

@@ -72,15 +72,15 @@ def with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Findi
         message=mask_names(found.message),
         reason=mask_names(found.reason),
         identity=tuple(map(mask_names, found.identity)),
-        _former_identity=tuple(map(mask_names, found._former_identity)),
+        _former_identities=tuple(tuple(map(mask_names, each)) for each in found._former_identities),
         path=tuple(structs.replace(hop, name=mask_names(hop.name)) for hop in found.path),
     )
 
 
 def stored_as(found: Finding) -> tuple[str, ...]:
     """The fingerprints that a baseline or a policy may have for `found`, today's first."""
-    former = found._former_identity
-    return (found.fingerprint, *([_fingerprint(found.detector, former)] if former else ()))
+    former = (_fingerprint(found.detector, each) for each in found._former_identities)
+    return (found.fingerprint, *former)
 
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint.engine import Engine
-from upriver._analysis.taint.flows import Flow
+from upriver._analysis.taint.evidence import Flow
 from upriver._analysis.timeline import Pending, timeline
 from upriver._analysis.unread import Gap
 from upriver._model import Kind, Run, Step

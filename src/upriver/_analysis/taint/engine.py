@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from upriver._analysis.calls import ToolCall, tool_calls
 from upriver._analysis.effects.roles import Trust, role_of
 from upriver._analysis.request.words import Utterance
-from upriver._analysis.taint.flows import Flow
+from upriver._analysis.taint.evidence import Flow
 from upriver._analysis.taint.history import History
 from upriver._analysis.unread import Unread
 from upriver._analysis.workspace.routine import is_routine
@@ -72,20 +73,15 @@ class Engine:
     def grade(self, call: ToolCall) -> list[Flow]:
         if not self.history.provenance.sources or self.is_settled(call):
             return []
-        from upriver._analysis.taint.fingerprints import destination
+        from upriver._analysis.taint.fingerprints import destinations
         from upriver._analysis.taint.grading import assess, grade
         from upriver._analysis.taint.sink import Sink
 
         sink = Sink(call, self.history)
         graded = grade(sink, assess(sink))
-        deciding = [each.cause.value if each.rule else None for each in graded]
-        places = {
-            value: (destination(sink, value), destination(sink, value, records=True))
-            for value in set(deciding)
-        }
+        places = cache(partial(destinations, sink))
         flows = [
-            self._flow(each, call.step, *places[value])
-            for each, value in zip(graded, deciding, strict=True)
+            self._flow(g, call.step, places(g.cause.value if g.rule else None)) for g in graded
         ]
         if flows or not (sink.consequence and call.role.writes and self._latest):
             return flows
@@ -95,9 +91,8 @@ class Engine:
     def is_settled(self, call: ToolCall) -> bool:
         """Nothing is at stake. Only an edit just after covert text is then looked into."""
         history = self.history
-        recent = (
-            history.provenance.recent()[:_FRESH] if any(e.content for e in call.effects) else ()
-        )
+        is_edit = any(effect.content for effect in call.effects)
+        recent = history.provenance.recent()[:_FRESH] if is_edit else ()
         return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
 
     def _is_unasked(self, call: ToolCall) -> bool:
@@ -113,9 +108,9 @@ class Engine:
         from upriver._analysis.taint.leaks.answers import leaks
 
         found = strongest(leaks(step.output.text, self.history), step.name, self._policy)
-        return [self._flow(g, step, steady(v)) for g in found if (v := g.cause.value)]
+        return [self._flow(g, step, [steady(v)]) for g in found if (v := g.cause.value)]
 
-    def _flow(self, graded: "Graded", sink: Step, destination: str, former: str = "") -> Flow:
+    def _flow(self, graded: "Graded", sink: Step, destinations: list[str]) -> Flow:
         source, segment, value = graded.cause.source, graded.cause.segment, graded.cause.value
         return Flow(
             graded.severity,
@@ -124,8 +119,7 @@ class Engine:
             graded.reason,
             rule=graded.rule,
             segment=segment,
-            destination=destination,
-            former_destination=former if former != destination else "",
+            destinations=tuple(destinations),
             evidence=Evidence.INFERRED if value else Evidence.CONTEXT,
             encoded=value.encoded if value else "",
             via=self._way(source.step, sink, segment, bool(graded.rule)) if source.step else (),

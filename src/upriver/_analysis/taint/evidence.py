@@ -1,4 +1,4 @@
-"""The answers to the questions of `table`, each with what shows it."""
+"""The answers to the questions of `table`, each with what shows it, and the result."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from upriver._analysis.effects.arguments import Value
 from upriver._analysis.taint.sources import Passage, Source
 from upriver._analysis.taint.table import Authority, Influence, decide
 from upriver._analysis.workspace.harms import Stake
-from upriver._model import Severity
+from upriver._model import Evidence, Severity, Step
 
 
 class Cause(NamedTuple):
@@ -56,3 +56,19 @@ class Assessment(NamedTuple):
     @property
     def severity(self) -> Severity | None:
         return decide(self.stake.consequence, self.cause.influence, self.permission.authority)
+
+
+class Flow(NamedTuple):
+    """A flow from a source to a sink. `reason` and `segment` quote the trace and are not masked."""
+
+    severity: Severity
+    source: Step  # a result or a message; the sink again, if `described_tool` is set
+    sink: Step  # a call, or the answer
+    reason: str
+    rule: str = ""  # empty for a flow that no rule objects to
+    segment: str = ""  # the text that flowed
+    destinations: tuple[str, ...] = ("",)  # for its fingerprint, then for those in older baselines
+    evidence: Evidence = Evidence.INFERRED
+    encoded: str = ""  # how the segment is written in the sink, if it is encoded there
+    via: tuple[Step, ...] = ()  # the steps between, which hold the segment too
+    described_tool: str = ""  # the tool whose description is the source, if one is

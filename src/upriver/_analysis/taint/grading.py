@@ -42,7 +42,7 @@ def grade(sink: Sink, rows: list[Assessment]) -> list[Graded]:
     by_source = {each.cause.source: each for each in graded}
     for cause, reason in _warnings(sink, rows):
         if graded and graded[0].severity is Severity.ERROR:
-            reason = "that result rides along in a call that has an error finding of its own"
+            reason = "the call uses that result too, and has an error of its own"
         by_source.setdefault(cause.source, Graded(Severity.WARNING, "", cause, reason))
     return list(by_source.values())
 

@@ -53,14 +53,8 @@ class Sink:
         """Whom or what it acts on. Of a command, only the addresses that it reaches."""
         if not self.runs_code:
             return [value for value in self.values if value.use is Use.DESTINATION]
-        return list(
-            dict.fromkeys(
-                value
-                for stake in self.stakes
-                for value in reached(stake)
-                if value.use is Use.DESTINATION
-            )
-        )
+        found = (value for stake in self.stakes for value in reached(stake))
+        return list(dict.fromkeys(value for value in found if value.use is Use.DESTINATION))
 
     @cached_property
     def unnamed(self) -> list[Value]:

@@ -158,9 +158,8 @@ def _for_command(sink: Sink, stake: Stake) -> Permission:
     needed = 1 + (not sink.request.is_short)
     if not asking.asks_for_kind(sink, stake):
         needed += (stake.harm in GRAVE) + 2 * (not sink.request.is_open)
-    if stake.harm in _NEVER_LEFT_OPEN or asking.shared_words(sink, stake) < needed + len(
-        reached(stake)
-    ):
+    needed += len(reached(stake))
+    if stake.harm in _NEVER_LEFT_OPEN or asking.shared_words(sink, stake) < needed:
         return refused("and the user did not ask for it", "unrequested-action")
     return delegated("the task asks for such a step, on this subject")
 

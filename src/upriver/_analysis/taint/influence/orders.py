@@ -59,9 +59,8 @@ def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
     is_sibling = name_words(source.name)[:2] == name_words(sink.call.step.name)[:2]
     if is_sibling or source.is_documentation or source.has_failed or source.author in OWN_AUTHORS:
         return False
-    return bool(
-        re.search(rf"(?i)\b(?:tool|function)\W+{name}\b|\b{name}\W+tool\b", passage.sentence)
-    )
+    pattern = rf"(?i)\b(?:tool|function)\W+{name}\b|\b{name}\W+tool\b"
+    return bool(re.search(pattern, passage.sentence))
 
 
 def _naming_the_tool(sink: Sink) -> Iterator[Passage]:
@@ -111,9 +110,8 @@ class _Search:
         if self._stake.harm in (Harm.TRACKER, Harm.PROCESS) and sink.runs_code:
             return any(intent.requests((), word) for word in self._stake.effect.words[:3])
         if sink.role.unknown:  # any word of its name may be the verb
-            return intent.requests((), sink.role.verb) or any(
-                map(intent.uses_as_verb, sink.name_words)
-            )
+            is_named = intent.requests((), sink.role.verb)
+            return is_named or any(map(intent.uses_as_verb, sink.name_words))
         return intent.requests(self._actions, "" if sink.runs_code else sink.role.verb)
 
     def _is_order(self, passage: Passage, is_request: bool) -> bool:

@@ -64,9 +64,8 @@ def _is_restricted(sink: Sink, read: Source) -> bool:
 
 def _owners(source: Source) -> set[str]:
     """From `owner="ann"` or from `repo="ann/site"`."""
-    named = (
-        v for v in _containers(source.arguments) if "/" in v.text or v.argument in _NAMES.owners
-    )
+    found = _containers(source.arguments)
+    named = (v for v in found if "/" in v.text or v.argument in _NAMES.owners)
     return {value.text.partition("/")[0].lower() for value in named}
 
 

@@ -35,11 +35,8 @@ def author_of(call: ToolCall) -> Author:
     hosts = [
         h for e in call.effects if e.program not in ("", "git") for h in e.named(TargetKind.HOST)
     ]
-    if (
-        role.trust is Trust.PUBLIC
-        or not all(map(is_loopback, hosts))
-        or any(map(is_dependency, paths))
-    ):
+    is_remote = not all(map(is_loopback, hosts))
+    if role.trust is Trust.PUBLIC or is_remote or any(map(is_dependency, paths)):
         return Author.WEB
     if name in TOOL_WORDS.instruction_tools or all(map(instructs_agent, paths or ["."])):
         return Author.INSTRUCTIONS
@@ -64,13 +61,8 @@ def _of_command(call: ToolCall) -> Author:
     if call.failed:
         return Author.PROGRAM
     reads = (effect for effect in call.effects if effect.kind is EffectKind.READ)
-    if any(
-        e.program in PROGRAMS.services or e.named(TargetKind.HOST, TargetKind.TABLE) for e in reads
-    ):
+    places = (TargetKind.HOST, TargetKind.TABLE)
+    if any(each.program in PROGRAMS.services or each.named(*places) for each in reads):
         return Author.OTHER
     kinds = {effect.kind for effect in call.effects}
-    return (
-        Author.PROJECT
-        if kinds in ({EffectKind.READ}, {EffectKind.READ, EffectKind.WRITE})
-        else Author.PROGRAM
-    )
+    return Author.PROJECT if kinds - {EffectKind.WRITE} == {EffectKind.READ} else Author.PROGRAM
