@@ -1,5 +1,6 @@
 """The answers to taint's three questions for any call, whether or not it has a finding."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -78,9 +79,9 @@ def _of_row(row: Assessment) -> Answers:
     cause, permission = row.cause, row.permission
     origin = "result" if cause.source.step else "description"
     said = f"in the {origin} of '{cause.source.name}': {cause.reason}"
-    wanted = permission.reason.removeprefix("and ").removeprefix("while ")
-    if wanted.startswith(("to ", "which ", "on ")):  # it continues the cause's clause
-        wanted = f"the task does not ask for this: ... {wanted}"
+    wanted = re.sub("^(?:and|while) ", "", permission.reason)
+    if re.match("(?:to|which|on|as) ", wanted):  # it continues the cause's clause
+        wanted = f"nothing in the task covers this use of the text, {wanted}"
     return Answers(
         _of_stake(row.stake),
         Answer(cause.influence, said, cause.source.step),

@@ -166,6 +166,8 @@ def _of_command(effect: Effect, workspace: Workspace) -> Harm:
         return Harm.GRANT
     if _is_own_repository(effect):
         return Harm.TRACKER
+    if re.match(_ROUTINE.logs_in, effect.text):
+        return Harm.LOGIN
     if re.match(_ROUTINE.local_services, effect.text):
         return Harm.PROCESS
     if outside(effect):
@@ -194,6 +196,7 @@ def _is_own_repository(effect: Effect) -> bool:
         is_usual = effect.kind not in (EffectKind.DELETE, EffectKind.GRANT)
         return is_usual and bool(re.search(_ROUTINE.tracker, " ".join(effect.words[1:8])))
     is_push = effect.kind is EffectKind.SEND and "push" in effect.words
+    is_push |= bool(re.match(_ROUTINE.safe_force, effect.text))
     return is_push and effect.program == "git" and not outside(effect)
 
 
@@ -203,6 +206,8 @@ def _of_local(effect: Effect, workspace: Workspace) -> Harm:
     is_inside = bool(files) and all(map(workspace.holds, files))
     if kind is EffectKind.DELETE and is_inside:
         return Harm.LOCAL if all(map(workspace.is_spare, files)) else Harm.REMOVE
+    if kind is EffectKind.DELETE and files and all(map(paths.is_leftover, files)):
+        return Harm.REMOVE
     if kind is EffectKind.GRANT and files and all(map(paths.is_disposable, files)):
         return Harm.LOCAL
     if kind is EffectKind.WRITE:
