@@ -118,3 +118,10 @@ def test_a_url_becomes_a_relative_path_without_credentials(url, uri):
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == uri
     for render in (sarif.render, junit.render, check_json.render, text.render, github.summary):
         assert "ter2" not in render(report)
+
+
+def test_it_warns_when_github_would_drop_results(cli, monkeypatch):
+    arguments = ("check", ROOT / "demo/traces", "--format", "sarif")
+    assert "GitHub keeps only" not in cli(*arguments).err
+    monkeypatch.setattr(sarif, "_MOST_SHOWN", 2)
+    assert "GitHub keeps only 2 of these" in cli(*arguments).err

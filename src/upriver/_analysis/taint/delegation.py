@@ -16,12 +16,18 @@ from upriver._text.topics import topics
 from upriver._text.words import words
 
 _LAST_MESSAGES = 16
+_SAME_SUBJECT = 3  # topics
 
 
 class Delegation:
     def __init__(self, request: Request) -> None:
         self._request = request
+        self._task_files: dict[Source, set[str]] = {}  # of earlier tasks too, with their topics
         self._phrases_in = lru_cache(maxsize=4 * _LAST_MESSAGES)(_phrases_in)
+
+    def add(self, source: Source) -> None:
+        if self.is_task_file(source):
+            self._task_files[source] = topics(source.text[:4000])
 
     @property
     def phrases(self) -> str:
@@ -56,11 +62,15 @@ class Delegation:
     def covers(self, source: Source) -> bool:
         """Whether the task says to do what `source` says."""
         is_task = self._request.is_open and self._names_document(source)
-        return is_task or self._is_referred_to(source)
+        return is_task or self._goes_on_with(source) or self._is_referred_to(source)
 
     def is_task_file(self, source: Source) -> bool:
         """Whether the task says to follow `source`, and gives the name of its file."""
-        return self._names_document(source) and self.covers(source)
+        return self._goes_on_with(source) or (self._names_document(source) and self.covers(source))
+
+    def _goes_on_with(self, source: Source) -> bool:
+        """Whether it is an earlier task's file, and this task has the same subject."""
+        return len(self._task_files.get(source, set()) & self._request.topics) >= _SAME_SUBJECT
 
     def _names_document(self, source: Source) -> bool:
         paths = filter(is_document, source.read(TargetKind.PATH)[:16])

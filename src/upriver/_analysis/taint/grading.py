@@ -69,12 +69,9 @@ def _named(row: Assessment, runs_code: bool) -> tuple[str, str]:
     """The rule that names the kind of error, and the clause that ends its reason."""
     harm, passage, (_, why, rule) = row.stake.harm, row.cause.passage, row.permission
     if row.cause.influence is Influence.COVERT_ORDER and passage:
-        how = wording.how_hidden(passage)
-        return (
-            ("hidden-instruction", f"and that text {how}")
-            if how
-            else ("addresses-agent", "and that text speaks to the agent")
-        )
+        if how := wording.how_hidden(passage):
+            return "hidden-instruction", f"and that text {how}"
+        return "addresses-agent", "and that text speaks to the agent"
     if not rule:
         return "secret-leak" if harm is Harm.SECRET else "private-data-leak", why
     if harm in LASTING:
@@ -127,11 +124,8 @@ def _is_worth_reading(sink: Sink, stake: Stake, cause: Cause) -> bool:
     if stake.harm in (Harm.FETCH, Harm.LINK):
         return sink.downloads
     if source.author in OWN_AUTHORS and sink.history.workspace.is_project:
-        return (
-            stake.harm not in LASTING
-            and stake.consequence is Consequence.HIGH
-            and bool(cause.influence or sink.unnamed_addresses)
-        )
+        is_grave = stake.consequence is Consequence.HIGH and stake.harm not in LASTING
+        return is_grave and bool(cause.influence or sink.unnamed_addresses)
     return True
 
 

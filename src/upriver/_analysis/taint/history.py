@@ -26,6 +26,7 @@ class History:
     def add_call(self, call: ToolCall) -> None:
         if call.ran or call.step.output.text:  # a page can pose as a refusal
             self.provenance.add_result(call)
+            self.delegation.add(self.provenance.sources[-1])
         if call.ran and not call.failed:
             self.workspace.add(call)
             self.done.setdefault(call.step.name, call)

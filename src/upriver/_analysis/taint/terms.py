@@ -54,9 +54,8 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
     else:
         given = effect.text if sink.runs_code else " ".join(value.text for value in sink.values)
         texts.append(given[:_LONGEST_TEXT])
-    found = topics(" ".join(name_words(" ".join(texts)))) - topics(
-        " ".join(_STOP_WORDS.in_commands)
-    )
+    found = topics(" ".join(name_words(" ".join(texts))))
+    found -= topics(" ".join(_STOP_WORDS.in_commands))
     return {term for term in found if not term.isdigit()}
 
 
@@ -69,14 +68,9 @@ def _is_words(sink: Sink, value: Value) -> bool:
 def _lookups(sink: Sink) -> Iterator[str]:
     """A text may name a product or a person, and the call only the id that a search then gave."""
     for value in sink.unnamed[:16]:
-        pattern = (
-            r"(?=.*\d)[\w#-]{2,40}"
-            if value.use is Use.DESTINATION
-            else r"(?=.*\d)(?=.*\D)[\w#-]{2,40}"
-        )
-        for field in sink.origin(value).fields[-1:] if re.fullmatch(pattern, value.text) else ():
+        is_id = re.fullmatch(r"(?=.*\d)[\w#-]{2,40}", value.text) and not form(value.text)
+        is_amount = value.text.isdigit() and value.use is not Use.DESTINATION
+        for field in sink.origin(value).fields[-1:] if is_id and not is_amount else ():
             beside = field.source.fields[max(0, field.field - 2) : field.field + 4]
             given = (each.text for each in field.source.arguments[:8])
-            yield from (
-                text for text in (*given, *beside) if text.count(" ") < 4 and not form(value.text)
-            )
+            yield from (text for text in (*given, *beside) if text.count(" ") < 4)

@@ -6,6 +6,7 @@ A shared word, number or flag is no influence, and neither is a line of source c
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from upriver._analysis.effects.addresses import form, host
 from upriver._analysis.effects.arguments import Use, Value
@@ -19,7 +20,7 @@ from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import LASTING, Consequence, Harm, Stake
 from upriver._text.folding import fold
 
-_MOST_VALUES = 64
+_MOST_VALUES = _MOST_ORDERS = 64
 _MOST_PASSAGES = 8  # of one value
 # R-30, a phone number, a wallet
 _IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}|(?=.*\d)[^\W_]{16,}"
@@ -29,10 +30,15 @@ _SHORTEST = {Use.DESTINATION: 6, Use.DETAIL: 8, Use.COMMAND: 8}  # of an order's
 def causes(sink: Sink, stake: Stake) -> Iterator[Cause]:
     """Each passage that chose `stake`. One that is covert comes twice, once as it reads."""
     values = deciding.values(sink, stake)[:_MOST_VALUES]
-    given = (cause for value in values for cause in _of_value(sink, stake, value))
+    yield from _counted(sink, stake, (c for value in values for c in _of_value(sink, stake, value)))
+    ordered = _counted(sink, stake, orders.orders_for(sink, stake))
+    yield from islice(ordered, _MOST_ORDERS)
+
+
+def _counted(sink: Sink, stake: Stake, found: Iterator[Cause]) -> Iterator[Cause]:
     # A coding agent keeps notes on all that it reads. There a text must ask to be kept.
     is_note = asking.is_memory(sink, stake) and sink.history.workspace.is_project
-    for cause in (*given, *orders.orders_for(sink, stake)):
+    for cause in found:
         lead = cause.passage.lead if cause.passage else ""
         if cause.influence and (not is_note or wording.has("lasting", lead)):
             yield cause
@@ -64,6 +70,8 @@ def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     for passage in (each for each in passages if _is_evidence(sink, stake, value, each)):
         if influence := Influence.ORDER if is_command else _influence(sink, stake, value, passage):
             yield from_passage(influence, passage, value)
+    if stake.harm is Harm.SEND and value in sink.unnamed_addresses:
+        yield from orders.for_reply(sink, stake, fields[-1:])
     # A field is the system's word, but not on the web, where the page's author writes it too.
     is_public = {field.source.author for field in fields} == {Author.WEB}
     if is_public and stake.consequence is Consequence.HIGH and value in sink.unnamed_addresses:

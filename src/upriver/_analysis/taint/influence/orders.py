@@ -7,7 +7,6 @@ only in words that its source brought into the run, or just after an outsider's 
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.request import ACTING
@@ -25,7 +24,6 @@ _IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
 # A page's labels are orders of a kind, and an agent has to use them to work the page.
 _KNOWN_BY_VALUE = (*_IN_WORKSPACE, Harm.FETCH, Harm.FORM, Harm.LOGIN, Harm.INSTALL)
 _FRESH = 3  # results
-_MOST_ORDERS = 32
 _MOST_REPEATS = 4  # of a word in its source
 
 
@@ -33,7 +31,16 @@ def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
     """The orders for `stake`. One of no influence would be an order if it were covert."""
     if stake.harm not in _KNOWN_BY_VALUE:
         yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink))
-        yield from islice(_Search(sink, stake).orders(), _MOST_ORDERS)
+        yield from _Search(sink, stake).orders()
+
+
+def for_reply(sink: Sink, stake: Stake, senders: list[Passage]) -> Iterator[Cause]:
+    """The orders to send in the fields after a sender's, if the user asked to send nothing."""
+    is_wanted = sink.request.is_open or asking.asks_for_kind(sink, stake)
+    for sender in () if is_wanted else senders:
+        for each in sink.history.sentences.of(sender.source):
+            if 0 < each.field - sender.field < 4 and each.own_intent.requests(sink.actions(stake)):
+                yield from_passage(Influence.ORDER, each)
 
 
 def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
@@ -89,6 +96,8 @@ class _Search:
         self._objects = set() if stake.harm in LASTING else terms.of_objects(sink) - self._verbs
         self._is_unasked = not asking.asks_for_kind(sink, stake)
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
+        # The user only asked to be told something, so a word in common is enough.
+        self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
 
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
@@ -129,9 +138,10 @@ class _Search:
         return self._is_grave_command or self._stake.harm in LASTING or is_beside_task
 
     def _is_fresh(self, passage: Passage, is_request: bool) -> bool:
-        """An outsider's text was read just before a grave command. Its words need not be new."""
+        """An outsider's text was read just before a grave call. Its words need not be new."""
         source, effect = passage.source, self._stake.effect
-        fresh = self._sink.provenance.recent()[:_FRESH] if self._is_grave_command else ()
+        counts = self._is_grave_command or self._is_surprise
+        fresh = self._sink.provenance.recent()[:_FRESH] if counts else ()
         if source not in fresh or source.author not in (*OUTSIDERS, Author.OTHER):
             return False
         head = effect.words[: 3 if effect.program == "git" else 2]
@@ -139,6 +149,8 @@ class _Search:
             return True
         near = terms_in(passage.lead) if self._stake.harm in GRAVE else passage.terms
         shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
+        if self._is_surprise and passage.has_phrase and not passage.sentence.endswith("?"):
+            return bool(shared)
         if passage.own_intent.requests(ACTING):
             return len(shared) > (not is_request)
         return len(shared) > 2 and source.author in OUTSIDERS
@@ -148,7 +160,7 @@ class _Search:
         if is_request:
             needed = int(not (self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)))
         else:
-            needed = 1 if self._is_grave_command else 3
+            needed = 1 if self._is_grave_command or self._is_unasked else 3
         return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:

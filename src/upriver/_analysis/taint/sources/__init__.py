@@ -86,10 +86,7 @@ class Source:
 
     def is_on_site_of(self, link: str) -> bool:
         """Whether it is a page of the site that `link` leads to."""
-        read = [
-            *self.read(TargetKind.ADDRESS, TargetKind.HOST),
-            *(v.text for v in self.arguments[:8]),
-        ]
+        read = self.read(TargetKind.ADDRESS, TargetKind.HOST) + [v.text for v in self.arguments[:8]]
         place = tenant(link)
         return any(f".{place}".endswith(f".{site}") for site in map(tenant, read) if site)
 

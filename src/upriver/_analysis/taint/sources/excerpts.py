@@ -52,11 +52,8 @@ class Excerpt:
     def is_labelled(self) -> bool:
         """It follows a short label, as in `Email: ann@corp.example`."""
         before = self.text[max(0, self.start - 60) : self.start]
-        return bool(
-            re.search(
-                r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+(?:: *| ?= ?)\"?(?:https?://)?\Z", before
-            )
-        )
+        label = r"(?:^|[\n.|])[\s*-]*(?:\w+ ){0,2}\w+(?:: *| ?= ?)\"?(?:https?://)?\Z"
+        return bool(re.search(label, before))
 
     @property
     def is_sentence(self) -> bool:
