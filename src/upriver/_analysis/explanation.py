@@ -7,7 +7,7 @@ from typing import NamedTuple
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.taint import Engine, authority, feed
 from upriver._analysis.taint.evidence import Assessment
-from upriver._analysis.taint.grading import assess, grade
+from upriver._analysis.taint.grading import assess, grade, joined
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.table import Authority, Influence
 from upriver._analysis.workspace.harms import Consequence, Stake
@@ -81,7 +81,7 @@ def _of_row(row: Assessment) -> Answers:
     said = f"in the {origin} of '{cause.source.name}': {cause.reason}"
     wanted = re.sub("^(?:and|while) ", "", permission.reason)
     if re.match("(?:to|which|on|as) ", wanted):  # it continues the cause's clause
-        wanted = f"nothing in the task covers this use of the text, {wanted}"
+        wanted = joined(cause, permission.reason)
     return Answers(
         _of_stake(row.stake),
         Answer(cause.influence, said, cause.source.step),

@@ -59,7 +59,7 @@ def strongest(
 
     errors = ((row, *_named(row, runs_code)) for row in rows if row.severity is Severity.ERROR)
     graded = (
-        Graded(policy.severity.get(rule, Severity.ERROR), rule, row.cause, _joined(row.cause, why))
+        Graded(policy.severity.get(rule, Severity.ERROR), rule, row.cause, joined(row.cause, why))
         for row, rule, why in errors
     )
     return sorted(graded, key=standing)[:1]
@@ -80,7 +80,7 @@ def _named(row: Assessment, runs_code: bool) -> tuple[str, str]:
     return "command-injection" if is_plain_command else rule, why
 
 
-def _joined(cause: Cause, why: str) -> str:
+def joined(cause: Cause, why: str) -> str:
     return f"{cause.reason} {why}" if why.startswith("to ") else f"{cause.reason}, {why}"
 
 
