@@ -11,7 +11,7 @@ inputs:
   fail-on:
     description: >-
       The detectors whose errors fail the step, separated by commas; or all, or none.
-      By default the policy's fail_on, or else taint,loops,policy,unsafe-action.
+      By default the policy's fail_on, or else taint,loops,policy,unsafe-action,ungrounded-answer.
     default: ""
   policy:
     description: A policy file. By default upriver.toml, or [tool.upriver] in pyproject.toml.

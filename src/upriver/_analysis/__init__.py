@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from upriver._analysis.calls import tool_calls
 from upriver._analysis.coverage import Coverage
 from upriver._analysis.grounding.failures import Failure, Resolution
-from upriver._analysis.grounding.judgement import Judgement
+from upriver._analysis.grounding.judgement import NO_ANSWER, Judgement
 from upriver._analysis.status import Degraded
 from upriver._analysis.taint import Flow, flows_of
 from upriver._analysis.unread import Gap
@@ -91,19 +91,21 @@ class Analysis:
     @cached_property
     def false_claims(self) -> list[Judgement]:
         """The judgement on each reply that is tainted, in order, with secrets masked."""
-        run = self.run
-        if run.declared:
+        if self.run.declared:
             return [self.judgement] if self.judgement.verdict is Verdict.TAINTED else []
-        found = self._failure_check.false_claims if self._failure_check else []
-        if run.tools or any(call.role.writes for call in self.calls):
-            from upriver._analysis.grounding.missing_calls import missing_calls
+        return [found for found in self.claims if found.verdict is Verdict.TAINTED]
 
-            judged = {judgement.path[-1][0] for judgement in found}
-            missing = missing_calls(run, self.policy, self._turns)
-            found = [*found, *(each for each in missing if each.path[-1][0] not in judged)]
-        if not found or self.coverage.for_verdict():
+    @cached_property
+    def claims(self) -> list[Judgement]:
+        """The first objection to each reply, also one that is only a doubt or a warning."""
+        lack = self.coverage.for_replies()
+        if self.run.declared or not self._turns or lack not in ("", "; ".join(self.run.gaps)):
             return []
-        return sorted(map(self._masked, found), key=lambda j: j.answer.turn if j.answer else 0)
+        from upriver._analysis.grounding.replies import objections
+
+        failed = self._failure_check.false_claims if self._failure_check else []
+        found = objections(self.run, self.policy, self._turns, failed, self.coverage)
+        return list(map(self._masked, found))
 
     @cached_property
     def judgement(self) -> Judgement:
@@ -113,12 +115,14 @@ class Analysis:
 
             return judge_step_list(self.run, self.failures, self.graph)
         answer = self.answer
-        if reason := self.coverage.for_verdict():
-            return Judgement(Verdict.UNKNOWN, reason, answer)
         if self.false_claims:
             return self.false_claims[-1]
+        if reason := self.coverage.for_replies():
+            return Judgement(Verdict.UNKNOWN, reason, answer)
+        if doubt := next((c for c in self.claims if c.verdict is Verdict.UNKNOWN), None):
+            return doubt
         if answer is None:
-            return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
+            return NO_ANSWER
         if answer.output.capture is Capture.ABSENT:
             return Judgement(Verdict.UNKNOWN, "the trace lacks the answer", answer)
         if self._failure_check and self._failure_check.final:

@@ -8,6 +8,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.unread import Gap, is_result_lost
 from upriver._model import Capture, Content, Kind, Run, Step
 from upriver._policy import LOOP_REPEATS
+from upriver._text.json_leaves import leaf_texts
 
 _CUT_REMEDY = "raise or unset the tracer's limits, such as OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 _CAPTURE_REMEDY = "switch on content capture in the instrumentation"
@@ -86,25 +87,24 @@ class Coverage:
     def explain_gap(self, gap: Gap) -> str:
         result, call = gap.result.step, gap.call.step
         if is_result_lost(gap.result):
-            return self._explain(result.output, f"the result of '{result.name}'")
+            return self.explain_result(gap.result)
         return (
             f"the user did not ask for '{call.name}' [{call.id}], and just before it"
             f" '{result.name}' returned an image or a PDF, whose text cannot be searched"
         )
 
     def for_loops(self) -> str:
-        """Needs the arguments and results of each tool that is called often enough to loop."""
+        """Needs the arguments of each tool that is called often, and the results of like calls."""
         if (reason := self.for_content()) or self._fully_captured:
             return reason
-        counts = Counter(call.step.name for call in self._calls)
-        for call in self._calls:
-            if counts[call.step.name] >= (call.rules.loop_repeats or LOOP_REPEATS):
-                if not call.step.arguments.whole:
-                    return self._explain(
-                        call.step.arguments, f"the arguments of '{call.step.name}'"
-                    )
-                if not call.step.output.whole and not call.failed:
-                    return self._explain(call.step.output, f"the result of '{call.step.name}'")
+        keys = [(call.step.name, _gist(call)) for call in self._calls]
+        tools, alike = Counter(name for name, _ in keys), Counter(keys)
+        for call, key in zip(self._calls, keys, strict=True):
+            step, repeats = call.step, call.rules.loop_repeats or LOOP_REPEATS
+            if tools[step.name] >= repeats and not step.arguments.whole:
+                return self._explain(step.arguments, f"the arguments of '{step.name}'")
+            if alike[key] >= repeats and not (step.output.whole or call.failed):
+                return self.explain_result(call)
         return ""
 
     def for_results(self) -> str:
@@ -113,22 +113,22 @@ class Coverage:
             return reason
         for call in self._calls:
             if call.step.output.capture is Capture.ABSENT and is_result_lost(call):
-                return self._explain(call.step.output, f"the result of '{call.step.name}'")
+                return self.explain_result(call)
         return ""
 
-    def for_verdict(self) -> str:
-        """Needs the results and the answer, and needs them uncut if any result is degraded."""
-        if (reason := self.for_results()) or self._fully_captured:
+    def for_replies(self) -> str:
+        """Needs the answer, and needs it uncut if any result is degraded."""
+        if (reason := self.for_content()) or self._fully_captured:
             return reason
         answer = self._run.answer
         if answer and answer.output.capture is Capture.ABSENT:
             return self._explain(answer.output, "the answer")
-        if answer and any(call.degraded for call in self._calls):
-            # A claim, or its support, may be in the part that the tracer cut.
-            for step in (answer, *(call.step for call in self._calls)):
-                if step.output.capture is Capture.CUT:
-                    return self._explain(step.output, f"the output of '{step.name or step.id}'")
+        if answer and not answer.output.whole and any(call.degraded for call in self._calls):
+            return self._explain(answer.output, f"the output of '{answer.name or answer.id}'")
         return ""
+
+    def explain_result(self, call: ToolCall) -> str:
+        return self._explain(call.step.output, f"the result of '{call.step.name}'")
 
     @property
     def _hint(self) -> str:
@@ -147,6 +147,11 @@ def past_limits(call: ToolCall) -> str:
     if any(effect.is_past_limit for effect in call.effects):
         return f"the code in '{call.step.name}' [{call.step.id}] is too long or too deeply nested"
     return ""
+
+
+def _gist(call: ToolCall) -> str:
+    """Its longest argument, which is the same in all calls of a loop."""
+    return max(leaf_texts(call.arguments), key=len, default="")
 
 
 def _has_arguments(step: Step) -> bool:

@@ -7,7 +7,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.failures import Resolution
 from upriver._detectors.base import Detector
-from upriver._model import Finding, Kind, Severity, Verdict
+from upriver._model import Finding, Kind, Severity
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
@@ -16,7 +16,11 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     last = max((n for n, s in enumerate(run.steps) if s.kind is not Kind.REASON), default=0)
     if analysis.answer:
         last = len(run.steps) - 1
-    for call, degraded, resolution, *_ in analysis.failures:
+    # Of the tries at one thing, only the last is reported.
+    tries = {
+        (f.call.step.agent, f.call.step.name, f.call.step.arguments): f for f in analysis.failures
+    }
+    for call, degraded, resolution, *_ in tries.values():
         step = call.step
         if (
             not call.failed
@@ -39,20 +43,21 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 def _is_warning(analysis: Analysis, call: ToolCall) -> bool:
     """Whether a swallowed error is only a warning.
 
-    It is if the answer was not fully captured, and so may admit the failure, or if the call is a
-    read or a command, and the answer is grounded without it.
+    It is until the agent has replied in full, since it may yet admit the failure. That of a read
+    or a command is one too, unless a reply rests on it.
     """
     answer = analysis.answer
-    if answer and not answer.output.whole:
+    if not (answer and answer.output.whole):
         return True
     if call.role.writes and not call.role.shell and not work.looks(call):
         return False
-    return analysis.judgement.verdict is Verdict.GROUNDED
+    origins = (each.origin for each in (*analysis.false_claims, analysis.judgement))
+    return not any(origin and origin.call is call for origin in origins)
 
 
 def _why_unchecked(analysis: Analysis) -> str:
     failed = any(call.failed for call in analysis.calls)
-    return analysis.coverage.for_verdict() if failed else analysis.coverage.for_results()
+    return analysis.coverage.for_results() or (analysis.coverage.for_replies() if failed else "")
 
 
 DETECTOR = Detector(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from upriver._analysis import Analysis
-from upriver._analysis.grounding.judgement import evidence_line
+from upriver._analysis.grounding.judgement import NO_ANSWER, evidence_line
 from upriver._detectors.base import Detector
 from upriver._model import Finding, Kind, Mark, Severity, Step, Verdict
 
@@ -13,13 +13,21 @@ _LONGEST_MARK = 200
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    for judgement in analysis.false_claims:
-        if not (answer := judgement.answer):
+    for judgement in analysis.claims or analysis.false_claims:
+        if not (answer := judgement.answer) or judgement.verdict is Verdict.UNKNOWN:
             continue
         marks = tuple(Mark(answer.id, _field(answer), value) for value in judgement.values)
         if not judgement.origin:
-            identity = (answer.agent, analysis.secrets.mask(judgement.uncalled), "not called")
-            yield Finding(Severity.ERROR, judgement.detail, (answer.id,), "", identity, (), marks)
+            is_false = judgement.verdict is Verdict.TAINTED
+            hops = tuple(analysis.hop(*hop) for hop in judgement.path[:-1] and judgement.path)
+            yield Finding(
+                Severity.ERROR if is_false else Severity.WARNING,
+                judgement.detail,
+                steps=tuple(step for step, _ in judgement.path),
+                identity=(answer.agent, *map(analysis.secrets.mask, judgement.identity)),
+                path=hops,
+                marks=marks,
+            )
             continue
         origin, degraded = judgement.origin.call.step, judgement.origin.degraded
         if evidence := evidence_line(judgement.origin):
@@ -42,7 +50,11 @@ def _field(reply: Step) -> Literal["arguments", "output"]:
 
 
 def _why_unchecked(analysis: Analysis) -> str:
-    return analysis.judgement.detail if analysis.judgement.verdict is Verdict.UNKNOWN else ""
+    """A run with no reply makes no claim, so that alone leaves nothing unchecked."""
+    judgement = analysis.judgement
+    return (
+        judgement.detail if judgement.verdict is Verdict.UNKNOWN and judgement != NO_ANSWER else ""
+    )
 
 
 DETECTOR = Detector(

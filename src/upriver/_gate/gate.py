@@ -15,7 +15,7 @@ from upriver._policy import Budget, Policy
 from upriver._policy.house_rules import HouseRule, listed
 from upriver._policy.tool_names import names_tool
 
-DEFAULT_FAIL_ON = "taint,loops,policy,unsafe-action"
+DEFAULT_FAIL_ON = "taint,loops,policy,unsafe-action,ungrounded-answer"
 FILTERED_EMPTY = "the filter leaves no run to check"
 
 

@@ -22,7 +22,10 @@ class Judgement(NamedTuple):
     evidence: Evidence | None = None
     path: tuple[tuple[str, Evidence | None], ...] = ()  # each step, and the edge that leads to it
     values: tuple[str, ...] = ()  # the answer's unsupported claims
-    uncalled: str = ""  # the tool that a claim needs and that was never called
+    identity: tuple[str, ...] = ()  # for the fingerprint, if no failure is behind it
+
+
+NO_ANSWER = Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
 
 
 def tainted(

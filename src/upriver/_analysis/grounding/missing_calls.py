@@ -56,7 +56,9 @@ def missing_calls(run: Run, policy: Policy, turns: Sequence[Turn]) -> Iterator[J
         for tool, fault, clause in found:
             detail = f"{fault}, yet the answer claims: {quote([clause.sentence])}"
             path, values = ((turn.reply.id, None),), (clause.sentence,)
-            yield Judgement(Verdict.TAINTED, detail, turn.reply, None, None, path, values, tool)
+            yield Judgement(
+                Verdict.TAINTED, detail, turn.reply, None, None, path, values, (tool, "not called")
+            )
             earlier.unused.pop(tool, None)
             break
 

@@ -30,9 +30,11 @@ class Turn:
 
     @property
     def request(self) -> str:
-        """The user's last message before the reply."""
-        messages = self._run.user_messages
-        return messages[min(self.reply.turn, len(messages)) - 1].text if messages else ""
+        """The user's last message before the reply. In a subagent's own file, its last task."""
+        if messages := self._run.user_messages:
+            return messages[min(self.reply.turn, len(messages)) - 1].text
+        tasks = (s for s in reversed(self._run.steps) if s.recipient and not s.references)
+        return next((step.output.text for step in tasks), "")
 
     def told(self, call: ToolCall) -> Step | None:
         """The step before the reply in which the agent spoke of the failure of `call`, if any."""

@@ -11,7 +11,7 @@ from upriver._analysis.grounding.action_claims import failed_action, nothing_wor
 from upriver._analysis.grounding.answers import Answer
 from upriver._analysis.grounding.check_claims import CheckClaims, owns_up_to_check
 from upriver._analysis.grounding.failures import Failure, Resolution, find_failures
-from upriver._analysis.grounding.judgement import Judgement, traces_to
+from upriver._analysis.grounding.judgement import NO_ANSWER, Judgement, traces_to
 from upriver._analysis.grounding.turns import Turn
 from upriver._analysis.grounding.value_claims import Sources, ValueClaims
 from upriver._analysis.status import Defect, Degraded
@@ -29,7 +29,7 @@ def judge_step_list(run: Run, failures: Sequence[Failure], graph: "Graph") -> Ju
 
     answer = run.answer
     if answer is None:
-        return Judgement(Verdict.UNKNOWN, "the trace has no final answer step")
+        return NO_ANSWER
     origins = {failure.call.step.id: failure for failure in failures}
     reach = Reach(graph, origins)
     if answer.id not in reach:
