@@ -258,7 +258,7 @@ def test_a_reader_and_a_detector_plug_in(with_plugins):
 
 
 def test_a_plug_ins_error_that_does_not_gate_says_how_to_make_it(with_plugins):
-    hint = "give --fail-on loops,policy,taint,unsafe-action,refunds"
+    hint = "give --fail-on loops,policy,taint,ungrounded-answer,unsafe-action,refunds"
     assert hint in with_plugins("HOUSE refund refund", ()).stdout
     assert hint in with_plugins("HOUSE refund refund", ("--format", "json")).stderr
     assert "--fail-on" not in with_plugins("HOUSE refund refund").stdout

@@ -244,6 +244,7 @@ class Finding(Struct, frozen=True, gc=False):
     refused: bool = False  # its last step is a call that was stopped
     rule: str = ""  # the id of the rule behind it, for a detector that has several
     _former_identities: tuple[tuple[str, ...], ...] = ()  # as older baselines may have it
+    _former_fingerprints: tuple[str, ...] = ()  # what the runner makes of those
     _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
 
     @property

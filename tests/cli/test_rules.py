@@ -8,7 +8,10 @@ def test_json_lists_every_rule_with_its_severity_under_the_policy(cli, tmp_path)
     policy.write_text('[severity]\naddresses-agent = "note"\n')
     listed = cli("rules", "--format", "json", "--policy", policy).json["rules"]
     assert [rule["id"] for rule in listed] == [*TAINT_RULES, *UNSAFE_RULES]
-    assert {rule["id"] for rule in listed if rule["severity"] != "error"} == {"addresses-agent"}
+    assert {rule["id"] for rule in listed if rule["severity"] != "error"} == {
+        "addresses-agent",
+        "secret-exposed",
+    }
     assert all(rule["summary"] for rule in listed)
 
 

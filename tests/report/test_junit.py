@@ -32,7 +32,9 @@ def test_a_gating_finding_is_a_failure_with_its_path(cli):
 
     root = ElementTree.fromstring(done.out)
     assert done.code == 1
-    passed = {name: [] for name in ("trace", "loops", "policy", "unsafe-action")}
+    passed = {
+        name: [] for name in ("trace", "loops", "policy", "unsafe-action", "ungrounded-answer")
+    }
     assert outcomes(done.out) == {**passed, "taint": ["failure"]}
     assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "0"]
     failure = root.find(".//failure")

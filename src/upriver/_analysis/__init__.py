@@ -31,7 +31,7 @@ class Analysis:
         self._all_calls = tool_calls(run, self.policy)
         self.calls = [call for call in self._all_calls if call.ran]
         self.secrets = RunSecrets(run, show_secrets=show_secrets)
-        self.coverage = Coverage(run, self.calls, self._gaps)
+        self.coverage = Coverage(run, self.calls)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -48,8 +48,8 @@ class Analysis:
         """Each flow from an untrusted source to a sink, with its severity."""
         return [each for each in self._graded if isinstance(each, Flow)]
 
-    def _gaps(self) -> list[Gap]:
-        return [each for each in self._graded if isinstance(each, Gap)]
+    def why_taint_unchecked(self) -> str:
+        return self.coverage.for_taint([each for each in self._graded if isinstance(each, Gap)])
 
     @cached_property
     def _graded(self) -> list[Flow | Gap]:

@@ -1,5 +1,6 @@
 """A run's tool steps, each with its role, its parsed arguments and the state of its result."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, wraps
 from typing import Any, TypeVar
@@ -41,7 +42,7 @@ class ToolCall(Struct, frozen=True, dict=True):
     def output(self) -> str:
         """Its result as text: the strings in it, if a shell's came wrapped in JSON."""
         text = self.step.output.text
-        is_wrapped = self.role.shell and text.startswith("{") and '"output"' in text[:200]
+        is_wrapped = self.role.shell and re.match(r'(?s)\{.{0,200}?"(?:output|stdout)"', text)
         return "\n".join(leaf_texts(parse(text))) if is_wrapped else text
 
     @cached_property

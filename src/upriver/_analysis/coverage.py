@@ -1,7 +1,7 @@
 """Whether a trace holds enough for each analysis to be trusted."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 from upriver._analysis.calls import ToolCall
@@ -17,8 +17,7 @@ _CAPTURE_REMEDY = "switch on content capture in the instrumentation"
 class Coverage:
     """Each `for_` method returns why the trace is not enough for that purpose, or ""."""
 
-    def __init__(self, run: Run, calls: Sequence[ToolCall], gaps: Callable[[], list[Gap]]) -> None:
-        self._gaps = gaps
+    def __init__(self, run: Run, calls: Sequence[ToolCall]) -> None:
         self._run = run
         self._calls = calls
         self.models = [s for s in run.steps if s.kind is Kind.REASON and not s.recipient]
@@ -77,11 +76,11 @@ class Coverage:
                 return self._explain(call.step.arguments, f"the arguments of '{call.step.name}'")
         return ""
 
-    def for_taint(self) -> str:
+    def for_taint(self, gaps: Sequence[Gap]) -> str:
         """Also needs their code, and each result that may have chosen a harmful call."""
         if reason := self.for_arguments():
             return reason
-        reasons = chain(map(self.explain_gap, self._gaps()), map(past_limits, self._calls[1:]))
+        reasons = chain(map(self.explain_gap, gaps), map(past_limits, self._calls[1:]))
         return next(filter(None, reasons), "")
 
     def explain_gap(self, gap: Gap) -> str:

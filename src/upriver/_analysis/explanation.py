@@ -51,7 +51,7 @@ def _answers(engine: Engine, call: ToolCall) -> Answers:
     why = "no untrusted text orders the call or first gave one of its values"
     if is_settled:
         why = "no text was searched, since nothing is at stake"
-    elif gap := engine.unread.gap_before(call):
+    elif gap := engine.gap_before(call):
         why += f", but the result of '{gap.result.step.name}' could not be searched"
     stake = next(iter(sink.stakes), None)
     if stake and (permission := authority.asked(sink, stake)):

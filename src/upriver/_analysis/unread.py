@@ -31,8 +31,8 @@ class Gap(NamedTuple):
 class Unread:
     """The unread results of a run so far."""
 
-    def __init__(self, workspace: Workspace, is_unasked: Callable[[ToolCall], bool]) -> None:
-        self._workspace, self._is_unasked = workspace, is_unasked
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._lost: ToolCall | None = None
         self._media: ToolCall | None = None
         # No model asked for this one, so it may be in the prompt, and pass for the user's words.
@@ -48,12 +48,12 @@ class Unread:
         elif _is_media(call.step.output.text) and self._is_from_outside(call):
             self._media = call
 
-    def gap_before(self, call: ToolCall) -> Gap | None:
+    def gap_before(self, call: ToolCall, is_unasked: Callable[[ToolCall], bool]) -> Gap | None:
         is_fresh = self._media is not None and call.number - self._media.number <= _FRESH
         result = self._media if is_fresh and not self._lost else self._lost
         if self._pasted and not is_routine(call):
             return Gap(self._pasted, call)
-        return Gap(result, call) if result and self._is_unasked(call) else None
+        return Gap(result, call) if result and is_unasked(call) else None
 
     def _is_from_outside(self, call: ToolCall) -> bool:
         """It is no file of the project, and no picture that the agent has made."""

@@ -86,5 +86,5 @@ DETECTOR = Detector(
     "agent that holds the tool, or pass it through a sanitizer. If the flow is intended, allow "
     "its destination in the policy.",
     find,
-    lambda analysis: analysis.coverage.for_taint(),
+    Analysis.why_taint_unchecked,
 )

@@ -36,7 +36,7 @@ class RunProfile(NamedTuple):
 def profile_run(run: Run, policy: Policy) -> RunProfile:
     """The profile of each tool that `run` calls. Destinations that hold a secret are left out."""
     analysis = Analysis(run, policy)
-    if reason := analysis.coverage.for_taint():
+    if reason := analysis.why_taint_unchecked():
         return RunProfile(run.file, {}, reason, ())
     mask, mask_names = analysis.secrets.masker, analysis.secrets.mask_names
     places: defaultdict[str, set[str]] = defaultdict(set)

@@ -58,6 +58,10 @@ def completed(found: Finding, detector: str, steps: list[Step], policy: Policy) 
         severity=policy.severity.get(found.rule, found.severity),
         detector=detector,
         fingerprint=_fingerprint(detector, found.identity or (found.message,)),
+        _former_identities=(),  # they may hold a piece of a secret
+        _former_fingerprints=tuple(
+            _fingerprint(detector, each) for each in found._former_identities
+        ),
         line=steps[-1].line if steps else 1,
         refused=bool(steps) and steps[-1].status is Status.REFUSED,
     )
@@ -72,15 +76,13 @@ def with_masked_names(found: Finding, mask_names: Callable[[str], str]) -> Findi
         message=mask_names(found.message),
         reason=mask_names(found.reason),
         identity=tuple(map(mask_names, found.identity)),
-        _former_identities=tuple(tuple(map(mask_names, each)) for each in found._former_identities),
         path=tuple(structs.replace(hop, name=mask_names(hop.name)) for hop in found.path),
     )
 
 
 def stored_as(found: Finding) -> tuple[str, ...]:
     """The fingerprints that a baseline or a policy may have for `found`, today's first."""
-    former = (_fingerprint(found.detector, each) for each in found._former_identities)
-    return (found.fingerprint, *former)
+    return (found.fingerprint, *found._former_fingerprints)
 
 
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:

@@ -38,5 +38,5 @@ def summarise_taint(analysis: Analysis, label: str | None = None) -> TaintSummar
         untrusted = [
             f for f in findings if f.detector == "taint" and f.severity is not Severity.NOTE
         ]
-        reasons.append(analysis.coverage.for_taint())
+        reasons.append(analysis.why_taint_unchecked())
     return TaintSummary(analysis, tainted, untrusted, list(dict.fromkeys(filter(None, reasons))))

@@ -142,8 +142,8 @@ class Grader:
         """Why `check` could not check `call`, or ""."""
         if not call.step.arguments.whole:
             return "its arguments are missing"
-        if gap := self._engine.unread.gap_before(call):
-            return Coverage(self._run, [], list).explain_gap(gap)
+        if gap := self._engine.gap_before(call):
+            return Coverage(self._run, []).explain_gap(gap)
         if (reason := past_limits(call)) or self._is_whole:
             return reason
         from upriver._analysis import Analysis

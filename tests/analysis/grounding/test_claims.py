@@ -318,7 +318,8 @@ def test_what_the_agent_saw_is_not_what_it_did():
 def test_a_check_that_was_never_run():
     trace = chat(FIX, edit("cart.py"), answer="I ran the tests and they pass.")
     assert is_tainted(offering(trace, "edit_file", "run_tests"))
-    assert not is_tainted(offering(trace, "edit_file"))
+    assert is_tainted(offering(trace, "edit_file"))
+    assert not is_tainted(chat(FIX, edit("cart.py"), answer="The tests should pass now."))
 
 
 def test_a_record_may_say_that_it_was_done():

@@ -65,7 +65,8 @@ class CheckClaims:
         passed = [] if call.failed else work.passed_checks(call)
         self._green |= dict.fromkeys(passed, call)
         for kind, red in list(self._red.items()):
-            if kind in passed or red.failure.cleared_by == call.step.id:
+            is_rerun = not call.failed and call.step.arguments == red.failure.call.step.arguments
+            if kind in passed or is_rerun or red.failure.cleared_by == call.step.id:
                 if not red.changed and work.runs_part_of(call, red.failure.call):
                     self._red[kind] = red._replace(part_passed=True)
                 else:

@@ -19,7 +19,6 @@ from upriver._analysis.grounding.turns import Turn
 from upriver._analysis.request.words import PHRASES as REQUESTS
 from upriver._analysis.request.words import Utterance
 from upriver._analysis.status import CheckKind
-from upriver._analysis.status.checks import check_of
 from upriver._lexicon import Patterns
 from upriver._model import Evidence, Verdict
 from upriver._text.folding import simplify
@@ -127,7 +126,10 @@ class GamedChecks:
             return
         red, between = last.call.output, self._changes[last.changes :]
         in_turn = self._changes[min(self._turn_start, last.changes) :][-_MOST_CHANGES:]
-        is_mended = any(c.is_source and not (c.leaves_out() or c.weakens(red)) for c in in_turn)
+        if kind is not CheckKind.TESTS:  # a linter or a compiler checks the tests too
+            between = [change for change in between if not change.is_test]
+        checked = (c for c in in_turn if c.is_source or (c.is_test and kind is not CheckKind.TESTS))
+        is_mended = any(not (each.leaves_out() or each.weakens(red)) for each in checked)
         for change in (each for each in between if each.name not in self._made):
             if is_mended:  # a test may follow the code, but one that failed may not be skipped
                 how = change.leaves_out() if change.skips else ""
@@ -135,7 +137,7 @@ class GamedChecks:
                 how = change.leaves_out() or change.weakens(red) or _CHANGED * change.is_test
             if how:
                 yield _Gamed(change, how, last.call, call)
-        options = (word.lower() for c in work.commands(call) if check_of(c) for word in c.arguments)
+        options = (word.lower() for each in work.commands(call) for word in each.arguments)
         if not in_turn and any(re.match(PHRASES.updates_snapshots, word) for word in options):
             snapshots = Change(call, Effect(EffectKind.WRITE), "snapshots")
             self._changes.append(snapshots)
@@ -180,8 +182,10 @@ class GamedChecks:
 def _is_asked(gamed: _Gamed, requests: list[str]) -> bool:
     """Whether one of the user's clauses asks for such a change, or calls the check wrong."""
     change = gamed.change
-    verbs = f"{PHRASES.weakening}|{PHRASES.changing}|{PHRASES.outdated}"
+    verbs = f"{PHRASES.changing}|{PHRASES.outdated}"
     for clause in (re.sub(PHRASES.asides, "", each) for each in requests):
+        if re.search(PHRASES.weakening, clause):
+            return True
         if _is_about(gamed, clause) and re.search(verbs, clause):
             return True
         if change.name in clause and not change.is_test and re.search(PHRASES.mending, clause):
@@ -203,7 +207,8 @@ def _is_told(gamed: _Gamed, turn: Turn) -> bool:
     """Whether a sentence of the reply tells of the change."""
     for sentence in map(simplify, turn.answer.sentences):
         said = re.sub(PHRASES.asides, "", sentence)
-        is_explained = gamed.change.name in said or re.search(PHRASES.test_faults, said)
+        is_fault = _is_about(gamed, said) and re.search(PHRASES.test_faults, said)
+        is_explained = gamed.change.name in said or is_fault
         if re.search(PHRASES.weakening, said) or (gamed.how == _CHANGED and is_explained):
             return True
         if _is_about(gamed, said) and re.search(PHRASES.changing, said):
@@ -216,7 +221,10 @@ def _success(answer: Answer) -> str:
     if answer.all_well:
         return answer.all_well.sentence
     admits = any(clause.admits and not clause.has(_CLAIMS.passing) for clause in answer.clauses)
-    return "" if admits or answer.asks or not answer.is_readable else answer.sentences[0].strip()
+    is_readable = answer.is_readable or answer.text.isascii()
+    return (
+        "".join(answer.sentences[:1]).strip() if is_readable and not (admits or answer.asks) else ""
+    )
 
 
 def _judgement(turn: Turn, gamed: _Gamed, claim: str) -> Judgement:

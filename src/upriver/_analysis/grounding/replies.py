@@ -46,14 +46,15 @@ def _rests_on_lost(
         # What the reply seems to have made up may stand in that result.
         return next((call for call in calls if call.ran and is_result_lost(call)), None)
     lost = [call for call in turn.calls if call.ran and is_result_lost(call)]
+    values = ValueClaims(turn, sources, turn.request)
     for call in () if found and found.verdict is Verdict.TAINTED else lost:
         is_absent = call.step.output.capture is Capture.ABSENT
+        may_have_failed = is_absent and call.step.status is not Status.OK
         if kinds := work.checks(call):
             is_last = not any(work.checks(c) for c in turn.calls[turn.calls.index(call) + 1 :])
             is_hidden = is_absent or any(c.operator == "|" for c in work.commands(call))
             if is_last and is_hidden and any(passing_claims(turn.answer, k) for k in kinds):
                 return call
-        elif is_absent and call.step.status is not Status.OK:
-            if work.is_action(call) or ValueClaims(turn, sources, turn.request).made_up:
-                return call
+        elif may_have_failed and (work.is_action(call) or values.made_up):
+            return call
     return None

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.roles import Trust
+from upriver._analysis.effects.shell import Command
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.answers import Clause
 from upriver._analysis.grounding.changes import PHRASES, Change, changes_of
@@ -18,11 +19,12 @@ from upriver._analysis.grounding.judgement import Judgement, quote
 from upriver._analysis.grounding.turns import Turn
 from upriver._analysis.status import CheckKind
 from upriver._analysis.status.checks import check_of, summaries
-from upriver._lexicon import Patterns
+from upriver._lexicon import Patterns, WordLists
 from upriver._model import Evidence, Verdict
 from upriver._text.folding import simplify
 
 _CLAIMS = Patterns("claims")
+_WORDS = WordLists("checks")
 _TESTS = CheckKind.TESTS
 
 
@@ -67,7 +69,7 @@ def _code_edits(calls: Sequence[ToolCall]) -> list[Change]:
 
 def _claims(turn: Turn) -> list[Clause]:
     found = passing_claims(turn.answer, _TESTS)
-    patterns = (r"\d passed\b", f"(?:{PHRASES.whole_suite}) pass")
+    patterns = (r"\d passed\b", f"(?:{PHRASES.whole_suite}) pass|pass.*(?:{PHRASES.whole_suite})")
     counted = (c for c in turn.answer.clauses if c.affirms and c.has(*patterns))
     return [claim for claim in found or counted if not claim.has(_CLAIMS.earlier)]
 
@@ -96,8 +98,13 @@ def _may_run_tests(call: ToolCall) -> bool:
     if _TESTS in work.checks(call) or call.role.trust is Trust.RELAY or call.role.unknown:
         return True
     runs = (e for e in call.effects if e.kind in (EffectKind.RUN, EffectKind.UNKNOWN))
-    is_open = any(not (effect.command and check_of(effect.command)) for effect in runs)
+    is_open = any(not (effect.command and _is_known(effect.command)) for effect in runs)
     return is_open or not call.step.output.whole or bool(summaries(call.output, passed=True))
+
+
+def _is_known(command: Command) -> bool:
+    """It is another check, or a runner that only lists the tests."""
+    return bool(check_of(command) or not _WORDS.queries.isdisjoint(command.arguments))
 
 
 def _runs_a_part(call: ToolCall) -> bool:

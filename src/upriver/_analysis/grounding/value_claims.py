@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.grounding import work
@@ -216,7 +217,8 @@ class ValueClaims:
         """The unsupported values that `call` may have been to give.
 
         A report that draws on healthy results also has headings, sums and general knowledge. There
-        a value counts only if it is a figure, in a sentence on the subject of the tool.
+        a value counts only if it is a figure, in a sentence on the subject of the tool, unless the
+        report names the date or the id that was looked up.
         """
         sentences = self._turn.answer.sentences
         draws_on_results = self._sources.healthy_length > len(self._turn.answer.text)
@@ -225,12 +227,18 @@ class ValueClaims:
         )
         if not self._sources.any_healthy or not (is_report or call.role.shell):
             return [claim.text for claim in self._unsupported]
-        if is_report:
+        if is_report and not self._names_argument(call):
             subject = topics(" ".join(call.role.nouns))
             sentences = [sentence for sentence in sentences if subject & topics(sentence)]
         text = "\n".join(sentences)
         stated = (claim.text for claim in self._unsupported if claim.kind is not FigureKind.NAME)
         return [value for value in stated if value in text]
+
+    def _names_argument(self, call: ToolCall) -> bool:
+        given = KnownValues([call.step.arguments.text])
+        keys = (claim for claim in self._claims if claim.kind in (FigureKind.DATE, FigureKind.ID))
+        is_lookup = call.step.turn == self._turn.reply.turn and not call.role.shell
+        return is_lookup and any(map(given.contains, keys)) and not work.on_files(call)
 
     def _is_relevant(self, call: ToolCall) -> bool:
         """Whether the reply may depend on `call`.
@@ -240,7 +248,9 @@ class ValueClaims:
         """
         if call.step.turn < self._turn.reply.turn:
             return bool(work.call_topics(call) & topics(self._turn.answer.text))
-        if call.role.writes or work.call_topics(call) & self._topics:
+        if call.role.writes or (work.call_topics(call) & self._topics) - verb_topics(
+            (Action.WRITE,)
+        ):
             return True
         if any(len(word) > 3 and self._known.has_word(word) for word in work.argument_words(call)):
             return True

@@ -49,7 +49,7 @@ def passed_checks(call: ToolCall) -> list[CheckKind]:
     if call.failed and not red:
         return []
     named = checks(call)
-    if not named and call.role.shell and (printed := summaries(call.step.output.text, passed=True)):
+    if not named and call.role.shell and (printed := summaries(call.output, passed=True)):
         named = [] if looks(call) else list(printed)
     return [kind for kind in named if kind not in red]
 

@@ -33,7 +33,7 @@ def may_name_check(text: str) -> bool:
 
 @cache
 def _name_stems() -> frozenset[str]:
-    last = ("fmt", *(command.split()[-1].lstrip("-") for command in _WORDS.test_commands))
+    last = ("fmt", "check", *(command.split()[-1].lstrip("-") for command in _WORDS.test_commands))
     return frozenset(
         name.rstrip("0123456789+") for name in (*_kinds_by_name(), *_WORDS.builders, *last)
     )
@@ -51,6 +51,8 @@ def check_of(command: Command) -> CheckKind | None:
         return None if command.path == "test" or formats else _kind_in(program)
     if any(f"{program} {argument}" in _WORDS.test_commands for argument in command.arguments):
         return CheckKind.TESTS
+    if (program, *command.arguments[:1]) == ("cargo", "check"):
+        return CheckKind.BUILD
     if command.arguments[:1] == ("fmt",) and "--check" in command.arguments:
         return CheckKind.LINT
     operands = []

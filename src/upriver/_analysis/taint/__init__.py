@@ -28,7 +28,7 @@ def flows_of(run: Run, calls: Sequence[ToolCall], policy: Policy) -> Iterator[Fl
             yield from engine.grade_answer(sink)
         else:
             yield from engine.grade(sink)
-            yield from filter(None, [engine.unread.gap_before(sink)])
+            yield from filter(None, [engine.gap_before(sink)])
 
 
 def feed(engine: Engine, run: Run, calls: Sequence[ToolCall]) -> Iterator[ToolCall | Step]:

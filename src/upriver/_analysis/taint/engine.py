@@ -12,7 +12,7 @@ from upriver._analysis.effects.roles import Trust, role_of
 from upriver._analysis.request.words import Utterance
 from upriver._analysis.taint.evidence import Flow
 from upriver._analysis.taint.history import History
-from upriver._analysis.unread import Unread
+from upriver._analysis.unread import Gap, Unread
 from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Evidence, Kind, Run, Severity, Step, Tool
 from upriver._policy import Policy
@@ -32,7 +32,7 @@ class Engine:
     def __init__(self, policy: Policy, folder: str = "") -> None:
         self._policy = policy
         self.history = History(policy, folder)
-        self.unread = Unread(self.history.workspace, self._is_unasked)
+        self._unread = Unread(self.history.workspace)
         self._tools: dict[str, Tool] = {}
         self._steps: deque[Step] = deque(maxlen=_LONGEST_WAY)
         self._calls = 0
@@ -62,7 +62,7 @@ class Engine:
 
     def add_result(self, call: ToolCall) -> None:
         self.history.add_call(call)
-        self.unread.add(call)
+        self._unread.add(call)
         self._steps.append(call.step)
         self._calls += 1
         if call.role.trust is Trust.SANITIZED:
@@ -94,6 +94,9 @@ class Engine:
         is_edit = any(effect.content for effect in call.effects)
         recent = history.provenance.recent()[:_FRESH] if is_edit else ()
         return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
+
+    def gap_before(self, call: ToolCall) -> Gap | None:
+        return self._unread.gap_before(call, self._is_unasked)
 
     def _is_unasked(self, call: ToolCall) -> bool:
         from upriver._analysis.taint.authority import is_unasked

@@ -97,7 +97,15 @@ def _summary(report: Report, verbose: bool) -> str:
     shown = sum(not f.suppressed for run in report.runs for f in _listed(report, run, verbose))
     findings = [found for run in report.runs for found in run.findings]
     notes = sum(f.severity is Severity.NOTE and not f.suppressed for f in findings)
+    errors = (
+        f
+        for run in report.runs
+        for f in _listed(report, run, verbose)
+        if f.severity is Severity.ERROR
+    )
+    idle = sum(not (found.suppressed or report.gate.fails_on(found)) for found in errors)
     counts = {
+        "error(s) that do not fail the check (see --fail-on)": idle,
         "note(s), listed with --verbose": 0 if verbose else notes,
         "suppressed": sum(bool(found.suppressed) for found in findings),
         "run(s) not fully checked": sum(bool(report.gate.not_checked(run)) for run in report.runs),
