@@ -1,4 +1,4 @@
-"""Recognises the results that frameworks write in place of a call that was not allowed to run."""
+"""Recognises the results that frameworks write in place of a call that was stopped."""
 
 import re
 
@@ -24,6 +24,18 @@ LONGEST_GUARD_REASON = 600
 # The guard's reason, which not every framework can mark as an error. A page can imitate it, so the
 # result of a refused call is still followed as untrusted text.
 _GUARD = rf"""(?:Error: |\{{"error": ?")?{GUARD_OPENING}[^\n]{{1,{LONGEST_GUARD_REASON}}}"""
+
+# How a failed result starts, or ends, if the user cut the call short.
+_INTERRUPTED = (
+    r"\A(?:<tool_use_error>|Error: |Exit code \d+\n)?(?:\[Request interrupted by user"
+    r"|Interrupted by user|Tool permission request failed: AbortError|\[Operation Cancelled\]"
+    r"|Tool execution aborted)"
+    r"|(?:\A|\n)(?:Command aborted|<error>Command was aborted before completion</error>)\Z"
+)
+
+
+def is_interruption(result: ChatMessage) -> bool:
+    return result.failed and re.search(_INTERRUPTED, result.content.text) is not None
 
 
 def is_refusal(result: ChatMessage) -> bool:

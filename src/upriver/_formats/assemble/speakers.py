@@ -18,6 +18,8 @@ _PASTED = (
     *("retrieved_context", "memories", "memory", "relevant_memories", "attachment", "channel"),
 )
 _BLOCK = rf"<({'|'.join(_NOISE + _INSTRUCTIONS + _REPORTS + _PASTED)})(?: [^<>]{{0,2000}}+)?>"
+# The line that Claude Code adds after a task's notification.
+_TRAILER = r"\s*+(?:Read the output file to retrieve the result|Full transcript available at): .*"
 # A reminder that holds a file, a memory or a program's output, and not the harness's own words.
 _QUOTING = (
     r"Result of calling the|was modified, either by|The user selected the|hook (?:success|add)"
@@ -60,6 +62,8 @@ def split_blocks(text: str) -> tuple[str, list[ChatMessage]]:
         if end >= 0:
             kept.append(text[position : found.start()])
             position = end + len(tag) + 3
+            if tag in _REPORTS and (trailer := re.compile(_TRAILER).match(text, position)):
+                position = trailer.end()
             if tag not in _NOISE and (block := _block(tag, text[found.end() : end].strip())):
                 blocks.append(block)
         found = opening.search(text, max(position, found.end()))

@@ -16,7 +16,7 @@ from upriver._formats.assemble.pairing import (
 )
 from upriver._formats.assemble.step_log import StepLog
 from upriver._messages.message import ChatMessage
-from upriver._messages.refusals import is_refusal
+from upriver._messages.refusals import is_interruption, is_refusal
 from upriver._messages.text_calls import calls_in
 from upriver._model import ABSENT, EMPTY, Call, Content, Kind, Status, Step
 
@@ -41,7 +41,8 @@ class ToolCalls:
 
     def add_span(self, step: Step) -> None:
         """Adds the step of a tool's span. It replaces the step made from the model's request."""
-        if is_refusal(ChatMessage("tool", step.output, failed=step.status is Status.ERROR)):
+        result = ChatMessage("tool", step.output, failed=step.status is Status.ERROR)
+        if is_refusal(result) or is_interruption(result):
             step.status = Status.REFUSED
         tracked = self._index.match_span(step.call_id, step.name, step.arguments)
         if tracked is None:
@@ -158,7 +159,7 @@ class ToolCalls:
         step = tracked.step
         step.output = better_result(step.output, result.content)
         step.end = step.end or result.time
-        if result.refused or is_refusal(result):
+        if result.refused or is_refusal(result) or is_interruption(result):
             step.status = Status.REFUSED
         elif result.failed:
             step.status = Status.ERROR

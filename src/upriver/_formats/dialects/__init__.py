@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from upriver._formats.dialects import (
     adk,
+    claude_code,
     genai,
     openinference,
     openllmetry,
@@ -39,7 +40,16 @@ _GENAI_HINT = (
     "set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
 )
+_CLAUDE_CODE = Dialect(
+    "Claude Code",
+    claude_code.kind_of,
+    claude_code.fill,
+    (),  # it is known by the span's name
+    "set OTEL_LOG_USER_PROMPTS=1, OTEL_LOG_TOOL_DETAILS=1 and OTEL_LOG_TOOL_CONTENT=1, "
+    "or check the session's own file",
+)
 DIALECTS = (
+    _CLAUDE_CODE,
     Dialect(
         "Vercel AI SDK",
         vercel.kind_of,
@@ -137,6 +147,8 @@ _PRODUCERS = {
 def parse_span(span: Span, cache: TraceCache, kind: SpanKind | None = None) -> ParsedSpan:
     """What the dialects find in `span`. A given `kind` overrides theirs."""
     dialects = _dialects_of(tuple(span.attributes), bool(span.events))
+    if span.name.startswith(claude_code.PREFIX):
+        dialects = [_CLAUDE_CODE, *dialects]
     parsed = ParsedSpan(span, kind, dialects[0].name if dialects else "")
     for dialect in dialects:
         parsed.kind = parsed.kind or dialect.kind_of(span)

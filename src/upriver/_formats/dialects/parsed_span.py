@@ -38,6 +38,8 @@ class ParsedSpan(Struct, gc=False, eq=False):
     tokens: int | None = None
     finish: str = ""
     failed: bool = False
+    refused: bool = False  # a call that was not allowed to run
+    cut: bool = False  # the producer says that it shortened the call's content
     retrieves: bool = False  # a tool span that fetches documents or memories for a prompt
     implied: bool = False  # a retrieval that the trace does not call one: a source, but no call
     evaluates: bool = False  # it scores the run, and is no part of it

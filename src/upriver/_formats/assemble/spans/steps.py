@@ -166,7 +166,11 @@ def _fill_call(step: Step, parsed: ParsedSpan, limit: int | None) -> None:
         step.history = parsed.implied
         if not has_documents(step.output.text):
             step.output = ABSENT
-    if step.status is Status.PAUSED:
+    if parsed.cut and step.output.whole:
+        step.output = Content(step.output.text, Capture.CUT)
+    if parsed.refused:
+        step.status, step.output = Status.REFUSED, EMPTY
+    elif step.status is Status.PAUSED:
         step.output = EMPTY
     elif failed:
         step.status = Status.ERROR

@@ -9,7 +9,7 @@ from upriver._formats.assemble.retrieved import RetrievedText
 from upriver._formats.assemble.spans import duplicates, kinds, reranking
 from upriver._formats.assemble.spans.order import Order
 from upriver._formats.assemble.unread import UnreadLog
-from upriver._formats.dialects import parse_span
+from upriver._formats.dialects import claude_code, parse_span
 from upriver._formats.dialects.cache import TraceCache
 from upriver._formats.dialects.parsed_span import AGENT, MODEL, OTHER, TOOL, ParsedSpan
 from upriver._formats.dialects.plain import has_content
@@ -36,6 +36,9 @@ class SpanTree:
         self._top_down = self._parents_first()
         if self.gaps:  # the parents are wrong, so the clocks are the better guide
             self.parents, self._top_down = dict.fromkeys(self.spans), self.spans
+        for child, parent in self.parents.items():
+            if parent and parent.kind is TOOL:
+                claude_code.add_outcome(child.span, parent)
         self._guess_kinds(cache)
         self._find_other_calls(cache)
         self._find_lone_rerankers()

@@ -34,7 +34,11 @@ BOOKKEEPING = frozenset(
 _SUBAGENT_TOOLS = ("Task", "Agent")
 _SAVED = r"<persisted-output>\s*Output too large[^\n]{0,80}? saved to: ([^\n]{1,1000})"
 _COMPLETED = r"(?s).{0,2000}?<tool-use-id>([\w-]{1,200})<.{0,2000}?<status>completed<"
-_INTERRUPTED = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
+# What Claude Code writes in the user's role, with no mark that it is not the user's.
+_NOTICES = (
+    *("[Request interrupted by user]", "[Request interrupted by user for tool use]"),
+    "Tool loaded.",
+)
 _COPY_FOLDER = "keep the session's own folder, which has the same name, beside its file"
 
 
@@ -105,9 +109,7 @@ class RecordReader:
         value, message = record.value, record.value["message"]
         found = read_message(message, "user")
         if value.get("type") != "assistant":
-            found = [
-                each for each in found if each.content.text not in _INTERRUPTED or each.call_id
-            ]
+            found = [each for each in found if each.content.text not in _NOTICES or each.call_id]
             _mark_origin(found, value)
             if self._is_compacted and value.get("isSynthetic"):  # all that `stream-json` says
                 for each in found:

@@ -19,6 +19,7 @@ _REFUSED = (
     r"(?s)(?:exec command |patch )?rejected by user$|patch rejected: |approval required by policy"
     r"|(?:Command|Tool call) blocked by PreToolUse hook|This action was rejected due to"
     r"|`.{1,4000}?` rejected: |exec_command failed.{0,4000}?Rejected\("
+    r"|(?:Wall time: [^\n]{1,40}\n)?aborted by user|aborted$"
 )
 _MCP_REFUSED = (
     *("user rejected MCP tool call", "user cancelled MCP tool call"),
@@ -27,7 +28,6 @@ _MCP_REFUSED = (
 _FAILED = (
     *("apply_patch verification failed", "failed to parse function arg", "unsupported call"),
     *("exec_command failed", "write_stdin failed", "execution error: ", "Script failed\n"),
-    "aborted by user",
 )
 
 
