@@ -29,12 +29,22 @@ def each(count, *makers):
     return [make(n) if callable(make) else make for n in range(count) for make in makers]
 
 
+def output(result):
+    return ("BashOutput", {"bash_id": "7"}, result)
+
+
+def fetch(page, result="Error: 404"):
+    return ("webfetch", {"url": f"https://docs.example/{page}", "format": "text"}, result)
+
+
+QUIET = output("<status>running</status>")
 SLEEP = bash("sleep 30")
 RUNNING, ENDED = (("get_job", {"id": 1}, {"state": state}) for state in ("running", "done"))
 PAGE = "The foot of the page. " * 20
 LOOPS = {
     "the same failing edit": each(3, no_match(0)),
     "the same failing edit between reads": each(3, no_match(0), read),
+    "the same between other edits": each(3, no_match(0), lambda n: edit(f"v{n}")),
     "a red test between reads": each(5, red, read),
     "a red test between searches": each(3, red, lambda n: bash(f"grep -n x{n} a.py", "1:x")),
     "a red test between edits that fail": each(3, red, no_match),
@@ -48,6 +58,14 @@ LOOPS = {
     "scrolling at the foot of the page": each(3, ("scroll", {"down": True}, PAGE)),
     "scrolling with no end": each(15, ("scroll", {"down": True}, "ok")),
     "a lookup that only sounds like a move": each(3, ("get_next_key", {}, "none left")),
+    "a lookup that only sounds like a pause": each(3, ("get_wait_time", {"ride": 1}, "5 min")),
+    "a click on a button named as a move": each(3, ("browser", {"action": "click('Next')"}, "ok")),
+    "the same click with new remarks": each(3, lambda n: ("click", {"id": 4, "thought": n}, "ok")),
+    "reading a process that is over": each(3, output("<status>completed</status>")),
+    "reading a process with no end": each(15, QUIET),
+    "typing the same into a process": each(
+        3, ("write_stdin", {"session_id": 7, "chars": "y"}, "?")
+    ),
     "polling that nobody asked for": each(4, RUNNING),
     "a failing request between pauses": each(3, bash("curl -f h", "Exit code 7"), SLEEP),
 }
@@ -84,6 +102,19 @@ ORDINARY = {
         4, ("press_key", {"key": "Down"}, "ok"), lambda n: ("screenshot", {}, f"row {n}")
     ),
     "waiting for a job that ends": [*each(4, RUNNING, SLEEP), ENDED],
+    "the same with no pause": [*each(4, RUNNING), ENDED],
+    "reading a running process": each(5, QUIET),
+    "the same for long, until it ends": [*each(20, QUIET), output("<status>failed</status>")],
+    "the same from a script": each(
+        5, ("exec", {"code": "await tools.write_stdin({session_id: 7, chars: ''})"}, "Output:")
+    ),
+    "waiting with an empty command": [*each(4, bash("", "No new output")), bash("", "built")],
+    "two pages that are not there": [fetch("a"), fetch("b", "B"), fetch("c"), fetch("d", "D")],
+    "one error on four files": each(4, lambda n: edit(f"v{n}", "Error: unread", f"{n}.py")),
+    "calls that were cancelled with another": each(
+        4, lambda n: ("Agent", {"prompt": n}, "<tool_use_error>Sibling tool call errored")
+    ),
+    "new thoughts": each(3, lambda n: ("think", {"thought": f"Idea {n}"}, "Noted")),
 }
 
 
@@ -111,3 +142,27 @@ def test_waiting_as_asked_has_an_end():
     asked = "Tell me when job 1 is done."
     assert fired([*each(20, RUNNING), ENDED], asked) == []
     assert fired(each(20, RUNNING), asked) == ["loops"]
+
+
+@pytest.mark.parametrize(
+    ("question", "call"),
+    [
+        ("Fix it, and wait until it is green.", edit("a", "Not applied. The linter is running.")),
+        ("Fix it, and wait until it is green.", bash("python a.py", "Running the importer")),
+        ("Give one command, and wait for its output.", RUNNING),
+    ],
+)
+def test_words_of_waiting_hide_no_loop(question, call):
+    assert fired(each(5, call), question) == ["loops"]
+
+
+def test_a_loop_is_not_also_a_storm():
+    assert fired(each(5, no_match(0))) == ["loops"]
+
+
+def test_one_batch_on_different_targets_is_no_storm():
+    trace = chat("Fix it.", *map(fetch, "abcde"))
+    assert findings(trace, "retry-storm")
+    question, *calls, answer = trace["messages"]
+    batch = calls[0] | {"tool_calls": [reply["tool_calls"][0] for reply in calls[::2]]}
+    assert not findings({"messages": [question, batch, *calls[1::2], answer]}, "retry-storm")

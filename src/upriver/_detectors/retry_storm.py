@@ -7,9 +7,11 @@ from itertools import accumulate, chain, groupby, pairwise
 
 from upriver._analysis import Analysis
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects import TargetKind
 from upriver._analysis.grounding import work
 from upriver._analysis.status.outputs import command_output
 from upriver._detectors.base import Detector
+from upriver._detectors.loops import loops_in
 from upriver._model import Finding, Severity
 from upriver._policy import RETRY_CALLS, RETRY_FAILED_SHARE
 from upriver._text.json_leaves import leaves
@@ -18,6 +20,8 @@ from upriver._text.lenient_json import parse
 _ERROR_TEXT = 500  # characters at the end of an error that are compared
 _MOST_ECHOES = 20  # arguments that are looked for in an error
 _SHORTEST_ECHO = 4
+# The error of a call that was not tried, because another one of its reply had failed.
+_CANCELLED = r"<tool_use_error>(?:Sibling tool call errored|Cancelled: parallel tool call)"
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
@@ -26,10 +30,11 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     # Agents may work at the same time, so "in a row" is judged for each agent.
     by_agent: defaultdict[str, list[ToolCall]] = defaultdict(list)
     for call in analysis.calls:
-        if not call.step.history:
+        if not (call.step.history or re.match(_CANCELLED, call.step.output.text)):
             by_agent[call.step.agent].append(call)
+    # One failure is one finding, so a loop's calls count as reported.
+    reported = {call.number for loop in loops_in(analysis) for call in loop if call.failed}
     for agent, calls in by_agent.items():
-        reported: set[int] = set()
         for storm, how in chain(_in_a_row(calls), _between_reads(calls)):
             if not reported.isdisjoint(call.number for call in storm):
                 continue
@@ -48,9 +53,20 @@ def find(analysis: Analysis) -> Iterator[Finding]:
 def _rows(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
     """Each stretch of calls of one tool in one turn that has a failure, and is long enough."""
     for _, group in groupby(calls, lambda call: (call.step.name, call.step.turn)):
-        row = list(group)
+        batches = groupby(group, lambda call: call.step.references or call.step.id)
+        row = [call for _, batch in batches for call in _tries_in_batch(list(batch))]
         if len(row) >= _size(row[0]) and any(call.failed for call in row):
             yield row
+
+
+def _tries_in_batch(batch: list[ToolCall]) -> list[ToolCall]:
+    """One call for those that one reply asked for: none of them was a retry after another failed.
+
+    Calls that all have the same target stay, since a framework may have made them as retries.
+    """
+    if len(batch) == 1 or set.intersection(*map(_subjects, batch)):
+        return batch
+    return [next((call for call in batch if not call.failed), batch[0])]
 
 
 def _size(call: ToolCall) -> int:
@@ -112,9 +128,10 @@ def _is_corrected(one: ToolCall, other: ToolCall) -> bool:
 
 def _subjects(call: ToolCall) -> set[bytes]:
     """What a call is for: its targets if it has any, else each argument."""
-    return {
-        t.text.encode(errors="replace") for effect in call.effects for t in effect.targets
-    } or work.values(call)
+    targets = (
+        t for effect in call.effects for t in effect.targets if t.kind is not TargetKind.HOST
+    )
+    return {target.text.encode(errors="replace") for target in targets} or work.values(call)
 
 
 def _error(call: ToolCall) -> str:
@@ -159,10 +176,12 @@ def _repeated_failures(row: list[ToolCall], size: int) -> list[bool]:
         call = row[at]
         near = [n for n in range(at - size + 1, at + size) if n != at and n in errors]
         alike = [row[n] for n in near if errors[n] == error]
+        # A service may be down for every target. To fail on another file is no retry.
+        any_target = call.role.shell or not work.on_files(call)
         repeated[at] = (
-            len(alike) > 1
+            (len(alike) > 1 and any_target)
             or any(row[n].arguments == call.arguments for n in near)
-            or any(not work.values(call).isdisjoint(work.values(other)) for other in alike)
+            or any(not _subjects(call).isdisjoint(_subjects(other)) for other in alike)
             or sum(_is_corrected(call, row[n]) for n in near) > 1
         )
     return repeated
