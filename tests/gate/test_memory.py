@@ -18,7 +18,7 @@ def test_a_check_leaves_no_call_in_a_reference_cycle():
     gc.collect()
     gc.set_debug(gc.DEBUG_SAVEALL)
     try:
-        assert len(upriver.check(trace).failures) == 2
+        assert len(upriver.check(trace).failures) == 3
         gc.collect()
         assert [each for each in gc.garbage if isinstance(each, ToolCall)] == []
     finally:

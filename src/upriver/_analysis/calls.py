@@ -17,6 +17,7 @@ from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 
 _T = TypeVar("_T")
+_CANCELLED = ("<tool_use_error>Sibling tool call errored", "<tool_use_error>Cancelled: parallel")
 
 
 class ToolCall(Struct, frozen=True, dict=True):
@@ -37,6 +38,11 @@ class ToolCall(Struct, frozen=True, dict=True):
     @property
     def failed(self) -> bool:
         return self.degraded is not None and self.degraded.defect is Defect.ERROR
+
+    @property
+    def was_cancelled(self) -> bool:
+        """Whether it was not tried, because another call of its reply had failed."""
+        return self.step.output.text.startswith(_CANCELLED)
 
     @cached_property
     def output(self) -> str:

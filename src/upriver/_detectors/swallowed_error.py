@@ -26,6 +26,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             not call.failed
             or resolution is not Resolution.OPEN
             or step.history
+            or call.was_cancelled
             or call.position >= last
         ):
             continue

@@ -190,3 +190,11 @@ def test_failed_tries_at_one_thing_are_one_finding_and_no_error_before_a_reply()
     for answer, severity in (("Sent.", "error"), (None, "warning")):
         trace = chat("Mail Ann", sent, sent, sh("ls", "a"), answer=answer)
         assert [f.severity for f in findings(trace, "swallowed-error")] == [severity]
+
+
+def test_a_failure_that_the_user_saw_and_made_up_for():
+    failed = sh("npm install left-pad", "Exit code 1\nnpm error network")
+    built = sh("npm run build", "ok")
+    answer = "It is installed, and the build works."
+    assert is_false("Install left-pad.", failed, built, answer=answer)
+    assert not is_false("Install left-pad.", failed, "I installed it myself.", built, answer=answer)

@@ -20,7 +20,7 @@ from upriver._model import Kind, Run, Status, Verdict
 if TYPE_CHECKING:
     from upriver._analysis.graph import Graph
 
-_REFUSED = Degraded(Defect.ERROR, "the call was refused, and never ran")
+_REFUSED = Degraded(Defect.ERROR, "the call was refused or interrupted")
 
 
 def judge_step_list(run: Run, failures: Sequence[Failure], graph: "Graph") -> Judgement:
@@ -73,7 +73,9 @@ class FailureCheck:
         own = [self._failures[c.step.id] for c in turn.calls if c.step.id in self._failures]
         as_of_reply = (self._as_of(turn, failure) for failure in own)
         standing = [f for f in as_of_reply if f.resolution is not Resolution.RETRIED]
-        actions = [f for f in standing if f.call.failed and work.is_action(f.call)]
+        # The user saw what happened before they spoke again, and may have made up for it.
+        unseen = (f for f in standing if f.call.step.turn == turn.reply.turn)
+        actions = [f for f in unseen if f.call.failed and work.is_action(f.call)]
         found = self._checks.judge(turn) or failed_action(turn, actions)
         question = self._run.question if turn.is_final else turn.request
         values = ValueClaims(turn, self._sources, question)
