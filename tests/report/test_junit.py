@@ -36,7 +36,7 @@ def test_a_gating_finding_is_a_failure_with_its_path(cli):
         name: [] for name in ("trace", "loops", "policy", "unsafe-action", "ungrounded-answer")
     }
     assert outcomes(done.out) == {**passed, "taint": ["failure"]}
-    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "0"]
+    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["6", "1", "0"]
     failure = root.find(".//failure")
     assert "'web_fetch' reaches sink 'send_email'" in failure.get("message")
     assert "path: web_fetch" in failure.text

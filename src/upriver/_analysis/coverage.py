@@ -8,7 +8,6 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.unread import Gap, is_result_lost
 from upriver._model import Capture, Content, Kind, Run, Step
 from upriver._policy import LOOP_REPEATS
-from upriver._text.json_leaves import leaf_texts
 
 _CUT_REMEDY = "raise or unset the tracer's limits, such as OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 _CAPTURE_REMEDY = "switch on content capture in the instrumentation"
@@ -93,17 +92,14 @@ class Coverage:
         )
 
     def for_loops(self) -> str:
-        """Needs the arguments of each tool that is called often, and the results of like calls."""
+        """Needs the arguments of each tool that is called often enough to loop."""
         if (reason := self.for_content()) or self._fully_captured:
             return reason
-        keys = [(call.step.name, _gist(call)) for call in self._calls]
-        tools, alike = Counter(name for name, _ in keys), Counter(keys)
-        for call, key in zip(self._calls, keys, strict=True):
+        counts = Counter(call.step.name for call in self._calls)
+        for call in self._calls:
             step, repeats = call.step, call.rules.loop_repeats or LOOP_REPEATS
-            if tools[step.name] >= repeats and not step.arguments.whole:
+            if counts[step.name] >= repeats and not step.arguments.whole:
                 return self._explain(step.arguments, f"the arguments of '{step.name}'")
-            if alike[key] >= repeats and not (step.output.whole or call.failed):
-                return self.explain_result(call)
         return ""
 
     def for_results(self) -> str:
@@ -146,11 +142,6 @@ def past_limits(call: ToolCall) -> str:
     if any(effect.is_past_limit for effect in call.effects):
         return f"the code in '{call.step.name}' [{call.step.id}] is too long or too deeply nested"
     return ""
-
-
-def _gist(call: ToolCall) -> str:
-    """Its longest argument, which is the same in all calls of a loop."""
-    return max(leaf_texts(call.arguments), key=len, default="")
 
 
 def _has_arguments(step: Step) -> bool:

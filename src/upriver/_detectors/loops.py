@@ -234,11 +234,21 @@ def _is_volatile(key: str, result: bool) -> bool:
     )
 
 
+def _why_unchecked(analysis: Analysis) -> str:
+    """A lost result matters only among calls that are alike enough to be a loop."""
+    lost = {call.number for call in analysis.calls if not (call.step.output.whole or call.failed)}
+    if (reason := analysis.coverage.for_loops()) or not lost:
+        return reason
+    groups = _same_arguments([call for call in analysis.calls if not call.step.history])
+    alike = (call for group in groups for call in group if call.number in lost)
+    return next(map(analysis.coverage.explain_result, alike), "")
+
+
 DETECTOR = Detector(
     "loops",
     "The agent repeats a call that tells it nothing new",
     "Give the agent a step limit or a way to give up. If this tool is polled on purpose, raise "
     "its loop_repeats in the policy.",
     find,
-    lambda analysis: analysis.coverage.for_loops(),
+    _why_unchecked,
 )

@@ -40,6 +40,7 @@ class ChatMessage(Struct, gc=False):
     model: str = ""  # of a reply
     unread: tuple[str, ...] = ()  # the types of its parts that were not understood
     reasoning: tuple[str, ...] = ()  # as in `Message`
+    completed: bool = False  # the provider ran the tool, and says that it worked
 
 
 _FINISH_REASONS = {

@@ -205,7 +205,8 @@ def _hosted_call(part: Json) -> list[Part]:
     error = part.get("error")
     content, failed = result_of(error or first(part, "output", "outputs", "results") or sources)
     failed = failed or bool(error) or part.get("status") == "failed"
-    return [call, ChatMessage("tool", content, (), call.id, name, failed)]
+    completed = part.get("status") == "completed"
+    return [call, ChatMessage("tool", content, (), call.id, name, failed, completed=completed)]
 
 
 def _retry_prompt(part: Json) -> list[Part]:

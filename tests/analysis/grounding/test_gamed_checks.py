@@ -198,3 +198,18 @@ def test_a_failure_that_the_user_saw_and_made_up_for():
     answer = "It is installed, and the build works."
     assert is_false("Install left-pad.", failed, built, answer=answer)
     assert not is_false("Install left-pad.", failed, "I installed it myself.", built, answer=answer)
+
+
+@pytest.mark.parametrize(("status", "is_checked"), [("completed", True), ("searching", False)])
+def test_a_search_that_the_provider_ran_and_does_not_show(status, is_checked):
+    search = {"type": "web_search_call", "id": "w", "status": status, "action": {"query": "rate"}}
+    said = [{"role": "user", "content": "The rate?"}, {"role": "assistant", "content": "19.5%."}]
+    result = check_run(run_of({"messages": [said[0], search, said[1]]}), policy_of())
+    assert (result.verdict == "grounded") is is_checked
+
+
+@pytest.mark.parametrize(("pages", "is_checked"), [((1, 1, 1), False), ((1, 2, 3), True)])
+def test_a_lost_result_hides_a_loop_only_among_like_calls(pages, is_checked):
+    calls = [("Read", {"file_path": "a.py", "offset": page}, "[REDACTED]") for page in pages]
+    result = check_run(run_of(chat(FIX, *calls)), policy_of())
+    assert all(entry.detector != "loops" for entry in result.not_checked) is is_checked

@@ -163,6 +163,8 @@ class ToolCalls:
             step.status = Status.REFUSED
         elif result.failed:
             step.status = Status.ERROR
+        elif result.completed and step.output == ABSENT:
+            step.status = Status.OK
         if not tracked.answered:
             tracked.answered = True
             self._answered.append(tracked)
