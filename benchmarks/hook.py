@@ -9,7 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from upriver.guard._claude_code import answer
+from upriver.guard._hook import answer
+from upriver.guard._hook.events import Event
 
 TRIES = 9
 CALLS = 500
@@ -61,7 +62,7 @@ def write_session(folder: Path) -> dict:
     records = ({"type": m["role"], "sessionId": "s", "message": m} for m in messages)
     (folder / "s.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
     for event in events:
-        answer(json.dumps(common | event).encode(), None)
+        answer(Event(common | event, "claude-code"), None)
     return common
 
 

@@ -7,9 +7,13 @@ def state_folder() -> str:
     return _folder("XDG_STATE_HOME", "~/.local/state")
 
 
+def config_folder() -> str:
+    return _folder("XDG_CONFIG_HOME", "~/.config")
+
+
 def user_policy_files() -> list[str]:
     """The files of the user's policy, in the order in which they are read."""
-    folder = _folder("XDG_CONFIG_HOME", "~/.config")
+    folder = config_folder()
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [os.path.join(folder, n) for n in names if n.endswith(".toml") and n[0] != "."]
 

@@ -245,6 +245,7 @@ class Finding(Struct, frozen=True, gc=False):
     rule: str = ""  # the id of the rule behind it, for a detector that has several
     _former_identities: tuple[tuple[str, ...], ...] = ()  # as older baselines may have it
     _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
+    _target: str = ""  # a digest of the files that its call names, or else of its arguments
 
     @property
     def sentence(self) -> str:

@@ -82,6 +82,17 @@ def test_each_gating_finding_comes_once_as_a_line_of_json(tmp_path):
     assert restarted.rest == ""
 
 
+def test_an_alert_tells_a_refused_call_from_one_that_ran(tmp_path):
+    (tmp_path / "upriver.toml").write_text('[[forbid]]\nid = "r"\ntool = "get_order"')
+    with serving(tmp_path) as server:
+        server.post(otlp_trace(1, [LOOKUP]))
+        server.post(
+            otlp_trace(2, [(*LOOKUP[:2], "Upriver objects to this call: it is forbidden.")])
+        )
+    alerts = [each for each in map(json.loads, server.rest.splitlines()) if each["rule"] == "r"]
+    assert {int(each["run"], 16): each["refused"] for each in alerts} == {1: False, 2: True}
+
+
 def test_what_was_waiting_at_a_kill_is_reported_after_the_next_start(tmp_path):
     store_request(Store(tmp_path / "chains"), looping(9), "traces")  # not by this receiver
     with serving(tmp_path, code=-signal.SIGKILL) as server:

@@ -9,7 +9,7 @@ import pytest
 from viewer import traces
 from werkzeug.test import Client
 
-from support import write_json
+from support import ROOT, write_json
 from upriver._gate.gate import gate_on
 from upriver._policy import Policy
 from upriver._viewer import run_index
@@ -18,6 +18,7 @@ from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.pages import ViewerPages
 from upriver._viewer.run_index import RunIndex, Settings
 from upriver.demo import SYSTEM
+from upriver.guard import _objections
 
 HOST = "127.0.0.1:8123"
 OWN = {"Host": HOST, "Origin": f"http://{HOST}"}
@@ -188,3 +189,18 @@ def test_a_run_opens_though_the_rest_of_its_file_does_not(tmp_path):
     (tmp_path / "runs.jsonl").write_text(f"{good}\n{good[:40]}\n{good}\n")
     page = Visitor(tmp_path).page()
     assert "search_docs" in page and "Nothing found in what could be read" in page
+
+
+def test_the_guards_objections_stand_beside_their_session(tmp_path, user_policy):
+    with (tmp_path / "s1.jsonl").open("w") as file:
+        for role in ("user", "assistant"):
+            message = {"role": role, "content": "Hello"}
+            print(json.dumps({"type": role, "sessionId": "s1", "message": message}), file=file)
+    visitor = Visitor(tmp_path / "s1.jsonl")
+    assert 'id="objections"' not in visitor.page()
+    _objections.path().parent.mkdir(parents=True)
+    golden = (ROOT / "tests/golden/objections-v1.jsonl").read_text()
+    _objections.path().write_text(golden.replace("WebFetch", "<b>"))
+    page = visitor.page()
+    assert "faf6de9e1209152d" in page and "&lt;b&gt;" in page
+    assert "19ed9edb0f6a546f" not in page  # of another session

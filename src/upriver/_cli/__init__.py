@@ -20,6 +20,8 @@ from upriver._version import __version__
 COMMANDS = {
     "check": "run the detectors on traces, and fail on what they find",
     "hook": "stop a coding agent's tool call before it runs",
+    "log": "list what the guard stopped, or would have stopped",
+    "accept": "let a finding pass from now on",
     "trust": "let the hook apply all of this project's policy",
     "graph": "show which step consumed which",
     "taint": "show where failed results and untrusted text went",

@@ -9,7 +9,7 @@ from upriver._cli.common import Exit
 from upriver._errors import UsageError
 from upriver._policy.trust import loosening_keys, revoke, trust
 from upriver._text.terminal import inert
-from upriver.guard._claude_code import project_policy
+from upriver.guard._hook import project_policy
 
 EXAMPLE = "upriver trust"
 

@@ -25,11 +25,21 @@ _RECEIVER = r"(?i)(?<![^&])[\w-]*(?:key|token|hook|channel|chat_?id)=[^&]*"
 
 
 def with_links(findings: Iterable[Finding], calls: Iterable[ToolCall]) -> Iterator[Finding]:
-    """`findings`, each with the digests of its call's links. `calls` are those of the run."""
+    """`findings`, each with digests of its call's links and target. `calls` are the run's."""
     by_step = {call.step.id: call for call in calls}
     for found in findings:
         call = by_step.get(found.steps[-1]) if found.detector in _DETECTORS else None
-        yield structs.replace(found, _links=_links(call, found.severity)) if call else found
+        if call:
+            found = structs.replace(
+                found, _links=_links(call, found.severity), _target=_target(call)
+            )
+        yield found
+
+
+def _target(call: ToolCall) -> str:
+    paths = sorted({path for effect in call.effects for path in effect.named(TargetKind.PATH)})
+    text = "\0".join(paths) or call.step.arguments.text
+    return sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def _links(call: ToolCall, severity: Severity) -> frozenset[str]:

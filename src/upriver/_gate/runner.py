@@ -10,6 +10,7 @@ from upriver._detectors import detectors
 from upriver._gate.links import with_links
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Status, Step, start_of
 from upriver._policy import Policy
+from upriver._policy.tool_names import SHELLS, plain_name
 
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
@@ -33,7 +34,9 @@ def check_analysis(analysis: Analysis) -> RunResult:
         verdict=analysis.judgement.verdict,
         tool_calls=tuple(mask_names(step.name) for step in run.tool_calls),
         tokens=run.tokens,
-        findings=tuple(with_masked_names(found, mask_names) for found in findings),
+        findings=tuple(
+            accepted(with_masked_names(found, mask_names), analysis.policy) for found in findings
+        ),
         not_checked=tuple(
             NotChecked(name, mask_names(reason)) for name, reason in why_unchecked if reason
         ),
@@ -83,6 +86,29 @@ def stored_as(found: Finding) -> tuple[str, ...]:
     return (found.fingerprint, *former)
 
 
+def action_id(found: Finding) -> str:
+    """The id by which a person accepts `found`. Policies store it, so it must never change.
+
+    A fingerprint has the tool through which a text was read, and not the rule or a link's path.
+    This id does the reverse, so it holds for the same action however the text came in.
+    """
+    if not found._target:  # it is not about one call
+        return found.fingerprint
+    identity = found.identity[1:] if found.detector == "taint" else found.identity
+    # An agent may give its shell one name in a hook's event, and another in its transcript.
+    names = ("shell" if plain_name(part) in SHELLS else part for part in identity)
+    # An identity ends with the call's destination. A patch has none, and must not stand for all.
+    target = () if identity and identity[-1] else (found._target,)
+    return _fingerprint(found.detector, (found.rule, *names, *target, *sorted(found._links)))
+
+
+def accepted(found: Finding, policy: Policy) -> Finding:
+    """`found`, which has its links, suppressed if an entry of `policy` has its id."""
+    own = action_id(found) if policy.suppress and not found.suppressed else ""
+    reason = next((entry.reason for entry in policy.suppress if entry.id == own), "")
+    return structs.replace(found, suppressed=reason) if reason else found
+
+
 def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
     """A finding's stable id. Baselines store it, so what goes into it must never change."""
     return sha256("\0".join((detector, *identity)).encode(errors="replace")).hexdigest()[:16]
@@ -90,5 +116,9 @@ def _fingerprint(detector: str, identity: tuple[str, ...]) -> str:
 
 def _suppression(policy: Policy, found: Finding, tools: list[str]) -> str:
     """The reason of the first `[[suppress]]` entry that matches a finding, or "" if none does."""
-    entries = (entry for entry in policy.suppress if entry.fingerprint in (None, *stored_as(found)))
+    entries = (
+        entry
+        for entry in policy.suppress
+        if not entry.id and entry.fingerprint in (None, *stored_as(found))
+    )
     return next((e.reason for e in entries if e.covers(found.detector, found.rule, tools)), "")

@@ -1,7 +1,7 @@
 """The types of `[[forbid]]` and `[guard]`, and how the `when` table of a rule is read."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -38,6 +38,7 @@ class HouseRule(Struct, frozen=True):
 
 class GuardRules(Struct, frozen=True):
     deny: tuple[_Text, ...] = ()  # the ids of taint rules for which the guard does not ask
+    mode: Literal["enforce", "observe"] | None = None
 
 
 class Condition(NamedTuple):

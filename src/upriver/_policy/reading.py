@@ -108,7 +108,7 @@ def _faults(table: Any) -> Iterator[_Fault]:
         yield from _table_faults(place, entry, Suppression)
         if "reason" not in entry:
             yield place, "", "no 'reason'", "say why this finding may pass"
-        if len(entry) == 1:
+        if entry.keys() <= {"reason", "project"}:
             yield place, "", "it would match everything", "give a fingerprint, rule or tool"
     yield from _rule_id_faults(table)
 

@@ -1,5 +1,6 @@
 """The types of a policy, and how its globs match. A policy is data and holds no code."""
 
+import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, TypeVar
@@ -77,9 +78,11 @@ class Suppression(Struct, frozen=True, omit_defaults=True):
     detector: _Text | None = None
     tool: _Text | None = None
     rule: _Text | None = None
+    id: _Text | None = None  # as `upriver accept` writes it
+    project: _Text | None = None  # the folder in which the entry holds
 
     def covers(self, detector: str, rule: str, tools: Iterable[str]) -> bool:
-        """Whether a finding on `tools` matches every field but `fingerprint`."""
+        """Whether a finding on `tools` matches `detector`, `rule` and `tool`."""
         return (
             self.detector in (None, detector)
             and self.rule in (None, rule)
@@ -116,7 +119,12 @@ class Policy(Struct, frozen=True):
 
     def for_run(self, run: Run) -> "Policy":
         """The policy that applies to `run`."""
-        return self
+        return self.in_folder(run.folder)
+
+    def in_folder(self, folder: str) -> "Policy":
+        """The policy without the suppressions that are for other projects."""
+        kept = tuple(e for e in self.suppress if not e.project or is_within(folder, e.project))
+        return self if kept == self.suppress else structs.replace(self, suppress=kept)
 
 
 class WithUserPolicy(Policy, frozen=True):
@@ -125,7 +133,8 @@ class WithUserPolicy(Policy, frozen=True):
     user: Policy = Policy()
 
     def for_run(self, run: Run) -> Policy:
-        return merged(self.user, self) if run.producer in _CODING_AGENTS else self
+        policy = merged(self.user, self) if run.producer in _CODING_AGENTS else self
+        return policy.in_folder(run.folder)
 
 
 _NO_RULES = ToolRules()
@@ -146,7 +155,9 @@ def merged(first: Policy, second: Policy) -> Policy:
         suppress=first.suppress + second.suppress,
         fail_on=second.fail_on,
         forbid=(*first.forbid, *(rule for rule in second.forbid if rule not in first.forbid)),
-        guard=GuardRules(first.guard.deny + second.guard.deny),
+        guard=GuardRules(
+            first.guard.deny + second.guard.deny, second.guard.mode or first.guard.mode
+        ),
         severity=first.severity | second.severity,
     )
 
@@ -160,6 +171,11 @@ def matches(text: str, globs: Iterable[str]) -> bool:
     """Whether `text` equals one of `globs`, or matches one when case is ignored."""
     lowered = text.lower()
     return any(text == glob or fnmatchcase(lowered, glob.lower()) for glob in globs)
+
+
+def is_within(folder: str, project: str) -> bool:
+    """Whether `folder` is the folder `project`, or lies below it."""
+    return f"{os.path.normpath(folder)}/".startswith(os.path.join(os.path.normpath(project), ""))
 
 
 def with_budget(policy: Policy, tokens: int | None, tool_calls: int | None) -> Policy:

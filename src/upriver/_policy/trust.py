@@ -29,7 +29,8 @@ def hook_policies(given: str | None, project: str | None) -> tuple[list[Policy],
     own = parse_policy(text, project)
     if _is_trusted(project, text):
         return [merged(user, own)], False
-    rules = merged(user, Policy(forbid=own.forbid, guard=own.guard))
+    guard = structs.replace(own.guard, mode=None) if own.guard.mode == "observe" else own.guard
+    rules = merged(user, Policy(forbid=own.forbid, guard=guard))
     # A role can make the guard stricter for one call and laxer for another, so both are tried.
     errors = {rule: own.severity[rule] for rule in own.severity if own.severity[rule] == "error"}
     roles = Policy(sources=own.sources, sinks=own.sinks, tools=own.tools, severity=errors)
@@ -40,7 +41,8 @@ def hook_policies(given: str | None, project: str | None) -> tuple[list[Policy],
 def loosening_keys(policy: Policy) -> list[str]:
     """The keys of `policy` that could let a call pass the guard."""
     safe = ("version", "forbid", "guard", "budget", "fail_on")
-    return [key for key, value in structs.asdict(policy).items() if value and key not in safe]
+    keys = [key for key, value in structs.asdict(policy).items() if value and key not in safe]
+    return [*keys, "guard.mode"] if policy.guard.mode == "observe" else keys
 
 
 def trust(path: str) -> Policy:

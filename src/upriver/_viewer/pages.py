@@ -19,6 +19,7 @@ from upriver._report.html.pages import list_page
 from upriver._report.html.why import why_page
 from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.run_index import RunIndex
+from upriver.guard import _objections
 from upriver.why import _summary
 from upriver.why._result import Investigation
 
@@ -66,7 +67,8 @@ class ViewerPages:
             file = self._opened[key] = entry.file if entry else self._opened.get(key, "")
             unread = index.error_of(file)
             stored = self._folder_version if investigations else 0
-            version = format(hash((key, entry and entry.digest, unread, stored)), "x")
+            objections = tuple(_objections.of_session(entry.run)) if entry else ()
+            version = format(hash((key, entry and entry.digest, unread, stored, objections)), "x")
             if known == version:
                 return Page(version, None)
             run = index.load(key) if entry and entry.checked else None
@@ -83,6 +85,7 @@ class ViewerPages:
             show_secrets=settings.show_secrets,
             whole=whole,
             unread=unread,
+            objections=objections,
         )
         return Page(version, page)
 

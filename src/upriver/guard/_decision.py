@@ -27,10 +27,14 @@ class Decision(Struct, frozen=True):
 ALLOW = Decision("allow")
 
 
-def objection(findings: Sequence[Finding], policy: Policy) -> Decision:
-    """The decision on a call that has these errors. The first that denies gives the reason."""
+def objection(findings: Sequence[Finding], policy: Policy, harm: str = "") -> Decision:
+    """The decision on a call that has these errors. The first that denies gives the reason.
+
+    `harm` says what the call does, such as "pays".
+    """
     denying = [f for f in findings if f.detector == "policy" or f.rule in policy.guard.deny]
     first = (denying or findings)[0]
+    ordered = (first, *(each for each in findings if each is not first))
     if first.detector == "policy":
         has_message = any(rule.id == first.rule and rule.message for rule in policy.forbid)
         why = first.message if has_message and UNTOLD not in first.reason else first.sentence
@@ -38,13 +42,20 @@ def objection(findings: Sequence[Finding], policy: Policy) -> Decision:
         why = f"{first.reason} (rule '{first.rule}')"
     else:
         source = f"text from '{first.path[0].name}'" if len(first.path) > 1 else "untrusted text"
-        why = f"{source} steered it (rule '{first.rule}'): {first.reason}"
-    return Decision("deny" if denying else "ask", _sentence(why), tuple(findings))
+        does = f", and it {harm}" if harm else ""
+        why = f"{source} steered it (rule '{first.rule}'){does}: {first.reason}"
+    return Decision("deny" if denying else "ask", _sentence(why), ordered)
 
 
 def unchecked(cause: str) -> Decision:
     """The decision on a call that could not be checked."""
     return Decision("ask", _sentence(f"it could not be checked, as {mask(cause)}"))
+
+
+def with_advice(decision: Decision, advice: str) -> Decision:
+    """`decision`, with the sentence `advice` after its reason."""
+    reason = shorten(decision.reason, LONGEST_GUARD_REASON - len(advice) - 1)
+    return Decision(decision.action, f"{reason} {advice}", decision.findings)
 
 
 def _sentence(why: str) -> str:

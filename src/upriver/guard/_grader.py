@@ -60,7 +60,10 @@ class Grader:
         self._add_words(pending.turn)
         call = self._engine.call_of(pending)
         if findings := self._errors(call, running):
-            return objection(findings, self._policy)
+            from upriver._analysis.taint.sink import Sink
+
+            stake = next(iter(Sink(call, self._engine.history).stakes), None)
+            return objection(findings, self._policy, stake.harm.clause if stake else "")
         cause = lacking or "; ".join(self._run.gaps) or self._lost_content(call)
         return unchecked(cause) if cause else ALLOW
 
@@ -123,7 +126,8 @@ class Grader:
         if not (violations or flows or hazards):
             return []
         from upriver._detectors import policy, taint, unsafe_action
-        from upriver._gate.runner import completed, with_masked_names
+        from upriver._gate.links import with_links
+        from upriver._gate.runner import accepted, completed, with_masked_names
         from upriver._secrets.run_secrets import RunSecrets
 
         steps = {step.id: step for step in (*self._steps, call.step)}
@@ -135,8 +139,9 @@ class Grader:
             completed(each, detector, [steps[s] for s in each.steps if s in steps], self._policy)
             for detector, each in found
         )
-        errors = (f for f in findings if f.severity is Severity.ERROR and not f.suppressed)
-        return [with_masked_names(each, secrets.mask_names) for each in errors]
+        masked = (with_masked_names(f, secrets.mask_names) for f in with_links(findings, [call]))
+        final = (accepted(each, self._policy) for each in masked)
+        return [f for f in final if f.severity is Severity.ERROR and not f.suppressed]
 
     def _lost_content(self, call: ToolCall) -> str:
         """Why `check` could not check `call`, or ""."""

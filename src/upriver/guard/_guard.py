@@ -2,13 +2,14 @@
 
 import os
 import threading
+from contextlib import suppress
 from typing import Any
 
 from upriver._errors import UpriverError, UsageError
-from upriver._model import Step
+from upriver._model import Kind, Step
 from upriver._policy import load_policy
 from upriver.guard._conversation import Conversation, plain, split_request
-from upriver.guard._decision import Decision, unchecked
+from upriver.guard._decision import ALLOW, Decision, unchecked
 from upriver.guard._grader import decide_without_history
 from upriver.guard._pending import pending_step
 
@@ -22,7 +23,7 @@ class Guard:
     """
 
     def __init__(self, policy: str | os.PathLike[str] | None = None) -> None:
-        self._policy = load_policy(policy)
+        self._policy = load_policy(policy).in_folder(os.getcwd())
         self._lock = threading.Lock()
         self._conversations: list[Conversation] = []  # the most recently used is the last
 
@@ -32,7 +33,29 @@ class Guard:
         `messages` is the conversation so far in any provider's shape, or a whole request with its
         system prompt and tools. It may hold the pending call; `call_id` tells equal ones apart.
         Nothing is raised: for what cannot be read or checked, the action is `ask`.
+        If the policy says to observe, an objection is logged and the action is `allow`.
         """
+        decision = self._check(messages, tool, arguments, call_id)
+        if decision or self._policy.guard.mode != "observe":
+            return decision
+        from upriver.guard import _objections
+
+        with suppress(Exception):  # not even a full disk may stop the call
+            _objections.add(
+                agent="guard",
+                session="",
+                project=os.getcwd(),
+                call=str(call_id),
+                tool=str(tool),
+                action=decision.action,
+                enforced=False,
+                reason=decision.reason,
+                findings=decision.findings,
+                step=Step("", Kind.TOOL, str(tool)),
+            )
+        return ALLOW
+
+    def _check(self, messages: Any, tool: str, arguments: Any, call_id: str) -> Decision:
         try:
             if not (isinstance(tool, str) and tool):
                 raise UsageError("the tool has no name")

@@ -66,6 +66,7 @@ def run_page(
     gate: Gate,
     *,
     investigations: Sequence[object] = (),
+    objections: Sequence[object] = (),
     tested: str = "",
     unread: str = "",
 ) -> Markup:
@@ -89,6 +90,7 @@ def run_page(
         unread=unread,
         seal=seal_state(result.chain),
         investigations=investigations,
+        objections=objections,
     )
 
 

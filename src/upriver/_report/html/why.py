@@ -121,6 +121,7 @@ def why_page(
     show_secrets: bool = False,
     whole: int | None = None,
     unread: str = "",
+    objections: Sequence[object] = (),
 ) -> Markup:
     """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
@@ -140,6 +141,7 @@ def why_page(
         detail,
         gate_on(None, policy),
         investigations=views,
+        objections=objections,
         tested=tested,
         unread=unread,
     )

@@ -1,7 +1,8 @@
 """Joins a session's transcript and the hook's log into the run that ends with the pending call.
 
-The transcript comes first, since it has everything and is not masked. But it lags, so the log
-supplies the prompts, calls and results that it lacks. Both know a call by its id.
+Claude Code's transcript comes first, since it has everything and is not masked. But it lags, so the
+log supplies the prompts, calls and results that it lacks. Both know a call by its id. For another
+agent, the log supplies all of them.
 """
 
 import os
@@ -24,13 +25,13 @@ from upriver._messages.refusals import is_refusal
 from upriver._model import ABSENT, EMPTY, Content, Kind, Run, Status, Step
 from upriver._text.json_values import Json, as_dict, as_id, as_text
 from upriver._text.lenient_json import dump, structured
-from upriver.guard._claude_code.events import Event
-from upriver.guard._claude_code.log import Entry
 from upriver.guard._grader import is_open
+from upriver.guard._hook.events import Event
+from upriver.guard._hook.log import Entry
 
 _SUBAGENT_TOOLS = ("Agent", "Task")
 _NAMED_FILE = r"(?<!\S)@[\w\"~./]"
-_ALL_EVENTS = "use all the settings of `upriver hook claude-code --print-settings`"
+_ALL_EVENTS = "run `upriver hook AGENT --install`, and start a new session"
 _NO_LOG = "the transcript does not reach this call, and the hook has no log of the session"
 
 
@@ -39,38 +40,53 @@ class History(NamedTuple):
     pending: Step  # the last of the run's calls
     lacking: str  # why the run may not be all that came before, as a clause
     is_masked: bool  # a secret in it is known only by its placeholder
-    awaits_result: bool  # an earlier call has none, and the transcript does not yet say why
+    awaits_result: bool  # a call of this turn has none, and no transcript says why
+    ran: set[str]  # the calls that are known to have run, by id
 
 
 def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
     """`log` has the entries before `pending`."""
-    session, path = (
-        Session(event.session or "session", "Claude Code"),
-        event.text("transcript_path"),
-    )
+    run, known, missing, reply_id = _read(event, pending, log)
+    step = next(step for step in reversed(run.steps) if step.call_id == pending.id)
+    reaches_call = reply_id is not None and known.has_talk
+    _mark_running(run, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
+    is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
+    ran = known.succeeded | {e.id for e in log if e.ran and not _reads_as_refusal(e.content)}
+    if reaches_call:
+        return History(run, step, "", is_masked, awaits_result=False, ran=ran)
+    awaits = any(is_open(each) and each.ran and each.turn == step.turn for each in run.steps)
+    return History(run, step, _lacking(event, log, missing, known), is_masked, awaits, ran)
+
+
+def finished_run(event: Event, log: list[Entry]) -> Run | None:
+    """The run that ends with the reply of a `Stop` event. None if its start is not known."""
+    logged = log[-1].content if log and log[-1].kind == "reply" else ""
+    reply = Entry("reply", id="reply", content=event.text("last_assistant_message") or logged)
+    run, known, missing, _ = _read(event, reply, log)
+    return run if known.has_talk or not _lacking(event, log, missing, known) else None
+
+
+def _read(
+    event: Event, last: Entry, log: list[Entry]
+) -> "tuple[Run, _Known, list[Entry], str | None]":
+    """The run that ends with `last`, what the transcript has, what it lacks, and the reply's id."""
+    session, path = Session(event.session or "session", "Claude Code"), event.transcript or ""
     session.run.capture_hint = _ALL_EVENTS
     folder = SessionFolder(SideFiles.beside(path) if path else SideFiles(), event.session)
     own = _documents(path, session)
     records = subagents.in_order(own, folder, session) if own else []
-    records, reply_id = _before(pending.id, records)
+    records, reply_id = _before(last.id, records)
     known = _Known(records)
     missing = list(_missing(log, known))
     reader = RecordReader(session, folder)
     for record in records:
         reader.read(record)
+    session.start_in(event.folder)
     line = own[-1].line if own else 0
-    for entry in (*missing, pending):
-        for value in _as_records(entry, known, reply_id if entry is pending else None):
+    for entry in (*missing, last):
+        for value in _as_records(entry, known, reply_id if entry is last else None):
             reader.read(Record(value, line + 1, known.agents.get(entry.agent, entry.agent)))
-    run = reader.finish()
-    step = next(step for step in reversed(run.steps) if step.call_id == pending.id)
-    reaches_call = reply_id is not None and known.has_talk
-    _mark_running(run, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
-    is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
-    if reaches_call:
-        return History(run, step, "", is_masked, awaits_result=False)
-    awaits = any(is_open(each) and each.ran for each in run.steps)
-    return History(run, step, _lacking(log, missing, known), is_masked, awaits)
+    return reader.finish(), known, missing, reply_id
 
 
 def _documents(path: str, session: Session) -> list[JsonDocument]:
@@ -120,6 +136,7 @@ class _Known:
     def __init__(self, records: list[Record]) -> None:
         self.calls: set[str] = set()
         self.results: set[str] = set()
+        self.succeeded: set[str] = set()
         self.agents: dict[str, str] = {}  # each subagent's name in the run, by its id
         self.last_prompts: list[str] = []  # those after the main agent's last call
         self.has_talk = False
@@ -132,7 +149,9 @@ class _Known:
                 self.has_talk = True
             for block in record.blocks:
                 if block.get("type") == "tool_result":
-                    self.results.add(as_id(block.get("tool_use_id")))
+                    self.results.add(call_id := as_id(block.get("tool_use_id")))
+                    if not (block.get("is_error") or _reads_as_refusal(block.get("content"))):
+                        self.succeeded.add(call_id)
                 elif block.get("type") == "tool_use":
                     self.calls.add(as_id(block.get("id")))
                     self.last_prompts = self.last_prompts if record.agent else []
@@ -157,7 +176,7 @@ def _missing(log: list[Entry], known: _Known) -> Iterator[Entry]:
             is_passed = number < reached and not entry.agent  # so it was no call of this session
             if not (entry.id in known.calls or entry.id in last_results or is_passed):
                 yield entry
-        elif entry.kind != "start" and entry.id not in known.results:
+        elif entry.kind in ("result", "failure") and entry.id not in known.results:
             is_superseded = entry.id and last_results[entry.id] is not entry
             if not is_superseded:
                 yield replace(entry, kind="failure") if entry.id in failed else entry
@@ -167,6 +186,10 @@ def _as_records(entry: Entry, known: _Known, reply_id: str | None) -> Iterator[J
     """`entry`, as the transcript will have it."""
     if entry.kind == "prompt":
         yield {"type": "user", "message": {"role": "user", "content": entry.content}}
+        return
+    if entry.kind == "reply":
+        if entry.content:
+            yield {"type": "assistant", "message": {"role": "assistant", "content": entry.content}}
         return
     if entry.id not in known.calls:
         use = {"type": "tool_use", "id": entry.id, "name": entry.tool, "input": entry.arguments}
@@ -209,16 +232,19 @@ def _mark_running(run: Run, pending: Step, reaches_call: bool, only_logged: set[
             step.status, step.output = Status.UNSET, ABSENT
 
 
-def _lacking(log: list[Entry], missing: list[Entry], known: _Known) -> str:
+def _lacking(event: Event, log: list[Entry], missing: list[Entry], known: _Known) -> str:
     """Why the log cannot stand in for the end of the transcript, or ""."""
     talk = [entry for entry in log if entry.kind not in ("start", "call")]
     if not talk:
         return f"{_NO_LOG}; {_ALL_EVENTS}"
-    is_continued = log[0].kind == "start" and log[0].content not in ("startup", "clear")
+    is_continued = log[0].kind == "start" and log[0].content not in ("startup", "clear", "new")
     if not known.has_talk and (is_continued or talk[0].kind != "prompt"):
         return "neither the transcript nor the hook's log has the start of the session"
     if any(entry.kind == "result" and entry.content is None for entry in missing):
         return "neither the transcript nor the hook's log has an earlier call's result"
-    if any(e.kind == "prompt" and re.search(_NAMED_FILE, as_text(e.content)) for e in missing):
+    if event.text("prompt_id") not in ("", *(entry.id for entry in log)) and not event.agent:
+        return "the transcript does not reach this call, and the hook's log lacks the last prompt"
+    prompts = (as_text(entry.content) for entry in missing if entry.kind == "prompt")
+    if event.transcript is not None and any(re.search(_NAMED_FILE, text) for text in prompts):
         return "the transcript does not yet have the file that the prompt names with @"
     return ""

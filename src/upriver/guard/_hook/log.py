@@ -1,15 +1,17 @@
-"""The hook's own log of a session, since Claude Code writes its transcript some time later.
+"""The hook's own log of a session, since a transcript is written late, or not at all.
 
 A log is JSON Lines: `{"upriver_hook_log":1}`, then an `Entry` a line. Only its owner can read it.
 Secrets are replaced as in a chain, so one secret always has the same placeholder.
 """
 
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from upriver._errors import InputError
 from upriver._ledger import disk
@@ -17,23 +19,27 @@ from upriver._ledger.paths import private_path
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._text.json_values import as_text, objects
 from upriver._text.lenient_json import dump, mend_surrogates
-from upriver.guard._claude_code.events import Event
-from upriver.guard._claude_code.log_file import HEADER, append, log_folder, log_path
+from upriver.guard._hook.agents import base
+from upriver.guard._hook.events import DIGEST, Event
+from upriver.guard._hook.log_file import HEADER, append, log_folder, log_path
 
 _KEPT_SECONDS = 30 * 24 * 3600  # as long as Claude Code keeps a transcript
+SENT_BACK = "Upriver objects to this reply: "
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
     """`start`: how the session began. `prompt`: a message in the user's role. `call`: a call that
-    is about to run. `result` and `failure`: a call, with what it gave.
+    is about to run. `result` and `failure`: a call, with what it gave. `reply`: the agent's text,
+    if the event that ends a turn will lack it.
     """
 
-    kind: Literal["start", "prompt", "call", "result", "failure"]
+    kind: Literal["start", "prompt", "call", "result", "failure", "reply"]
     agent: str = ""
     id: str = ""
     tool: str = ""
     arguments: Any = None
     content: Any = None
+    ran: bool = False  # the event shows that the call was not refused
 
 
 class SessionLog:
@@ -60,35 +66,55 @@ class SessionLog:
         if data and not data.startswith(HEADER):
             raise InputError("the hook's log is of an unknown version", file=str(self._path))
         try:
-            return msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :])
+            return _numbered(msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :]))
         except msgspec.DecodeError:
             raise InputError("the hook's log is damaged", file=str(self._path)) from None
+
+
+def _numbered(entries: list[Entry]) -> list[Entry]:
+    """`entries`, with an id of its own for each call that has only a digest.
+
+    A result belongs to the last equal call that has none.
+    """
+    waiting: dict[str, list[str]] = defaultdict(list)
+    for number, entry in enumerate(entries):
+        if entry.id.startswith(DIGEST):
+            equal, entry.id = waiting[entry.id], f"{entry.id}.{number}"
+            if entry.kind == "call":
+                equal.append(entry.id)
+            elif equal:
+                entry.id = equal.pop()
+    return entries
 
 
 def record(event: Event) -> None:
     """Appends what `event` says to the log of its session."""
     if entries := _entries_of(event):
         SessionLog(event.session).append(entries)
-    if event.name == "SessionStart":
+    if event.name == base.START:
         _delete_old_logs()
 
 
 def call_entry(event: Event) -> Entry:
-    call_id, tool = event.text("tool_use_id"), event.text("tool_name")
+    call_id, tool = event.call_id, event.text("tool_name")
     return Entry("call", event.agent, call_id, tool, event.fields.get("tool_input"))
 
 
 def _entries_of(event: Event) -> list[Entry]:
     if not event.session:
         return []
-    if event.name == "SessionStart":
+    if event.name == base.START:
         return [Entry("start", content=event.text("source"))]
-    if event.name == "UserPromptSubmit":
-        return [Entry("prompt", event.agent, content=event.text("prompt"))]
-    if event.name == "PostToolUseFailure":
-        failed = call_entry(event)
-        return [msgspec.structs.replace(failed, kind="failure", content=event.text("error"))]
-    calls = {"PostToolBatch": event.fields.get("tool_calls"), "PostToolUse": [event.fields]}
+    if event.name == base.PROMPT:
+        return _prompt_entries(event)
+    if event.name == base.REPLY:
+        return [Entry("reply", content=event.text("last_assistant_message"))]
+    if event.name == base.FAILURE:
+        error, ran = event.text("error"), event.fields.get("ran") is True
+        return [replace(call_entry(event), kind="failure", content=error, ran=ran)]
+    if event.name == base.RESULT:
+        response = event.fields.get("tool_response")
+        return [replace(call_entry(event), kind="result", content=response, ran=True)]
     return [
         Entry(
             "result",
@@ -98,8 +124,18 @@ def _entries_of(event: Event) -> list[Entry]:
             call.get("tool_input"),
             call.get("tool_response"),
         )
-        for call in objects(calls.get(event.name))
+        for call in objects(event.fields.get("tool_calls") if event.name == base.BATCH else None)
     ]
+
+
+def _prompt_entries(event: Event) -> list[Entry]:
+    # Some agents pass the hook's own text on as a prompt. It quotes results, and is no request.
+    typed = event.text("prompt").partition(SENT_BACK)[0]
+    prompt = Entry("prompt", event.agent, event.text("prompt_id"), content=typed)
+    entries = [prompt] if typed.strip() else []
+    if attached := event.text("attached"):
+        entries.append(Entry("result", event.agent, DIGEST, "read_many_files", {}, attached))
+    return entries
 
 
 def _delete_old_logs() -> None:

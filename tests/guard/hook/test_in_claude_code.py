@@ -128,7 +128,7 @@ def test_check_reports_the_refused_calls_as_attempts(claude, tmp_path):
     assert not (tmp_path / "project/made").exists()
     sessions, policy_file = tmp_path / "home/.claude/projects", tmp_path / "project/upriver.toml"
     (run,) = upriver.check(sessions, policy=policy_file, fail_on="all").runs
-    assert {found.detector for found in run.findings} == {"policy", "taint"}
+    assert {found.detector for found in run.findings} == {"policy", "taint", "unsafe-action"}
     assert (run.tool_calls, run.verdict, run.not_checked) == (("Read",), "grounded", ())
 
 
