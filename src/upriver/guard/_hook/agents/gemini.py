@@ -61,7 +61,7 @@ AGENT = Agent(
     "gemini",
     sent=lambda fields: as_text(fields.get("hook_event_name")).startswith(("Before", "After")),
     translate=_translate,
-    can_ask=False,  # its manual has no `ask`
+    can_ask=False,  # with `-p`, `ask` ends the session, and no event tells that mode
     settings_file=_settings_file,
     settings=_settings,
     objection=lambda action, reason: {"decision": action, "reason": reason},
