@@ -246,6 +246,7 @@ class Finding(Struct, frozen=True, gc=False):
     _former_identities: tuple[tuple[str, ...], ...] = ()  # as older baselines may have it
     _former_fingerprints: tuple[str, ...] = ()  # what the runner makes of those
     _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
+    _target: str = ""  # a digest of the files that its call names, or else of its arguments
 
     @property
     def sentence(self) -> str:
