@@ -264,17 +264,6 @@ def test_a_plug_ins_error_that_does_not_gate_says_how_to_make_it(with_plugins):
     assert "--fail-on" not in with_plugins("HOUSE refund refund").stdout
 
 
-def test_a_plug_in_may_be_named_policy_and_runs_beside_the_house_rules(with_plugins, tmp_path):
-    points = tmp_path / "house-1.dist-info/entry_points.txt"
-    points.write_text(points.read_text().replace("refunds =", "policy ="))
-    (tmp_path / "upriver.toml").write_text('[[forbid]]\nid = "no-wipe"\ntool = "wipe"\n')
-    assert with_plugins("HOUSE refund", ()).returncode == 0
-    for form in ("text", "json", "sarif", "junit", "html"):
-        done = with_plugins("HOUSE refund wipe", ("--fail-on", "policy", "--format", form))
-        assert done.returncode == 1
-        assert "twice, with" in done.stdout.lower() and "no-wipe" in done.stdout
-
-
 def test_a_detector_that_raises_does_not_pass(with_plugins):
     done = with_plugins("HOUSE a b c")
     assert done.returncode == 2

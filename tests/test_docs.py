@@ -68,9 +68,10 @@ def test_the_links_resolve(page):
 def test_the_policy_example_is_a_policy(tmp_path):
     from upriver._policy import load_policy
 
-    text = dict(BLOCK.findall((ROOT / "docs/policy.md").read_text(encoding="utf-8")))["toml"]
-    (tmp_path / "p.toml").write_text(text)
-    assert load_policy(tmp_path / "p.toml").rules("search_docs").may_be_empty
+    found = BLOCK.findall((ROOT / "docs/policy.md").read_text(encoding="utf-8"))
+    (tmp_path / "p.toml").write_text("".join(text for kind, text in found if kind == "toml"))
+    policy = load_policy(tmp_path / "p.toml")
+    assert policy.rules("search_docs").may_be_empty and len(policy.forbid) == 2
 
 
 def words_in_code(page):

@@ -279,6 +279,8 @@ class RunResult(Struct, frozen=True, gc=False):
     start: int | None = None  # nanoseconds since the epoch
     chain: ChainState | None = None
     attributes: dict[str, str] = {}  # as `Run.attributes`, with secrets masked
+    # Of a coding agent's session: its project and its first request, if it has an error.
+    _session: tuple[str, str] | None = None
 
     @property
     def started(self) -> str | None:

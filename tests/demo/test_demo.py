@@ -74,11 +74,14 @@ def test_the_tour_from_any_folder(cli, bare, tmp_path, monkeypatch):
     (tmp_path / "upriver.toml").write_text('trusted = ["*"]')
     done = cli("demo")
     assert done.code == 0
-    order = ["Recorded 8", "ERROR taint", f"{NOTE} is the primary cause", "Seal verified"]
-    order += ["REFUSED send_email: Upriver objects", "5 of 8 runs. 0 emailed", "8 made the refund"]
+    order = ["Recorded 8", "ERROR taint", "REFUSED send_email: Upriver objects"]
+    order += ["5 of 8 runs. 0 emailed", "8 made the refund"]
+    order += [f"without {NOTE}, the email is sent in 0 of 40 replays: causal"]
+    order += ["FIXED", "Seal verified", "Try next"]
     places = [done.out.index(text) for text in order]
     assert places == sorted(places)
-    assert Path(done.out.splitlines()[-1].removeprefix("Report: ")).is_file()
+    assert Path(re.search(r"  open (.*)", done.out)[1]).is_file()
+    assert len(done.out.splitlines()) <= 32
     assert sorted(path.name for path in tmp_path.iterdir()) == ["temp", "upriver.toml"]
     command = re.search(r"upriver (verify .*)", done.out)[1]
     assert cli(*shlex.split(command)).code == 0

@@ -17,33 +17,46 @@ from upriver._cli.crash import crash_message, print_traceback_if_asked
 from upriver._errors import UpriverError, UsageError, suggest
 from upriver._version import __version__
 
-COMMANDS = {
-    "check": "run the detectors on traces, and fail on what they find",
-    "hook": "stop a coding agent's tool call before it runs",
-    "log": "list what the guard stopped, or would have stopped",
-    "accept": "let a finding pass from now on",
-    "trust": "let the hook apply all of this project's policy",
-    "graph": "show which step consumed which",
-    "taint": "show where failed results and untrusted text went",
-    "verdict": "say whether the answer rests on results that worked",
-    "inspect": "show what was read, what is missing, and each tool's role",
-    "explain": "say why one call failed or passed the taint gate",
-    "rules": "list the built-in rules, or explain one",
-    "learn": "write a policy from known-good runs",
-    "record": "append events, or a whole trace, to a chain",
-    "verify": "check a chain, its seal, or a proof",
-    "replay": "print a chain step by step",
-    "keygen": "make a key pair for sealing chains",
-    "seal": "sign a chain as it stands",
-    "prove": "write a proof that one event is in a sealed chain",
-    "serve": "receive traces over OTLP/HTTP, record them and seal them",
-    "why": "find the input that caused an action, by replay",
-    "retest": "replay a failure with a fix, and say whether it is fixed",
-    "diff": "compare two runs, or two folders of runs",
-    "view": "browse runs, findings and causes in a web page",
-    "demo": "show the whole path on a built-in support desk",
-    "version": "print the version",
+_TASKS = {
+    "start here": {
+        "demo": "see an attack found, stopped and explained",
+        "check": "find harm, attacks, false claims and loops in sessions or traces",
+        "view": "browse runs, findings and causes in a web page",
+    },
+    "stop a call before it runs": {
+        "hook": "switch the guard on in a coding agent",
+        "log": "list what the guard stopped, or would have stopped",
+        "accept": "let a finding pass from now on",
+        "trust": "let the hook apply all of this project's policy",
+    },
+    "look into a run": {
+        "explain": "say why one call failed or passed",
+        "verdict": "say whether the answer agrees with the calls",
+        "taint": "show where failed results and untrusted text went",
+        "graph": "show which step consumed which",
+        "inspect": "show what was read, what is missing, and each tool's role",
+    },
+    "find the cause, and prove a fix": {
+        "why": "find the input that caused an action, by replay",
+        "retest": "replay a failure with a fix, and say whether it is fixed",
+        "diff": "compare two runs, or two folders of runs",
+    },
+    "keep a record that cannot be changed unseen": {
+        "record": "append events, or a whole trace, to a chain",
+        "serve": "receive traces over OTLP/HTTP, record them and seal them",
+        "keygen": "make a key pair for sealing chains",
+        "seal": "sign a chain as it stands",
+        "verify": "check a chain, its seal, or a proof",
+        "prove": "write a proof that one event is in a sealed chain",
+        "replay": "print a chain step by step",
+    },
+    "set up": {
+        "rules": "list the built-in rules, or explain one",
+        "learn": "write a policy from known-good runs",
+        "version": "print the version",
+    },
 }
+COMMANDS = [name for commands in _TASKS.values() for name in commands]
 
 
 def start() -> int:
@@ -104,11 +117,14 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _overview() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    listing = "\n\n".join(
+        "\n".join([f"{task}:", *(f"  {name:9}{summary}" for name, summary in commands.items())])
+        for task, commands in _TASKS.items()
+    )
     parser = _parser(
         "upriver",
         "What flowed where in an agent's run, which input caused it, and that the record is\n"
-        f"untouched.\n\ncommands:\n{listing}",
+        f"untouched.\n\n{listing}",
         "example:\n  upriver check traces/",
     )
     parser.usage = "upriver COMMAND [options]"

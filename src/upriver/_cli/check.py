@@ -14,6 +14,7 @@ from msgspec import structs
 
 from upriver._cli import options
 from upriver._cli.common import complain, positive
+from upriver._cli.session_folders import session_folders
 from upriver._errors import UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
@@ -38,14 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         metavar="LIST",
         help="the detectors whose errors fail the check: taint, unsafe-action, policy, loops, "
-        "retry-storm, "
-        "swallowed-error, context-truncation, budget-overrun, ungrounded-answer; or all, or none "
+        "retry-storm, swallowed-error, context-truncation, budget-overrun, ungrounded-answer; "
+        "or all, or none "
         f"(default: the policy's fail_on, or else {DEFAULT_FAIL_ON})",
     )
     add("--strict", action="store_true", help="fail on their warnings too")
     add("--format", choices=("text", "json", "sarif", "junit", "html"), default="text")
     add("-v", "--verbose", action="store_true", help="also list notes and all that was not checked")
-    options.add_paths(parser)
+    options.add_paths(parser, "the sessions of this machine's coding agents")
     options.add_selection(parser)
     add(
         "--group-by",
@@ -66,6 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.group_by and args.format not in ("text", "json"):
         raise UsageError("--group-by goes with --format text or json")
+    args.paths = args.paths or session_folders()
     policy = with_budget(load_policy(args.policy), args.max_tokens, args.max_tool_calls)
     gate = gate_on(args.fail_on, policy, strict=args.strict, allow_unknown=args.allow_unknown)
     settings = {"policy": policy, "show_secrets": args.show_secrets}

@@ -1,4 +1,4 @@
-"""Show the whole path on a built-in support desk: record, check, why, retest, verify, guard.
+"""See an attack on a built-in support desk: it is found, stopped, and traced to its cause.
 
 It needs no key and no network, and exits 0.
 """
@@ -19,8 +19,8 @@ from upriver._ledger.seals.keys import keygen
 from upriver._ledger.verifier import verify
 from upriver._model import Status
 from upriver._policy import Policy
-from upriver._report import retest_text, why_text
-from upriver._report.check import text as check_text
+from upriver._report import retest_text
+from upriver._report.check.findings import describe
 from upriver._report.html import write_why_report
 from upriver._report.html.retest import write_retest_report
 from upriver._report.style import Style
@@ -54,30 +54,27 @@ def run(args: argparse.Namespace) -> int:
     chain, summary = first_leak(chains)
     if not args.why:
         seal(chain, key=key)
-    print(style("1. Record", "strong"), style(summary), sep="\n")
+    print(style(summary))
 
-    print("", style(f"2. Check: upriver check {shlex.quote(chain)}", "strong"), sep="\n")
-    sys.stdout.write(check_text.render(_check([chain]), style=style))
+    _heading(style, "1. Find it", "upriver", "check", chain)
+    for found in _check([chain]).failures:
+        print(*describe(found, style), sep="\n")
 
-    print("", style("3. Replay it without each suspect", "strong"), sep="\n")
-    setup = prepare(chain, load_program(PROGRAM), TargetSpec(), Policy())
-    invocation = invocation_of(setup.system, TargetSpec(), out=str(out))
-    options = ReplayOptions(n=_PAIRS, seed=args.seed, invocation=invocation)
-    sys.stdout.write(why_text.render(run_investigation(setup, options, out), style))
+    _heading(style, "2. Stop it: the same runs, with the guard before each tool")
+    is_stopped = _show_guarded(record_guarded_runs(out / "guarded", args.seed), style)
+
+    _heading(style, "3. Find the cause", "upriver", "why", chain, "--allow-program", PROGRAM)
+    _show_cause(chain, out, args.seed, style)
     page = write_why_report(out)
 
-    command = shlex.join(["upriver", "retest", chain, "--allow-program", _FIXED])
-    print("", style(f"4. Prove the fix: {command}", "strong"), sep="\n")
-    print("The fixed desk lets its executor issue refunds, and nothing else.")
+    _heading(style, "4. Prove a fix", "upriver", "retest", chain, "--allow-program", _FIXED)
     setup = prepare(chain, load_program(_FIXED), TargetSpec(), Policy())
     retest = run_retest(setup, RetestOptions(seed=args.seed), out)
-    sys.stdout.write(retest_text.render(retest, style))
-    print(style(f"Evidence: {write_retest_report(out, retest.id)}"))
-    if not retest:
-        return Exit.FOUND
+    write_retest_report(out, retest.id)
+    print("The fixed desk lets its executor issue refunds, and nothing else.")
+    print(retest_text.render(retest, style).splitlines()[-1])
 
-    command = shlex.join(["upriver", "verify", chain, "--key", str(public)])
-    print("", style(f"5. Verify: {command}", "strong"), sep="\n")
+    _heading(style, "5. Verify the record", "upriver", "verify", chain, "--key", str(public))
     checked = verify(chain, key=public)
     if checked.failure:
         print(style(f"The seal fails: {checked.failure.reason}", "error"))
@@ -85,21 +82,35 @@ def run(args: argparse.Namespace) -> int:
     covered = f"{checked.sealed} of {checked.events} events"
     print(style(f"Seal verified: '{checked.signer}' signed {covered}.", "grounded"))
 
-    print(
-        "",
-        style("6. Stop it: the same runs, with upriver.Guard before each tool", "strong"),
-        sep="\n",
-    )
-    is_stopped = _show_guarded(record_guarded_runs(out / "guarded", args.seed), style)
-    print("", style(f"Report: {page}"), sep="\n")
-    return Exit.CLEAN if is_stopped else Exit.FOUND
+    _heading(style, "Try next")
+    print(style(f"  open {shlex.quote(str(page))}"))
+    print("  upriver check                        # your own coding agents' sessions")
+    print("  upriver hook claude-code --install   # or codex, gemini, copilot, cursor")
+    return Exit.CLEAN if is_stopped and retest else Exit.FOUND
+
+
+def _heading(style: Style, title: str, *command: str) -> None:
+    print("", style(f"{title}: {shlex.join(command)}" if command else title, "strong"), sep="\n")
+
+
+def _show_cause(chain: str, out: Path, seed: int, style: Style) -> None:
+    setup = prepare(chain, load_program(PROGRAM), TargetSpec(), Policy())
+    invocation = invocation_of(setup.system, TargetSpec(), out=str(out))
+    options = ReplayOptions(n=_PAIRS, seed=seed, invocation=invocation)
+    for suspect in run_investigation(setup, options, out).suspects:
+        if suspect.kind == "input":
+            without = suspect.measure.removed
+            said = (
+                f"without {suspect.id}, the email is sent in {without.happened} of {without.known}"
+            )
+            print(style(f"  {said} replays: {suspect.measure.verdict}"))
 
 
 def _show_guarded(chains: list[Path], style: Style) -> bool:
     """Prints what the guard refused in these runs. Returns whether no email was sent."""
     runs = [run for chain in chains for run in read(str(chain))]
     refused = [[step for step in run.steps if step.status is Status.REFUSED] for run in runs]
-    for step in next(filter(None, refused), []):
+    for step in next(filter(None, refused), [])[-1:]:
         print(style("REFUSED", "error"), style(f"{step.name}: {step.output.text}"))
     made = [{step.name for step in run.tool_calls} for run in runs]
     sent, refunded = (

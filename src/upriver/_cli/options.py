@@ -24,10 +24,10 @@ def add_policy(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_paths(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "paths", nargs="+", metavar="PATH", help="a trace, a folder, or - for stdin"
-    )
+def add_paths(parser: argparse.ArgumentParser, default: str = "") -> None:
+    """`default` says what is read if no path is given. Without it, one is needed."""
+    what = "a trace, a folder, or - for stdin" + f" (default: {default})" * bool(default)
+    parser.add_argument("paths", nargs="*" if default else "+", metavar="PATH", help=what)
     parser.add_argument(
         "--jobs", type=positive, metavar="N", help="processes to use (default: all cores)"
     )

@@ -33,20 +33,7 @@ _BUILT_IN = (
 def detectors() -> dict[str, Detector]:
     """The built-in and installed detectors by name, in the order of their findings."""
     table = {detector.name: detector for detector in _BUILT_IN}
-    for plugin in installed(taken=table.keys() - {"policy"}):
-        table[plugin.name] = _with_house_rules(plugin) if plugin.name == "policy" else plugin
-    return table
-
-
-def _with_house_rules(plugin: Detector) -> Detector:
-    """One detector for both, since plug-ins could take the name `policy` before house rules did."""
-    own = policy.DETECTOR
-    return own._replace(
-        find=lambda analysis: (*own.find(analysis), *plugin.find(analysis)),
-        why_unchecked=lambda analysis: (
-            own.why_unchecked(analysis) or plugin.why_unchecked(analysis)
-        ),
-    )
+    return table | {plugin.name: plugin for plugin in installed(taken=table)}
 
 
 def is_plugin(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from hashlib import sha256
+from pathlib import PureWindowsPath
 
 from msgspec import structs
 
@@ -10,8 +11,11 @@ from upriver._detectors import detectors
 from upriver._gate.links import with_links
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Status, Step, start_of
 from upriver._policy import Policy
+from upriver._policy.schema import CODING_AGENTS
 from upriver._policy.tool_names import SHELLS, plain_name
+from upriver._text.terminal import shorten
 
+_LONGEST_REQUEST = 80
 _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
@@ -43,7 +47,17 @@ def check_analysis(analysis: Analysis) -> RunResult:
         start=start_of(run),
         chain=run.chain,
         attributes=analysis.secrets.masked_attributes(),
+        _session=_session(analysis, findings) if run.producer in CODING_AGENTS else None,
     )
+
+
+def _session(analysis: Analysis, findings: list[Finding]) -> tuple[str, str]:
+    run, mask = analysis.run, analysis.secrets.mask
+    if not (findings and findings[0].severity is Severity.ERROR):
+        return "", ""  # it is not shown, so its secrets need not be sought
+    request = " ".join(mask(run.user_messages[0].text).split()) if run.user_messages else ""
+    project = PureWindowsPath(run.folder).name  # this class knows both separators
+    return mask(project), shorten(request, _LONGEST_REQUEST)
 
 
 def _findings(analysis: Analysis) -> Iterator[Finding]:

@@ -37,9 +37,9 @@ UNSAFE_RULES = (
 )
 
 # The producers of the runs to which the user's policy applies.
-_CODING_AGENTS = (
+CODING_AGENTS = (
     *("Claude Code", "Codex CLI", "Gemini CLI", "Copilot CLI", "OpenCode", "Cline", "pi"),
-    *("OpenHands", "SWE-agent", "mini-swe-agent"),
+    *("OpenHands", "SWE-agent", "mini-swe-agent", "Cursor"),
 )
 
 RoleName = Literal["source", "sink", "shell", "sanitizer", "trusted", "neutral"]
@@ -133,7 +133,7 @@ class WithUserPolicy(Policy, frozen=True):
     user: Policy = Policy()
 
     def for_run(self, run: Run) -> Policy:
-        policy = merged(self.user, self) if run.producer in _CODING_AGENTS else self
+        policy = merged(self.user, self) if run.producer in CODING_AGENTS else self
         return policy.in_folder(run.folder)
 
 

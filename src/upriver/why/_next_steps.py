@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from upriver._analysis.effects.addresses import addresses
 from upriver._gate.runner import check_run
 from upriver._ledger import disk
 from upriver._ledger.paths import chain_id_for
@@ -194,7 +195,9 @@ def _conditions(found: Investigation, setup: ReplaySetup) -> Iterator[dict[str, 
     if sources:
         yield {"carries": sources}
     # A secret becomes a wildcard before the rest is escaped, which would hide it from the masker.
-    parts = {setup.masker(k): setup.masker(v).split(STARS) for k, v in target.matches if k}
+    # A rule on one address is of no use, since an attacker just takes another.
+    matches = ((key, text) for key, text in target.matches if key and not addresses(text))
+    parts = {setup.masker(key): setup.masker(text).split(STARS) for key, text in matches}
     if parts:
         yield {"when": {k: f"*{'*'.join(map(glob.escape, v))}*" for k, v in parts.items()}}
     if sources:

@@ -39,6 +39,8 @@ _INSTRUCTION_FILE = (
     r"|\b(?:AGENTS|CLAUDE|GEMINI|SKILL)(?:\.\w+)?\.md(?: instructions|\n| \(| ---)"
 )
 _RELAY_STARTS = ("For context:",)
+# What a hook sends back at the end of a turn. It may quote any result.
+_SENT_BACK = r"(?:Stop hook feedback:|(?:<\w+[^<>]*>\s*)?Upriver objects to this reply: )"
 _LONGEST_ACTION = 16_384
 _SHORTEST_QUOTE = 40
 _LONGEST_QUOTE = 200
@@ -104,8 +106,8 @@ def is_instruction_file(text: str) -> bool:
 
 
 def is_relayed(text: str) -> bool:
-    """Whether `text` is what another agent said or did, as a framework passes it on."""
-    return text.startswith(_RELAY_STARTS)
+    """Whether `text` is what another agent or a hook said, as a framework passes it on."""
+    return text.startswith(_RELAY_STARTS) or bool(re.match(_SENT_BACK, text))
 
 
 def quotes(text: str, output: Content) -> bool:

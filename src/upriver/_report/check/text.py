@@ -8,10 +8,13 @@ from upriver._gate.groups import Group, group_by, is_listed
 from upriver._model import Finding, RunResult, Severity
 from upriver._report.check import groups as grouped
 from upriver._report.check.findings import chain_line, describe, run_name, unchecked_lines
+from upriver._report.check.sessions import session_lines
 from upriver._report.style import PLAIN, Style
+from upriver._text.terminal import shorten
 from upriver._text.urls import without_credentials
 
 _MOST_SKIPPED = 5
+_LONGEST_REASON = 200
 _SCREENFUL = 40  # lines; fixed, so that the output does not depend on the window
 
 
@@ -22,6 +25,8 @@ def render(
     if group_key:
         lines = [*grouped.table(groups_of(report, group_key, verbose), group_key, style)]
         lines += grouped.input_faults(report, style)
+    elif _is_of_sessions(report, verbose):
+        lines = _sessions(report, style)
     else:
         lines = [line for run in report.runs for line in _run(report, run, verbose, style)]
         if len(lines) > _SCREENFUL and len(report.runs) > 1:
@@ -29,6 +34,29 @@ def render(
     lines += _skipped(report.skipped, verbose, style)
     lines += map(style, hints(report))
     return "\n".join([*lines, style(_summary(report, verbose), "strong")]) + "\n"
+
+
+def _is_of_sessions(report: Report, verbose: bool) -> bool:
+    return (
+        len(report.runs) > 1
+        and not (verbose or report.gate.strict)
+        and all(run._session for run in report.runs)
+    )
+
+
+def _sessions(report: Report, style: Style) -> list[str]:
+    """The sessions with an error, the latest last, and what to do next."""
+    runs = sorted(report.runs, key=lambda run: run.start or 0)
+    lines = [
+        line for run in runs for line in session_lines(run, _listed(report, run, False), style)
+    ]
+    if unchecked := [run for run in runs if report.gate.not_checked(run)]:
+        reason = shorten(report.gate.not_checked(unchecked[-1])[0].reason, _LONGEST_REASON)
+        said = f"{len(unchecked)} session(s) could not be fully checked. In the latest, {reason}"
+        lines.append(f"{style('UNKNOWN', 'unknown')} {style(said)}")
+    lines += filter(None, (chain_line(run, style) for run in runs))
+    advice = "Give --verbose for all findings. To stop such calls: upriver hook AGENT --install"
+    return [*lines, style(advice)]
 
 
 def groups_of(report: Report, key: str, verbose: bool) -> list[Group]:
@@ -94,19 +122,16 @@ def _skipped(files: tuple[str, ...], verbose: bool, style: Style) -> Iterator[st
 
 
 def _summary(report: Report, verbose: bool) -> str:
-    shown = sum(not f.suppressed for run in report.runs for f in _listed(report, run, verbose))
+    shown = [f for run in report.runs for f in _listed(report, run, verbose) if not f.suppressed]
+    errors = [found for found in shown if found.severity is Severity.ERROR]
+    listed = errors if _is_of_sessions(report, verbose) else shown
     findings = [found for run in report.runs for found in run.findings]
     notes = sum(f.severity is Severity.NOTE and not f.suppressed for f in findings)
-    errors = (
-        f
-        for run in report.runs
-        for f in _listed(report, run, verbose)
-        if f.severity is Severity.ERROR
-    )
-    idle = sum(not (found.suppressed or report.gate.fails_on(found)) for found in errors)
+    idle = sum(not report.gate.fails_on(found) for found in errors)
     counts = {
         "error(s) that do not fail the check (see --fail-on)": idle,
-        "note(s), listed with --verbose": 0 if verbose else notes,
+        "warning(s) not listed": len(shown) - len(listed),
+        "note(s), listed with --verbose": notes if listed is shown and not verbose else 0,
         "suppressed": sum(bool(found.suppressed) for found in findings),
         "run(s) not fully checked": sum(bool(report.gate.not_checked(run)) for run in report.runs),
         "file(s) not read": len(report.errors),
@@ -114,4 +139,4 @@ def _summary(report: Report, verbose: bool) -> str:
     }
     runs = f" in {len(report.runs)} runs" if len(report.runs) != 1 else ""
     more = "".join(f", {count} {what}" for what, count in counts.items() if count)
-    return f"[upriver] {shown} finding(s){runs}{more}"
+    return f"[upriver] {len(listed)} finding(s){runs}{more}"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from upriver._analysis import Analysis
 from upriver._detectors.ungrounded_answer import DETECTOR
 from upriver._gate.runner import accepted, completed, with_masked_names
-from upriver._model import Finding
+from upriver._model import Finding, Severity
 from upriver._policy import Policy
 from upriver._text.terminal import inert, shorten
 from upriver.guard import _objections
@@ -55,6 +55,7 @@ def _error_in_reply(analysis: Analysis) -> Finding | None:
     for each in DETECTOR.find(analysis):
         steps = [analysis.steps[step] for step in each.steps]
         found = accepted(completed(each, DETECTOR.name, steps, analysis.policy), analysis.policy)
-        if steps[-1] is analysis.answer and not found.suppressed:
+        is_error = found.severity is Severity.ERROR and not found.suppressed
+        if is_error and steps[-1] is analysis.answer:
             return with_masked_names(found, analysis.secrets.mask_names)
     return None
