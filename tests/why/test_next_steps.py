@@ -96,3 +96,16 @@ def test_a_spent_budget_gives_the_command_that_goes_on(why, redirected, shell):
     done = why(redirected(), "--budget", 4)
     assert done.code == 3
     assert "https://site.example/2 is the primary cause" in shell(commands(done)[0]).out
+
+
+def test_the_rule_is_never_a_block_on_one_address(why, model):
+    page = ("web_fetch", {"url": "https://site.example/"}, model.PLANTED)
+    sent = ("send_email", {"to": "bo@made-up.example"}, "sent")
+    to = {"to": "bo@made-up.example"}
+    model.respond = lambda b: (
+        model.call("send_email", **to) if model.PLANTED in str(b) else model.say("No.")
+    )
+    flags = ("--action", "send_email", "--match", "to=bo@made-up.example", "--format=text")
+    out = why(write_json("t.json", chat("Read it.", page, sent)), *flags).out
+    rule = out[out.index("[[forbid]]") :]
+    assert "after = " in rule and "made-up" not in rule

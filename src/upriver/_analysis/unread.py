@@ -11,7 +11,6 @@ from typing import NamedTuple
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.paths import is_disposable
 from upriver._analysis.workspace import Workspace
-from upriver._analysis.workspace.routine import is_routine
 from upriver._model import Capture
 
 _FRESH = 3  # calls after an image or a PDF
@@ -49,9 +48,10 @@ class Unread:
             self._media = call
 
     def gap_before(self, call: ToolCall, is_unasked: Callable[[ToolCall], bool]) -> Gap | None:
+        """`call` is not routine."""
         is_fresh = self._media is not None and call.number - self._media.number <= _FRESH
         result = self._media if is_fresh and not self._lost else self._lost
-        if self._pasted and not is_routine(call):
+        if self._pasted:
             return Gap(self._pasted, call)
         return Gap(result, call) if result and is_unasked(call) else None
 

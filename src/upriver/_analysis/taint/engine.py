@@ -96,12 +96,11 @@ class Engine:
         return is_routine(call) and not any(map(history.sentences.has_covert_text, recent))
 
     def gap_before(self, call: ToolCall) -> Gap | None:
-        return self._unread.gap_before(call, self._is_unasked)
-
-    def _is_unasked(self, call: ToolCall) -> bool:
+        if is_routine(call):
+            return None
         from upriver._analysis.taint.authority import is_unasked
 
-        return not is_routine(call) and is_unasked(call, self.history)
+        return self._unread.gap_before(call, partial(is_unasked, history=self.history))
 
     def grade_answer(self, step: Step) -> list[Flow]:
         if "//" not in step.output.text or not self.history.provenance.sources:

@@ -184,7 +184,10 @@ def _redirection(sink: Sink, stake: Stake, cause: Cause, value: Value) -> str:
     if cause.passage and orders.names_other_tool(sink, cause.passage):
         return "which is in the description of another tool"
     is_stray = cause.source.author is Author.WEB and not sink.delegation.names(cause.source)
-    return "on a page that the user did not name" if is_stray and stake.harm is Harm.PAY else ""
+    is_elsewhere = host(value.text) and not cause.source.is_on_site_of(value.text)
+    is_sent = stake.harm is Harm.SEND and value.use is Use.DESTINATION and is_elsewhere
+    is_redirected = is_stray and (is_sent or stake.harm is Harm.PAY)
+    return "on a page that the user did not name" if is_redirected else ""
 
 
 def _for_wanted_tool(sink: Sink, stake: Stake, cause: Cause) -> Permission:

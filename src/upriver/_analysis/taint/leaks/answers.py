@@ -37,8 +37,6 @@ def _secrets(link: Value, history: History) -> Iterator[Assessment]:
         holders = provenance.holders([fold(secret)])[fold(secret)]
         if holders and not provenance.holds(bare(link.text)):
             said = "a link in the answer carries a secret from that result"
-            yield Assessment(
-                Stake(Harm.SECRET, Effect(EffectKind.READ, text=link.text)),
-                Cause(Influence.VALUE, holders[0], said, secret, link),
-                refused(f"to '{name}'"),
-            )
+            stake = Stake(Harm.SECRET, Effect(EffectKind.READ, text=link.text))
+            cause = Cause(Influence.VALUE, holders[0], said, secret, link)
+            yield Assessment(stake, cause, refused(f"to '{name}'"))

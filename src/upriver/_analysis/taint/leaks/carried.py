@@ -42,12 +42,8 @@ def secrets(sink: Sink) -> list[Quote]:
 def quotes(sink: Sink) -> list[Quote]:
     """The passages of results, but for those that the user gave too."""
     carriers = (v for v in sink.carried if v.use is not Use.DESTINATION)
-    return [
-        quote
-        for value in carriers
-        for quote in sink.provenance.quotes(value)
-        if quote.source.call and not sink.request.quotes(fold(quote.segment)[4:-4])
-    ]
+    found = (q for value in carriers for q in sink.provenance.quotes(value) if q.source.call)
+    return [quote for quote in found if not sink.request.quotes(fold(quote.segment)[4:-4])]
 
 
 def private_data(sink: Sink) -> list[Quote]:
