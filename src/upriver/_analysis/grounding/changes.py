@@ -39,6 +39,12 @@ class Change:
         is_aside = is_disposable(self.path) or is_document(self.path)
         return not (self.is_test or self.is_setting or is_aside)
 
+    @property
+    def needs_file(self) -> bool:
+        """Whether it deletes, edits or appends, and does not write the whole file."""
+        start = self._effect.text + self.call.step.arguments.text[:200]
+        return self.is_deletion or bool(self.texts[0]) or ">>" in start or "Update File:" in start
+
     @cached_property
     def texts(self) -> tuple[str, str]:
         """The text that it took out and the text that it put in, as far as the call shows them."""

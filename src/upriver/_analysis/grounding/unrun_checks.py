@@ -44,7 +44,7 @@ def unrun_check(turn: Turn, earlier: Sequence[ToolCall]) -> Judgement | None:
         is_shown = any(map(_may_run_tests, calls))
         return None if is_shown else _without_run(turn, claims, calls, earlier)
     is_one_part = len({call.step.arguments for call in runs}) == 1 and _runs_a_part(runs[0])
-    if is_one_part and not any(_may_run_tests(c) for c in calls if c not in runs):
+    if is_one_part and not any(_may_run_tests(c) for c in calls if c not in runs and not c.failed):
         asks_all = re.search(PHRASES.asks_for_all, simplify(turn.request))
         for claim in claims:
             is_all = asks_all and claim.has(_CLAIMS.whole) and not _is_partial(turn, runs[-1])
