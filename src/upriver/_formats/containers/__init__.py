@@ -1,6 +1,31 @@
 """Containers: the file formats that hold spans or messages, a module for each.
 
-CONTRIBUTING.md says how to add one. The first match wins, so the general formats come last.
+The first match wins, so the general formats come last. Compression, byte order marks, JSON Lines,
+envelopes such as `{"data": [...]}`, paging and a cut last line are handled before a container runs.
+
+To add one (CONTRIBUTING.md has an example):
+
+1. Declare a `FileContainer` if one session is spread over the records (`pi.py`), a
+   `RecordContainer` if each record holds spans or whole runs (`jaeger.py`), or a `BinaryContainer`
+   if the content is not JSON (`inspect_ai.py`).
+2. List it in `CONTAINERS`. One record that matches claims the whole file, so have `matches` ask for
+   keys that only this format has.
+3. Give a `Session` the messages in order. `read_message` reads one in a provider's shape. Read
+   fields through `_text/json_values.py`, since any may have the wrong type.
+4. Account for every record and part. Pass over a type only by name, and only if the producer's
+   source shows that it holds no step. Call `session.unknown` for any other type, `session.unread`
+   for a known type in an unknown shape, and `session.gap` if steps are missing. Raise `InputError`,
+   with its `place`, if the file is invalid.
+5. Only what a person typed authorises a call. On anything else in the user's role, set `origin`:
+   `RECAP` for a summary, `AGENT` for another agent's text, `PASTED` for a file or an output,
+   `HARNESS` for the program's instructions. On the result of a stopped call, set `refused`.
+6. Keep attributes with `session.describe`, tools with `session.offer` and subagents with
+   `session.subagent`. Open other files only with `session.side_records`, and give the container an
+   `is_side_file`, so that they are not also read by themselves.
+7. Do nothing at import, since every `check` imports every container: keep patterns as strings, and
+   import a library in the function that needs it.
+8. Add a layout to `LAYOUTS` in `tests/formats/agents.py`. It is then read as Windows saves it, cut
+   short, and with each type renamed, which must never make it pass.
 
 Chains are not in the table: they are verified as bytes, before any JSON is parsed (`chain.py`).
 """

@@ -1,8 +1,8 @@
 """Dialects: the conventions for span attributes, a module for each.
 
-A module has two functions. `kind_of(span)` gives the span's kind, or None if the dialect cannot
-tell. `fill(span, parsed, cache)` copies what it understands into the `ParsedSpan`. To add a
-dialect, write these and add a row to `DIALECTS`.
+A module has two functions. `kind_of(span)` gives the span's kind, `OTHER` for one that is no step,
+or None if the dialect cannot tell. `fill(span, parsed, cache)` copies what it understands into the
+`ParsedSpan`. To add a dialect, write these and add a row to `DIALECTS`. `vercel.py` is a short one.
 
 One span may use several dialects. They are applied in the order of the table, and the first value
 for a field wins.
