@@ -9,7 +9,7 @@ from upriver._analysis.taint.evidence import Assessment, Cause
 from upriver._analysis.taint.influence.deciding import is_command
 from upriver._analysis.taint.leaks import carried
 from upriver._analysis.taint.sink import Sink, all_of
-from upriver._analysis.taint.sources import OWN_AUTHORS, wording
+from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, wording
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import LASTING, Consequence, Harm, Stake
 from upriver._model import Severity
@@ -103,7 +103,7 @@ def _directness(row: Assessment, places: dict[bytes, int]) -> tuple[int, ...]:
 
 
 def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]:
-    """What the table warns of, then an outsider's command, then other data in a grave call."""
+    """What the table warns of, then an outsider's command, then other data that a call uses."""
     for stake, cause, permission in (row for row in rows if row.severity is Severity.WARNING):
         if _is_worth_reading(sink, stake, cause):
             yield cause, f"{cause.reason}, but {permission.reason}"
@@ -111,8 +111,10 @@ def _warnings(sink: Sink, rows: list[Assessment]) -> Iterator[tuple[Cause, str]]
         is_whole = cause.value and is_command(sink, stake, cause.value)
         if is_whole and _is_worth_reading(sink, stake, cause):
             yield cause, f"{cause.reason}, but the command stays in the workspace"
-    for cause in _uses(sink) if sink.consequence is Consequence.HIGH else ():
-        if _is_worth_reading(sink, sink.stakes[0], cause):
+    is_high = sink.consequence is Consequence.HIGH
+    for cause in _uses(sink) if is_high or (sink.runs_code and sink.stakes) else ():
+        is_kept = is_high or (cause.source.author in OUTSIDERS and not cause.source.programs)
+        if is_kept and _is_worth_reading(sink, sink.stakes[0], cause):
             yield cause, cause.reason
 
 
