@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 def _use_as_home(patch, folder):
     patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    patch.setenv("UPRIVER_IDLE_SECONDS", "0")  # so that a hook leaves no process behind
     patch.delenv("CLAUDE_PROJECT_DIR", raising=False)
 
 

@@ -1,21 +1,22 @@
 """The `upriver` command.
 
 A command is a module with `EXAMPLE`, `configure(parser)` and `run(args)`, which returns the exit
-code. Only the chosen one is imported, so `check` does not load a server or cryptography.
+code. Only the chosen one is imported, so `check` does not load a server or cryptography. An
+installed hook does not even load the parser, so the imports here come late.
 """
 
-import argparse
 import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from upriver._cli.common import Exit, complain
-from upriver._cli.crash import crash_message, print_traceback_if_asked
-from upriver._errors import UpriverError, UsageError, suggest
 from upriver._version import __version__
+
+if TYPE_CHECKING:
+    import argparse
 
 COMMANDS = {
     "check": "run the detectors on traces, and fail on what they find",
@@ -50,13 +51,22 @@ def start() -> int:
     """The entry point of the `upriver` executable, which has its process to itself."""
     # A run is many small objects with no cycles, so frequent collections would find nothing.
     gc.set_threshold(100_000)
-    code = main()
+    hook = None
+    if sys.argv[1:2] == ["hook"]:
+        from upriver._cli.hook_event import installed_hook
+
+        hook = installed_hook(sys.argv[1:])
+    code = hook.run() if hook else main()
     gc.freeze()  # or Python would search all modules and caches for cycles as it exits
     return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit code. Every error, a crash too, becomes one line."""
+    from upriver._cli.common import Exit, complain
+    from upriver._cli.crash import crash_message, print_traceback_if_asked
+    from upriver._errors import UpriverError
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # the same bytes under every locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -88,6 +98,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    from upriver._cli.common import Exit
+    from upriver._errors import UsageError, suggest
+
     if not argv or argv[0].startswith("-"):
         overview = _overview()
         overview.parse_args(argv)
@@ -103,7 +116,7 @@ def _dispatch(argv: list[str]) -> int:
     return code
 
 
-def _overview() -> argparse.ArgumentParser:
+def _overview() -> "argparse.ArgumentParser":
     listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
     parser = _parser(
         "upriver",
@@ -116,7 +129,9 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _parser(prog: str, description: str | None, epilog: str) -> argparse.ArgumentParser:
+def _parser(prog: str, description: str | None, epilog: str) -> "argparse.ArgumentParser":
+    import argparse
+
     return argparse.ArgumentParser(
         prog=prog,
         description=description,

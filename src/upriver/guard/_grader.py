@@ -5,7 +5,7 @@ as when one reply asks for several. A later call is graded with it, as `check` w
 result comes the engines start again.
 """
 
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.coverage import Coverage, past_limits
@@ -46,6 +46,21 @@ class Grader:
         self._open: list[tuple[Step, bool]] = []  # calls without a result, and if it may come
         self._turns = self._prompts = 0
         self._is_whole = True  # no step so far lacks content
+
+    def follow(self, run: Run) -> None:
+        """Takes `run`, a later reading. The engines start again if what they got has changed."""
+        old, count = self._run, len(self._steps)
+        goes_on = (
+            run.steps[:count] == old.steps[:count]
+            and all(step.turn >= self._turns for step in run.steps[count:])
+            and run.user_messages[: self._turns] == old.user_messages[: self._turns]
+            and run.system_prompts == old.system_prompts
+            and (run.folder, run.tools) == (old.folder, old.tools)
+        )
+        for field in fields(Run):  # in place, since the house rules hold the run
+            setattr(old, field.name, getattr(run, field.name))
+        if not goes_on:
+            self._start()
 
     def decide(self, pending: Step, end: int, *, waits: bool, lacking: str = "") -> Decision:
         """The decision on `pending`, which follows the first `end` steps of the run.

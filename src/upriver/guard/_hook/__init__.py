@@ -1,25 +1,28 @@
-"""The guard as a coding agent's hook. Each event starts a new process, so imports come late.
+"""The guard as a coding agent's hook. An event may start a new process, so imports come late.
 
 `agents` translates, and `events` reads the event. `log` keeps the session's events, and `history`
-makes a run of them and the transcript. `grading` decides on a call, unless `plain_reads` knows it
-to be routine, and `claims` on the reply that ends a turn. `settings` switches the hook on.
+makes a run of them and the transcript. `grading` decides on a call, and `claims` on the reply that
+ends a turn. `server` is the process that stays. `settings` switches the hook on.
 """
 
 import json
 import os
 from typing import TYPE_CHECKING, Any
 
-from upriver._folders import user_policy_files
 from upriver.guard._hook.agents.base import CALL, STOP
 from upriver.guard._hook.events import Event
-from upriver.guard._hook.log_file import note_call
-from upriver.guard._hook.plain_reads import has_no_say, is_plain_read
 
 if TYPE_CHECKING:
     from upriver._policy import Policy
 
 # For the user. The model is not told, or it would run the command.
 _UNTRUSTED = "Upriver left out a part of this project's policy. Read it, then run `upriver trust`."
+
+
+def output_for(event: Event, policy_file: str | None) -> str:
+    """`answer` as one line of JSON, or "" for none."""
+    output = answer(event, policy_file)
+    return json.dumps(output) if output else ""
 
 
 def answer(event: Event, policy_file: str | None) -> dict[str, Any] | None:
@@ -42,17 +45,9 @@ def answer(event: Event, policy_file: str | None) -> dict[str, Any] | None:
 
 
 def _before_call(event: Event, policy_file: str | None) -> dict[str, Any] | None:
-    tool = event.text("tool_name")
-    is_plain = is_plain_read(tool, event.fields["tool_input"])
-    if is_plain and not (policy_file or project_policy(event.folder) or user_policy_files()):
-        note_call(event)
-        return None
-    policies, is_partial = _policies(event, policy_file)
-    if is_plain and all(has_no_say(policy, tool) for policy in policies):
-        note_call(event)
-        return None
     from upriver.guard._hook.grading import decide
 
+    policies, is_partial = _policies(event, policy_file)
     decision = decide(event, policies)
     if decision.action == "allow" or event.observed:
         return None

@@ -16,7 +16,10 @@ DIGEST = "#"  # starts the id of a call that came with none
 class Event:
     """An event of any agent, with Claude Code's names and keys."""
 
-    def __init__(self, fields: dict[str, Any], named: str, *, observed: bool = False) -> None:
+    def __init__(
+        self, fields: dict[str, Any], named: str, *, observed: bool = False, token: str = ""
+    ) -> None:
+        self.token = token  # the same if the server and then the command handle this event
         self.sender = sender(fields, named)
         self.fields = self.sender.translate(fields)
         self.name, self.session = self.text("hook_event_name"), self.text("session_id")

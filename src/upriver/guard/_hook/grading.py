@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from upriver._errors import UpriverError
-from upriver._model import Content, Run, Step
+from upriver._model import EMPTY, Content, Run, Step
 from upriver._policy import Policy
 from upriver.guard._decision import ALLOW, Decision, objection, with_advice
 from upriver.guard._hook.events import DIGEST, Event
@@ -14,6 +14,7 @@ from upriver.guard._hook.log_file import note_call
 from upriver.guard._pending import is_ordinary, passes_in_any_run, pending_step
 
 if TYPE_CHECKING:
+    from upriver.guard._grader import Grader
     from upriver.guard._hook.history import History
     from upriver.guard._hook.log import Entry, SessionLog
 
@@ -114,14 +115,28 @@ def _graded(
     event: Event, call: "Entry", step: Step, log: "SessionLog", policy: Policy, *, waits: bool
 ) -> tuple[Decision, set[str]]:
     """The decision on the history, and the ids of the calls that are known to have run."""
-    from upriver.guard._grader import Grader, decide_without_history
+    from upriver.guard._grader import decide_without_history
+    from upriver.guard._hook.memory import memory_of
 
     try:
         history = _history(event, call, log, _PAUSES if waits else ())
     except (UpriverError, OSError) as error:
         return decide_without_history(step, policy, f"the history cannot be read: {error}"), set()
-    run, pending = history.run, history.pending
-    grader, end = Grader(run, policy), run.steps.index(pending)
+    memory = memory_of(event.session)
+    with memory.lock:
+        try:
+            return _decision(memory.grader(history.run, policy), history, log), history.ran
+        except BaseException:
+            memory.forget_graders()  # one may have got half of a step
+            raise
+
+
+def _decision(grader: "Grader", history: "History", log: "SessionLog") -> Decision:
+    steps, pending = history.run.steps, history.pending
+    end = steps.index(pending)
+    # The reply that makes the call may get its text later. With none, the engines can wait.
+    if end and steps[end - 1].id in pending.references and steps[end - 1].output == EMPTY:
+        end -= 1
     decision = grader.decide(pending, end, waits=False, lacking=history.lacking)
     if history.is_masked and decision.action != "deny":
         # The call is graded again with the log's placeholders, so that a secret is followed.
@@ -129,7 +144,7 @@ def _graded(
         again = grader.decide(pending, end, waits=False, lacking=history.lacking)
         if again.findings and (again.action == "deny" or not decision.findings):
             decision = again
-    return decision, history.ran
+    return decision
 
 
 def _history(

@@ -8,7 +8,6 @@ agent, the log supplies all of them.
 import os
 import re
 from collections.abc import Iterator
-from io import BytesIO
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from upriver._formats.containers.claude_code import subagents
 from upriver._formats.containers.claude_code.folder import SessionFolder
 from upriver._formats.containers.claude_code.records import RecordReader
 from upriver._formats.containers.claude_code.subagents import Record
-from upriver._formats.io.documents import JsonDocument, Unreadable, documents
+from upriver._formats.io.documents import JsonDocument, Unreadable
 from upriver._formats.io.side_files import SideFiles
 from upriver._messages.message import ChatMessage
 from upriver._messages.refusals import is_refusal
@@ -28,6 +27,7 @@ from upriver._text.lenient_json import dump, structured
 from upriver.guard._grader import is_open
 from upriver.guard._hook.events import Event
 from upriver.guard._hook.log import Entry
+from upriver.guard._hook.memory import memory_of
 
 _SUBAGENT_TOOLS = ("Agent", "Task")
 _NAMED_FILE = r"(?<!\S)@[\w\"~./]"
@@ -73,7 +73,7 @@ def _read(
     session, path = Session(event.session or "session", "Claude Code"), event.transcript or ""
     session.run.capture_hint = _ALL_EVENTS
     folder = SessionFolder(SideFiles.beside(path) if path else SideFiles(), event.session)
-    own = _documents(path, session)
+    own = _documents(path, event, session)
     records = subagents.in_order(own, folder, session) if own else []
     records, reply_id = _before(last.id, records)
     known = _Known(records)
@@ -89,16 +89,19 @@ def _read(
     return reader.finish(), known, missing, reply_id
 
 
-def _documents(path: str, session: Session) -> list[JsonDocument]:
+def _documents(path: str, event: Event, session: Session) -> list[JsonDocument]:
     """The transcript's records. The last line may still be being written."""
     if not os.path.isfile(path):
         return []
     with open(path, "rb") as file:
-        lines, _, last = file.read().rpartition(b"\n")
-    if type(structured(last.decode(errors="replace"))) is dict:
-        lines += b"\n" + last
+        lines = file.read()
+    end = lines.rfind(b"\n") + 1
+    is_record = type(structured(lines[end:].decode(errors="replace"))) is dict
+    memory = memory_of(event.session)
+    with memory.lock:
+        items = memory.documents(lines + b"\n" if is_record else lines[:end])
     found = []
-    for item in documents(BytesIO(lines)) if lines.strip() else ():
+    for item in items:
         if isinstance(item, Unreadable):
             session.gap(f"line {item.line} of the transcript could not be read")
         elif type(item.value) is dict:

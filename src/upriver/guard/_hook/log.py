@@ -40,6 +40,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     arguments: Any = None
     content: Any = None
     ran: bool = False  # the event shows that the call was not refused
+    token: str = ""  # of its event. If two processes logged that, the first entry counts
 
 
 class SessionLog:
@@ -66,9 +67,16 @@ class SessionLog:
         if data and not data.startswith(HEADER):
             raise InputError("the hook's log is of an unknown version", file=str(self._path))
         try:
-            return _numbered(msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :]))
+            return _numbered(_once(msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :])))
         except msgspec.DecodeError:
             raise InputError("the hook's log is damaged", file=str(self._path)) from None
+
+
+def _once(entries: list[Entry]) -> list[Entry]:
+    first: dict[object, Entry] = {}
+    for number, entry in enumerate(entries):
+        first.setdefault((entry.token, entry.kind, entry.id) if entry.token else number, entry)
+    return list(first.values())
 
 
 def _numbered(entries: list[Entry]) -> list[Entry]:
@@ -90,6 +98,8 @@ def _numbered(entries: list[Entry]) -> list[Entry]:
 def record(event: Event) -> None:
     """Appends what `event` says to the log of its session."""
     if entries := _entries_of(event):
+        for number, entry in enumerate(entries):
+            entry.token = event.token and f"{event.token}.{number}"
         SessionLog(event.session).append(entries)
     if event.name == base.START:
         _delete_old_logs()
@@ -97,7 +107,9 @@ def record(event: Event) -> None:
 
 def call_entry(event: Event) -> Entry:
     call_id, tool = event.call_id, event.text("tool_name")
-    return Entry("call", event.agent, call_id, tool, event.fields.get("tool_input"))
+    return Entry(
+        "call", event.agent, call_id, tool, event.fields.get("tool_input"), token=event.token
+    )
 
 
 def _entries_of(event: Event) -> list[Entry]:

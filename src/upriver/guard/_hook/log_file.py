@@ -37,4 +37,4 @@ def note_call(event: Event) -> None:
     call_id, tool = event.call_id, event.text("tool_name")
     entry = {"kind": "call", "agent": event.agent, "id": call_id, "tool": tool, "arguments": {}}
     if call_id and event.session:
-        append(event.session, lambda: [json.dumps(entry)])
+        append(event.session, lambda: [json.dumps(entry | {"token": event.token})])

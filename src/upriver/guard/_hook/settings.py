@@ -66,10 +66,11 @@ def self_test(agent: Agent) -> None:
     with TemporaryDirectory() as folder:
         Path(folder, "upriver.toml").write_text(f'{_FORBIDDEN}[guard]\nmode = "enforce"\n')
         event = {"hook_event_name": CALL, "cwd": folder, "tool_name": "self_test", "tool_input": {}}
+        own = {"XDG_STATE_HOME": folder, "CLAUDE_PROJECT_DIR": folder}
         done = subprocess.run(
             [*_program(), "hook", agent.name],
             input=json.dumps(event),
-            env=os.environ | {"XDG_STATE_HOME": folder, "CLAUDE_PROJECT_DIR": folder},
+            env=os.environ | own | {"UPRIVER_IDLE_SECONDS": "0"},
             capture_output=True,
             text=True,
             timeout=TIMEOUT,
