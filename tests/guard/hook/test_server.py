@@ -23,6 +23,8 @@ from upriver.guard._hook.events import Event
 from upriver.guard._hook.log import SessionLog
 from upriver.guard._hook.memory import memory_of
 
+SERVER = [sys.executable, "-P", "-m", "upriver.guard._hook.server"]
+
 
 def wait_until(condition):
     for _ in range(1200):
@@ -48,7 +50,7 @@ def start(session, monkeypatch):
     servers = []
 
     def start():
-        servers.append(subprocess.Popen([sys.executable, "-m", "upriver.guard._hook.server"]))
+        servers.append(subprocess.Popen(SERVER))
         wait_until(lambda: is_listening() or servers[-1].poll() is not None)
         return servers[-1]
 
@@ -62,7 +64,7 @@ def start(session, monkeypatch):
     monkeypatch.setattr(_hook_client, "_ANSWER_SECONDS", 60)
     monkeypatch.setenv("UPRIVER_IDLE_SECONDS", "120")
     # A socket's path has to be short. Any server ends when its folder is deleted.
-    with TemporaryDirectory(dir="/tmp") as state:
+    with TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as state:
         monkeypatch.setenv("XDG_STATE_HOME", state)
         Path(_hook_client.address()).parent.mkdir(0o700, parents=True)
         yield start
@@ -154,6 +156,17 @@ def test_the_engines_get_each_result_once(session, monkeypatch):
         assert session.decide(*INSTALL) == ""
         session.write("assistant", "The transcript has this text only after the call.")
     assert got == ["t1", "t3", "t5"]
+
+
+def test_the_end_of_a_reply_does_not_start_the_engines_again(session, monkeypatch):
+    session.prompt()
+    reply = {"role": "assistant", "id": "m", "content": [{"type": "text", "text": "Installing."}]}
+    earlier = session.transcript.read_text()
+    for end in ({}, {"usage": {"output_tokens": 9}, "stop_reason": "tool_use"}):
+        record = {"type": "assistant", "message": reply | end}
+        session.transcript.write_text(f"{earlier}{json.dumps(record)}\n")
+        assert session.decide(*INSTALL, written=True) == ""
+        monkeypatch.setattr("upriver.guard._grader.Engine", None)
 
 
 @pytest.mark.parametrize(

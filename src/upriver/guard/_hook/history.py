@@ -48,6 +48,10 @@ def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
     """`log` has the entries before `pending`."""
     run, known, missing, reply_id = _read(event, pending, log)
     step = next(step for step in reversed(run.steps) if step.call_id == pending.id)
+    # A reply's later records change these, and the engines would then start again for nothing.
+    for each in run.steps:
+        if each.output.whole:
+            each.tokens, each.finish = None, ""
     reaches_call = reply_id is not None and known.has_talk
     _mark_running(run, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
     is_masked = any("[secret:" in dump([each.arguments, each.content]) for each in missing)
