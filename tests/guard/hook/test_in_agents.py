@@ -87,6 +87,7 @@ def agent(request, tmp_path):
     def run(prompt, commands, reply):
         with scripted_model(commands, reply) as (url, requests):
             command, env = request.param(home, url)
+            env |= {"UPRIVER_IDLE_SECONDS": "5"}
             subprocess.run([*command, prompt], env=empty | env, **options)
         return requests
 

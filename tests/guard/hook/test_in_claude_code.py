@@ -89,6 +89,7 @@ def claude(tmp_path):
             Thread(target=server.serve_forever, daemon=True).start()
             env = dict.fromkeys(OFF, "1") | {"HOME": str(home), "PATH": "/usr/bin:/bin"}
             env |= {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+            env |= {"UPRIVER_IDLE_SECONDS": "5"}
             env |= {"ANTHROPIC_API_KEY": "unused", "CLAUDE_CODE_TMPDIR": str(home)}
             command = [Path(SDK.origin).parent / "_bundled/claude", "-p", question, *flags]
             try:
