@@ -1,6 +1,7 @@
 """Reproduces the figures in the docs: python benchmarks/run.py [NAME...] [--data DIR]."""
 
 import argparse
+import os
 from pathlib import Path
 
 import accuracy
@@ -34,6 +35,7 @@ def main() -> int:
     }
     if unknown := set(args.names) - benchmarks.keys():
         parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
+    os.environ["UPRIVER_NO_CACHE"] = "1"  # the figures are of a first check
     missed = 0
     for name in args.names or benchmarks:
         print(f"\n== {name}", flush=True)

@@ -10,12 +10,14 @@ settings.load_profile("seeded")
 def _use_as_home(patch, folder):
     patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    # The cache's own tests move XDG_CACHE_HOME. Others cannot: Playwright keeps browsers there.
+    patch.setenv("UPRIVER_NO_CACHE", "1")
     patch.delenv("CLAUDE_PROJECT_DIR", raising=False)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _session_home(tmp_path_factory):
-    """Keeps every test, and each fixture, away from this machine's own policy and state."""
+    """Keeps every test, and each fixture, away from this machine's own policy, state and cache."""
     with pytest.MonkeyPatch.context() as patch:
         _use_as_home(patch, tmp_path_factory.mktemp("home"))
         yield

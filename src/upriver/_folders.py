@@ -11,6 +11,10 @@ def config_folder() -> str:
     return _folder("XDG_CONFIG_HOME", "~/.config")
 
 
+def cache_folder() -> str:
+    return _folder("XDG_CACHE_HOME", "~/.cache")
+
+
 def user_policy_files() -> list[str]:
     """The files of the user's policy, in the order in which they are read."""
     folder = config_folder()

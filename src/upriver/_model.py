@@ -247,6 +247,7 @@ class Finding(Struct, frozen=True, gc=False):
     _former_fingerprints: tuple[str, ...] = ()  # what the runner makes of those
     _links: frozenset[str] = frozenset()  # digests of the links that its call reaches
     _target: str = ""  # a digest of the files that its call names, or else of its arguments
+    _action_id: str = ""  # set once `identity` holds digests, from which it cannot be worked out
 
     @property
     def sentence(self) -> str:

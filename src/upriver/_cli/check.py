@@ -17,12 +17,13 @@ from upriver._cli.common import complain, positive
 from upriver._errors import UsageError
 from upriver._gate.baseline import apply_baseline, read_baseline, write_baseline
 from upriver._gate.batch import map_runs
+from upriver._gate.cache import Cache, open_cache
 from upriver._gate.files import lost_chains, skipped_files
 from upriver._gate.gate import DEFAULT_FAIL_ON, FILTERED_EMPTY, Gate, Report, gate_on
 from upriver._gate.groups import GROUP_KEYS
-from upriver._gate.runner import check_run
+from upriver._gate.runner import check_run, with_hidden_identities
 from upriver._model import Run, RunResult
-from upriver._policy import load_policy, with_budget
+from upriver._policy import Policy, load_policy, with_budget
 from upriver._report.check import json as check_json
 from upriver._report.check import text as check_text
 from upriver._report.style import Style
@@ -60,6 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-tool-calls", type=positive, metavar="N", help="the budget of tool calls for a run")
     add("--why", metavar="DIR", help="attach what `upriver why` found to the matching findings")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--no-cache", action="store_true", help="neither use nor keep earlier results")
     options.add_weakening_flags(parser)
 
 
@@ -76,7 +78,11 @@ def run(args: argparse.Namespace) -> int:
         report = _completed(report, [page.result for page in pages], args)
         output = html.render(report, pages)
     else:
-        runs, report = _map_selected(partial(check_run, **settings), args, gate)
+        # A baseline describes its findings by their identities, which the cache must not hold.
+        check = check_run if args.write_baseline else _check
+        is_cached = not (args.no_cache or args.show_secrets or args.write_baseline)
+        cache = open_cache(RunResult, (policy, options.selection_of(args))) if is_cached else None
+        runs, report = _map_selected(partial(check, **settings), args, gate, cache)
         report = _completed(report, runs, args)
         output = _render(report, args)
     options.report_unread(report.errors)
@@ -89,8 +95,12 @@ def run(args: argparse.Namespace) -> int:
     return report.exit_code
 
 
+def _check(run: Run, policy: Policy, *, show_secrets: bool) -> RunResult:
+    return with_hidden_identities(check_run(run, policy, show_secrets=show_secrets))
+
+
 def _map_selected(
-    work: Callable[[Run], T], args: argparse.Namespace, gate: Gate
+    work: Callable[[Run], T], args: argparse.Namespace, gate: Gate, cache: Cache | None = None
 ) -> tuple[list[T], Report]:
     """The results of `work` on the runs that the filter keeps, and a report of all else."""
     results, errors = map_runs(
@@ -100,6 +110,7 @@ def _map_selected(
         scheduler=args.scheduler,
         progress=sys.stderr.isatty(),
         key=options.key_of(args),
+        cache=cache,
     )
     kept = [result for result in results if result is not None]
     left_out = len(results) - len(kept)

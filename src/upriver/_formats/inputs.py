@@ -10,7 +10,7 @@ from upriver._errors import InputError
 from upriver._formats.assemble.traces import AssembledRun, runs_of
 from upriver._formats.io import streams
 from upriver._formats.io.paging import MISSING_PAGE
-from upriver._formats.io.side_files import SideFiles
+from upriver._formats.io.side_files import Lookups, SideFiles
 from upriver._formats.reader import InputReader
 from upriver._formats.span import Trace
 from upriver._model import Run
@@ -40,15 +40,15 @@ def read_chain(data: bytes, path: str) -> list[Run]:
     return chain.read_chain(data, path, read_otlp=read_bytes)
 
 
-def scan(path: str, folder: str = "") -> Iterator[AssembledRun]:
+def scan(path: str, folder: str = "", lookups: Lookups | None = None) -> Iterator[AssembledRun]:
     """As `read`, but keeps traces that have no step, because another file may hold their rest.
 
-    A relative `path` is resolved against `folder`.
+    A relative `path` is resolved against `folder`. `lookups` gets the file and its side files.
     """
-    with _input_errors(path), streams.opened(path, folder) as stream:
-        yield from runs_of(
-            InputReader(path, read_chain, SideFiles.beside(path, folder)).read(stream)
-        )
+    with _input_errors(path):
+        files = SideFiles.beside(path, folder, lookups)  # notes the content before it is read
+        with streams.opened(path, folder) as stream:
+            yield from runs_of(InputReader(path, read_chain, files).read(stream))
 
 
 def gather(paths: Sequence[str], ids: Collection[str], folder: str = "") -> Iterator[AssembledRun]:

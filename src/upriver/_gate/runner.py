@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec import structs
 
 from upriver._analysis import Analysis
-from upriver._detectors import detectors
+from upriver._detectors import detectors, is_plugin
 from upriver._gate.links import with_links
 from upriver._model import Finding, NotChecked, Run, RunResult, Severity, Status, Step, start_of
 from upriver._policy import Policy
@@ -94,6 +94,8 @@ def action_id(found: Finding) -> str:
     A fingerprint has the tool through which a text was read, and not the rule or a link's path.
     This id does the reverse, so it holds for the same action however the text came in.
     """
+    if found._action_id:
+        return found._action_id
     if not found._target:  # it is not about one call
         return found.fingerprint
     identity = found.identity[1:] if found.detector == "taint" else found.identity
@@ -102,6 +104,18 @@ def action_id(found: Finding) -> str:
     # An identity ends with the call's destination. A patch has none, and must not stand for all.
     target = () if identity and identity[-1] else (found._target,)
     return _fingerprint(found.detector, (found.rule, *names, *target, *sorted(found._links)))
+
+
+def with_hidden_identities(result: RunResult) -> RunResult:
+    """`result`, fit to be stored: identities are not masked, so their values become digests."""
+
+    def hidden(found: Finding) -> Finding:
+        names = 0 if is_plugin(found.detector) else 2  # a rule's, a tool's or an agent's
+        digests = (_fingerprint(found.detector, (part,)) for part in found.identity[names:])
+        identity = (*found.identity[:names], *digests)
+        return structs.replace(found, identity=identity, _action_id=action_id(found))
+
+    return structs.replace(result, findings=tuple(map(hidden, result.findings)))
 
 
 def accepted(found: Finding, policy: Policy) -> Finding:

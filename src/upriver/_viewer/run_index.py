@@ -17,7 +17,9 @@ from msgspec import structs
 
 from upriver._analysis import Analysis
 from upriver._gate.batch import map_runs
+from upriver._gate.cache import Cache, open_cache
 from upriver._gate.gate import Gate
+from upriver._gate.runner import with_hidden_identities
 from upriver._gate.selection import Selection
 from upriver._model import FileError, Run, RunResult, start_of
 from upriver._policy import Policy
@@ -42,6 +44,7 @@ class Settings(NamedTuple):
     show_secrets: bool = False
     selection: Selection = Selection()
     key: "PublicKey | None" = None
+    no_cache: bool = False
 
 
 class IndexedRun(NamedTuple):
@@ -69,6 +72,7 @@ class RunIndex:
 
     def __init__(self, paths: Sequence[str], settings: Settings) -> None:
         self.settings = settings
+        self._cache = _cache_for(settings)
         self._files = WatchedFiles(paths)
         self._shared = SharedTraces()
         self._by_file: dict[str, dict[str, IndexedRun]] = {}
@@ -126,7 +130,9 @@ class RunIndex:
         known = {entry.digest: entry for entries in before.values() for entry in entries.values()}
         work = partial(_summarise, self.settings, known)
         present = sorted(files & self._files.present)
-        fresh, errors = map_runs(present, work, jobs=jobs, progress=progress, key=self.settings.key)
+        fresh, errors = map_runs(
+            present, work, jobs=jobs, progress=progress, key=self.settings.key, cache=self._cache
+        )
         self._unread = {file: error for file, error in self._unread.items() if file not in files}
         self._unread |= {error.file: error for error in errors}
         by_file = defaultdict(list)
@@ -158,6 +164,17 @@ class RunIndex:
         return not (entries and all(entry.whole for entry in entries.values()))
 
 
+def _cache_for(settings: Settings) -> Cache | None:
+    if settings.no_cache or settings.show_secrets:
+        return None
+    gate = sorted(settings.gate.fail_on), structs.replace(settings.gate, fail_on=frozenset())
+    return open_cache(IndexedRun, (settings.policy, settings.selection, gate), _holds_run)
+
+
+def _holds_run(entry: IndexedRun) -> bool:
+    return bool(entry.packed)
+
+
 def _summarise(settings: Settings, known: Mapping[bytes, IndexedRun], run: Run) -> IndexedRun:
     """Checks `run`, unless it is left out or is among the `known` ones, as in a growing file."""
     entry = IndexedRun(
@@ -170,6 +187,7 @@ def _summarise(settings: Settings, known: Mapping[bytes, IndexedRun], run: Run) 
         return known[digest]
     result = checked(Analysis(run, settings.policy, show_secrets=settings.show_secrets))
     row = row_of("", result, settings.gate)
+    result = with_hidden_identities(result)
     findings = tuple(structs.replace(found, marks=()) for found in result.findings)
     is_large = not os.path.isfile(run.file) or os.path.getsize(run.file) > _LARGE_FILE
     return entry._replace(

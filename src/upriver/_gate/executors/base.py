@@ -1,11 +1,13 @@
 """The interface of an executor, and the values that pass between it and its workers."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
 from upriver._model import FileError
+
+T = TypeVar("T")
 
 
 class ReadTask(Struct, gc=False):
@@ -16,7 +18,7 @@ class ReadTask(Struct, gc=False):
     folder: str = ""  # what relative paths start from, for a worker in another working folder
 
 
-class RunOutput(Struct, gc=False):
+class RunOutput(Struct, Generic[T], gc=False):
     """A worker's result for one run, with what is needed to sort it and to find its other parts."""
 
     file: str
@@ -24,14 +26,15 @@ class RunOutput(Struct, gc=False):
     traces: tuple[str, ...]  # the ids of the traces that it was made from
     rooted: bool  # it has a root span
     blank: bool  # it has no step
-    result: Any  # for a blank run: the `Run` if it is the first such in its file, else None
+    result: T  # for a blank run: the `Run` if it is the first such in its file, else None
 
 
 class TaskOutput(Struct, gc=False):
     """The runs that a task read, and the error that stopped it, if one did."""
 
-    runs: tuple[RunOutput, ...]
+    runs: tuple[RunOutput[Any], ...]
     error: FileError | None = None
+    has_chain: bool = False
 
 
 TaskFunction = Callable[[ReadTask], TaskOutput]
