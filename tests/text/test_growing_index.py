@@ -15,4 +15,4 @@ def test_a_long_text_answers_as_bytes_do_before_and_after_it_is_indexed():
         asked.append((key, draw.choice((0, at, at + 1))))
     asked += asked[:4]
     assert [long.find(*each) for each in asked] == [text.find(*each) for each in asked]
-    assert "_places" in vars(long)
+    assert "_pieces" in vars(long)

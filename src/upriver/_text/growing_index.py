@@ -14,6 +14,8 @@ _RECENT = 64  # texts in which a shorter key is sought
 _INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
 _MANY_KEYS = 200
 _MOST_MATCHES = 16  # at each end
+_KEY_START = 256  # bytes of a key that are looked up
+_PIECE = 512  # bytes, a multiple of `_BLOCK`
 _LONG_TEXT = 50_000  # bytes; a shorter text is scanned as quickly as its index would be asked
 
 
@@ -23,7 +25,7 @@ def searchable(text: bytes) -> "bytes | LongText":
 
 
 class LongText:
-    """Answers as `bytes` does. It is indexed once the scans have cost as much as that would."""
+    """Answers as `bytes` does. A `GrowingIndex` of its pieces tells in which ones to search."""
 
     def __init__(self, text: bytes) -> None:
         self._text = text
@@ -36,30 +38,24 @@ class LongText:
         self._scans += 1
         if len(key) < _SHORTEST_INDEXED or self._scans < _INDEX_COST:
             return self._text.find(key, start)
-        # A match starts at one of four offsets within a block. Take each one's rarest block.
-        rarest = [self._rarest(key, shift) for shift in range(_BLOCK)]
-        if sum(len(places) for places, _ in rarest) * _INDEX_COST > len(self._text):
+        candidates = self._pieces.indexed_candidates(key)
+        if sum(map(len, candidates)) * _PIECE > len(self._text):
             return self._text.find(key, start)
-        firsts = (self._first(key, start, places, offset) for places, offset in rarest)
+        firsts = (self._first(key, start, pieces) for pieces in candidates)
         return min((at for at in firsts if at >= 0), default=-1)
 
-    def _rarest(self, key: bytes, shift: int) -> tuple[list[int], int]:
-        """The places in the text of the rarest block of `key[shift:]`, and its offset in `key`."""
-        found = [self._places.get(block, []) for block in _blocks(key[shift:256])]
-        sizes = list(map(len, found))
-        number = sizes.index(min(sizes))
-        return found[number], shift + number * _BLOCK
-
-    def _first(self, key: bytes, start: int, places: list[int], offset: int) -> int:
-        starts = (place - offset for place in places[bisect_left(places, start + offset) :])
-        return next((at for at in starts if self._text.startswith(key, at)), -1)
+    def _first(self, key: bytes, start: int, pieces: list[int]) -> int:
+        """The first match from `start` on that begins in one of `pieces`, or -1."""
+        starts = (number * _PIECE for number in pieces[bisect_left(pieces, start // _PIECE) :])
+        found = (self._text.find(key, max(at, start), at + _PIECE + len(key) - 1) for at in starts)
+        return next((at for at in found if at >= 0), -1)
 
     @cached_property
-    def _places(self) -> dict[int, list[int]]:
-        places = defaultdict(list)
-        for number, block in enumerate(_blocks(self._text)):
-            places[block].append(number * _BLOCK)
-        return places
+    def _pieces(self) -> "GrowingIndex":
+        index = GrowingIndex()
+        for at in range(0, len(self._text), _PIECE):
+            index.add(self._text[at : at + _PIECE + _KEY_START])
+        return index
 
 
 class GrowingIndex:
@@ -127,14 +123,18 @@ class GrowingIndex:
         if not self._indexed and (count < _RECENT or self._scanned < _INDEX_COST * self._size):
             self._scanned += self._size
             return [range(count)]
-        holders = self._holders
+        return self.indexed_candidates(key)
+
+    def indexed_candidates(self, key: bytes) -> list[list[int]]:
+        """As `_candidates`, always from the index. `key` has `_SHORTEST_INDEXED` bytes or more."""
+        holders, count = self._holders, len(self._texts)
         for number in range(self._indexed, count):
             for block in _hashes(self._texts[number]):
                 holders[block].append(number)
         self._indexed = count
         # A match starts at one of four offsets within a block. Take each one's rarest block.
         return [
-            min((holders.get(block, []) for block in _hashes(key[shift:256])), key=len)
+            min((holders.get(block, []) for block in _hashes(key[shift:_KEY_START])), key=len)
             for shift in range(_BLOCK)
         ]
 

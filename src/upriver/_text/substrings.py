@@ -1,6 +1,5 @@
 """Finds short values and long shared passages in many texts, without comparing every pair."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -15,7 +14,6 @@ _SMALL_AUTOMATON = 30_000  # up to this many bytes of suffixes, a DFA is worth b
 _SUFFIX = 24
 _LONG_SUFFIX = 256
 _CHUNK = 1 << 16
-_MOST_MATCHES = 32
 _BATCH = 256  # blocks that are unpacked in one call
 
 
@@ -33,14 +31,6 @@ class SubstringIndex:
         if key not in self._matches:
             self._matches[key] = [n for n, text in enumerate(self._texts) if key in text]
         return self._matches[key]
-
-    def before(self, key: bytes, end: int) -> list[int]:
-        """Like `all`, for the indexes below `end`. Of very many, only the first and last few."""
-        found = self.all(key)
-        stop = bisect_left(found, end)
-        if stop <= _MOST_MATCHES:
-            return found[:stop]
-        return found[: _MOST_MATCHES // 2] + found[stop - _MOST_MATCHES // 2 : stop]
 
     def _index(self, keys: Collection[bytes]) -> None:
         from ahocorasick_rs import BytesAhoCorasick, Implementation
