@@ -12,6 +12,7 @@ import upriver
 from support import ROOT, chat, otlp_trace, write_json
 from upriver._formats.io.side_files import SideFiles, are_current
 from upriver._gate import batch, cache
+from upriver._gate.executors.base import TaskOutput
 from upriver._gate.gate import gate_on
 from upriver._gate.runner import action_id, check_run
 from upriver._gate.selection import Selection
@@ -202,6 +203,14 @@ def test_it_is_private_and_holds_no_secret(cli, tmp_path, folder):
     assert b"tulip4821" not in stored(folder)
     assert TOKEN[4:].lower().encode() not in stored(folder).lower()
     assert all(path.stat().st_mode & 0o077 == 0 for path in (folder, *folder.iterdir()))
+
+
+@pytest.mark.parametrize(("name", "entries"), [("result.txt", 1), (f"{TOKEN}.txt", 0)])
+def test_a_secret_in_a_side_files_name_is_not_kept(tmp_path, folder, name, entries):
+    lookups = {}
+    SideFiles(tmp_path, lookups=lookups).text(name)
+    cache.open_cache(int, ()).put("a.json", TaskOutput(()), lookups)
+    assert len(list(folder.iterdir())) == entries
 
 
 def test_a_folder_that_others_can_write_is_not_used(cli, folder, read):

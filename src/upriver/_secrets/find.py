@@ -11,11 +11,12 @@ from itertools import accumulate
 
 from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
-# Such a word is no label where it is part of a password itself.
-_PASSWORD_ELSEWHERE = (
-    r"(?<![=0-9])(?:密码|密碼|パスワード|비밀번호|[Пп]ароль|[Cc]ontraseña|[Hh]asło|[Ll]ösenord)"
-    r"(?![0-9A-Za-z!@#$%*])"
+_PASSWORD_WORDS = (
+    *("密码", "密碼", "パスワード", "비밀번호", "Пароль", "пароль", "Contraseña", "contraseña"),
+    *("Hasło", "hasło", "Lösenord", "lösenord"),
 )
+# Such a word is no label where it is part of a password itself.
+_PASSWORD_ELSEWHERE = rf"(?<![=0-9])(?:{'|'.join(_PASSWORD_WORDS)})(?![0-9A-Za-z!@#$%*])"
 
 
 def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
@@ -44,7 +45,7 @@ def _has_escape(text: str) -> bool:
 
 def _with_english_labels(text: str) -> str:
     """`text` with `pw` for each word for a password that is not ASCII. Its length stays."""
-    if not text.isascii():
+    if not text.isascii() and any(word in text for word in _PASSWORD_WORDS):
         text = compiled(_PASSWORD_ELSEWHERE).sub(lambda word: "pw".rjust(len(word[0])), text)
     return text.replace("\N{FULLWIDTH COLON}", ":")
 

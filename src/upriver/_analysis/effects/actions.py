@@ -4,7 +4,7 @@ The words are in the lexicon's topic `actions`. English verbs count only where t
 request. Other languages are matched by stem.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -71,21 +71,27 @@ class _Vocabulary(NamedTuple):
     verbs: frozenset[bytes]
     gerunds: frozenset[bytes]
     nouns: frozenset[bytes]
-    stems: tuple[bytes, ...]
 
 
 @cache
 def _vocabulary(action: Action) -> _Vocabulary:
-    verbs, nouns, stems = (
-        _encoded(_listed(table, action)) for table in ("verbs", "nouns", "stems")
-    )
+    verbs, nouns = (_encoded(_listed(table, action)) for table in ("verbs", "nouns"))
     bases = (base for verb in verbs for base in (verb, verb.removesuffix(b"e"), verb + verb[-1:]))
     return _Vocabulary(
         verbs,
         frozenset(base + b"ing" for base in bases),
         nouns.union(noun + b"s" for noun in nouns),
-        tuple(stem if stem >= _FIRST_UNSPACED else b" " + stem for stem in stems),
     )
+
+
+@cache
+def _stem_search(action: Action) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    """Finds the stems that ask for `action` in other languages than English."""
+    from ahocorasick_rs import BytesAhoCorasick
+
+    stems = _encoded(_listed("stems", action))
+    starts = [stem if stem >= _FIRST_UNSPACED else b" " + stem for stem in stems]
+    return BytesAhoCorasick(starts).find_matches_as_indexes
 
 
 def _listed(table: str, action: Action) -> frozenset[str]:
@@ -121,18 +127,19 @@ class Intent:
             return True
         for action in actions:
             if action not in self._requested:
-                self._requested[action] = self._has_request(_vocabulary(action))
+                self._requested[action] = self._has_request(action)
             if self._requested[action]:
                 return True
         return False
 
-    def _has_request(self, known: _Vocabulary) -> bool:
+    def _has_request(self, action: Action) -> bool:
+        known = _vocabulary(action)
         if any(map(self._is_request, known.verbs & self._words)) or known.verbs & self._passive:
             return True
         before_gerund, gerunds = _grammar().before_gerund, known.gerunds & self._words
         if any(not before_gerund.isdisjoint(self._preceding(word)) for word in gerunds):
             return True
-        return self._other_language and any(map(self._joined.__contains__, known.stems))
+        return self._other_language and bool(_stem_search(action)(self._joined))
 
     def uses_as_verb(self, word: str) -> bool:
         """Whether `word`, which may as well be a noun, has an object or follows "please"."""
