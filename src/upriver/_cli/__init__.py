@@ -129,16 +129,11 @@ def _dispatch(argv: list[str]) -> int:
     return code
 
 
-<<<<<<< HEAD
-def _overview() -> argparse.ArgumentParser:
+def _overview() -> "argparse.ArgumentParser":
     listing = "\n\n".join(
         "\n".join([f"{task}:", *(f"  {name:9}{summary}" for name, summary in commands.items())])
         for task, commands in _TASKS.items()
     )
-=======
-def _overview() -> "argparse.ArgumentParser":
-    listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
->>>>>>> daemon
     parser = _parser(
         "upriver",
         "What flowed where in an agent's run, which input caused it, and that the record is\n"
