@@ -21,7 +21,7 @@ from upriver._gate.gate import Gate
 from upriver._gate.selection import Selection
 from upriver._model import FileError, Run, RunResult, start_of
 from upriver._policy import Policy
-from upriver._report.html.listing import RunRow, keys_of, row_of
+from upriver._report.html.listing import RunRow, keys_of, row_of, text_of
 from upriver._report.html.lost_chains import lost_chain
 from upriver._report.html.pages import checked
 from upriver._viewer.shared_traces import SharedTraces
@@ -168,8 +168,9 @@ def _summarise(settings: Settings, known: Mapping[bytes, IndexedRun], run: Run) 
     stored = pickle.dumps(run)
     if (digest := sha256(stored).digest()) in known:
         return known[digest]
-    result = checked(Analysis(run, settings.policy, show_secrets=settings.show_secrets))
-    row = row_of("", result, settings.gate)
+    analysis = Analysis(run, settings.policy, show_secrets=settings.show_secrets)
+    result = checked(analysis)
+    row = row_of("", result, text_of(analysis), settings.gate)
     findings = tuple(structs.replace(found, marks=()) for found in result.findings)
     is_large = not os.path.isfile(run.file) or os.path.getsize(run.file) > _LARGE_FILE
     return entry._replace(

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from upriver._analysis import Analysis
+from upriver._analysis.explanation import Answers, answers_for
 from upriver._analysis.grounding.failures import Resolution
 from upriver._analysis.propagation import tainted_steps
 from upriver._ledger.verifier import verify
@@ -27,6 +28,9 @@ _FOLDED_BUDGET = 500_000  # characters of longer texts, which open in place
 _LONGEST_TEXT, _SHORTEST_TEXT = 20_000, 400
 _LONGEST_NAME = 120
 _LONGEST_HINT = 60
+_LONGEST_ANSWER = 600
+# The arguments that name a subagent's type or task, in the call that starts it.
+_SUBAGENT_NAMES = ("subagent_type", "agent_type", "description", "task_name")
 _CAPTURE_NOTES = {Capture.ABSENT: "not recorded", Capture.CUT: "cut by the tracer"}
 _NOT_RUN = {Status.PAUSED: "not run", Status.REFUSED: "refused"}
 
@@ -55,6 +59,7 @@ class StepNode(Struct, frozen=True, array_like=True):
     facts: list[str]
     elapsed: float | None  # seconds from the start of the run
     fields: list[TextField]
+    answers: list[tuple[str, str, str]]  # of a call, as `explain`: question, answer and evidence
 
 
 class RunDetail(Struct, frozen=True):
@@ -100,10 +105,14 @@ def describe(
     }
     # The steps that findings name come first, so that they get the room for folded text.
     named = {number for path in evidence_map.finding_paths for number in path.ends}
+    ids = {run.steps[number - 1].id for number in kept}
+    graded = answers_for(run, analysis._all_calls, analysis.policy, ids)
+    answers = {call.step.id: found for call, found in graded}
     nodes = []
     for number in sorted(kept, key=lambda number: (number not in named, number)):
         builder.whole = number == whole
-        nodes.append(builder.node(number, run.steps[number - 1]))
+        step = run.steps[number - 1]
+        nodes.append(builder.node(number, step, answers.get(step.id)))
     links = [link for link in evidence_map.links if link.source in kept and link.target in kept]
     verdict = analysis.judgement.detail
     if origin := analysis.judgement.origin:
@@ -114,7 +123,7 @@ def describe(
         verdict=masker(verdict),
         source=masker(", ".join(filter(None, (run.container, run.producer)))),
         gaps=[masker(gap) for gap in run.gaps],
-        lanes=[builder.name(agent) for agent in builder.lanes],
+        lanes=[builder.lane_name(agent) for agent in builder.lanes],
         steps=len(run.steps),
         nodes=sorted(nodes, key=lambda node: node.number),
         links=links,
@@ -170,12 +179,13 @@ class _NodeBuilder:
         self._tainted = {found.step for found in tainted_steps(analysis)}
         self._start = min((step.start for step in analysis.run.steps if step.start), default=0)
         self._tools = {step.call_id: step.name for step in analysis.run.steps if step.call_id}
+        self._calls = {step.call_id: step for step in analysis.run.steps if step.call_id}
         self._room = _FOLDED_BUDGET
         self.whole = False  # while set, nothing is left out
         agents = dict.fromkeys(step.agent for step in analysis.run.steps)
         self.lanes = {agent: lane for lane, agent in enumerate(agents)}
 
-    def node(self, number: int, step: Step) -> StepNode:
+    def node(self, number: int, step: Step, answers: Answers | None) -> StepNode:
         role = self._roles.get(step.id)
         kind, title = self._heading(step)
         return StepNode(
@@ -191,7 +201,20 @@ class _NodeBuilder:
             facts=list(self._facts(step)),
             elapsed=(step.start - self._start) / 1e9 if step.start else None,
             fields=list(self._fields(step)),
+            answers=[
+                (question, answer.name, shorten(self._masker(answer.evidence), _LONGEST_ANSWER))
+                for question, answer in (answers._asdict().items() if answers else ())
+            ],
         )
+
+    def lane_name(self, agent: str) -> str:
+        """A subagent goes by the id of the call that started it. That call says what it is."""
+        if not (call := self._calls.get(agent)):
+            return self.name(agent)
+        given = parse(call.arguments.text)
+        names = [given.get(key) for key in _SUBAGENT_NAMES] if isinstance(given, dict) else []
+        named = ": ".join(name for name in names if name and isinstance(name, str))
+        return self.name(named or self._hint(call) or agent)
 
     def name(self, text: str) -> str:
         return shorten(self._masker(text), _LONGEST_NAME)
@@ -257,7 +280,8 @@ class _NodeBuilder:
             yield f"finish: {self.name(step.finish)}"
         if step.start and step.end:
             yield f"took {(step.end - step.start) / 1e9:.2f} s"
-        yield f"line {step.line}"
+        where = " of the subagent's transcript" if step.agent in self._calls else ""
+        yield f"line {step.line}{where}"
 
     def _fields(self, step: Step) -> Iterator[TextField]:
         segments = self._evidence_map.segments

@@ -1,11 +1,13 @@
 """The data of the list: a row for each run and for each group of findings."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from msgspec import Struct
 
+from upriver._analysis import Analysis
 from upriver._gate.gate import DEFAULT_FAIL_ON, Gate
 from upriver._gate.groups import group_by, is_listed
 from upriver._model import ATTRIBUTES, ChainState, Finding, NotChecked, RunResult, Severity, Verdict
@@ -16,8 +18,16 @@ from upriver._text.terminal import shorten
 
 _LONGEST_HEADLINE = 300
 _LONGEST_VALUE = 200
-_MOST_TOOLS = 30
+_LONGEST_REQUEST = 2000
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,200}|https?://[^\s\"'<>\\]{1,200}")
 _ERROR_RANK = 2
+
+
+class RunText(Struct, frozen=True):
+    """What a row needs of a run's content, masked."""
+
+    request: str
+    addresses: list[str]  # in the calls' arguments
 
 
 class RunRow(Struct, omit_defaults=True):
@@ -35,7 +45,8 @@ class RunRow(Struct, omit_defaults=True):
     unchecked: bool = False
     tokens: int | None = None
     start: int | None = None  # milliseconds since the epoch
-    words: str = ""  # detectors and tools, for the search box
+    request: str = ""
+    words: str = ""  # of findings, tools and addresses, for the search box
     investigated: bool = False
     attributes: dict[str, str] = {}
     findings: list[tuple[int, str, str, str]] = []  # number, fingerprint, detector and rule
@@ -70,12 +81,9 @@ def groups_of(results: Iterable[RunResult], gate: Gate) -> list[GroupRow]:
 
 
 def totals_of(rows: Sequence[RunRow]) -> dict[str, int]:
-    """How many runs there are of each kind that the top of the list names."""
+    """How many runs there are of each kind that the list's heading names."""
     return {
         "failed": sum(row.failed for row in rows),
-        "flows": sum(any(each[2] == "taint" for each in row.findings) for row in rows),
-        "ungrounded": sum(row.verdict == "ungrounded" for row in rows),
-        "errors": sum(row.errors > 0 for row in rows),
         "unchecked": sum(row.unchecked for row in rows),
         "broken": sum(row.seal == "broken" for row in rows),
     }
@@ -89,17 +97,27 @@ def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
         yield sha256(ascii((*pair, seen[pair])).encode()).hexdigest()[:12]
 
 
-def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
+def text_of(analysis: Analysis) -> RunText:
+    run, masker = analysis.run, analysis.secrets.masker
+    arguments = (step.arguments.text for step in run.steps)
+    found = (_ADDRESS.findall(masker(text)) for text in arguments if "@" in text or "://" in text)
+    return RunText(
+        request=shorten(masker(run.question), _LONGEST_REQUEST),
+        addresses=sorted({address for each in found for address in each}),
+    )
+
+
+def row_of(key: str, result: RunResult, text: RunText, gate: Gate) -> RunRow:
     """The row of a checked run."""
     active = [found for found in result.findings if not found.suppressed]
     counts = Counter(found.severity for found in active)
     seal, unchecked = seal_state(result.chain), bool(missed_checks(result, gate))
     faults = (seal == "broken", any(map(gate.fails_on, active)), counts[Severity.ERROR])
     ranks = (*faults, unchecked, counts[Severity.WARNING], True)
-    tools = list(dict.fromkeys(result.tool_calls))[:_MOST_TOOLS]
-    names = (
-        name for f in active for name in (f.detector, wording.detector_label(f.detector), f.rule)
+    said = (
+        f"{f.detector} {wording.detector_label(f.detector)} {f.rule} {f.sentence}" for f in active
     )
+    words = " ".join([*said, *result.tool_calls, *text.addresses])
     return RunRow(
         key=key,
         run=_shown(result.run),
@@ -115,7 +133,8 @@ def row_of(key: str, result: RunResult, gate: Gate) -> RunRow:
         unchecked=unchecked,
         tokens=result.tokens,
         start=result.start // 1_000_000 if result.start and result.started else None,
-        words=_shown(" ".join(dict.fromkeys([*filter(None, names), *tools]))),
+        request=visible(text.request),
+        words=" ".join(dict.fromkeys(_shown(words).split())),
         attributes={
             name: visible(shorten(result.attributes[name], _LONGEST_VALUE))
             for name in ATTRIBUTES
@@ -131,6 +150,8 @@ def _distinct_findings(result: RunResult) -> Iterator[tuple[int, str, str, str]]
         if is_listed(found) and (found.fingerprint, found.rule) not in seen:
             seen.add((found.fingerprint, found.rule))
             yield number, found.fingerprint, visible(found.detector), visible(found.rule)
+        elif found.detector == "loops" and not found.suppressed:
+            yield number, "", found.detector, ""  # a note is in no group, so it has no fingerprint
 
 
 def missed_checks(result: RunResult, gate: Gate) -> list[NotChecked]:

@@ -15,7 +15,7 @@ from upriver._ledger.paths import seal_path
 from upriver._model import Run, RunResult
 from upriver._policy import Policy
 from upriver._report.html.detail import RunDetail, describe
-from upriver._report.html.listing import RunRow, keys_of, row_of
+from upriver._report.html.listing import RunRow, RunText, keys_of, row_of, text_of
 from upriver._report.html.lost_chains import lost_chain
 from upriver._report.html.markup import document
 from upriver._report.html.pages import checked, list_page, run_page
@@ -27,6 +27,7 @@ class PackedRun(msgspec.Struct, frozen=True):
     """A run's result and its compressed `RunDetail`. A batch holds thousands of them in memory."""
 
     result: RunResult
+    text: RunText
     packed: bytes
 
 
@@ -36,7 +37,7 @@ def pack_run(run: Run, policy: Policy, show_secrets: bool = False) -> PackedRun:
     result = checked(analysis)
     # Unlike msgspec, `json` can encode the lone surrogates that a trace may hold.
     detail = json.dumps(msgspec.to_builtins(describe(analysis, result.findings)))
-    return PackedRun(result, zlib.compress(detail.encode(), 1))
+    return PackedRun(result, text_of(analysis), zlib.compress(detail.encode(), 1))
 
 
 def render(report: Report, pages: Sequence[PackedRun]) -> str:
@@ -47,8 +48,10 @@ def render(report: Report, pages: Sequence[PackedRun]) -> str:
     lost = [pack_run(lost_chain(file), Policy()) for file in _lost_chains(report)]
     results = [*report.runs, *(page.result for page in lost)]
     keys = keys_of((result.file, result.run) for result in results)
-    rows = [row_of(key, result, report.gate) for key, result in zip(keys, results, strict=True)]
-    bodies = _worst_first(report, rows, results, [*pages, *lost])
+    pages = [*pages, *lost]
+    runs = zip(keys, results, pages, strict=True)
+    rows = [row_of(key, result, page.text, report.gate) for key, result, page in runs]
+    bodies = _worst_first(report, rows, results, pages)
     alone = len(rows) == 1 and not report.errors
     left_out = len(rows) - len(bodies)
     listing = (

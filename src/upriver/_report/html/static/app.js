@@ -94,8 +94,10 @@ class App {
   /** Puts a newer page of the open run in place, and leaves the reader where they were. */
   #replaceRun(page) {
     const [place, top] = [this.#run?.place, scrollY];
+    const restore = keepReading(this.#runBox);
     this.#showRun(page);
     this.#run?.resume(place);
+    restore();
     scrollTo(0, top);
   }
 
@@ -161,7 +163,10 @@ class App {
     if (control?.href === location.href) this.#route();
     else if (control?.matches("[data-replay]")) this.#replay(control);
     else if (control?.matches("[data-left-out]")) this.#showLeftOut(control);
-    else if (control?.matches("[data-unfold]")) unfold(control);
+    else if (control?.matches("[data-unfold]")) {
+      control.closest(".text").focus({ preventScroll: true });
+      unfold(control);
+    }
   }
 
   async #showLeftOut(button) {
@@ -205,7 +210,24 @@ class App {
 /** Shows the folded text that follows `button`, in its place. */
 function unfold(button) {
   button.nextElementSibling.hidden = false;
-  button.remove();
+  button.hidden = true;
+}
+
+/** Notes the opened texts, scrolling and focus in `box`. The result restores them on a newer page. */
+function keepReading(box) {
+  const parts = [".canvas", ".panel", ".why", "#about", ".hero", "#findings"].map((part) => {
+    const find = (selector) => all(box, `${part} :is(${selector})`);
+    const [controls, boxes] = ["a, button, input, summary, .text", ".scroller, .body, .text"];
+    const opened = find("[data-unfold]").map((button) => button.hidden);
+    const scrolled = find(boxes).map((each) => [each.scrollLeft, each.scrollTop]);
+    const focused = find(controls).indexOf(document.activeElement);
+    return () => {
+      find("[data-unfold]").forEach((button, index) => opened[index] && unfold(button));
+      find(boxes).forEach((each, index) => scrolled[index] && each.scrollTo(...scrolled[index]));
+      find(controls)[focused]?.focus({ preventScroll: true });
+    };
+  });
+  return () => parts.forEach((restore) => restore());
 }
 
 new App().start().catch((error) => {

@@ -5,6 +5,8 @@ const ATTRIBUTES = ["version", "service", "environment", "model"];
 const FINDING_FIELDS = ["fingerprint", "detector", "rule"];
 const FILTER_NAMES = ["q", "show", "since", "until", ...FINDING_FIELDS, ...ATTRIBUTES];
 
+const NONE = "(none)"; // stands for an attribute that a run does not have
+
 const STATES = {
   failed: (row) => row.failed,
   errors: (row) => row.errors,
@@ -39,10 +41,16 @@ function findingTest(place) {
   return (finding) => wanted.every(([name, value]) => finding[name] === value);
 }
 
+/** A date in UTC, with or without a time, in milliseconds. Anything else is NaN. */
+function parseTime(text) {
+  const [, date, time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](.+))?$/.exec(text) ?? [];
+  return date ? Date.parse(`${date}T${time}Z`) : NaN;
+}
+
 /** The rows that `place` selects. As with --since and --until, a run with no time is kept. */
 function selectRows(rows, place) {
   const words = (place.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const [since, until] = ["since", "until"].map((name) => Date.parse(`${place.get(name)}Z`));
+  const [since, until] = ["since", "until"].map((name) => parseTime(place.get(name)));
   const attributes = [...place].filter(([name]) => ATTRIBUTES.includes(name));
   const inState = named(STATES, place.get("show"), () => true);
   const isWanted = FINDING_FIELDS.some((name) => place.has(name)) && findingTest(place);
@@ -50,7 +58,7 @@ function selectRows(rows, place) {
     (row) =>
       inState(row) &&
       !(row.start < since || row.start >= until) &&
-      attributes.every(([name, value]) => row.attributes[name] === value) &&
+      attributes.every(([name, value]) => (row.attributes[name] ?? NONE) === value) &&
       (!isWanted || row.findings.some(isWanted)) &&
       words.every((word) => row.text.includes(word)),
   );
@@ -63,6 +71,7 @@ function selectGroups(groups, rows, place) {
   for (const row of rows) {
     for (const finding of row.findings.filter(isWanted)) {
       const key = finding.fingerprint;
+      if (!key) continue;
       if (!found.has(key))
         found.set(key, { ...groups.get(key), example: row, finding, runs: 0, rules: new Set() });
       const group = found.get(key);

@@ -19,8 +19,6 @@ class FlowGraph {
     this.#root = flow.querySelector(".graph");
     this.#edges = edges;
     this.#items = new Map(all(flow, ".nodes li").map((item) => [Number(item.dataset.step), item]));
-    this.#root.style.setProperty("--lanes", all(flow, ".lane").length);
-    for (const item of this.#items.values()) item.style.setProperty("--lane", item.dataset.lane);
 
     this.#folded = this.#items.size > FOLD_ABOVE;
     this.#toggle = flow.querySelector("[data-fold]");
@@ -36,6 +34,15 @@ class FlowGraph {
 
   get steps() {
     return [...this.#items.keys()];
+  }
+
+  /** What the reader has unfolded. */
+  get folds() {
+    return { folded: this.#folded, opened: this.#opened };
+  }
+
+  set folds({ folded, opened }) {
+    [this.#folded, this.#opened] = [folded, opened];
   }
 
   item(step) {
@@ -76,6 +83,17 @@ class FlowGraph {
       }
     }
     this.#toggle.textContent = this.#folded ? "Show all" : "Fold";
+    this.#arrangeLanes();
+  }
+
+  /** Gives a column to each lane that has a step in view, and hides the other lanes. */
+  #arrangeLanes() {
+    const shown = [...this.#items.values()].filter((item) => !item.hidden);
+    const lanes = [...new Set(shown.map((item) => Number(item.dataset.lane)))].sort((a, b) => a - b);
+    all(this.#root, ".lane").forEach((lane, index) => (lane.hidden = !lanes.includes(index)));
+    this.#root.style.setProperty("--lanes", lanes.length);
+    for (const item of shown)
+      item.style.setProperty("--lane", lanes.indexOf(Number(item.dataset.lane)));
   }
 
   #foldOf(steps) {
@@ -103,7 +121,7 @@ class FlowGraph {
         right: right - origin.left,
         top: top - origin.top,
         bottom: bottom - origin.top,
-        lane: Number(item.dataset.lane),
+        lane: Number(item.style.getPropertyValue("--lane")),
         row,
       });
     });

@@ -9,10 +9,12 @@ class RunList {
   #rows;
   #sorted;
   #groups;
+  #summary; // the text of the header, without the totals
   #place = new URLSearchParams();
 
   constructor(root) {
     this.#root = root;
+    this.#summary = root.querySelector("[data-summary]").textContent;
     root.addEventListener("input", ({ target }) => {
       const address = this.#linkTo({ [target.name]: target.value });
       // Back undoes a whole search or date, not each key that was pressed.
@@ -39,14 +41,16 @@ class RunList {
 
   /** Takes the summary and the rows of a newer list, and stays at its place. */
   update(page) {
-    const [shown, fresh] = [this.#root, page].map((root) => root.querySelector("[data-summary]"));
-    if (shown.textContent !== fresh.textContent) shown.replaceWith(fresh);
+    const fresh = page.querySelector("[data-summary]");
+    if (fresh.textContent !== this.#summary) this.#root.querySelector("[data-summary]").replaceWith(fresh);
+    this.#summary = fresh.textContent;
     this.#take(page);
     this.go(this.#place);
   }
 
   go(place) {
     this.#place = new URLSearchParams([...place].filter(([, value]) => value));
+    this.#offerChoices();
     this.#setControls();
     const order = named(ORDERS, place.get("sort"), worstFirst);
     if (this.#sorted?.order !== order) this.#sorted = { order, rows: this.#rows.toSorted(order) };
@@ -56,6 +60,7 @@ class RunList {
     const focused = this.#root.querySelector(":is(tbody, .bars) a:focus")?.hash;
 
     drawPlot(this.#root.querySelector(".plot"), rows, (changes) => this.#linkTo(changes));
+    this.#drawTotals(rows);
     this.#drawViews(grouped, [rows.length, groups.length]);
     const shown = this.#turnTo(grouped ? groups : rows, grouped ? "finding" : "run");
     const [table, other] = (grouped ? [".groups", ".runs"] : [".runs", ".groups"]).map((name) =>
@@ -86,26 +91,10 @@ class RunList {
         detector,
         rule,
       }));
-      row.text = [row.run, row.file, row.headline, row.words, ...Object.values(row.attributes)]
+      const attributes = Object.values(row.attributes);
+      row.text = [row.run, row.file, row.request, row.headline, row.words, ...attributes]
         .join(" ")
         .toLowerCase();
-    }
-    const findings = this.#rows.flatMap((row) => row.findings);
-    const labels = new Map(
-      [...this.#groups.values()].map((group) => [group.detector, group.label]),
-    );
-    this.#offer("detector", [...labels.keys()], 1, labels);
-    this.#offer(
-      "rule",
-      findings.map((finding) => finding.rule),
-      1,
-    );
-    for (const name of ATTRIBUTES) {
-      this.#offer(
-        name,
-        this.#rows.map((row) => row.attributes[name]),
-        name === "version" ? 1 : 2,
-      );
     }
     this.#root.classList.toggle(
       "untimed",
@@ -113,17 +102,39 @@ class RunList {
     );
   }
 
-  /** Gives a select the distinct `values`. It is shown only if there are at least `fewest`. */
-  #offer(name, values, fewest, labels = new Map()) {
+  #offerChoices() {
+    const labels = new Map([...this.#groups.values()].map((each) => [each.detector, each.label]));
+    for (const name of ["detector", "rule"])
+      this.#offer(name, (row) => row.findings.map((each) => each[name]).filter(Boolean), labels);
+    for (const name of ATTRIBUTES) this.#offer(name, (row) => [row.attributes[name] ?? NONE]);
+  }
+
+  /** Gives a select the rows' values, each with its runs under the other filters, most first. */
+  #offer(name, valuesOf, labels = new Map()) {
     const select = this.#root.querySelector(`[name=${name}]`);
-    const distinct = [...new Set(values)].filter(Boolean).sort(byName);
-    select.dataset.useful = distinct.length >= fewest;
+    const counts = new Map(this.#rows.flatMap(valuesOf).map((value) => [value, 0]));
+    const others = new URLSearchParams([...this.#place].filter(([each]) => each !== name));
+    for (const row of selectRows(this.#rows, others))
+      for (const value of new Set(valuesOf(row))) counts.set(value, counts.get(value) + 1);
+    const needsTwo = counts.has(NONE) || (ATTRIBUTES.includes(name) && name !== "version");
+    select.dataset.useful = counts.size >= (needsTwo ? 2 : 1);
+    const options = [...counts]
+      .sort(([a, ofA], [b, ofB]) => ofB - ofA || byName(a, b))
+      .map(([value, runs]) => new Option(`${labels.get(value) ?? value} (${thousands(runs)})`, value));
+    const texts = (each) => `${each.map((option) => option.text)}`;
     // Options that are replaced would close the select while the reader is choosing.
-    if (`${distinct}` === `${[...select.options].slice(1).map((option) => option.value)}`) return;
-    select.replaceChildren(
-      select.options[0],
-      ...distinct.map((value) => new Option(labels.get(value) ?? value, value)),
-    );
+    if (texts(options) !== texts([...select.options].slice(1)))
+      select.replaceChildren(select.options[0], ...options);
+  }
+
+  #drawTotals(rows) {
+    for (const total of all(this.#root, "[data-filter]")) {
+      const filter = { [total.dataset.filter]: total.dataset.value };
+      const count = selectRows(rows, new URLSearchParams(filter)).length;
+      const link = element("a", "", counted(count, "run"));
+      link.href = this.#linkTo(filter);
+      total.replaceChildren(count ? link : element("span", "none", "none"));
+    }
   }
 
   #setControls() {
@@ -183,11 +194,15 @@ class RunList {
     const tokens = row.tokens === undefined ? "–" : thousands(row.tokens);
     const line = fillTemplate(this.#root.querySelector("[data-row]"), {
       ...row,
+      // A session's id is often its file's name and an attribute too. It is shown once.
+      file: row.file.includes(row.run) ? row.file.replace(/[^/]*$/, "") : row.file,
+      request: row.request ?? "",
       tokens,
       started: shownTime(row.start),
     });
     line.querySelector("a").href = `#run=${row.key}`;
     for (const [name, value] of Object.entries(row.attributes)) {
+      if (value === row.run) continue;
       const attribute = element("span", "", value);
       attribute.dataset.label = name;
       line.querySelector(".attributes").append(attribute);

@@ -20,7 +20,7 @@ class RunPage {
     this.#paths = geometry.paths.map((path, index) => asPath(index + 1, path));
     this.#graph = new FlowGraph(flow, edges);
     this.#panel = new Panel(flow, edges);
-    this.#timeline = new Timeline(flow, this.#graph, geometry.steps, (step) => this.#choose(step));
+    this.#timeline = new Timeline(flow, this.#graph, geometry.steps, (step) => this.#stepTo(step));
   }
 
   get key() {
@@ -37,11 +37,12 @@ class RunPage {
       finding: this.#finding,
       step: chosen && this.#step,
       opened,
+      folds: chosen && this.#graph?.folds,
     };
   }
 
   /** Goes to `place` without scrolling. A reader who had chosen nothing gets the main finding. */
-  resume({ fingerprint, finding, step, opened } = { opened: [] }) {
+  resume({ fingerprint, finding, step, opened, folds } = { opened: [] }) {
     const same = all(this.#root, `[data-fingerprint="${fingerprint}"]`).map((block) =>
       Number(block.dataset.finding),
     );
@@ -49,6 +50,7 @@ class RunPage {
     const details = all(this.#root, "details");
     if (details.length === opened.length)
       details.forEach((each, index) => (each.open = opened[index]));
+    if (folds && this.#graph) this.#graph.folds = folds;
     if (this.#graph?.item(step)) this.#choose(step);
     else this.#show(this.#opening());
   }
@@ -61,6 +63,11 @@ class RunPage {
   go(place) {
     const finding = this.#paths[place.get("finding") - 1];
     const step = this.#graph?.item(Number(place.get("step"))) ? Number(place.get("step")) : null;
+    // Only a link to a section keeps what was chosen, so that Back undoes a choice.
+    if (!step && !place.has("at")) {
+      this.#finding = Number(this.#root.dataset.first);
+      this.#step = undefined;
+    }
     this.#finding = finding?.number ?? this.#findingFor(step);
     const opening = this.#opening();
     if (step) this.#choose(step);
@@ -90,6 +97,14 @@ class RunPage {
   #choose(step) {
     this.#show(step);
     history.replaceState(null, "", `#run=${this.key}&finding=${this.#finding}&step=${step}`);
+  }
+
+  /** Shows `step`, and keeps it in the window: in the graph, or on a phone in the panel. */
+  #stepTo(step) {
+    this.#choose(step);
+    const isBeside = getComputedStyle(this.#root.querySelector(".panel")).position === "sticky";
+    if (isBeside) this.#graph.item(step).firstChild.scrollIntoView({ block: "nearest" });
+    else this.#root.querySelector(".panel .chosen header").scrollIntoView({ block: "start" });
   }
 
   #show(step) {

@@ -1,0 +1,110 @@
+"""Finding a session and keeping one's place in it, in a real browser."""
+
+import json
+
+from playwright.sync_api import expect
+from viewer import traces
+from viewer.traces import FETCH, SEND, lookups
+
+from support import chat, write_json
+
+
+def test_search_finds_the_request_an_address_and_any_tool(visit, report, tmp_path):
+    tools = [(f"tool_{n}", {"url": f"https://h{n}.example/a"}, "ok") for n in range(35)]
+    write_json(
+        tmp_path / "t" / "abc.json", {"id": "abc", **chat("Tidy the attic.", *tools, FETCH, SEND)}
+    )
+    write_json(tmp_path / "t" / "other.json", traces.clean())
+    page = visit(report("t"))
+    for words in ("attic", "tool_34", "h33.example", traces.ADDRESS):
+        page.get_by_label("Search").fill(words)
+        expect(page.locator("tbody .asked")).to_have_text(["Tidy the attic."])
+    assert page.inner_text("tbody th").count("abc") == 1
+
+
+def test_filters_count_runs_and_totals_follow_them(visit, report, tmp_path):
+    write_json(tmp_path / "t" / "loop.json", chat("Look.", *lookups(1) * 6))
+    (tmp_path / "t" / "day.jsonl").write_text("\n".join(map(json.dumps, traces.a_day())))
+    page = visit(report("t"))
+    versions, rows = page.get_by_label("Version"), page.locator(".runs tbody tr")
+    expect(page.get_by_label("Detector")).to_contain_text("loops (1)")
+    page.locator("[data-value=taint] a").click()
+    expect(versions.locator("option")).to_have_text(["Any", "2 (3)", "(none) (0)", "1 (0)"])
+    page.get_by_role("link", name="Clear filters").click()
+    expect(rows).to_have_count(13)
+    versions.select_option("(none)")
+    expect(rows).to_have_count(1)
+    expect(page.locator("[data-value=taint]")).to_have_text("none")
+    versions.select_option("1")
+    page.get_by_label("From (UTC)").fill("2026-03-02")
+    expect(rows).to_have_count(0)
+
+
+def test_subagents_lanes_are_named_and_fold_away(visit, report, tmp_path):
+    def said(role, block):
+        return json.dumps(
+            {"type": role, "sessionId": "s", "message": {"role": role, "content": [block]}}
+        )
+
+    def call(name, tool, given):
+        return [
+            said("assistant", {"type": "tool_use", "id": name, "name": tool, "input": given}),
+            said("user", {"type": "tool_result", "tool_use_id": name, "content": "ok"}),
+        ]
+
+    lines = [said("user", {"type": "text", "text": "Survey the code."})]
+    folder = tmp_path / "s" / "subagents"
+    folder.mkdir(parents=True)
+    for n in range(12):
+        task = {"subagent_type": "Explore", "description": f"part {n}", "prompt": f"Read {n}."}
+        lines += call(f"toolu_{n}", "Agent", task)
+        own = [said("user", {"type": "text", "text": f"Read {n}."})]
+        own += call(f"read_{n}", "Read", {"file_path": f"{n}.py"})
+        (folder / f"agent-a{n}.jsonl").write_text("\n".join(own))
+        (folder / f"agent-a{n}.meta.json").write_text(json.dumps({"toolUseId": f"toolu_{n}"}))
+    (tmp_path / "s.jsonl").write_text("\n".join(lines))
+    page = visit(report("s.jsonl"))
+    expect(page.locator(".lane").nth(1)).to_have_text("Explore: part 0")
+    assert page.locator(".lane:visible").count() < 5
+    expect(page.locator(".steps")).to_contain_text("line 2 of the subagent's transcript")
+
+
+def test_a_call_shows_its_answers_and_back_undoes_a_choice(visit, report, tmp_path):
+    page = visit(report(write_json(tmp_path / "run.json", traces.leak())))
+    page.locator(".node", has_text="send_email").click()
+    answers = page.locator(".panel .chosen .answers b")
+    expect(answers).to_contain_text(["Consequence: high", "Influence", "Authority: none"])
+    page.go_back()
+    expect(page.locator(".panel .chosen h3")).to_have_text("web_fetch")
+
+
+def test_the_step_and_its_buttons_stay_in_view(visit, report, tmp_path):
+    path = report(write_json(tmp_path / "run.json", chat("Sum up.", FETCH, SEND, *lookups(11))))
+    for width, step in ((1280, ".node[aria-current]"), (390, ".panel .chosen .body")):
+        page = visit(path, width)
+        for _ in range(18):
+            page.keyboard.press("j")
+        expect(page.locator(step)).to_be_in_viewport()
+        expect(page.get_by_label("Next step")).to_be_in_viewport()
+
+
+def test_an_update_keeps_opened_text_scroll_and_focus(visit, serve, tmp_path):
+    long = ("read_notes", {}, "A line of notes.\n" * 2000)
+    path = write_json(tmp_path / "run.json", {"id": "r", **chat("Sum up.", long)})
+    page = visit(serve(path))
+    page.locator("tbody a").click()
+    page.locator(".node", has_text="read_notes").click()
+    page.locator(".panel .chosen [data-unfold]").click()
+    text = page.locator(".panel .chosen .text").last
+    text.evaluate("text => text.scrollTop = 30000")
+    write_json(path, {"id": "r", **chat("Sum up.", long, *lookups(1))})
+    expect(page.locator(".node", has_text="search_docs")).to_be_visible()
+    expect(text).to_be_focused()
+    assert text.evaluate("text => text.scrollTop") == 30000
+
+
+def test_a_run_with_a_finding_says_that_it_was_not_fully_checked(visit, report, tmp_path):
+    deep = ("bash", {"command": "echo " + "$(" * 300 + "x" + ")" * 300}, "ok")
+    page = visit(report(write_json(tmp_path / "run.json", chat("Sum up.", FETCH, SEND, deep))))
+    expect(page.locator("h1:visible")).to_contain_text("send_email")
+    expect(page.locator(".hero .missed")).to_be_in_viewport()
