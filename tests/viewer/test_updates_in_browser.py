@@ -1,6 +1,7 @@
 """An open page never goes on showing what is no longer true."""
 
 import json
+import threading
 from pathlib import Path
 
 import pytest
@@ -133,7 +134,7 @@ def test_more_replays_that_fail_say_so_and_change_nothing(visit, serve, demo, mo
     stored, table = (demo / "report.json").read_bytes(), page.inner_text(".forest")
     monkeypatch.setattr(SYSTEM, "_functions", SYSTEM._functions._replace(models=down))
     page.locator("[data-replay]").first.click()
-    expect(page.locator(".replay-note.alarm")).to_contain_text("the model is down")
+    expect(page.locator(".replay-status.alarm")).to_contain_text("the model is down")
     assert ((demo / "report.json").read_bytes(), page.inner_text(".forest")) == (stored, table)
     expect_refusals(visit, "409")
 
@@ -141,7 +142,7 @@ def test_more_replays_that_fail_say_so_and_change_nothing(visit, serve, demo, mo
 def test_more_replays_of_a_changed_program_are_refused(visit, serve, demo):
     page = opened(visit(serve("--why", demo, "--allow-program", "upriver.demo:FIXED")))
     page.locator("[data-replay]").first.click()
-    expect(page.locator(".replay-note.alarm")).to_contain_text("the program has changed")
+    expect(page.locator(".replay-status.alarm")).to_contain_text("the program has changed")
     expect_refusals(visit, "409")
 
 
@@ -160,3 +161,31 @@ def test_more_replays_spare_other_reports_and_survive_a_rerun(visit, serve, demo
     investigate(chain, SYSTEM, n=3, out=demo)
     page.reload()
     expect(row.locator("[data-label=Without]")).to_contain_text("/5 ")
+
+
+def test_running_replays_show_everywhere_and_can_be_cancelled(visit, serve, demo, monkeypatch):
+    go_on, models = threading.Event(), SYSTEM._functions.models
+
+    def slow(*args, **options):
+        go_on.wait(30)
+        return models(*args, **options)
+
+    page = opened(visit(serve("--why", demo, "--allow-program", "upriver.demo:SYSTEM")))
+    stored = (demo / "report.json").read_bytes()
+    monkeypatch.setattr(SYSTEM, "_functions", SYSTEM._functions._replace(models=slow))
+    page.locator("[data-replay]").first.click()
+    expect(page.locator(".why .replay-status")).to_contain_text("Replays are running")
+    page.get_by_role("link", name="All runs").click()
+    with page.expect_response("**/cancel"):
+        page.locator("#list [data-cancel]").click()
+    go_on.set()
+    expect(page.locator("#list .replay-status")).to_contain_text("cancelled")
+    expect(opened(page).locator(".why .replay-status")).to_contain_text("cancelled")
+    assert (demo / "report.json").read_bytes() == stored
+    expect_refusals(visit, "409")
+
+
+def test_the_demos_folder_shows_its_investigation(visit, serve, demo):
+    page = visit(serve(demo))
+    expect(page.locator(".alarm")).to_have_count(0)
+    expect(opened(page, "replayed").locator(".verdicts")).to_contain_text("Ruled out: any effect")

@@ -15,6 +15,8 @@ def test_a_replay_started_from_the_viewer_updates_the_plot(visit, start, demo):
     known = int(row.locator("[data-label=Without]").inner_text().split()[0].partition("/")[2])
 
     row.get_by_role("button").click()
+    expect(page.locator(".replay-note")).to_contain_text("counted in, and stored")
+    expect(page.locator(".why")).to_contain_text("and by more replays since")
     expect(row.locator("[data-label=Without]")).to_contain_text(f"/{known + 10} ")
     assert row.locator(".interval").evaluate(width) < before
     expect(row.get_by_role("button")).to_be_focused()

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.why = args.why or next(filter(_holds_investigations, args.paths), None)
     _check(args)
     from upriver._viewer.app import Viewer  # --help needs no extra
     from upriver._viewer.investigations import InvestigationFolder
@@ -56,6 +57,10 @@ def run(args: argparse.Namespace) -> int:
     print(f"Viewing on {server.url}/{viewer.token}/", flush=True)
     server.run()
     return Exit.CLEAN
+
+
+def _holds_investigations(path: str) -> bool:
+    return any(Path(path).glob("investigations/why-*.jsonl"))
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -144,7 +144,7 @@ def _may_be_trace(name: str) -> bool:
     """Whether a file in a folder should be read, to judge by its name."""
     lowered = name.lower()
     stem, ending = os.path.splitext(lowered)
-    if _is_hidden(name) or lowered == "report.json":
+    if _is_hidden(name) or lowered in ("report.json", "retest.json"):
         return False
     if ending == ".db":
         return stem.startswith("opencode")

@@ -28,6 +28,7 @@ _ROUTES = Map(
         Rule("/<token>/", endpoint="index", methods=["GET"]),
         Rule("/<token>/runs", endpoint="list", methods=["GET"]),
         Rule("/<token>/runs/<key>", endpoint="run", methods=["GET"]),
+        Rule("/<token>/cancel", endpoint="cancel", methods=["POST"]),
         Rule(
             "/<token>/runs/<key>/replays/<investigation>/<int(max=1000000):suspect>",
             endpoint="replay",
@@ -82,6 +83,8 @@ class Viewer:
         route, values = _ROUTES.bind_to_environ(request.environ).match()
         if route == "index":
             return Page("", self._index)
+        if route == "cancel":
+            return self._pages.cancel()
         known = request.args.get("known", "")
         if route == "list":
             return self._pages.listing(known)

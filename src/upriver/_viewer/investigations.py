@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from upriver._errors import InputError, UsageError
+from upriver._errors import InputError, UpriverError, UsageError
 from upriver._model import FileError
 from upriver._policy import load_policy
-from upriver._report.html.why import no_program, source_of, write_why_report
+from upriver._report.html.why import ReplayStatus, no_program, source_of, write_why_report
+from upriver._secrets.masker import mask
 from upriver._viewer.watched_files import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
@@ -27,6 +28,8 @@ class InvestigationFolder:
         self._program = program
         self._policy = policy
         self._replaying = threading.Lock()  # the program may not be thread-safe
+        self._cancel = threading.Event()
+        self.status = ReplayStatus()
         self._stamp: Stamp | None = None
         self.refusal = None if program else no_program(folder)
         self.errors: list[FileError] = []
@@ -61,7 +64,26 @@ class InvestigationFolder:
         return structs.replace(found, file=file, invocation=invocation)
 
     def replay(self, found: Investigation, suspect: int) -> None:
-        """Runs more pairs on the suspect at that index, and updates its reports, if any."""
+        """Runs more pairs on the suspect at that index. `status` says how that goes."""
+        if not self._replaying.acquire(blocking=False):
+            raise UsageError("other replays are running")
+        self._cancel.clear()
+        self.status, failure = ReplayStatus(found.id, suspect, running=True), "an internal error"
+        try:
+            self._add_pairs(found, suspect)
+            failure = ""
+        except (UpriverError, OSError) as error:
+            failure = mask(str(error))
+            raise
+        finally:
+            self.status = ReplayStatus(found.id, suspect, failure=failure)
+            self._replaying.release()
+
+    def cancel(self) -> None:
+        """Stops the running replays once the present one has ended. None of them is stored."""
+        self._cancel.set()
+
+    def _add_pairs(self, found: Investigation, suspect: int) -> None:
         if self._program is None:
             raise UsageError("the viewer was started without --allow-program")
         if suspect >= len(found.suspects):
@@ -71,14 +93,14 @@ class InvestigationFolder:
             cause = "the program has changed since the viewer loaded it"
             raise UsageError(cause, remedy="start the viewer again")
         name = found.suspects[suspect].id
-        with self._replaying:
-            replay_more(
-                self._folder,
-                name,
-                self._program,
-                n=_PAIRS,
-                investigation=found.id,
-                policy=self._policy,
-            )
-            if _store.is_reported(self._folder, found.id):
-                write_why_report(self._folder, load_policy(self._policy))
+        replay_more(
+            self._folder,
+            name,
+            self._program,
+            n=_PAIRS,
+            investigation=found.id,
+            policy=self._policy,
+            cancel=self._cancel,
+        )
+        if _store.is_reported(self._folder, found.id):
+            write_why_report(self._folder, load_policy(self._policy))

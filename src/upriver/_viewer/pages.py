@@ -16,7 +16,7 @@ from upriver._errors import InputError
 from upriver._report.html.listing import RunRow, keys_of, row_without_run
 from upriver._report.html.markup import fill
 from upriver._report.html.pages import list_page
-from upriver._report.html.why import why_page
+from upriver._report.html.why import ReplayStatus, why_page
 from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.run_index import RunIndex
 from upriver.guard import _objections
@@ -46,14 +46,16 @@ class ViewerPages:
         """The list of runs."""
         self._refresh()
         with self._lock:
-            version = str(self._list_version)
+            status = self._status
+            version = format(hash((self._list_version, status)), "x")
             if known == version:
                 return Page(version, None)
             errors = [*self._index.errors, *(self._folder.errors if self._folder else ())]
             entries, rows = self._index.entries, list(self._rows())
         results = [entry.checked[0] for entry in entries.values() if entry.checked]
         gate, filtered_out = self._index.settings.gate, len(entries) - len(results)
-        return Page(version, list_page(rows, results, errors, gate, filtered_out=filtered_out))
+        page = list_page(rows, results, errors, gate, filtered_out=filtered_out, replays=status)
+        return Page(version, page)
 
     def page(self, key: str, known: str = "", whole: int | None = None) -> Page:
         """The page of the run or investigation with this key. `whole` is as for `describe`."""
@@ -66,7 +68,8 @@ class ViewerPages:
             entry, investigations = index.entries.get(key), self._by_page.get(key, [])
             file = self._opened[key] = entry.file if entry else self._opened.get(key, "")
             unread = index.error_of(file)
-            stored = self._folder_version if investigations else 0
+            status = self._status
+            stored = (self._folder_version, status) if investigations else None
             objections = tuple(_objections.of_session(entry.run)) if entry else ()
             version = format(hash((key, entry and entry.digest, unread, stored, objections)), "x")
             if known == version:
@@ -86,6 +89,7 @@ class ViewerPages:
             whole=whole,
             unread=unread,
             objections=objections,
+            replays=status,
         )
         return Page(version, page)
 
@@ -96,6 +100,15 @@ class ViewerPages:
             raise InputError("there is no such investigation here")
         self._folder.replay(found, suspect)
         return self.page(key)
+
+    def cancel(self) -> Page:
+        if self._folder:
+            self._folder.cancel()
+        return Page("", None)
+
+    @property
+    def _status(self) -> ReplayStatus:
+        return self._folder.status if self._folder else ReplayStatus()
 
     def _refresh(self, jobs: int | None = 1, *, progress: bool = False) -> None:
         """Takes in what has changed. While it only looks at the files, runs can be opened."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
@@ -253,11 +254,12 @@ def replay_more(
     n: int = 10,
     investigation: str | None = None,
     policy: StrPath | None = None,
+    cancel: Event | None = None,
 ) -> Investigation:
     """Runs `n` more pairs of replays on one suspect of a stored investigation.
 
     Stores and returns the updated result. `investigation` is an id; the default is the latest one.
-    If the replays fail, raises UsageError and stores nothing.
+    If the replays fail, or `cancel` is set meanwhile, raises UsageError and stores nothing.
     """
     stored = _store.load(folder, investigation)
     names = [each.id for each in stored.suspects]
@@ -273,7 +275,7 @@ def replay_more(
         cause = "the program has changed since, so new replays cannot be added to these"
         raise UsageError(cause, remedy=f"run {_next_steps.command(stored, 'why')}")
     runner = ReplayRunner(
-        ReplayCache(None, setup.masker), 2 * n, default_jobs(system), progress=False
+        ReplayCache(None, setup.masker), 2 * n, default_jobs(system), progress=False, cancel=cancel
     )
     with closing(setup), closing(runner):
         experiment = Experiment(

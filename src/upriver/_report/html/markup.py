@@ -22,7 +22,7 @@ _QUOTED = re.compile(r"(?<!\w)'([^'\n]{1,200})'(?!\w)")
 # In load order: a file may use what an earlier one declares.
 _SCRIPTS = (
     *("dom", "theme", "source", "filters", "plot", "list"),
-    *("edges", "graph", "panel", "timeline", "why", "run", "app"),
+    *("edges", "graph", "panel", "timeline", "run", "app"),
 )
 _STYLES = ("base", "list", "run", "flow", "why")
 

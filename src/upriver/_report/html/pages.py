@@ -41,6 +41,7 @@ def list_page(
     report: Report | None = None,
     left_out: int = 0,
     filtered_out: int = 0,
+    replays: object = None,
 ) -> Markup:
     """The list of runs. With `report`, the outcome of that check stands above it.
 
@@ -56,6 +57,7 @@ def list_page(
         report=report,
         left_out=left_out,
         filtered_out=filtered_out,
+        replays=replays,
     )
 
 

@@ -43,6 +43,15 @@ class ReplayUnavailable(NamedTuple):
     command: str
 
 
+class ReplayStatus(NamedTuple):
+    """The latest press of "More replays" in a viewer."""
+
+    investigation: str = ""
+    suspect: int = 0  # its index
+    running: bool = False
+    failure: str = ""
+
+
 def no_program(folder: Path) -> ReplayUnavailable:
     """For a viewer on `folder` that was started without `--allow-program`."""
     reason = "The viewer was given no program to run. For more replays, start"
@@ -65,7 +74,9 @@ class InvestigationView:
         run: Run | None,
         masker: Masker,
         refusal: ReplayUnavailable | None,
+        replays: ReplayStatus | None,
     ) -> None:
+        self.replays = replays
         steps = run.steps if run and run_digest(run) == found.digest else []
         self.found = mask_result(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
@@ -122,15 +133,19 @@ def why_page(
     whole: int | None = None,
     unread: str = "",
     objections: Sequence[object] = (),
+    replays: ReplayStatus | None = None,
 ) -> Markup:
     """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
         masker = Masker(leaf_texts(msgspec.to_builtins(investigations)), show_secrets=show_secrets)
-        views = [InvestigationView(found, None, masker, refusal) for found in investigations]
+        views = [
+            InvestigationView(found, None, masker, refusal, replays) for found in investigations
+        ]
         return fill("orphan.html", key=key, investigations=views)
     analysis = Analysis(run, policy, show_secrets=show_secrets)
     views = [
-        InvestigationView(found, run, analysis.secrets.masker, refusal) for found in investigations
+        InvestigationView(found, run, analysis.secrets.masker, refusal, replays)
+        for found in investigations
     ]
     result = checked(analysis)
     detail = describe(analysis, result.findings, whole)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import msgspec
 
+from upriver._errors import UsageError
 from upriver._ledger.event import to_json
 from upriver._secrets.masker import Masker
 from upriver.why._digests import digest
@@ -58,7 +60,16 @@ class LoggedReplay(NamedTuple):
 class ReplayRunner:
     """Runs and logs all replays of one investigation. The results do not depend on `jobs`."""
 
-    def __init__(self, cache: ReplayCache, budget: int, jobs: int, *, progress: bool) -> None:
+    def __init__(
+        self,
+        cache: ReplayCache,
+        budget: int,
+        jobs: int,
+        *,
+        progress: bool,
+        cancel: Event | None = None,
+    ) -> None:
+        self._cancel = cancel
         self.log: list[LoggedReplay] = []
         self._cache = cache
         self._budget = budget
@@ -102,6 +113,8 @@ class ReplayRunner:
         outcomes = []
         replays = self._map(partial(self._cached, test, replay), trials)
         for (removed, _), done in zip(trials, replays, strict=True):
+            if self._cancel and self._cancel.is_set():
+                raise UsageError("the replays were cancelled")
             self.log.append(LoggedReplay(test, removed, done))
             outcomes.append(done.happened)
             if self._bar is not None:

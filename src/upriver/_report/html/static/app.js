@@ -13,7 +13,6 @@ class App {
   #listVersion = "";
   #run; // null while the page only says why there is no run
   #open = null; // the run that the address names: {key, version, whole}
-  #isReplaying = false;
 
   async start() {
     if (!this.#source.live) await this.#loadList();
@@ -141,14 +140,14 @@ class App {
 
   /** Asks the viewer for a newer version of what is shown, or says that it does not answer. */
   async #update(evenIfHidden = false) {
-    if ((document.hidden && !evenIfHidden) || this.#isReplaying) return;
+    if (document.hidden && !evenIfHidden) return;
     const [open, status] = [this.#open, document.getElementById("status")];
     const known = open?.version;
     try {
       const page = open
         ? await this.#source.run(open.key, known, open.whole)
         : await this.#loadList();
-      const isWanted = open === this.#open && open?.version === known && !this.#isReplaying;
+      const isWanted = open === this.#open && open?.version === known;
       if (page && isWanted) this.#replaceRun(page);
       status.textContent = "";
     } catch (error) {
@@ -162,6 +161,7 @@ class App {
     // A link to the present address fires no hashchange.
     if (control?.href === location.href) this.#route();
     else if (control?.matches("[data-replay]")) this.#replay(control);
+    else if (control?.matches("[data-cancel]")) this.#cancel(control);
     else if (control?.matches("[data-left-out]")) this.#showLeftOut(control);
     else if (control?.matches("[data-unfold]")) {
       control.closest(".text").focus({ preventScroll: true });
@@ -182,16 +182,25 @@ class App {
     all(this.#runBox, `${within} [data-unfold]`).forEach(unfold);
   }
 
+  /** The viewer keeps the state of the replays, a failure too, and each update shows it. */
   async #replay(button) {
+    const section = button.closest(".why");
+    const note = section.querySelector(".replay-note");
+    if (button.ariaDisabled === "true") {
+      if (note.querySelector("code")) note.classList.replace("quiet", "notice"); // it says why
+      return note.scrollIntoView({ block: "nearest" });
+    }
+    for (const each of all(section, "[data-replay]")) each.ariaDisabled = "true";
+    note.textContent = "Starting the replays…";
     const open = this.#open;
-    if (this.#isReplaying) return;
-    this.#isReplaying = true;
-    await runReplays(button, async (investigation, suspect) => {
-      const page = await this.#source.replay(open.key, investigation, suspect);
-      if (open === this.#open) this.#replaceRun(page);
-      return page;
-    });
-    this.#isReplaying = false;
+    await this.#source.replay(open.key, section.id, button.dataset.replay).catch(() => {});
+    open.version = ""; // the same failure twice gives the same version
+    await this.#update(true);
+  }
+
+  async #cancel(button) {
+    button.textContent = "Cancelling…";
+    await this.#source.cancelReplays().catch(() => {}); // an update says that the viewer has stopped
   }
 
   #press(event) {

@@ -39,7 +39,11 @@ class ServerSource {
     return this.#request("GET", `runs/${encodeURIComponent(key)}?known=${known}&whole=${whole}`);
   }
 
-  /** Resolves to the run's page as it is after the replays. */
+  cancelReplays() {
+    return this.#request("POST", "cancel");
+  }
+
+  /** Resolves once the replays have ended. */
   replay(key, investigation, suspect) {
     return this.#request("POST", `runs/${key}/replays/${investigation}/${suspect}`);
   }
