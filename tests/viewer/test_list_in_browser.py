@@ -27,7 +27,7 @@ def at(*hours):
 
 def test_a_row_has_the_time_the_attributes_and_the_rule(visit, report, day):
     page = visit(report(day))
-    row = page.locator(".runs tbody tr").first
+    row = page.locator(".runs tbody tr", has_text="user-11")
     expect(row.locator(".started")).to_have_text(at(11))
     expect(row.locator(".attributes span")).to_have_text(["user-11", "desk", "2"])
     expect(row.locator(".rule")).to_have_count(1)
@@ -50,7 +50,7 @@ def test_filters_by_detector_rule_version_and_time(visit, report, day):
         page.get_by_role("link", name="Clear filters").click()
         expect(times(page)).to_have_count(13)
     page.get_by_label("From (UTC)").fill("2026-03-01T10:00")
-    expect(times(page)).to_have_text([*at(11), "–", *at(10)])  # a run with no time is kept
+    expect(times(page)).to_have_text(["–", *at(11, 10)])  # a run with no time is kept
 
 
 def test_findings_are_grouped_among_the_runs_that_are_shown(visit, report, day):
@@ -74,7 +74,7 @@ def test_the_plot_counts_failing_runs_and_selects_their_time(visit, report, day)
     expect(page.locator(".bars a")).to_have_count(12)
     expect(page.locator("figcaption")).to_contain_text("1 run with no time")
     failing.nth(1).click()
-    expect(times(page)).to_have_text([*at(9), "–"])
+    expect(times(page)).to_have_text(["–", *at(9)])
 
 
 def test_the_address_holds_all_state(visit, serve, day):

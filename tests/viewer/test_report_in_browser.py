@@ -26,8 +26,8 @@ def headline(page):
 
 def test_from_the_list_to_the_marked_segment(visit, report, three_runs):
     page = visit(report(three_runs))
-    expect(headline(page)).to_have_text("1 of 3 runs failed the check")
-    page.locator("tbody a").first.click()
+    expect(headline(page)).to_have_text("2 of 3 runs failed the check")
+    page.get_by_role("link", name="leak").click()
     expect(headline(page)).to_contain_text("web_fetch reaches sink send_email")
 
     page.locator(".node", has_text="send_email").click()
@@ -49,7 +49,7 @@ def test_the_list_searches_filters_and_sorts(visit, report, three_runs, tmp_path
     page = visit(report(three_runs))
     files = page.locator("tbody [data-slot=file]")
     expect(page.locator(".alarm")).to_contain_text("traces/torn.json")
-    expect(files).to_have_text(["traces/leak.json", "traces/made_up.json", "traces/clean.json"])
+    expect(files).to_have_text(["traces/made_up.json", "traces/leak.json", "traces/clean.json"])
     page.get_by_label("Show").select_option("ungrounded")
     expect(files).to_have_text(["traces/made_up.json"])
     page.get_by_label("Show").select_option("")

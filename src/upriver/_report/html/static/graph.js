@@ -89,7 +89,8 @@ class FlowGraph {
   /** Gives a column to each lane that has a step in view, and hides the other lanes. */
   #arrangeLanes() {
     const shown = [...this.#items.values()].filter((item) => !item.hidden);
-    const lanes = [...new Set(shown.map((item) => Number(item.dataset.lane)))].sort((a, b) => a - b);
+    const lanes = [...new Set(shown.map((item) => Number(item.dataset.lane)))];
+    lanes.sort((a, b) => a - b);
     all(this.#root, ".lane").forEach((lane, index) => (lane.hidden = !lanes.includes(index)));
     this.#root.style.setProperty("--lanes", lanes.length);
     for (const item of shown)

@@ -42,7 +42,8 @@ class RunList {
   /** Takes the summary and the rows of a newer list, and stays at its place. */
   update(page) {
     const fresh = page.querySelector("[data-summary]");
-    if (fresh.textContent !== this.#summary) this.#root.querySelector("[data-summary]").replaceWith(fresh);
+    if (fresh.textContent !== this.#summary)
+      this.#root.querySelector("[data-summary]").replaceWith(fresh);
     this.#summary = fresh.textContent;
     this.#take(page);
     this.go(this.#place);
@@ -120,7 +121,7 @@ class RunList {
     select.dataset.useful = counts.size >= (needsTwo ? 2 : 1);
     const options = [...counts]
       .sort(([a, ofA], [b, ofB]) => ofB - ofA || byName(a, b))
-      .map(([value, runs]) => new Option(`${labels.get(value) ?? value} (${thousands(runs)})`, value));
+      .map(([value, n]) => new Option(`${labels.get(value) ?? value} (${thousands(n)})`, value));
     const texts = (each) => `${each.map((option) => option.text)}`;
     // Options that are replaced would close the select while the reader is choosing.
     if (texts(options) !== texts([...select.options].slice(1)))
@@ -195,7 +196,7 @@ class RunList {
     const line = fillTemplate(this.#root.querySelector("[data-row]"), {
       ...row,
       // A session's id is often its file's name and an attribute too. It is shown once.
-      file: row.file.includes(row.run) ? row.file.replace(/[^/]*$/, "") : row.file,
+      file: row.attributes.session === row.run ? withoutId(row.file, row.run) : row.file,
       request: row.request ?? "",
       tokens,
       started: shownTime(row.start),
@@ -240,6 +241,12 @@ class RunList {
       `#run=${group.example.key}&finding=${group.finding.number}`;
     return line;
   }
+}
+
+/** `file`, or only its folder if its name ends in a session's `id`. */
+function withoutId(file, id) {
+  const isNamed = file.replace(/\.\w+$/, "").endsWith(id);
+  return isNamed ? file.replace(/[^/]*$/, "") : file;
 }
 
 function ruleTags(rules) {
