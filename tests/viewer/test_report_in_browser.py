@@ -197,7 +197,7 @@ def test_hostile_text_in_every_field_stays_text(visit, report, tmp_path):
 
     page = visit(path)
     assert_only_text(page)
-    expect(page.locator("tbody a").last).to_have_text(HOSTILE_SHOWN)
+    expect(page.locator("tbody a").first).to_have_text(HOSTILE_SHOWN)
     for row in range(2):
         page.locator("tbody a").nth(row).click()
         expect(page.locator(".panel .text").first).to_contain_text(HOSTILE_SHOWN)
