@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_key(parser)
     options.add_policy(parser)
     add("--show-secrets", action="store_true", help="do not mask secrets")
-    add("--no-cache", action="store_true", help="neither read nor write the cache of results")
+    add("--no-cache", action="store_true", help="neither use nor keep earlier results")
 
 
 def run(args: argparse.Namespace) -> int:
