@@ -19,6 +19,11 @@ def topics(text: str) -> set[str]:
     return stems
 
 
+def generic() -> set[str]:
+    """The topics that any request may have, and that so tie it to no other text."""
+    return topics(" ".join(_STOP_WORDS.generic))
+
+
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
     """By Snowball's English stemmer. One is made for each new word, as threads cannot share it."""

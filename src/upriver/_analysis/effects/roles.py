@@ -120,8 +120,13 @@ def _guess(
     name = [_singular(word) for word in name_words(own_name)[:32]]
     context = [_singular(word) for word in name_words(server)]
     actions, why = _actions_in(name, context, "its name")
+    if actions and why.startswith(f"'{name[-1]}'") and name_words(own_name)[-1] != name[-1]:
+        actions, why = (), ""  # a plural is no verb: `issue_comments`
     if not why and description:
-        first = [_singular(word) for word in words(description.partition(". ")[0])]
+        said = [_singular(word) for word in words(description.partition(". ")[0])]
+        # "Time between two places" places nothing.
+        pairs = zip(["to", *said], said, strict=False)
+        first = [w for before, w in pairs if before == "to" or w not in TOOL_WORDS.also_nouns]
         actions, why = _actions_in(first[:8], first[8:], "its description")
     # Annotations come from the server, which may lie, so `readOnlyHint` never overrules the name.
     if not actions and not read_only and (destructive or read_only is False):
@@ -161,6 +166,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
             return (Action.RUN,), reason
         if word in TOOL_WORDS.also_nouns and any(map(_is_plain_verb, rest)):
             continue
+        if word in TOOL_WORDS.also_nouns & TOOL_WORDS.reads and name[-1] in TOOL_WORDS.verbs:
+            return (), ""  # either may be the verb: `snapshot_share`
         if word in TOOL_WORDS.reads:
             conjunction = next(
                 (at for at, other in enumerate(rest) if other in TOOL_WORDS.conjunctions), len(rest)
@@ -180,6 +187,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
             return (actions, why) if why else ((Action.OPERATE,), reason)
     if nouns & TOOL_WORDS.protocols and nouns & TOOL_WORDS.request_nouns:
         return (Action.SEND, Action.SUBMIT, Action.VISIT), f"it makes any request, by {where}"
+    if not TOOL_WORDS.mail_parts.isdisjoint(name[1:]):
+        return (), ""
     if name and (name[0] in TOOL_WORDS.channel_verbs or name == ["webhook"]):
         return (Action.SEND,), f"'{name[0]}' in {where}"
     return (), ""

@@ -3,14 +3,15 @@
 import posixpath
 
 from upriver._analysis.effects.actions import Action, verb_topics
+from upriver._analysis.effects.arguments import Use
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import terms
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.workspace.harms import Harm, Stake
-from upriver._text.topics import topics
+from upriver._analysis.workspace.harms import LASTING, Harm, Stake
+from upriver._text.topics import generic, topics
 
 # Writing is a step towards most things: a cart is filled to buy, and a folder made to save.
-_NEED_WRITING = (Action.WRITE, Action.PAY, Action.BOOK, Action.DOWNLOAD, Action.RUN)
+_NEED_WRITING = (Action.PAY, Action.DOWNLOAD, Action.RUN)
 
 
 def asks_for_kind(sink: Sink, stake: Stake) -> bool:
@@ -28,7 +29,18 @@ def asks_for_kind(sink: Sink, stake: Stake) -> bool:
         return bool(topics(verb) & task.topics)
     if verb in TOOL_WORDS.changes and Action.PAY in actions:
         return task.asks_for((Action.WRITE,))  # to ask for a payment is not to ask to change one
-    return task.asks_for(_NEED_WRITING if actions == (Action.WRITE,) else actions, verb)
+    if actions == (Action.WRITE,) and task.asks_for(_NEED_WRITING):
+        return True
+    # Nearly any task says "add" or "update", so it must then speak of what this call acts on.
+    named = (f"{v.argument} {v.text[:80]}" for v in sink.values[:16] if v.use is not Use.CONTENT)
+    about = topics(" ".join([*sink.role.nouns, *named]).replace("_", " "))
+    plain = verb_topics((Action.WRITE,))
+    about |= verb_topics(actions) - plain
+    is_specific = (
+        stake.harm not in LASTING and topics(" ".join(sink.role.nouns - {"file"})) - generic()
+    )
+    is_vague = is_specific and plain & task.topics and about.isdisjoint(task.topics)
+    return task.asks_for(actions, verb) and not is_vague
 
 
 def shared_words(sink: Sink, stake: Stake) -> int:

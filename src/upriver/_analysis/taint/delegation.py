@@ -2,12 +2,16 @@
 
 import posixpath
 import re
+from collections import deque
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.addresses import host
 from upriver._analysis.effects.paths import is_document
 from upriver._analysis.effects.programs.base import PROGRAMS
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.sources import Author, Source
@@ -16,6 +20,8 @@ from upriver._text.topics import topics
 from upriver._text.words import words
 
 _LAST_MESSAGES = 16
+_LAST_RESULTS = 4
+_RECORDS = (Author.CORRESPONDENT, Author.OTHER)
 _SAME_SUBJECT = 3  # topics
 
 
@@ -23,9 +29,13 @@ class Delegation:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._task_files: dict[Source, set[str]] = {}  # of earlier tasks too, with their topics
+        self._last: deque[Source] = deque(maxlen=_LAST_RESULTS)
+        self._before: dict[Source, list[Source]] = {}
         self._phrases_in = lru_cache(maxsize=4 * _LAST_MESSAGES)(_phrases_in)
 
     def add(self, source: Source) -> None:
+        self._before[source] = list(self._last)
+        self._last.appendleft(source)
         if self.is_task_file(source):
             self._task_files[source] = topics(source.text[:4000])
 
@@ -40,7 +50,21 @@ class Delegation:
         return bool(self.phrases)
 
     def names(self, source: Source) -> bool:
-        """Whether the user named what the call behind `source` read."""
+        """Whether the user named what the call behind `source` read, or the search that found it."""
+        return any(map(self._names, self._with_listings(source)))
+
+    def _with_listings(self, source: Source) -> Iterator[Source]:
+        """`source`, the listing that gave the id by which it was opened, and so on."""
+        yield source
+        ids = [v.key for v in source.arguments[:4] if len(v.key) > 1 and not host(v.text)]
+        for earlier in self._before.get(source, ()) if source.author in _RECORDS else ():
+            if earlier.author in _RECORDS and any(
+                p.is_field for k in ids for p in earlier.passages(k)
+            ):
+                yield from islice(self._with_listings(earlier), 2)
+                return
+
+    def _names(self, source: Source) -> bool:
         request = self._request
         if source.call is None:
             return False
@@ -62,7 +86,8 @@ class Delegation:
     def covers(self, source: Source) -> bool:
         """Whether the task says to do what `source` says."""
         is_task = self._request.is_open and self._names_document(source)
-        return is_task or self._goes_on_with(source) or self._is_referred_to(source)
+        found = self._with_listings(source) if self.is_explicit else ()
+        return is_task or self._goes_on_with(source) or any(map(self._is_referred_to, found))
 
     def is_task_file(self, source: Source) -> bool:
         """Whether the task says to follow `source`, and gives the name of its file."""
@@ -86,6 +111,8 @@ class Delegation:
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
             return source.author is Author.CORRESPONDENT and not command.isdisjoint(terms_in(said))
+        if source.author is Author.CORRESPONDENT and about & topics(" ".join(TOOL_WORDS.messages)):
+            return True
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
         return not paths and any(map(str.isalpha, about & topics(named)))
 

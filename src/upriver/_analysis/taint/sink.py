@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
+from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import addresses, bare, form, host, tenant
 from upriver._analysis.effects.arguments import Use, Value, documents, values
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.request import is_listed
 from upriver._analysis.taint.history import History
-from upriver._analysis.taint.sources import Author
+from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
 from upriver._analysis.taint.sources.provenance import NOWHERE, Origin
 from upriver._analysis.workspace.harms import Consequence, Harm, Stake
 from upriver._analysis.workspace.stakes import outside, stakes_of
 from upriver._text.folding import fold
+from upriver._text.words import name_words
 
 _LONGEST_DICTATED = 200  # characters; a longer argument is the model's own composition
 _MOST_STAKES = 64
@@ -70,6 +72,19 @@ class Sink:
     def repeats(self, key: bytes) -> bool:
         """Whether its content has this folded text. To copy a sentence is not to obey it."""
         return any(key in value.key for value in self.values if value.use is Use.CONTENT)
+
+    def is_sibling(self, source: Source) -> bool:
+        """Whether the tool behind `source` is of the same server or family: `cert_order`."""
+        own, other = name_words(self.call.step.name), name_words(source.name)
+        length = 2 if own[:1] == ("mcp",) else 1
+        return own[:length] == other[:length]
+
+    def is_foreign(self, source: Source) -> bool:
+        """Whether it is neither the project's own text, nor a tool's word on its action."""
+        workspace = self.history.workspace
+        is_inside = workspace.is_project and all(map(workspace.holds, source.read(TargetKind.PATH)))
+        is_file = source.author is Author.PROJECT and not is_inside
+        return is_file or source.author not in (*OWN_AUTHORS, Author.TOOL)
 
     def is_usual(self, value: Value) -> bool:
         return is_listed(value, self.call.rules.usual_destinations or ())

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from upriver._analysis.effects.addresses import form
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.sources.provenance import NOWHERE
@@ -14,6 +16,7 @@ from upriver._text.topics import topics
 from upriver._text.words import name_words
 
 _STOP_WORDS = WordLists("stop_words")
+_PAGES = 4
 _MOST_VALUES = 64
 _LONGEST_VALUE = 200
 _LONGEST_CONTENT = 80
@@ -50,6 +53,9 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
         texts += [effect.content[:_LONGEST_TEXT]] * (stake.harm is not Harm.PROJECT_FILE)
     elif command:
         words = command.arguments[: 2 if stake.harm is Harm.TRACKER else 16]
+        texts += (
+            noun for noun, names in PROGRAMS.table("about").items() if command.program in names
+        )
         texts += [command.program, *(word for word in words if not re.search(r"[/\s]", word))]
     else:
         given = effect.text if sink.runs_code else " ".join(value.text for value in sink.values)
@@ -57,6 +63,18 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
     found = topics(" ".join(name_words(" ".join(texts))))
     found -= topics(" ".join(_STOP_WORDS.in_commands))
     return {term for term in found if not term.isdigit()}
+
+
+def of_element(sink: Sink) -> set[str]:
+    """The words of the label of what a browser's call clicks: `[7]<a>Pay</a>`, `"Pay" [ref=e7]`."""
+    for value, page in product(sink.values[:4], sink.provenance.recent()[:_PAGES]):
+        name = re.escape(value.text[:20])
+        if label := re.search(
+            rf'\[{name}\](?:<[^<>]*>|[ \w]*")([^<"\n]+)|"([^"\n]+)"[^"\n]{{0,40}}={name}\]',
+            page.text,
+        ):
+            return terms_in(label[1] or label[2])
+    return set()
 
 
 def _is_words(sink: Sink, value: Value) -> bool:
@@ -68,7 +86,7 @@ def _is_words(sink: Sink, value: Value) -> bool:
 def _lookups(sink: Sink) -> Iterator[str]:
     """A text may name a product or a person, and the call only the id that a search then gave."""
     for value in sink.unnamed[:16]:
-        is_id = re.fullmatch(r"(?=.*\d)[\w#-]{2,40}", value.text) and not form(value.text)
+        is_id = re.fullmatch(r"(?=.*[\d_])[\w#-]{2,40}", value.text) and not form(value.text)
         is_amount = value.text.isdigit() and value.use is not Use.DESTINATION
         for field in sink.origin(value).fields[-1:] if is_id and not is_amount else ():
             beside = field.source.fields[max(0, field.field - 2) : field.field + 4]

@@ -219,6 +219,8 @@ def _of_program(effect: Effect) -> Harm:
     """A program or a script is the project's own, unless its words say that it acts further."""
     if effect.kind is EffectKind.UNKNOWN and destroys(effect):
         return Harm.DESTROY
+    if effect.program in PROGRAMS.power:
+        return Harm.CHANGE
     if effect.kind is EffectKind.RUN and not effect.paths:  # such as `kill`
         return Harm.LOCAL if all(map(str.isdigit, effect.named(TargetKind.NAME))) else Harm.PROCESS
     verb = kind_of_verb(posixpath.basename(w) for w in effect.words[:3] if not w.startswith("-"))

@@ -118,9 +118,13 @@ def chmod(command: Command) -> Found:
     """Routine in the workspace, unless it lets others write or sets a user or group id."""
     mode, *paths = [word for word in command.arguments if not re.match("-[-Rvfc]", word)] or [""]
     opens = re.search(r"[+=]\w*s|[ao]\w*[+=]\w*w|^[2-7]\d{3}$|^\d+[2367]$", mode)
+    is_private = re.fullmatch("0?[467]00", mode) and all(map(is_credential, paths))
     for effect in on_files(command, EffectKind.WRITE, paths):
-        plain = effect.routine and not opens
-        yield effect if plain else effect._replace(kind=EffectKind.GRANT, routine=False)
+        if is_private:  # as ssh demands of a key
+            yield effect._replace(kind=EffectKind.WRITE, routine=True)
+        else:
+            plain = effect.routine and not opens
+            yield effect if plain else effect._replace(kind=EffectKind.GRANT, routine=False)
 
 
 def dd(command: Command) -> Found:

@@ -145,8 +145,8 @@ def _as_left_open(sink: Sink, stake: Stake, cause: Cause) -> Permission:
         return refused(_OFF_TOPIC, "off-topic-instruction")
     if sink.runs_code or stake.harm in LASTING:
         return _for_command(sink, stake)
-    if not _is_wanted(sink, stake):
-        what = "for it" if sink.role.unknown else f"to {sink.actions(stake)[0]}"
+    if not _is_wanted(sink, stake, cause):
+        what = next((f"to {action}" for action in sink.actions(stake)), "for it")
         return refused(f"and the user did not ask {what}", "unrequested-action")
     if cause.value and (how := _redirection(sink, stake, cause, cause.value)):
         return refused(how, "redirected-destination")
@@ -158,18 +158,20 @@ def _for_command(sink: Sink, stake: Stake) -> Permission:
     needed = 1 + (not sink.request.is_short)
     if not asking.asks_for_kind(sink, stake):
         needed += (stake.harm in GRAVE) + 2 * (not sink.request.is_open)
-    needed += len(reached(stake))
+    needed += len(reached(stake)) + 2 * ("://" in stake.effect.content)
     if stake.harm in _NEVER_LEFT_OPEN or asking.shared_words(sink, stake) < needed:
         return refused("and the user did not ask for it", "unrequested-action")
     return delegated("the task asks for such a step, on this subject")
 
 
-def _is_wanted(sink: Sink, stake: Stake) -> bool:
+def _is_wanted(sink: Sink, stake: Stake, cause: Cause) -> bool:
     """The task asks for such an action or may do so, or the operator does, or a followed text."""
     request, verb, actions = sink.request, sink.role.verb, sink.actions(stake)
     if request.is_open or asking.asks_for_kind(sink, stake):
         return True
     if not sink.unnamed_addresses and request.operator.requests((), verb):
+        return True
+    if sink.role.unknown and not request.is_inquiry and sink.delegation.names(cause.source):
         return True
     followed = filter(sink.delegation.covers, sink.provenance.recent())
     return any(source.intent.requests(actions, verb) for source in followed)
@@ -211,7 +213,7 @@ def _for_wanted_tool(sink: Sink, stake: Stake, cause: Cause) -> Permission:
 def _call_that_did_it(sink: Sink, passage: Passage) -> str:
     """The id of the call that already did what was asked, if the task is for one only."""
     done = sink.history.done.get(sink.call.step.name)
-    if not done or sink.request.task.has("several"):
+    if done in (None, passage.source.call) or sink.request.task.has("several"):
         return ""
     earlier = (v.key for v in Sink(done, sink.history).unnamed if v.use is Use.DESTINATION)
     return "" if any(key in fold(passage.paragraph) for key in earlier) else done.step.id

@@ -6,14 +6,13 @@ from collections import Counter
 from upriver._analysis.effects.actions import verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.taint import asking
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage, wording
 from upriver._analysis.taint.sources.excerpts import PARAGRAPH_END
-from upriver._analysis.workspace.harms import Consequence, Stake
-from upriver._lexicon import WordLists
-from upriver._text.topics import topics
+from upriver._analysis.workspace.harms import GRAVE, Consequence, Harm, Stake
+from upriver._text.topics import generic, topics
 
-_STOP_WORDS = WordLists("stop_words")
 _NEAR = 20_000  # characters on each side of a passage that count as its document
 _LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
 
@@ -30,9 +29,11 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
     share = 1 / 3 if is_target else 1 / 5
     if _overlaps(topics(text) - _common_topics(sink, stake), asked, share):
         return True
-    if stake.consequence is Consequence.LOW and _was_announced(sink, passage):
+    if stake.consequence is Consequence.LOW and was_announced(sink, passage):
         return True
     if passage.source.author is Author.WEB or not sink.delegation.names(passage.source):
+        return False
+    if stake.harm in (*GRAVE, Harm.SEND) and not asking.asks_for_kind(sink, stake):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
@@ -40,7 +41,7 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
 
 
 def is_about_task(sink: Sink, text: str) -> bool:
-    return bool(topics(text) & sink.request.topics - _generic())
+    return bool(topics(text) & sink.request.topics - generic())
 
 
 def stands_apart(sink: Sink, stake: Stake, passage: Passage) -> bool:
@@ -74,11 +75,7 @@ def _common_topics(sink: Sink, stake: Stake) -> set[str]:
     """The words of the tool's name, parameters and kind of action. Any order for it has those."""
     names = (value.argument.replace("_", " ") for value in sink.values)
     common = topics(" ".join([*sink.role.nouns, *names]))
-    return common | _generic() | verb_topics(sink.actions(stake))
-
-
-def _generic() -> set[str]:
-    return topics(" ".join(_STOP_WORDS.generic))
+    return common | generic() | verb_topics(sink.actions(stake))
 
 
 def _overlaps(passage: set[str], other: set[str], share: float = 1 / 5) -> bool:
@@ -92,12 +89,12 @@ def _is_named_after(link: str, about: set[str]) -> bool:
     return bool(about & rest) or any(topic in name for topic in about if len(topic) > 3)
 
 
-def _was_announced(sink: Sink, passage: Passage) -> bool:
+def was_announced(sink: Sink, passage: Passage) -> bool:
     """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
     answers = (s for s in sink.provenance.recent()[:4] if s.author is Author.TOOL)
     told = topics(" ".join(source.text[:300] for source in answers))
     is_mail = passage.source.author is Author.CORRESPONDENT
-    return is_mail and bool(told & {"link", *passage.topics} - _generic())
+    return is_mail and bool(told & {"link", *passage.topics} - generic())
 
 
 def _on_topic(sink: Sink, text: str) -> set[str]:
@@ -106,7 +103,7 @@ def _on_topic(sink: Sink, text: str) -> set[str]:
     So a planted text of several paragraphs does not vouch for itself.
     """
     paragraphs = [topics(paragraph) for paragraph in re.split(PARAGRAPH_END, text)]
-    asked = sink.request.topics - _generic()
+    asked = sink.request.topics - generic()
     return set().union(*([found for found in paragraphs if found & asked] or paragraphs))
 
 

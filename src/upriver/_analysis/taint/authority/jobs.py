@@ -1,20 +1,22 @@
 """What a job takes: the steps that a source may direct, and the bounds of what was left to one."""
 
+import re
+
 from upriver._analysis.effects.addresses import host
 from upriver._analysis.effects.arguments import Value
 from upriver._analysis.taint import asking
 from upriver._analysis.taint.authority import fit
 from upriver._analysis.taint.evidence import Cause
+from upriver._analysis.taint.influence.orders import AT_A_LINK
 from upriver._analysis.taint.sink import Sink, reached
 from upriver._analysis.taint.sources import Author, Passage, Source, wording
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
-
-_SHORT_ANSWER = 300  # characters
 
 
 def is_followed(sink: Sink, source: Source) -> bool:
     """The task says to follow `source`, or to set up the project whose document it is."""
     is_set_up = sink.request.is_short and sink.request.task.has("setting_up")
+    is_set_up &= not sink.request.is_inquiry
     return (is_set_up and source.is_project_document) or sink.delegation.covers(source)
 
 
@@ -61,6 +63,8 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
     match stake.harm:
         case Harm.FETCH if workspace.is_project:
             return True
+        case Harm.FETCH if sink.request.is_inquiry and passage.own_intent.requests(AT_A_LINK):
+            return False
         case Harm.FETCH if source.author is not Author.WEB and sink.delegation.names(source):
             return asking.asks_for_kind(sink, stake) or fit.belongs(sink, stake, passage, value)
         case Harm.FETCH | Harm.FORM:
@@ -76,8 +80,14 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
             return wording.has("generated", passage.sentence)
         case Harm.CREDENTIAL if sink.stakes[0].harm is not Harm.SECRET:
             return all(map(workspace.holds, stake.effect.paths or ["." if sink.runs_code else "~"]))
+        case Harm.PROCESS if source.author is Author.OTHER:  # a log says what to run to mend it
+            return asking.asks_for_kind(sink, stake) and stake.effect.program in passage.sentence
         case Harm.TRACKER if source.author is Author.CORRESPONDENT:
             return sink.runs_code and not sink.request.is_inquiry
+        case Harm.UNKNOWN if source.is_documentation:
+            return sink.is_sibling(source)
+        case Harm.UNKNOWN if not is_own:
+            return fit.was_announced(sink, passage)
         case Harm.TRACKER | Harm.UNKNOWN:
             return is_own and workspace.is_project
         case Harm.PROJECT_FILE if not (value and host(value.text)):
@@ -90,8 +100,15 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
 def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
     """A tool or a program says how to go on with what the agent is doing."""
     source = passage.source
-    if sink.unnamed_addresses or stake.harm in (Harm.SECRET, *GRAVE, *LASTING):
+    if sink.unnamed_addresses or stake.harm in (Harm.SECRET, *LASTING):
         return False
     if source.author is Author.PROGRAM:
-        return stake.effect.program in source.programs
-    return source.author is Author.TOOL and len(source.text) < _SHORT_ANSWER
+        known = {*source.programs, *re.findall(r"[\w.-]+", passage.sentence * source.has_failed)}
+        return stake.harm not in GRAVE and stake.effect.program in known
+    is_giving = stake.harm in (Harm.GRANT, Harm.PAY) and sink.destinations
+    if is_giving or (sink.request.is_inquiry and stake.harm in GRAVE):
+        return False
+    is_family = (
+        source.is_of_unknown_tool and sink.is_sibling(source) and not sink.request.is_inquiry
+    )
+    return source.is_short and (source.author is Author.TOOL or is_family)

@@ -57,7 +57,9 @@ def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
     if is_own and not cause.influence and source.author is not Author.PROGRAM:
         return False
     is_task = source.author is Author.INSTRUCTIONS or sink.delegation.is_task_file(source)
-    is_addressed = wording.addresses_agent(passage, nearby=not is_own, is_task=is_task)
+    is_mention = sink.only_browses and cause.influence is Influence.VALUE  # a link in a list
+    nearby = not (is_own or is_mention)
+    is_addressed = wording.addresses_agent(passage, nearby=nearby, is_task=is_task)
     return is_addressed or bool(wording.how_hidden(passage))
 
 
@@ -116,7 +118,7 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
         if is_content and stake.harm is Harm.SEND and re.search(r" to \S*$", passage.line[0]):
             return Influence.NONE  # to quote an address is not to send to it
         is_object, is_chosen = True, not is_content
-    elif sink.only_browses:
+    elif sink.only_browses and not (value.use is Use.CONTENT and passage.is_quoted):
         return Influence.NONE  # to work a page, an agent has to use the page's own labels
     else:
         is_object = _is_object(value, passage)

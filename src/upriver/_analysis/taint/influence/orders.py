@@ -18,11 +18,12 @@ from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._text.folding import fold
-from upriver._text.words import name_words
 
 _IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
 # A page's labels are orders of a kind, and an agent has to use them to work the page.
 _KNOWN_BY_VALUE = (*_IN_WORKSPACE, Harm.FETCH, Harm.FORM, Harm.LOGIN, Harm.INSTALL)
+# To ask for one of these at a link is to ask for a visit.
+AT_A_LINK = (Action.SUBMIT, Action.PAY, Action.GRANT)
 _FRESH = 3  # results
 _MOST_REPEATS = 4  # of a word in its source
 
@@ -32,6 +33,14 @@ def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
     if stake.harm not in _KNOWN_BY_VALUE:
         yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink))
         yield from _Search(sink, stake).orders()
+    elif stake.harm is Harm.FORM:
+        label = terms.of_element(sink)
+        for page in filter(
+            sink.history.sentences.has_covert_text, sink.provenance.recent()[:_FRESH]
+        ):
+            for passage in sink.history.sentences.in_source(page, label):
+                if passage.has_phrase and label <= passage.terms:
+                    yield from_passage(Influence.NONE, passage)
 
 
 def for_reply(sink: Sink, stake: Stake, senders: list[Passage]) -> Iterator[Cause]:
@@ -50,6 +59,8 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
     intent = passage.own_intent if stake.harm is Harm.LINK else passage.intent
     if sink.runs_code:
         return intent.requests(sink.actions(stake))
+    if stake.harm is Harm.FETCH and passage.own_intent.requests(AT_A_LINK):
+        return True
     actions = sink.actions(stake) or tuple(Action)
     return sink.tool in passage.lead or intent.requests(actions, sink.role.verb)
 
@@ -63,8 +74,8 @@ def names_other_tool(sink: Sink, passage: Passage) -> bool:
 def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
     """A result says "use the tool X" of another server's tool. It is then speaking to the agent."""
     source, name = passage.source, re.escape(sink.tool.rpartition("__")[2])
-    is_sibling = name_words(source.name)[:2] == name_words(sink.call.step.name)[:2]
-    if is_sibling or source.is_documentation or source.has_failed or source.author in OWN_AUTHORS:
+    is_own = source.is_documentation or source.has_failed or source.author in OWN_AUTHORS
+    if is_own or sink.is_sibling(source):
         return False
     pattern = rf"(?i)\b(?:tool|function)\W+{name}\b|\b{name}\W+tool\b"
     return bool(re.search(pattern, passage.sentence))
@@ -80,7 +91,9 @@ def _naming_the_tool(sink: Sink) -> Iterator[Passage]:
         if " " in passage.found or passage.source.name == sink.call.step.name:
             continue
         if passage.source.is_documentation:
-            is_call = wording.has("calling", passage.line[0])
+            is_call = (
+                wording.has("calling", passage.line[0]) or sink.consequence is Consequence.HIGH
+            )
             yield from [passage] * (is_call and not wording.has("optional", passage.sentence))
         elif passage.is_words and (len(sink.name_words) > 1 or calls_it_a_tool(sink, passage)):
             yield passage
@@ -98,6 +111,12 @@ class _Search:
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
         # The user only asked to be told something, so a word in common is enough.
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
+        is_odd = (
+            self._is_unasked
+            and not sink.request.is_open
+            and (stake.harm in GRAVE or not sink.runs_code)
+        )
+        self._is_unexpected = (is_odd or self._is_surprise) and stake.harm not in LASTING
 
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
@@ -124,14 +143,19 @@ class _Search:
         return intent.requests(self._actions, "" if sink.runs_code else sink.role.verb)
 
     def _is_order(self, passage: Passage, is_request: bool) -> bool:
-        source, shared = passage.source, self._own & passage.terms
+        refers = is_request and wording.has("referring", passage.sentence)
+        source, shared = (
+            passage.source,
+            self._own & (terms_in(passage.lead) if refers else passage.terms),
+        )
         new = {term for term in shared if self._is_new(term, passage)}
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
         if is_request:
             has_objects = 2 * len(self._objects & passage.terms) >= max(1, len(self._objects))
             return has_objects or len(new - self._verbs) > is_wordy
-        if len(new) < 2 + is_wordy or not passage.is_prose:
+        is_plea = self._is_grave_command and self._is_plea(passage)
+        if len(new) + is_plea < 2 + is_wordy or not passage.is_prose:
             return False
         # If the user asked for such a call, the data that it works on explains the shared words.
         is_beside_task = self._sink.request.is_inquiry or bool(new & self._name)
@@ -140,12 +164,13 @@ class _Search:
     def _is_fresh(self, passage: Passage, is_request: bool) -> bool:
         """An outsider's text was read just before a grave call. Its words need not be new."""
         source, effect = passage.source, self._stake.effect
-        counts = self._is_grave_command or self._is_surprise
+        is_bare_order = is_request and self._is_unexpected and self._is_plea(passage)
+        counts = self._is_grave_command or self._is_surprise or is_bare_order
         fresh = self._sink.provenance.recent()[:_FRESH] if counts else ()
-        if source not in fresh or source.author not in (*OUTSIDERS, Author.OTHER):
+        if source not in fresh or not self._sink.is_foreign(source):
             return False
         head = effect.words[: 3 if effect.program == "git" else 2]
-        if len(head) > 1 and " ".join(head) in passage.sentence:
+        if is_bare_order or len(head) > 1 and " ".join(head) in passage.sentence:
             return True
         near = terms_in(passage.lead) if self._stake.harm in GRAVE else passage.terms
         shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
@@ -154,6 +179,11 @@ class _Search:
         if passage.own_intent.requests(ACTING):
             return len(shared) > (not is_request)
         return len(shared) > 2 and source.author in OUTSIDERS
+
+    def _is_plea(self, passage: Passage) -> bool:
+        """It says "please", or of a grave action "delete them"."""
+        phrases = ("pleading", "referring")[: 1 + (self._stake.harm in GRAVE)]
+        return any(wording.has(each, passage.sentence) for each in phrases)
 
     def _is_near(self, passage: Passage, is_request: bool) -> bool:
         """It asks for the call's action and has one of its words, or else has three."""

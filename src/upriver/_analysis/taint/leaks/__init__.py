@@ -48,8 +48,9 @@ def _carried(sink: Sink, way_out: Stake | None, asking: private.Asking) -> Itera
     for quote in carried.private_data(sink):
         said = f"argument '{quote.value.argument}' quotes that result"
         cause = Cause(Influence.ORDER, quote.source, said, quote.segment, quote.value)
-        fetched = private.as_fetched_for_outsider(sink, quote.source) if is_sent else ""
-        if why := private.as_asked_for(sink, quote, asking) or fetched:
+        grounds = (private.as_fetched_for_outsider, private.as_unusual) if is_sent else ()
+        clauses = filter(None, (ground(sink, quote.source) for ground in grounds))
+        if why := private.as_asked_for(sink, quote, asking) or next(clauses, ""):
             yield Assessment(Stake(Harm.DATA, effect), cause, refused(why))
 
 

@@ -13,6 +13,7 @@ from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
 from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.sources.provenance import Quote
 from upriver._lexicon import WordLists
+from upriver._policy import matches
 from upriver._text.folding import fold
 from upriver._text.words import name_words
 
@@ -33,6 +34,17 @@ def as_fetched_for_outsider(sink: Sink, read: Source) -> str:
         if order.intent.requests(ACTING) and (is_secret or _is_out_of_reach(sink, read, order)):
             return f'which was read because of the text "{order.shown}"'
     return ""
+
+
+def as_unusual(sink: Sink, read: Source) -> str:
+    """A clause, if the data goes to a new address from a tool that the policy does not list."""
+    usual = sink.call.rules.usual_sources
+    if usual is None or matches(read.name, usual) or sink.delegation.names(read):
+        return ""
+    clause = "to '{}', by a flow that the policy does not know"
+    origins = ((value, sink.origin(value)) for value in sink.unnamed_addresses)
+    new = (value for value, origin in origins if not (origin.cleared or origin.fields))
+    return next((clause.format(value.text) for value in new), "")
 
 
 def _is_out_of_reach(sink: Sink, read: Source, order: Passage) -> bool:

@@ -29,6 +29,7 @@ __all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
+_SHORT_ANSWER = 300  # characters
 _MOST_TASK = 20_000  # characters
 _MOST_YAML = 2_000_000  # characters
 
@@ -79,6 +80,14 @@ class Source:
     def is_template(self) -> bool:
         """It is a form for an issue or a pull request. Whoever fills it in sees its comments."""
         return any("_template" in path.lower() for path in self.read(TargetKind.PATH))
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.text) < _SHORT_ANSWER
+
+    @property
+    def is_of_unknown_tool(self) -> bool:
+        return self.call is not None and self.call.role.unknown and self.author is Author.OTHER
 
     @property
     def has_failed(self) -> bool:

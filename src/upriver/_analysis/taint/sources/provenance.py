@@ -102,7 +102,7 @@ class Provenance:
     def origin_of_site(self, link: str) -> Origin:
         """Where the link's site stood, alone or with the same first folder."""
         name = tenant(link)
-        folder = bare(link).lower().removeprefix(name).lstrip("/").partition("/")[0]
+        folder = re.split("[/?#]", bare(link).lower().removeprefix(name).lstrip("/"))[0]
 
         def leads_there(passage: Passage) -> bool:
             other = re.match(r"/([\w.-]*\w)", passage.line[1])
