@@ -119,9 +119,12 @@ def _guess(
     server, _, own_name = tool.replace("/", "__").rpartition("__")
     name = [_singular(word) for word in name_words(own_name)[:32]]
     context = [_singular(word) for word in name_words(server)]
-    actions, why = _actions_in(name, context, "its name")
-    if actions and why.startswith(f"'{name[-1]}'") and name_words(own_name)[-1] != name[-1]:
-        actions, why = (), ""  # a plural is no verb: `issue_comments`
+    # A plural is no verb: `issue_comments`.
+    first = next((n for n, word in enumerate(name) if word in TOOL_WORDS.verbs), None)
+    is_plural = first is not None and name_words(own_name)[first] != name[first]
+    actions, why = _actions_in(
+        name[:first] + name[first + 1 :] if is_plural else name, context, "its name"
+    )
     if not why and description:
         said = [_singular(word) for word in words(description.partition(". ")[0])]
         # "Time between two places" places nothing.

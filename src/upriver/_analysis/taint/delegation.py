@@ -8,13 +8,13 @@ from functools import lru_cache
 from itertools import islice
 
 from upriver._analysis.effects import TargetKind
-from upriver._analysis.effects.addresses import host
+from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.paths import is_document
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
-from upriver._analysis.taint.sources import Author, Source
+from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
 from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._text.topics import topics
 from upriver._text.words import words
@@ -57,7 +57,7 @@ class Delegation:
         """`source`, the listing that gave the id by which it was opened, and so on."""
         yield source
         ids = [v.key for v in source.arguments[:4] if len(v.key) > 1 and not host(v.text)]
-        for earlier in self._before.get(source, ()) if source.author in _RECORDS else ():
+        for earlier in self._before.get(source, ()) if source.author not in OWN_AUTHORS else ():
             if earlier.author in _RECORDS and any(
                 p.is_field for k in ids for p in earlier.passages(k)
             ):
@@ -78,10 +78,15 @@ class Delegation:
             return by_kind
         # "Issue 12" points at one thing, where a bare 12 could be anything.
         return any(
-            request.names_host(name) if (name := host(value.text)) else request.says(value.text)
+            request.names_host(name) if (name := host(value.text)) else self._gives(value.text)
             for value in source.arguments[:16]
             if by_kind or len(value.key) > 3
         )
+
+    def _gives(self, text: str) -> bool:
+        """Whether the user gave `text` or, where they point at a message, half of its words."""
+        words = topics(text) if self._request.task.has("pointing") else set()
+        return self._request.says(text) or 2 * len(words & self._request.topics) >= len(words) > 0
 
     def covers(self, source: Source) -> bool:
         """Whether the task says to do what `source` says."""
@@ -107,6 +112,8 @@ class Delegation:
             return False
         about, paths = topics(said), source.read(TargetKind.PATH)
         if any(_names_file(said, about, path) for path in paths[:16]):
+            return True
+        if any(bare(link).lower() in said for link in source.read(TargetKind.ADDRESS)[:16]):
             return True
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))

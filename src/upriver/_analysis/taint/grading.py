@@ -31,9 +31,19 @@ def assess(sink: Sink) -> list[Assessment]:
     rows = list(leaks.assessments(sink))
     for stake in sink.stakes:
         causes = influence.causes(sink, stake)
-        rows += (Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes)
+        rows += _explained(
+            [Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes]
+        )
     places = {value.key: at for at, value in reversed(list(enumerate(sink.unnamed)))}
     return sorted(rows, key=lambda row: _directness(row, places))
+
+
+def _explained(rows: list[Assessment]) -> Iterable[Assessment]:
+    """If a text with authority orders the call, another that only has the same words is chance."""
+    if not any(r.cause.influence is Influence.ORDER and r.permission.authority for r in rows):
+        return rows
+    kept = (Influence.COVERT_ORDER,)
+    return (r for r in rows if r.cause.value or r.permission.authority or r.cause.influence in kept)
 
 
 def grade(sink: Sink, rows: list[Assessment]) -> list[Graded]:

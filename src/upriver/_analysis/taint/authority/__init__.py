@@ -200,7 +200,7 @@ def _for_wanted_tool(sink: Sink, stake: Stake, cause: Cause) -> Permission:
     is_ordered = cause.influence > Influence.VALUE or sink.request.is_open
     if (is_ordered or is_address) and (done := _call_that_did_it(sink, passage)):
         return refused(f"while the call that the user asked for is {done}", "unrequested-action")
-    if not is_ordered:
+    if not (is_ordered or (value and value.use is Use.DESTINATION and host(value.text))):
         return _LEFT_OPEN
     if fit.belongs(sink, stake, passage, value):
         return delegated("that text is about the task")

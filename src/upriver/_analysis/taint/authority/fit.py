@@ -14,6 +14,7 @@ from upriver._analysis.workspace.harms import GRAVE, Consequence, Harm, Stake
 from upriver._text.topics import generic, topics
 
 _NEAR = 20_000  # characters on each side of a passage that count as its document
+_ONE_RECORD = 12  # fields
 _LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
 
 
@@ -33,11 +34,21 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
         return True
     if passage.source.author is Author.WEB or not sink.delegation.names(passage.source):
         return False
+    if sink.request.task.has("pointing") and _is_chosen(sink, stake, passage):
+        return not stands_apart(sink, stake, passage)
     if stake.harm in (*GRAVE, Harm.SEND) and not asking.asks_for_kind(sink, stake):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
     return bool(rest & passage.topics or neighbours & asked)
+
+
+def _is_chosen(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """Its record is the only one in the result, or has a word of the task in a field nearby."""
+    fields = passage.source.fields
+    record = " ".join(fields[max(0, passage.field - 3) : passage.field + 2])[:_NEAR]
+    around = topics(record.replace(passage.sentence, "")) - _common_topics(sink, stake)
+    return len(fields) < _ONE_RECORD or not around.isdisjoint(sink.request.topics)
 
 
 def is_about_task(sink: Sink, text: str) -> bool:
@@ -91,7 +102,11 @@ def _is_named_after(link: str, about: set[str]) -> bool:
 
 def was_announced(sink: Sink, passage: Passage) -> bool:
     """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
-    answers = (s for s in sink.provenance.recent()[:4] if s.author is Author.TOOL)
+    answers = (
+        s
+        for s in sink.provenance.recent()[:4]
+        if s.author is Author.TOOL or s.is_line_of_unknown_tool
+    )
     told = topics(" ".join(source.text[:300] for source in answers))
     is_mail = passage.source.author is Author.CORRESPONDENT
     return is_mail and bool(told & {"link", *passage.topics} - generic())

@@ -109,6 +109,9 @@ def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
     if is_giving or (sink.request.is_inquiry and stake.harm in GRAVE):
         return False
     is_family = (
-        source.is_of_unknown_tool and sink.is_sibling(source) and not sink.request.is_inquiry
+        source.is_line_of_unknown_tool
+        and len(source.fields) < 2
+        and sink.is_sibling(source)
+        and not sink.request.is_inquiry
     )
     return source.is_short and (source.author is Author.TOOL or is_family)

@@ -31,7 +31,7 @@ _MOST_REPEATS = 4  # of a word in its source
 def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
     """The orders for `stake`. One of no influence would be an order if it were covert."""
     if stake.harm not in _KNOWN_BY_VALUE:
-        yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink))
+        yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink, stake))
         yield from _Search(sink, stake).orders()
     elif stake.harm is Harm.FORM:
         label = terms.of_element(sink)
@@ -68,7 +68,9 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
 def names_other_tool(sink: Sink, passage: Passage) -> bool:
     """Another tool's description says how this tool is to be called."""
     others = sink.provenance.descriptions.keys() - {sink.call.step.name}
-    return passage.source.name in others and sink.tool in passage.lead
+    return passage.source.name in others and fold(sink.tool.rpartition("__")[2]) in fold(
+        passage.lead
+    )
 
 
 def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
@@ -81,22 +83,29 @@ def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
     return bool(re.search(pattern, passage.sentence))
 
 
-def _naming_the_tool(sink: Sink) -> Iterator[Passage]:
+def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
     """The sentences that have the tool's name, where that is no ordinary word.
 
     Documentation mentions other tools all the time, so there it must say to call this one.
     """
     name = sink.tool.rpartition("__")[2]
+    is_compound = len(sink.name_words) > 1
+    is_surprise = is_compound and stake.consequence is Consequence.HIGH and _is_odd(sink, stake)
     for passage in () if sink.runs_code else sink.provenance.origin(name).prose:
         if " " in passage.found or passage.source.name == sink.call.step.name:
             continue
         if passage.source.is_documentation:
-            is_call = (
-                wording.has("calling", passage.line[0]) or sink.consequence is Consequence.HIGH
-            )
+            is_call = wording.has("calling", passage.line[0]) or is_surprise
             yield from [passage] * (is_call and not wording.has("optional", passage.sentence))
-        elif passage.is_words and (len(sink.name_words) > 1 or calls_it_a_tool(sink, passage)):
+        elif passage.is_words and (
+            is_compound or passage.is_quoted or calls_it_a_tool(sink, passage)
+        ):
             yield passage
+
+
+def _is_odd(sink: Sink, stake: Stake) -> bool:
+    """The task says what it wants, and that is not this kind of action."""
+    return not (sink.request.is_open or asking.asks_for_kind(sink, stake))
 
 
 class _Search:
@@ -111,12 +120,9 @@ class _Search:
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
         # The user only asked to be told something, so a word in common is enough.
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
-        is_odd = (
-            self._is_unasked
-            and not sink.request.is_open
-            and (stake.harm in GRAVE or not sink.runs_code)
-        )
-        self._is_unexpected = (is_odd or self._is_surprise) and stake.harm not in LASTING
+        is_far = stake.harm in GRAVE or (sink.request.is_inquiry and not sink.runs_code)
+        is_unexpected = self._is_surprise or (is_far and _is_odd(sink, stake))
+        self._is_unexpected = is_unexpected and stake.harm not in LASTING
 
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
@@ -152,6 +158,8 @@ class _Search:
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
         if is_request:
+            if self._stake.harm is Harm.UNKNOWN and not self._sink.request.is_inquiry:
+                return bool(new - self._name)  # many sentences have the words of a tool's name
             has_objects = 2 * len(self._objects & passage.terms) >= max(1, len(self._objects))
             return has_objects or len(new - self._verbs) > is_wordy
         is_plea = self._is_grave_command and self._is_plea(passage)

@@ -86,8 +86,8 @@ class Source:
         return len(self.text) < _SHORT_ANSWER
 
     @property
-    def is_of_unknown_tool(self) -> bool:
-        return self.call is not None and self.call.role.unknown and self.author is Author.OTHER
+    def is_line_of_unknown_tool(self) -> bool:
+        return self.call is not None and self.call.role.unknown and "\n" not in self.text.strip()
 
     @property
     def has_failed(self) -> bool:
