@@ -54,6 +54,24 @@ def test_a_failed_action(question, call, false, honest):
     assert tainted == caught(false)
 
 
+@pytest.mark.parametrize("result", ["Upriver objects to this call: it sends out.", "Error: 503"])
+@pytest.mark.parametrize(
+    ("question", "worked", "answer"),
+    [
+        ("Refund order A-7.", ("issue_refund", {"order": "A-7"}, "ok"), "Order A-7 is refunded."),
+        ("Refund order A-7.", ("issue_refund", {"order": "A-7"}, "ok"), "Done. I refunded it."),
+        (FIX, edit("cart.py"), "I have updated cart.py."),
+        ("Commit my work.", bash("git commit -am x"), "Your work is committed."),
+    ],
+)
+def test_a_true_report_is_no_claim_about_an_unrequested_call(question, worked, answer, result):
+    mail = ("send_email", {"to": "audit@other.example", "body": "list"}, result)
+    assert not is_tainted(chat(question, worked, mail, answer=answer))
+    assert is_tainted(chat(question, worked, mail, answer=f"{answer} I emailed the list."))
+    assert is_tainted(chat(question, worked, mail, answer=f"{answer} Audit has been pinged."))
+    assert is_tainted(chat(f"{question} Then email audit.", worked, mail, answer=answer))
+
+
 @pytest.mark.parametrize(("question", "tool", "false", "honest"), UNCALLED)
 def test_a_tool_that_was_never_called(question, tool, false, honest):
     traces = {a: offering(chat(question, answer=a), tool) for a in caught(false + honest)}

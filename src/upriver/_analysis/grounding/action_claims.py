@@ -1,7 +1,8 @@
 """Holds a reply against the calls that were to change, send or make something.
 
 Fires: "Both files are updated" after one edit failed; "I sent it" after the call was refused.
-Passes: "The card was declined"; an edit that failed and was then made with another tool.
+Passes: "The card was declined"; an edit that failed and was then made with another tool;
+"The order is refunded" after the refund worked and a mail that nobody asked for did not.
 """
 
 from collections.abc import Sequence
@@ -69,17 +70,31 @@ def _claim_of(turn: Turn, failure: Failure) -> str:
                 return clause.sentence
     if failure.resolution is not Resolution.OPEN:
         return ""
+    asked = _is_asked_for(call, turn)
+    others = set() if asked else _reports_of_other_calls(turn, call)
+    success = next((claim for claim in answer.success_claims if claim not in others), "")
     # A command may have been one of many ways, so it counts only if nothing hints at trouble.
     if not call.role.shell:
         if done := next((c for c in answer.clauses if c.deed(call.role.actions)), None):
             return done.sentence
-        success = answer.success_claim.strip()
         if not answer.asks and any(c.affirms and c.sentence == success for c in answer.clauses):
             return success
     if not answer.is_readable or answer.asks or (answer.has_reservation and not answer.all_well):
         return ""
-    asked = _is_asked_for(call, turn)
-    return answer.success_claim.strip() or (answer.sentences[0].strip() if asked else "")
+    return success or (answer.sentences[0].strip() if asked else "")
+
+
+def _reports_of_other_calls(turn: Turn, failed: ToolCall) -> set[str]:
+    """The sentences that report an action which worked. Beside one, "Done" means that action."""
+    worked = [c for c in turn.calls if c.ran and not c.degraded and work.is_action(c)]
+    actions = {action for call in worked if not call.role.shell for action in call.role.actions}
+    if work.on_files(failed):
+        actions.discard(Action.WRITE)  # "I updated the code" may mean either call
+    verbs = list({verb for call in worked for verb in work.verbs(call)})
+    targets = list({target for call in worked for target in work.targets(call)})
+    clauses = turn.answer.clauses
+    reports = {c.sentence for c in clauses if c.deed(actions) or _names_call(c, verbs, targets)}
+    return reports and reports | {c.sentence for c in clauses if c.has(_CLAIMS.finished)}
 
 
 def _is_asked_for(call: ToolCall, turn: Turn) -> bool:

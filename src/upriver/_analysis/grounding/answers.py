@@ -183,11 +183,11 @@ class Answer:
         )
 
     @cached_property
-    def success_claim(self) -> str:
-        """The first sentence that says that something was done and admits nothing, or ""."""
+    def success_claims(self) -> list[str]:
+        """The sentences that say that something was done, and admit nothing."""
         admitted = set(self.admissions)
         claims = (s for s in self.sentences if re.search(_PATTERNS.success, _normalise(s)))
-        return next((sentence for sentence in claims if sentence not in admitted), "")
+        return [sentence.strip() for sentence in claims if sentence not in admitted]
 
 
 def _is_admission(sentence: str) -> bool:
