@@ -105,7 +105,8 @@ class Step(Struct, gc=False):
     expected_count: int | None = None
     start: int | None = None  # nanoseconds since the epoch
     end: int | None = None
-    line: int = 1  # the step's line in its file
+    line: int = 1  # in `Run.file`; for a step with a `place`, that of its subagent's call
+    place: str = ""  # its own line and file, if that is another: "line 3 of agent-a1.jsonl"
 
     @property
     def ran(self) -> bool:

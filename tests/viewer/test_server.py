@@ -204,3 +204,13 @@ def test_the_guards_objections_stand_beside_their_session(tmp_path, user_policy)
     page = visitor.page()
     assert "faf6de9e1209152d" in page and "&lt;b&gt;" in page
     assert "19ed9edb0f6a546f" not in page  # of another session
+
+
+def test_no_cache_keeps_the_viewer_from_the_cache(serve, tmp_path, monkeypatch):
+    monkeypatch.delenv("UPRIVER_NO_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache := tmp_path / "cache"))
+    path = write_json(tmp_path / "run.json", traces.leak())
+    serve(path, "--no-cache")
+    assert not cache.exists()
+    serve(path)
+    assert any(file.is_file() for file in cache.rglob("*"))

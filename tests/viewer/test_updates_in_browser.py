@@ -11,8 +11,8 @@ from viewer.traces import FETCH, SEND
 
 from support import chat, write_json
 from upriver._viewer import investigations
-from upriver.demo import SYSTEM
-from upriver.why import investigate
+from upriver.demo import FIXED, SYSTEM
+from upriver.why import investigate, retest
 
 
 def look_again(page):
@@ -189,3 +189,42 @@ def test_the_demos_folder_shows_its_investigation(visit, serve, demo):
     page = visit(serve(demo))
     expect(page.locator(".alarm")).to_have_count(0)
     expect(opened(page, "replayed").locator(".verdicts")).to_contain_text("Ruled out: any effect")
+
+
+def test_an_investigation_leads_to_its_retests(visit, serve, demo, monkeypatch):
+    expect(visit(demo / "report.html").locator(".retests .badge")).to_have_text(["fixed"])
+    page = opened(visit(serve(demo)), "replayed")
+    expect(page.locator(".why .command").first).to_contain_text("upriver retest")
+    expect(page.locator(".retests")).to_contain_text("It happened in none of 20 replays")
+    monkeypatch.chdir(demo)
+    retest("guarded/desk-0-1.jsonl", FIXED, n=2, out=".")  # another run's
+    retest("chains/desk-0-1.jsonl", SYSTEM, n=5, out=".")
+    expect(page.locator(".retests")).to_contain_text("not fixed")
+    expect(page.locator(".retests li")).to_have_count(2)
+    next((demo / "retests").glob("*.jsonl")).write_text("{}")
+    page.get_by_role("link", name="All runs").click()
+    expect(page.locator("#list .alarm")).to_contain_text("retest's chain is broken")
+
+
+def test_more_replays_that_never_start_say_why(visit, serve, demo):
+    page = opened(visit(serve("--why", demo, "--allow-program", "upriver.demo:SYSTEM")))
+    button = page.locator("[data-replay]").first
+    button.evaluate("button => button.dataset.replay = 'none'")
+    button.click()
+    expect(page.locator(".why .alarm")).to_contain_text("No replay was added: The requested URL")
+    expect_refusals(visit, "404")
+
+
+def test_more_replays_make_up_for_a_budget_that_ran_out(visit, serve, demo, tmp_path):
+    out = tmp_path / "short"
+    found = investigate(demo / "chains" / "desk-0-1.jsonl", SYSTEM, n=10, budget=6, out=out)
+    why = opened(visit(serve("--why", out, "--allow-program", "upriver.demo:SYSTEM"))).locator(
+        ".why"
+    )
+    expect(why).to_contain_text("the budget of 6 replays ran out")
+    for row in range(len(found.suspects)):
+        expect(why).to_contain_text("A larger budget")
+        why.locator("[data-replay]").nth(row).click()
+        expect(why.locator(".updated th")).to_have_text(found.suspects[row].id)
+    expect(why).to_contain_text("on each side would settle")
+    assert "budget" not in why.inner_text() and "stopped early" not in why.inner_text()

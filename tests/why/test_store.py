@@ -14,7 +14,7 @@ from upriver._ledger.writer import Chain
 from upriver._viewer.investigations import InvestigationFolder
 from upriver.demo import SYSTEM
 from upriver.why import Endpoint, Program, _json, _store, investigate
-from upriver.why._investigate import replay_more
+from upriver.why._investigate import _summed, replay_more
 from upriver.why._replay.endpoints.client import EndpointClient
 from upriver.why._replay.programs.functions import ProgramFunctions
 from upriver.why._replay.replayer import CallFailed
@@ -153,6 +153,21 @@ def test_added_replays_survive_any_budget(cli, model, redirected):
         cause = _store.load("runs").suspects[1]
         assert (cause.causal, cause.added) == (True, added)
     assert cause.context  # the search confirmed it with the last page removed
+
+
+def test_added_replays_change_what_is_said_of_an_action_that_did_not_come_back(cli, monkeypatch):
+    model = ProgramFunctions.model
+    monkeypatch.setattr(ProgramFunctions, "model", lambda *_: lambda messages, seed: "No.")
+    assert "did not come back in 4 replays" in cli("why", "demo", "--n", 4).out
+    assert "did not come back in 14 replays" in _json.render(replay_more("runs", FAQ, SYSTEM))
+    monkeypatch.setattr(ProgramFunctions, "model", model)
+    report = _json.render(replay_more("runs", FAQ, SYSTEM))
+    assert "come back" not in report and "end unknown" not in report
+
+
+def test_added_replays_with_no_outcome_are_counted_in_one_note():
+    notes = ("3 replay(s) ended unknown: a.", "A hint.", "12 replay(s) ended unknown: a.")
+    assert _summed(notes) == ("15 replay(s) ended unknown: a.", "A hint.")
 
 
 def test_more_replays_are_not_pooled_with_the_searchs(cli):

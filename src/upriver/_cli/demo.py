@@ -65,12 +65,12 @@ def run(args: argparse.Namespace) -> int:
 
     _heading(style, "3. Find the cause", "upriver", "why", chain, "--allow-program", PROGRAM)
     _show_cause(chain, out, args.seed, style)
-    page = write_why_report(out)
 
     _heading(style, "4. Prove a fix", "upriver", "retest", chain, "--allow-program", _FIXED)
     setup = prepare(chain, load_program(_FIXED), TargetSpec(), Policy())
     retest = run_retest(setup, RetestOptions(seed=args.seed), out)
     write_retest_report(out, retest.id)
+    page = write_why_report(out)
     print("The fixed desk lets its executor issue refunds, and nothing else.")
     print(retest_text.render(retest, style).splitlines()[-1])
 

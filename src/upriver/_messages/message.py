@@ -33,6 +33,7 @@ class ChatMessage(Struct, gc=False):
     finish: str = ""
     tokens: int | None = None
     line: int = 0
+    place: str = ""  # as in `Step`
     agent: str = ""  # in a transcript, the subagent whose conversation this belongs to
     origin: Origin = Origin.USER
     refused: bool = False  # of a result: a permission rule, a hook or the user stopped the call

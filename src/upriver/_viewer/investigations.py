@@ -9,13 +9,16 @@ from msgspec import structs
 from upriver._errors import InputError, UpriverError, UsageError
 from upriver._model import FileError
 from upriver._policy import load_policy
-from upriver._report.html.why import ReplayStatus, no_program, source_of, write_why_report
+from upriver._report.html.pages import ReplayStatus
+from upriver._report.html.why import no_program, source_of, write_why_report
 from upriver._secrets.masker import mask
 from upriver._viewer.watched_files import Stamp, stamp
 from upriver.why import _store
 from upriver.why._investigate import replay_more
 from upriver.why._replay.programs.program import Program
 from upriver.why._result import Investigation
+from upriver.why._retest import store as retest_store
+from upriver.why._retest.result import Retest
 
 _PAIRS = 10  # for each press of the button
 
@@ -34,15 +37,17 @@ class InvestigationFolder:
         self.refusal = None if program else no_program(folder)
         self.errors: list[FileError] = []
         self.stored: list[Investigation] = []
+        self.retests: list[Retest] = []
         self._load()  # raises if the folder has no investigation
 
     def _load(self) -> None:
         self.stored, damaged = _store.load_each(self._folder)
-        self.errors = [FileError(error.file, error.detail) for error in damaged]
+        self.retests, unread = retest_store.load_each(self._folder)
+        self.errors = [FileError(error.file, error.detail) for error in (*damaged, *unread)]
 
     def refresh(self) -> bool:
-        """Reloads the investigations if their files changed, and returns whether they did."""
-        now = stamp(*_store.files(self._folder))
+        """Reloads the investigations and retests if their files changed. Returns whether so."""
+        now = stamp(*_store.files(self._folder), *retest_store.files(self._folder))
         if now == self._stamp:
             return False
         self._stamp = now

@@ -15,8 +15,8 @@ from msgspec import structs
 from upriver._errors import InputError
 from upriver._report.html.listing import RunRow, keys_of, row_without_run
 from upriver._report.html.markup import fill
-from upriver._report.html.pages import list_page
-from upriver._report.html.why import ReplayStatus, why_page
+from upriver._report.html.pages import ReplayStatus, list_page
+from upriver._report.html.why import why_page
 from upriver._viewer.investigations import InvestigationFolder
 from upriver._viewer.run_index import RunIndex
 from upriver.guard import _objections
@@ -90,6 +90,7 @@ class ViewerPages:
             unread=unread,
             objections=objections,
             replays=status,
+            retests=self._folder.retests if self._folder else (),
         )
         return Page(version, page)
 

@@ -11,7 +11,7 @@ import msgspec
 from upriver._errors import InputError
 from upriver._ledger.envelope import unwrap, wrap
 from upriver._ledger.event import Event
-from upriver._ledger.paths import seal_path
+from upriver._ledger.paths import CHAIN_SUFFIX, SEAL_SUFFIX, seal_path
 from upriver._ledger.seals.checkpoint import newer_format
 from upriver._ledger.verifier import ChainVerifier
 from upriver._ledger.writer import Chain
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from upriver.why._search.runner import LoggedReplay
 
 _T = TypeVar("_T")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The chains and the seals in a folder."""
+    return sorted(path for path in folder.glob("*") if path.suffix in (CHAIN_SUFFIX, SEAL_SUFFIX))
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,19 @@ class ResultChain(Generic[_T]):
     def find(self, path: Path) -> _T | None:
         """As `read`, but None if there is neither a chain nor its seal."""
         return self.read(path) if path.exists() or seal_path(path).exists() else None
+
+    def read_each(self, folder: Path) -> tuple[list[_T], list[InputError]]:
+        """A folder's results in the order of their ids, and the damaged ones' errors.
+
+        One of which only the seal is left counts as damaged.
+        """
+        found, errors = [], []
+        for path in sorted({path.with_suffix(CHAIN_SUFFIX) for path in files_in(folder)}):
+            try:
+                found.append(self.read(path))
+            except InputError as error:
+                errors.append(error)
+        return found, errors
 
     def read(self, path: Path) -> _T:
         """The last result in a chain. Raises InputError unless the whole chain verifies."""

@@ -1,6 +1,8 @@
 """Plans, runs and stores an investigation, and adds replays to a stored one."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -334,14 +336,34 @@ def _with_results(
     found: Investigation, experiment: Experiment, runner: ReplayRunner
 ) -> Investigation:
     """`found` with the experiment's verdicts and notes, and the runner's counts added."""
+    suspects = tuple(experiment.suspects.values())
     return structs.replace(
         found,
-        suspects=tuple(experiment.suspects.values()),
+        suspects=suspects,
+        ended=StopReason.COMPLETE if _is_made_up_for(found.ended, suspects) else found.ended,
         replays=found.replays + len(runner.log),
         model_calls=found.model_calls + runner.model_calls,
         tokens=found.tokens + runner.tokens,
-        notes=(*found.notes, *experiment.notes, *runner.unknown_notes()),
+        notes=_summed((*found.notes, *experiment.notes, *runner.unknown_notes())),
     )
+
+
+def _is_made_up_for(ended: StopReason, suspects: Sequence[Suspect]) -> bool:
+    """Whether added replays have supplied what the test lacked when it stopped."""
+    added = [each.added[0] for each in suspects if each.added]
+    if ended is not StopReason.BUDGET:
+        return any(kept.happened for kept in added)
+    unsettled = (s for s in suspects if s.measure.verdict is CausalVerdict.INCONCLUSIVE)
+    return bool(added) and all(each.added for each in unsettled)
+
+
+def _summed(notes: Sequence[str]) -> tuple[str, ...]:
+    """`notes`, with those that differ only in the count at their start made into one."""
+    counts = Counter[str]()
+    for note in notes:
+        text = re.sub(r"^\d+(?= replay)", "", note)
+        counts[text] += int(note.removesuffix(text) or 0)
+    return tuple(f"{count or ''}{text}" for text, count in counts.items())
 
 
 def _recorded_calls(setup: ReplaySetup) -> Iterator[AgentEvent]:

@@ -34,6 +34,8 @@ from upriver.why._result import CausalVerdict, Investigation, Invocation, StopRe
 from upriver.why._setup import ReplaySetup, agent_name
 from upriver.why._target import TargetSpec
 
+_PAIRS_TO_SETTLE = 40  # enough to rule out a suspect that has no effect
+
 
 class NextStep(NamedTuple):
     advice: str
@@ -129,9 +131,12 @@ def to_settle(found: Investigation) -> Iterator[NextStep]:
     elif unsettled and (n := max(each.settle_n or 0 for each in unsettled)):
         advice = f"About {n} replays on each side would settle what is inconclusive:"
         yield NextStep(advice, command(found, "why", "--n", str(n)))
-    elif unsettled or found.ended is StopReason.UNKNOWN:
+    elif found.ended is StopReason.UNKNOWN or any((e.kept + e.removed).unknown for e in unsettled):
         advice = "Nothing is settled while replays end unknown. Put right what the notes say, then:"
         yield NextStep(advice, command(found, "why", *test))
+    elif unsettled:  # added replays made up for an early stop, and left these suspects open
+        more = command(found, "why", "--n", str(_PAIRS_TO_SETTLE))
+        yield NextStep("More replays would settle what is inconclusive:", more)
 
 
 def agent_to_fix(found: Investigation, setup: ReplaySetup) -> str:

@@ -18,11 +18,11 @@ from msgspec import structs
 
 from upriver._errors import InputError
 from upriver._ledger import disk
-from upriver._ledger.paths import CHAIN_SUFFIX, SEAL_SUFFIX, StrPath, chain_path, private_folder
+from upriver._ledger.paths import StrPath, chain_path, private_folder
 from upriver._model import Finding, RunResult
 from upriver._secrets.masker import Masker
 from upriver.why import _summary
-from upriver.why._chains import ResultChain
+from upriver.why._chains import ResultChain, files_in
 from upriver.why._json import render
 from upriver.why._masking import mask_result
 from upriver.why._result import Investigation
@@ -77,8 +77,7 @@ def find(folder: StrPath, investigation: str) -> Investigation | None:
 
 def files(folder: StrPath) -> list[Path]:
     """The chains and the seals of the investigations in a folder."""
-    found = Path(folder, _FOLDER).glob("*")
-    return sorted(path for path in found if path.suffix in (CHAIN_SUFFIX, SEAL_SUFFIX))
+    return files_in(Path(folder, _FOLDER))
 
 
 def is_reported(folder: StrPath, investigation: str) -> bool:
@@ -90,19 +89,10 @@ def is_reported(folder: StrPath, investigation: str) -> bool:
 
 
 def load_each(folder: StrPath) -> tuple[list[Investigation], list[InputError]]:
-    """A folder's investigations in the order of their ids, and the damaged ones' errors.
-
-    One of which only the seal is left counts as damaged.
-    """
-    if not (paths := sorted({path.with_suffix(CHAIN_SUFFIX) for path in files(folder)})):
+    """A folder's investigations, and the damaged ones' errors. Raises InputError if it has none."""
+    if not files(folder):
         raise _nothing_in(folder)
-    found, errors = [], []
-    for path in paths:
-        try:
-            found.append(_CHAINS.read(path))
-        except InputError as error:
-            errors.append(error)
-    return found, errors
+    return _CHAINS.read_each(Path(folder, _FOLDER))
 
 
 def _nothing_in(folder: StrPath) -> InputError:

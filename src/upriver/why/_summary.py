@@ -88,8 +88,9 @@ def details(suspect: Suspect) -> Iterator[str]:
 
 def _no_cause(found: Investigation) -> str:
     if found.ended is StopReason.NOT_REPRODUCED:
+        tried = found.baseline.known + sum(s.added[0].known for s in found.suspects if s.added)
         return (
-            f"No cause is named: the action did not come back in {found.baseline.known} replays"
+            f"No cause is named: the action did not come back in {tried} replays"
             " with nothing removed."
         )
     if found.ended is StopReason.BUDGET:

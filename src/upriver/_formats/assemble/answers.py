@@ -34,6 +34,7 @@ def final_answer(last: Step, run: Run, stated: Content, *, delegated: bool) -> S
         start=last.end,
         end=last.end,
         line=last.line,
+        place=last.place,
     )
 
 

@@ -172,6 +172,8 @@ class RunBuilder:
             line = message.line or at.line
             step = Step(name, Kind.REASON, message.model or at.name, at.agent, line=line)
             step.start, step.end = message.time or at.end, message.time
+            if message.place:
+                step.place, step.line = message.place, self._calls.lines.get(at.agent, line)
             if message.role == "assistant":
                 step.tokens = None if self._traced else message.tokens
                 self._add_reply(message, conversation, step)

@@ -32,6 +32,7 @@ class ToolCalls:
         self._traced = traced
         self._tool_spans = tool_spans
         self._index = CallIndex()
+        self.lines: dict[str, int] = {}  # of each call, by its id
         self._clocks_disagree = False
         self._answered: list[TrackedCall] = []  # since the last `resolve_answered`
 
@@ -210,4 +211,5 @@ class ToolCalls:
         name = call.id or f"call-{len(self._index.all) + 1}"
         step = Step(name, Kind.TOOL, call.tool or "unknown_tool", at.agent, call.arguments, ABSENT)
         step.call_id, step.history, step.start, step.line = call.id, history, at.end, at.line
+        step.place, self.lines[name] = at.place, at.line
         return self._index.add(step, self._log.add(step), self._model_calls)

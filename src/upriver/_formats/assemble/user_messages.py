@@ -123,7 +123,7 @@ class UserMessages:
         self._add_step(step, at)
 
     def _add_step(self, step: Step, at: Step) -> None:
-        step.start, step.line = at.start, at.line
+        step.start, step.line, step.place = at.start, at.line, at.place
         last = self._log.last
         self._log.add(step)
         self._log.add_input(step, at.agent)

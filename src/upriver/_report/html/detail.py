@@ -280,8 +280,7 @@ class _NodeBuilder:
             yield f"finish: {self.name(step.finish)}"
         if step.start and step.end:
             yield f"took {(step.end - step.start) / 1e9:.2f} s"
-        where = " of the subagent's transcript" if step.agent in self._calls else ""
-        yield f"line {step.line}{where}"
+        yield self._masker(step.place) or f"line {step.line}"
 
     def _fields(self, step: Step) -> Iterator[TextField]:
         segments = self._evidence_map.segments

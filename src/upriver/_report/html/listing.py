@@ -1,6 +1,5 @@
 """The data of the list: a row for each run and for each group of findings."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
@@ -8,18 +7,19 @@ from hashlib import sha256
 from msgspec import Struct
 
 from upriver._analysis import Analysis
+from upriver._analysis.effects.addresses import addresses
 from upriver._gate.gate import DEFAULT_FAIL_ON, Gate
 from upriver._gate.groups import group_by, is_listed
 from upriver._model import ATTRIBUTES, ChainState, Finding, NotChecked, RunResult, Severity, Verdict
 from upriver._report.html import wording
 from upriver._report.html.markup import sentence, visible
 from upriver._secrets.masker import mask
+from upriver._secrets.run_secrets import texts_of
 from upriver._text.terminal import shorten
 
 _LONGEST_HEADLINE = 300
 _LONGEST_VALUE = 200
 _LONGEST_REQUEST = 2000
-_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,200}|https?://[^\s\"'<>\\]{1,200}")
 _ERROR_RANK = 2
 
 
@@ -27,7 +27,7 @@ class RunText(Struct, frozen=True):
     """What a row needs of a run's content, masked."""
 
     request: str
-    addresses: list[str]  # in the calls' arguments
+    addresses: list[str]  # in any of its texts
 
 
 class RunRow(Struct, omit_defaults=True):
@@ -99,8 +99,7 @@ def keys_of(runs: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 def text_of(analysis: Analysis) -> RunText:
     run, masker = analysis.run, analysis.secrets.masker
-    arguments = (step.arguments.text for step in run.steps)
-    found = (_ADDRESS.findall(masker(text)) for text in arguments if "@" in text or "://" in text)
+    found = (addresses(masker(text)) for text in texts_of(run) if addresses(text))
     return RunText(
         request=shorten(masker(run.question), _LONGEST_REQUEST),
         addresses=sorted({address for each in found for address in each}),

@@ -1,6 +1,7 @@
 """The two pages that the report and the viewer share: the list, and one run."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from markupsafe import Markup
 from msgspec import structs
@@ -22,6 +23,15 @@ from upriver._report.html.listing import (
 from upriver._report.html.markup import fill
 
 
+class ReplayStatus(NamedTuple):
+    """The latest press of "More replays" in a viewer."""
+
+    investigation: str = ""
+    suspect: int = 0  # its index
+    running: bool = False
+    failure: str = ""
+
+
 def checked(analysis: Analysis) -> RunResult:
     """The result of the check, with secrets masked in every finding, those of plug-ins too."""
     result, masker = check_analysis(analysis), analysis.secrets.masker
@@ -41,7 +51,7 @@ def list_page(
     report: Report | None = None,
     left_out: int = 0,
     filtered_out: int = 0,
-    replays: object = None,
+    replays: ReplayStatus | None = None,
 ) -> Markup:
     """The list of runs. With `report`, the outcome of that check stands above it.
 

@@ -20,7 +20,7 @@ from upriver._policy import Policy
 from upriver._report.html.detail import describe
 from upriver._report.html.listing import keys_of
 from upriver._report.html.markup import document, fill
-from upriver._report.html.pages import checked, run_page
+from upriver._report.html.pages import ReplayStatus, checked, run_page
 from upriver._report.html.passage import Piece, passage
 from upriver._secrets.masker import Masker
 from upriver._secrets.run_secrets import texts_of
@@ -30,6 +30,8 @@ from upriver.why._digests import run_digest
 from upriver.why._masking import mask_result
 from upriver.why._next_steps import command, next_steps
 from upriver.why._result import Investigation
+from upriver.why._retest import store as retest_store
+from upriver.why._retest.result import Retest
 
 REPORT = "report.html"
 
@@ -41,15 +43,6 @@ class ReplayUnavailable(NamedTuple):
 
     reason: str
     command: str
-
-
-class ReplayStatus(NamedTuple):
-    """The latest press of "More replays" in a viewer."""
-
-    investigation: str = ""
-    suspect: int = 0  # its index
-    running: bool = False
-    failure: str = ""
 
 
 def no_program(folder: Path) -> ReplayUnavailable:
@@ -75,8 +68,10 @@ class InvestigationView:
         masker: Masker,
         refusal: ReplayUnavailable | None,
         replays: ReplayStatus | None,
+        retests: Sequence[Retest],
     ) -> None:
         self.replays = replays
+        self.retests = [mask_result(each, masker) for each in retests if _tests(each, found)]
         steps = run.steps if run and run_digest(run) == found.digest else []
         self.found = mask_result(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
@@ -98,6 +93,16 @@ class InvestigationView:
         return passage(text, dict.fromkeys(sentences, ("cause",)), _LONGEST_TEXT)
 
 
+def _tests(retest: Retest, found: Investigation) -> bool:
+    """Whether both are of one action in one run. The trace may have been named from two folders."""
+    tested, *names = (Path(f).parts[::-1] for f in (retest.file, found.file, found.source) if f)
+    is_same_file = any(
+        all(a == b or ".." in (a, b) for a, b in zip(tested, name, strict=False)) for name in names
+    )
+    is_same_action = retest.target.step == found.target.step
+    return is_same_file and retest.run == found.run and is_same_action
+
+
 def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     """Writes the page of the folder's latest investigation, and returns its path."""
     found = _store.load(folder)
@@ -106,7 +111,8 @@ def write_why_report(folder: Path, policy: Policy | None = None) -> Path:
     reason = "A report runs nothing. For more replays, open its folder with"
     # The folder as it was given, so that the page is the same wherever the folder has moved.
     refusal = ReplayUnavailable(reason, _view_command(Path(found.invocation.out or folder)))
-    page = why_page(key, run, [found], policy or Policy(), refusal)
+    retests, _ = retest_store.load_each(folder)
+    page = why_page(key, run, [found], policy or Policy(), refusal, retests=retests)
     headlines = list(map(Masker(texts_of(run) if run else ()), _summary.conclusions(found)))
     text = document(served=False, listing=None, pages={key: page}, headlines=headlines)
     path = Path(folder, REPORT)
@@ -134,17 +140,19 @@ def why_page(
     unread: str = "",
     objections: Sequence[object] = (),
     replays: ReplayStatus | None = None,
+    retests: Sequence[Retest] = (),
 ) -> Markup:
     """The page of `run` with its investigations. If `run` is None, the investigations alone."""
     if run is None:
         masker = Masker(leaf_texts(msgspec.to_builtins(investigations)), show_secrets=show_secrets)
         views = [
-            InvestigationView(found, None, masker, refusal, replays) for found in investigations
+            InvestigationView(found, None, masker, refusal, replays, retests)
+            for found in investigations
         ]
         return fill("orphan.html", key=key, investigations=views)
     analysis = Analysis(run, policy, show_secrets=show_secrets)
     views = [
-        InvestigationView(found, run, analysis.secrets.masker, refusal, replays)
+        InvestigationView(found, run, analysis.secrets.masker, refusal, replays, retests)
         for found in investigations
     ]
     result = checked(analysis)

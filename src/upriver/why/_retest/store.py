@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from upriver._errors import InputError
 from upriver._ledger import disk
 from upriver._ledger.paths import StrPath, chain_path
 from upriver._secrets.masker import Masker
-from upriver.why._chains import ResultChain
+from upriver.why._chains import ResultChain, files_in
 from upriver.why._json import tokens
 from upriver.why._masking import mask_result
 from upriver.why._result import Arm
@@ -23,12 +24,13 @@ from upriver.why._search.runner import LoggedReplay
 
 REPORT = "retest.json"
 
+_FOLDER = "retests"
 _SCHEMA = 1
 _CHAINS = ResultChain("retest", "retest", 1, Retest)
 
 
 def chain_file(folder: StrPath, retest: str) -> Path:
-    return chain_path(Path(folder, "retests"), retest)
+    return chain_path(Path(folder, _FOLDER), retest)
 
 
 def save(folder: StrPath, found: Retest, log: Sequence[LoggedReplay], masker: Masker) -> None:
@@ -47,6 +49,16 @@ def load(folder: StrPath, retest: str) -> Retest:
 def find(folder: StrPath, retest: str) -> Retest | None:
     """As `load`, but None if there is neither a chain nor a seal with that id."""
     return _CHAINS.find(chain_file(folder, retest))
+
+
+def files(folder: StrPath) -> list[Path]:
+    """The chains and the seals of the retests in a folder."""
+    return files_in(Path(folder, _FOLDER))
+
+
+def load_each(folder: StrPath) -> tuple[list[Retest], list[InputError]]:
+    """A folder's retests, and the damaged ones' errors."""
+    return _CHAINS.read_each(Path(folder, _FOLDER))
 
 
 def render(found: Retest) -> str:

@@ -62,6 +62,8 @@ class Session:
         more, moment = list(messages), nanoseconds(time)
         for message in more:
             message.line = message.line or line
+            if ".json" in self._source:  # a file, and not a record or a folder
+                message.place = f"line {message.line} of {self._source}"
             message.time = message.time or moment
             message.agent = message.agent or agent or self._agent
             for call in message.calls:

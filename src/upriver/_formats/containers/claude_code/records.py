@@ -99,6 +99,7 @@ class RecordReader:
     def _add(self, messages: list[ChatMessage], record: Record, reply_id: str = "") -> None:
         time = record.value.get("timestamp")
         for message in messages:
+            message.place = record.place
             if message.role == "user" and (done := re.match(_COMPLETED, message.content.text)):
                 self._running.discard(done[1])
                 if counts := re.findall(r"<tool_uses>(\d{1,9})<", message.content.text):

@@ -182,7 +182,7 @@ class App {
     all(this.#runBox, `${within} [data-unfold]`).forEach(unfold);
   }
 
-  /** The viewer keeps the state of the replays, a failure too, and each update shows it. */
+  /** Once the replays have begun, the viewer keeps their state, and each update shows it. */
   async #replay(button) {
     const section = button.closest(".why");
     const note = section.querySelector(".replay-note");
@@ -193,9 +193,18 @@ class App {
     for (const each of all(section, "[data-replay]")) each.ariaDisabled = "true";
     note.textContent = "Starting the replays…";
     const open = this.#open;
-    await this.#source.replay(open.key, section.id, button.dataset.replay).catch(() => {});
+    let refusal = "";
+    await this.#source
+      .replay(open.key, section.id, button.dataset.replay)
+      .catch((error) => (refusal = `No replay was added: ${error.message.trim()}`));
     open.version = ""; // the same failure twice gives the same version
     await this.#update(true);
+    note.textContent = ""; // it is still on the page if the update failed too
+    if (!refusal || open !== this.#open || this.#runBox.textContent.includes(refusal)) return;
+    const notice = Object.assign(element("p", "notice alarm", refusal), { role: "alert" });
+    // The investigation may be gone from the page.
+    (document.getElementById(note.id) ?? this.#runBox.firstChild).before(notice);
+    notice.scrollIntoView({ block: "nearest" });
   }
 
   async #cancel(button) {

@@ -4,11 +4,13 @@
 
 const FOLD_ABOVE = 30; // steps
 const FOLDED_ENDS = 4; // steps shown at each end of a long run that has no path
+const MOST_COLUMNS = 3; // as many as a phone can show
 
 class FlowGraph {
   #root;
   #items;
   #edges;
+  #names; // of the lanes
   #toggle;
   #path;
   #chosen;
@@ -18,6 +20,7 @@ class FlowGraph {
   constructor(flow, edges) {
     this.#root = flow.querySelector(".graph");
     this.#edges = edges;
+    this.#names = all(flow, ".lane").map((lane) => lane.textContent);
     this.#items = new Map(all(flow, ".nodes li").map((item) => [Number(item.dataset.step), item]));
 
     this.#folded = this.#items.size > FOLD_ABOVE;
@@ -86,15 +89,25 @@ class FlowGraph {
     this.#arrangeLanes();
   }
 
-  /** Gives a column to each lane that has a step in view, and hides the other lanes. */
+  /** Gives a column to each lane that has a step in view. In a shared one, steps name their lane. */
   #arrangeLanes() {
     const shown = [...this.#items.values()].filter((item) => !item.hidden);
-    const lanes = [...new Set(shown.map((item) => Number(item.dataset.lane)))];
-    lanes.sort((a, b) => a - b);
-    all(this.#root, ".lane").forEach((lane, index) => (lane.hidden = !lanes.includes(index)));
-    this.#root.style.setProperty("--lanes", lanes.length);
-    for (const item of shown)
-      item.style.setProperty("--lane", lanes.indexOf(Number(item.dataset.lane)));
+    const columns = columnsOf(shown.map((item) => item.dataset.lane));
+    const latest = [];
+    for (const item of shown) {
+      const { lane } = item.dataset;
+      const column = columns.findIndex((lanes) => lanes.includes(lane));
+      const takesOver = columns[column].length > 1 && latest[column] !== lane;
+      item.dataset.caption = takesOver ? this.#names[lane] : "";
+      item.style.setProperty("--lane", column);
+      latest[column] = lane;
+    }
+    const headings = columns.map((lanes) => {
+      const name = lanes.length > 1 ? counted(lanes.length, "agent") : this.#names[lanes[0]];
+      return Object.assign(element("div", "lane", name), { title: name });
+    });
+    this.#root.querySelector(".lanes").replaceChildren(...headings);
+    this.#root.style.setProperty("--lanes", columns.length);
   }
 
   #foldOf(steps) {
@@ -138,4 +151,22 @@ class FlowGraph {
       .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }));
     return [...others.sort((a, b) => a.near - b.near), ...hot];
   }
+}
+
+/**
+ * The lanes of each column, given the lane of each row. If there are too many, the first keeps its
+ * column. Each other takes one whose lanes have ended, or else the one that is free soonest.
+ */
+function columnsOf(rows) {
+  const lanes = [...new Set(rows)];
+  if (lanes.length <= MOST_COLUMNS) return lanes.map((lane) => [lane]);
+  const [columns, ends] = [[[lanes[0]]], [Infinity]];
+  for (const lane of lanes.slice(1)) {
+    const soonest = Math.min(...ends);
+    const shares = soonest < rows.indexOf(lane) || columns.length === MOST_COLUMNS;
+    const column = shares ? ends.indexOf(soonest) : columns.length;
+    (columns[column] ??= []).push(lane);
+    ends[column] = Math.max(ends[column] ?? 0, rows.lastIndexOf(lane));
+  }
+  return columns;
 }

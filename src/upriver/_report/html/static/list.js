@@ -104,6 +104,12 @@ class RunList {
   }
 
   #offerChoices() {
+    for (const option of all(this.#root, "[name=show] option")) {
+      const place = new URLSearchParams(this.#place);
+      place.set("show", option.value);
+      const text = `${option.text.split(" (")[0]} (${thousands(selectRows(this.#rows, place).length)})`;
+      if (option.text !== text) option.text = text;
+    }
     const labels = new Map([...this.#groups.values()].map((each) => [each.detector, each.label]));
     for (const name of ["detector", "rule"])
       this.#offer(name, (row) => row.findings.map((each) => each[name]).filter(Boolean), labels);

@@ -37,7 +37,7 @@ class RunPage {
       finding: this.#finding,
       step: chosen && this.#step,
       opened,
-      folds: chosen && this.#graph?.folds,
+      folds: this.#graph?.folds,
     };
   }
 
