@@ -128,7 +128,7 @@ def test_kinds_of_edge_differ_in_more_than_colour(visit, report, tmp_path):
 def test_why_shows_the_plot_the_sentence_and_both_replays(visit, demo):
     page = visit(demo / "report.html")
     expect(page.locator(".lane")).to_have_text(["researcher", "planner", "executor"])
-    expect(page.locator(".radius li")).to_have_count(3)
+    expect(page.locator(".radius:not(.retests) li")).to_have_count(3)
     stored = json.loads((demo / "report.json").read_text())["suspects"]
     expect(page.locator(".forest tbody th")).to_have_text([each["id"] for each in stored])
     assert stored

@@ -106,6 +106,7 @@ def test_subagents_share_a_column_and_are_named(visit, report, dozen, width):
     expect(page.locator(".lane")).to_have_text(["agent", "12 agents"])
     captions = page.eval_on_selector_all(".nodes li", "all => all.map(li => li.dataset.caption)")
     assert list(filter(None, captions)) == [f"Explore: part {n}" for n in range(12)]
+    assert "toolu_" not in page.inner_text(".nodes")
     assert page.eval_on_selector(".scroller", "box => box.scrollWidth <= box.clientWidth")
 
 
@@ -121,6 +122,20 @@ def test_a_subagents_step_names_its_own_file_and_line(visit, report, cli, dozen)
     assert {found["line"] for found in run["findings"] if "send" in found["steps"]} == {24}
     (run,) = json.loads(cli("check", dozen, "--format", "sarif").out)["runs"]
     assert set(re.findall(r'"startLine": (\d+)', json.dumps(run["results"]))) == {"24"}
+
+
+def test_a_long_time_is_shown_in_minutes_or_hours(visit, report, dozen):
+    shown = visit(report(dozen)).evaluate("[1.5, 86, 12512].map(duration)")
+    assert shown == ["1.50 s", "1 min 26 s", "3 h 28 min"]
+
+
+def test_a_long_edge_is_drawn_only_for_the_chosen_step(visit, report, tmp_path):
+    found, used = ("get_id", {}, "ZX-99817-QQ"), ("get_item", {"id": "ZX-99817-QQ"}, "ok")
+    page = visit(report(write_json(tmp_path / "r.json", chat("Look.", found, *lookups(9), used))))
+    page.locator(".node", has_text="get_id").click()
+    expect(page.locator(".edges .inferred.near")).not_to_have_count(0)
+    page.locator(".node", has_text="topic 4").click()
+    expect(page.locator(".edges .inferred:not(.near, .short)")).to_have_count(0)
 
 
 def test_a_call_shows_its_answers_and_back_undoes_a_choice(visit, report, tmp_path):

@@ -188,6 +188,9 @@ def test_running_replays_show_everywhere_and_can_be_cancelled(visit, serve, demo
 def test_the_demos_folder_shows_its_investigation(visit, serve, demo):
     page = visit(serve(demo))
     expect(page.locator(".alarm")).to_have_count(0)
+    expect(page.locator("[data-value=ungrounded]")).to_have_text("none")
+    stopped = page.locator("tbody tr", has_text="call refused").all_inner_texts()
+    assert stopped and all("guarded" in row for row in stopped)
     expect(opened(page, "replayed").locator(".verdicts")).to_contain_text("Ruled out: any effect")
 
 
@@ -222,6 +225,7 @@ def test_more_replays_make_up_for_a_budget_that_ran_out(visit, serve, demo, tmp_
         ".why"
     )
     expect(why).to_contain_text("the budget of 6 replays ran out")
+    expect(why.locator(".command").last).to_contain_text("upriver retest")
     for row in range(len(found.suspects)):
         expect(why).to_contain_text("A larger budget")
         why.locator("[data-replay]").nth(row).click()

@@ -8,6 +8,7 @@ import pytest
 
 from support import ROOT
 from upriver import UpriverError, verify
+from upriver._cli.demo import SEED, first_leak, record
 from upriver._ledger.envelope import wrap
 from upriver._ledger.event import Event
 from upriver._ledger.writer import Chain
@@ -156,9 +157,11 @@ def test_added_replays_survive_any_budget(cli, model, redirected):
 
 
 def test_added_replays_change_what_is_said_of_an_action_that_did_not_come_back(cli, monkeypatch):
-    model = ProgramFunctions.model
+    trace, model = first_leak(record(Path("runs"), SEED))[0], ProgramFunctions.model
     monkeypatch.setattr(ProgramFunctions, "model", lambda *_: lambda messages, seed: "No.")
-    assert "did not come back in 4 replays" in cli("why", "demo", "--n", 4).out
+    assert "did not come back in 4 replays" in _json.render(
+        investigate(trace, SYSTEM, n=4, out="runs")
+    )
     assert "did not come back in 14 replays" in _json.render(replay_more("runs", FAQ, SYSTEM))
     monkeypatch.setattr(ProgramFunctions, "model", model)
     report = _json.render(replay_more("runs", FAQ, SYSTEM))

@@ -104,7 +104,7 @@ def test_a_subagent_is_read_with_its_parent_by_time(tmp_path):
     assert (words(run), relayed(run), run.gaps) == ([QUESTION], [ORDER], [])
     assert words(one(lines(child))) == []
     start, _, own = run.tool_calls
-    assert (own.line, own.place) == (start.line, "line 5 of rollout-2-s2.jsonl")
+    assert (own.line, own.place) == (start.line, "line 6 of rollout-2-s2.jsonl")
 
 
 @pytest.mark.parametrize(

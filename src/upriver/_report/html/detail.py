@@ -243,7 +243,7 @@ class _NodeBuilder:
 
     def _heading(self, step: Step) -> tuple[str, str]:
         if step.recipient:
-            return "message", f"to {step.recipient}"
+            return "message", f"to {self.lane_name(step.recipient)}"
         if step.kind is Kind.ANSWER:
             return "answer", "final answer"
         if step.kind is Kind.TOOL:
@@ -278,7 +278,7 @@ class _NodeBuilder:
             yield f"{step.tokens:,} tokens"
         if step.finish:
             yield f"finish: {self.name(step.finish)}"
-        if step.start and step.end:
+        if step.start and step.end and step.end > step.start:
             yield f"took {(step.end - step.start) / 1e9:.2f} s"
         yield self._masker(step.place) or f"line {step.line}"
 

@@ -43,6 +43,7 @@ class RunRow(Struct, omit_defaults=True):
     warnings: int = 0
     notes: int = 0
     unchecked: bool = False
+    refused: bool = False  # each of its errors is about a call that was stopped
     tokens: int | None = None
     start: int | None = None  # milliseconds since the epoch
     request: str = ""
@@ -130,6 +131,7 @@ def row_of(key: str, result: RunResult, text: RunText, gate: Gate) -> RunRow:
         warnings=counts[Severity.WARNING],
         notes=counts[Severity.NOTE],
         unchecked=unchecked,
+        refused={f.refused for f in active if f.severity is Severity.ERROR} == {True},
         tokens=result.tokens,
         start=result.start // 1_000_000 if result.start and result.started else None,
         request=visible(text.request),

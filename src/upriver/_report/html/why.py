@@ -28,7 +28,7 @@ from upriver._text.json_leaves import leaf_texts
 from upriver.why import _store, _summary
 from upriver.why._digests import run_digest
 from upriver.why._masking import mask_result
-from upriver.why._next_steps import command, next_steps
+from upriver.why._next_steps import NextStep, command, next_steps
 from upriver.why._result import Investigation
 from upriver.why._retest import store as retest_store
 from upriver.why._retest.result import Retest
@@ -76,6 +76,12 @@ class InvestigationView:
         self.found = mask_result(found, masker)
         self.numbers = {masker(step.id): number for number, step in enumerate(steps, 1)}
         self.next_steps = list(next_steps(self.found))
+        if found.baseline.happened and not any(
+            "upriver retest" in s.command for s in self.next_steps
+        ):
+            change = () if found.level == "program" else ("--system", "FILE")
+            retest = command(self.found, "retest", *change)
+            self.next_steps.append(NextStep("Once you have a fix, prove it:", retest))
         self.refusal = refusal
         if not steps:
             reason = "The trace has moved or changed since. To investigate it anew, run"

@@ -4,6 +4,7 @@
 
 const FOLD_ABOVE = 30; // steps
 const FOLDED_ENDS = 4; // steps shown at each end of a long run that has no path
+const LONGEST_EDGE = 15; // rows
 const MOST_COLUMNS = 3; // as many as a phone can show
 
 class FlowGraph {
@@ -93,14 +94,14 @@ class FlowGraph {
   #arrangeLanes() {
     const shown = [...this.#items.values()].filter((item) => !item.hidden);
     const columns = columnsOf(shown.map((item) => item.dataset.lane));
-    const latest = [];
+    let above;
     for (const item of shown) {
       const { lane } = item.dataset;
       const column = columns.findIndex((lanes) => lanes.includes(lane));
-      const takesOver = columns[column].length > 1 && latest[column] !== lane;
-      item.dataset.caption = takesOver ? this.#names[lane] : "";
+      const isNamed = columns[column].length > 1 && above !== lane;
+      item.dataset.caption = isNamed ? this.#names[lane] : "";
       item.style.setProperty("--lane", column);
-      latest[column] = lane;
+      above = lane;
     }
     const headings = columns.map((lanes) => {
       const name = lanes.length > 1 ? counted(lanes.length, "agent") : this.#names[lanes[0]];
@@ -140,15 +141,18 @@ class FlowGraph {
       });
     });
     const gutter = parseFloat(getComputedStyle(this.#root).getPropertyValue("--gutter"));
-    drawEdges(this.#root.querySelector(".edges"), this.#emphasised(), boxes, gutter);
+    drawEdges(this.#root.querySelector(".edges"), this.#emphasised(boxes), boxes, gutter);
   }
 
-  #emphasised() {
+  /** The edges to draw. Long ones would fill the gutters, so only the chosen step has them. */
+  #emphasised(boxes) {
+    const rows = ({ source, target }) => Math.abs(boxes.get(target)?.row - boxes.get(source)?.row);
     const hot = this.#path.hops.map((hop) => ({ ...hop, hot: true }));
     const onPath = new Set(hot.map(({ source, target }) => `${source} ${target}`));
     const others = this.#edges
       .filter(({ source, target }) => !onPath.has(`${source} ${target}`))
-      .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }));
+      .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }))
+      .filter((edge) => edge.near || rows(edge) <= LONGEST_EDGE);
     return [...others.sort((a, b) => a.near - b.near), ...hot];
   }
 }

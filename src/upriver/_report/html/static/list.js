@@ -219,6 +219,7 @@ class RunList {
       const count = row[`${severity}s`];
       if (count) findings.append(badge(counted(count, severity), severity));
     }
+    if (row.refused) findings.append(badge("call refused", "plain"));
     if (row.unchecked) findings.append(badge("not fully checked", "unknown"));
     if (row.investigated) findings.append(badge("replayed", "plain"));
     if (!findings.firstChild) findings.append(element("span", "quiet absent", "none"));

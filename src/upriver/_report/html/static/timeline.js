@@ -29,7 +29,7 @@ class Timeline {
     const steps = this.#graph.steps;
     const item = this.#graph.item(chosen);
     const place = `Step ${thousands(chosen)} of ${thousands(this.#total)}`;
-    const elapsed = item.dataset.elapsed ? ` · ${item.dataset.elapsed} s` : "";
+    const elapsed = item.dataset.elapsed ? ` · ${duration(Number(item.dataset.elapsed))}` : "";
     this.#slider.value = steps.indexOf(chosen);
     this.#slider.ariaValueText = `${place}, ${item.querySelector("b").textContent}`;
     this.#root.querySelector("output").textContent = place + elapsed;
@@ -41,4 +41,10 @@ class Timeline {
     });
     this.#root.querySelector(".ticks").replaceChildren(...ticks);
   }
+}
+
+function duration(seconds) {
+  const minutes = Math.floor(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${seconds.toFixed(2)} s`;
 }
