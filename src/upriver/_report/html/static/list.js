@@ -104,6 +104,12 @@ class RunList {
   }
 
   #offerChoices() {
+    for (const option of all(this.#root, "[name=show] option")) {
+      const place = new URLSearchParams(this.#place);
+      place.set("show", option.value);
+      const text = `${option.text.split(" (")[0]} (${thousands(selectRows(this.#rows, place).length)})`;
+      if (option.text !== text) option.text = text;
+    }
     const labels = new Map([...this.#groups.values()].map((each) => [each.detector, each.label]));
     for (const name of ["detector", "rule"])
       this.#offer(name, (row) => row.findings.map((each) => each[name]).filter(Boolean), labels);
@@ -213,6 +219,7 @@ class RunList {
       const count = row[`${severity}s`];
       if (count) findings.append(badge(counted(count, severity), severity));
     }
+    if (row.refused) findings.append(badge("call refused", "plain"));
     if (row.unchecked) findings.append(badge("not fully checked", "unknown"));
     if (row.investigated) findings.append(badge("replayed", "plain"));
     if (!findings.firstChild) findings.append(element("span", "quiet absent", "none"));
