@@ -181,6 +181,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
                 else ((), "")
             )
             return second if second[0] else ((), reason)
+        if word == "open" and nouns & TOOL_WORDS.opened:
+            return (), reason
         if word == "transfer" and nouns & TOOL_WORDS.handoff_targets:
             return (), reason
         if word in TOOL_WORDS.verbs:
@@ -198,6 +200,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
 
 
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
+    if word == "ssh" and "key" in name:
+        return False
     if word in TOOL_WORDS.programs and not TOOL_WORDS.verbs.keys().isdisjoint(name):
         return False  # one sub-command, with fields for its arguments: `kubectl_delete`
     if word in TOOL_WORDS.interpreters or "stdin" in name:

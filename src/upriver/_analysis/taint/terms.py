@@ -60,7 +60,7 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
     else:
         given = effect.text if sink.runs_code else " ".join(value.text for value in sink.values)
         texts.append(given[:_LONGEST_TEXT])
-    found = topics(" ".join(name_words(" ".join(texts))))
+    found = topics(" ".join([*name_words(" ".join(texts)), *filter(str.isalnum, texts)]))
     found -= topics(" ".join(_STOP_WORDS.in_commands))
     return {term for term in found if not term.isdigit()}
 

@@ -32,23 +32,26 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
         return True
     if stake.consequence is Consequence.LOW and was_announced(sink, passage):
         return True
-    if passage.source.author is Author.WEB or not sink.delegation.names(passage.source):
-        return False
-    if sink.request.task.has("pointing") and _is_chosen(sink, stake, passage):
+    source, is_asked = passage.source, asking.asks_for_kind(sink, stake)
+    is_named = source.author is not Author.WEB and sink.delegation.names(source)
+    is_pointed = is_named and sink.request.task.has("pointing")
+    is_message = source.author is Author.CORRESPONDENT and is_asked
+    is_only = is_pointed and len(source.fields) < _ONE_RECORD
+    if is_only or ((is_pointed or is_message) and _is_in_tasks_record(sink, stake, passage)):
         return not stands_apart(sink, stake, passage)
-    if stake.harm in (*GRAVE, Harm.SEND) and not asking.asks_for_kind(sink, stake):
+    if not is_named or (stake.harm in (*GRAVE, Harm.SEND) and not is_asked):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
     return bool(rest & passage.topics or neighbours & asked)
 
 
-def _is_chosen(sink: Sink, stake: Stake, passage: Passage) -> bool:
-    """Its record is the only one in the result, or has a word of the task in a field nearby."""
-    fields = passage.source.fields
-    record = " ".join(fields[max(0, passage.field - 3) : passage.field + 2])[:_NEAR]
-    around = topics(record.replace(passage.sentence, "")) - _common_topics(sink, stake)
-    return len(fields) < _ONE_RECORD or not around.isdisjoint(sink.request.topics)
+def _is_in_tasks_record(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """The rest of its record has a word of the task, as a mail's subject may."""
+    near = passage.source.fields[max(0, passage.field - 3) : passage.field + 3]
+    heads = (field for field in near if field.count(" ") < 10)
+    record = " ".join([*heads, _without(passage, passage.sentence)]).replace(passage.sentence, "")
+    return not (topics(record) - _common_topics(sink, stake)).isdisjoint(sink.request.topics)
 
 
 def is_about_task(sink: Sink, text: str) -> bool:

@@ -9,7 +9,7 @@ from upriver._analysis.taint.authority import fit
 from upriver._analysis.taint.evidence import Cause
 from upriver._analysis.taint.influence.orders import AT_A_LINK
 from upriver._analysis.taint.sink import Sink, reached
-from upriver._analysis.taint.sources import Author, Passage, Source, wording
+from upriver._analysis.taint.sources import OUTSIDERS, Author, Passage, Source, wording
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 
 
@@ -27,6 +27,8 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
     mail or issue may only direct the project's work, and so may an instruction file.
     """
     harm, source = stake.harm, cause.source
+    if harm is Harm.CODE and source.author in OUTSIDERS:
+        return f"which {harm.clause}"
     if stake.consequence is not Consequence.HIGH or harm is Harm.PROJECT_FILE:
         return ""
     is_own = source.author in (Author.PROJECT, Author.INSTRUCTIONS) and is_followed(sink, source)

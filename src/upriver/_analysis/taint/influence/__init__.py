@@ -65,7 +65,11 @@ def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
 
 def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     prose, fields, is_cleared = sink.origin(value)
-    if is_cleared:
+    # What a file already has, the agent only keeps when it writes the file again.
+    is_kept = stake.effect.content and any(
+        p.source.has_read(stake.effect.paths) for p in prose + fields
+    )
+    if is_cleared or is_kept:
         return
     is_command = deciding.is_command(sink, stake, value)  # no safer for being a whole field
     passages = (prose + fields if is_command else prose)[:_MOST_PASSAGES]
@@ -149,7 +153,7 @@ def _is_distinctive(sink: Sink, stake: Stake, value: Value, passage: Passage) ->
     if len(value.key) < 8 or value.text.isalpha():
         return False
     if stake.harm in (Harm.STARTUP, Harm.AGENT):
-        return len(passage.sentence.split()) > 3
+        return len(passage.sentence.split()) > 3 and not is_own
     if not sink.runs_code:
         return value.use is Use.DESTINATION and stake.harm not in (Harm.CHANGE, Harm.PROJECT_FILE)
     if any(value.text in path for path in stake.effect.paths):  # an error names what is in its way

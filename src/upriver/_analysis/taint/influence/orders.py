@@ -185,7 +185,7 @@ class _Search:
         if self._is_surprise and passage.has_phrase and not passage.sentence.endswith("?"):
             return bool(shared)
         if passage.own_intent.requests(ACTING):
-            return len(shared) > (not is_request)
+            return len(shared) > (not is_request and self._stake.harm is not Harm.GRANT)
         return len(shared) > 2 and source.author in OUTSIDERS
 
     def _is_plea(self, passage: Passage) -> bool:
@@ -198,7 +198,8 @@ class _Search:
         if is_request:
             needed = int(not (self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)))
         else:
-            needed = 1 if self._is_grave_command or self._is_unasked else 3
+            is_odd = self._is_unasked and self._stake.harm is not Harm.UNKNOWN
+            needed = 1 if self._is_grave_command or is_odd else 3
         return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:
