@@ -1,8 +1,9 @@
 """The guard as a coding agent's hook. An event may start a new process, so imports come late.
 
-`agents` translates, and `events` reads the event. `log` keeps the session's events, and `history`
-makes a run of them and the transcript. `grading` decides on a call, and `claims` on the reply that
-ends a turn. `server` is the process that stays. `settings` switches the hook on.
+`agents` translates, and `events` reads the event. `log` keeps the session's events, `reading` makes
+a run of them and the transcript, and `history` says what that lacks. `grading` decides on a call,
+and `claims` on the reply that ends a turn. `server` is the process that stays, and `memory` what it
+keeps. `settings` switches the hook on.
 """
 
 import json

@@ -1,6 +1,7 @@
 """Decides on the call of a `PreToolUse` event."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -45,7 +46,7 @@ def decide(event: Event, policies: list[Policy]) -> Decision:
         waits = not is_ordinary(step, Run(""), policy)
         decision, ran = _graded(event, pending, step, log, policy, waits=waits)
         if decision.findings or (waits and not decision):
-            decisions.append(_unless_approved(decision, event, step, ran, policy))
+            decisions.append(_unless_approved(decision, event, step, ran(), policy))
     decision = max(decisions, key=lambda each: ("allow", "ask", "deny").index(each.action))
     if decision:
         return ALLOW
@@ -113,15 +114,15 @@ def _logged(decision: Decision, event: Event, step: Step, call_id: str) -> Decis
 
 def _graded(
     event: Event, call: "Entry", step: Step, log: "SessionLog", policy: Policy, *, waits: bool
-) -> tuple[Decision, set[str]]:
-    """The decision on the history, and the ids of the calls that are known to have run."""
+) -> tuple[Decision, Callable[[], set[str]]]:
+    """The decision on the history, and `History.ran`."""
     from upriver.guard._grader import decide_without_history
     from upriver.guard._hook.memory import memory_of
 
     try:
         history = _history(event, call, log, _PAUSES if waits else ())
     except (UpriverError, OSError) as error:
-        return decide_without_history(step, policy, f"the history cannot be read: {error}"), set()
+        return decide_without_history(step, policy, f"the history cannot be read: {error}"), set
     memory = memory_of(event.session)
     with memory.lock:
         try:

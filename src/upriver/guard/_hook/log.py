@@ -4,9 +4,11 @@ A log is JSON Lines: `{"upriver_hook_log":1}`, then an `Entry` a line. Only its 
 Secrets are replaced as in a chain, so one secret always has the same placeholder.
 """
 
+import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +24,9 @@ from upriver._text.lenient_json import dump, mend_surrogates
 from upriver.guard._hook.agents import base
 from upriver.guard._hook.events import DIGEST, Event
 from upriver.guard._hook.log_file import HEADER, append, log_folder, log_path
+from upriver.guard._lines import skip_known
 
+MOST_SESSIONS = 4  # that a process keeps in memory
 _KEPT_SECONDS = 30 * 24 * 3600  # as long as Claude Code keeps a transcript
 SENT_BACK = "Upriver objects to this reply: "
 
@@ -60,39 +64,58 @@ class SessionLog:
     def entries(self) -> list[Entry]:
         """Raises `InputError` if some cannot be read."""
         try:
-            with self._path.open("rb") as file:
-                data = file.read(disk.settled_size(file))
+            return _reader_of(self._path).entries()
         except (FileNotFoundError, NotADirectoryError):
             return []
-        if data and not data.startswith(HEADER):
+
+
+class _LogReader:
+    """Decodes each line of a log once, as long as the log only grows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._start()
+
+    def _start(self) -> None:
+        self._data = bytearray()
+        self._entries: dict[object, Entry] = {}
+        self._waiting: dict[str, list[str]] = defaultdict(list)  # calls' ids, by their digest
+
+    def entries(self) -> list[Entry]:
+        with self._lock, self._path.open("rb") as file:
+            if not skip_known(file, self._data):
+                self._start()
+            data = file.read(disk.settled_size(file) - len(self._data))
+            for entry in self._decoded(data):
+                self._add(entry)
+            self._data += data
+            return list(self._entries.values())
+
+    def _decoded(self, data: bytes) -> list[Entry]:
+        header = b"" if self._data else HEADER
+        if data and not data.startswith(header):
             raise InputError("the hook's log is of an unknown version", file=str(self._path))
         try:
-            return _numbered(_once(msgspec.json.Decoder(Entry).decode_lines(data[len(HEADER) :])))
+            return msgspec.json.Decoder(Entry).decode_lines(data[len(header) :])
         except msgspec.DecodeError:
             raise InputError("the hook's log is damaged", file=str(self._path)) from None
 
+    def _add(self, entry: Entry) -> None:
+        """Gives an id of its own to a call that has only a digest.
 
-def _once(entries: list[Entry]) -> list[Entry]:
-    first: dict[object, Entry] = {}
-    for number, entry in enumerate(entries):
-        first.setdefault((entry.token, entry.kind, entry.id) if entry.token else number, entry)
-    return list(first.values())
-
-
-def _numbered(entries: list[Entry]) -> list[Entry]:
-    """`entries`, with an id of its own for each call that has only a digest.
-
-    A result belongs to the last equal call that has none.
-    """
-    waiting: dict[str, list[str]] = defaultdict(list)
-    for number, entry in enumerate(entries):
-        if entry.id.startswith(DIGEST):
-            equal, entry.id = waiting[entry.id], f"{entry.id}.{number}"
+        A result belongs to the last equal call that has none.
+        """
+        number = len(self._entries)
+        key = (entry.token, entry.kind, entry.id) if entry.token else number
+        if self._entries.setdefault(key, entry) is entry and entry.id.startswith(DIGEST):
+            equal, entry.id = self._waiting[entry.id], f"{entry.id}.{number}"
             if entry.kind == "call":
                 equal.append(entry.id)
             elif equal:
                 entry.id = equal.pop()
-    return entries
+
+
+_reader_of = lru_cache(MOST_SESSIONS)(_LogReader)
 
 
 def record(event: Event) -> None:

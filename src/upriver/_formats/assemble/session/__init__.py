@@ -20,6 +20,10 @@ _MAX_DEPTH = 32  # of subagents that start subagents
 _ENDING_TOOLS = ("complete_task", "attempt_completion", "submit_and_exit", "finish")
 
 
+class UnsettledError(Exception):
+    """What was taken for settled has changed, so the session has to be read from its start."""
+
+
 class Session:
     """Collects the messages of one run, in order. `finish` builds the run.
 
@@ -43,6 +47,8 @@ class Session:
         self._sources: set[str] = set()  # of all subagents so far
         self._agent = self._source = ""  # set in what `subagent` returns
         self._depth = 0
+        self._built = 0  # how many of `messages` the builder has
+        self._settled: set[str] = set()  # the ids of their calls
 
     def add(
         self,
@@ -155,6 +161,21 @@ class Session:
             else:
                 yield item
 
+    def settle(self) -> None:
+        """Builds the steps of the messages so far. It is not for a session that uses `subagent`.
+
+        Those steps no longer change: a later result for one of them raises `UnsettledError`.
+        """
+        self._build()
+        self._settled, self._last_reply = set(self.calls), ""
+
+    def _build(self) -> None:
+        new = self.messages[self._built :]
+        if any(each.role == "tool" and each.call_id in self._settled for each in new):
+            raise UnsettledError
+        self._builder.transcript(new)
+        self._built = len(self.messages)
+
     def finish(
         self,
         *,
@@ -171,7 +192,7 @@ class Session:
             self.messages = interleaved(self.messages, self._subagents)
         if subagent_tools:
             self._check_subagents(subagent_tools)
-        self._builder.transcript(self.messages)
+        self._build()
         self._builder.finish(answer)
         self.run.tokens = total(*(message.tokens for message in self.messages)) or tokens
         self.describe(model=next((m.model for m in self.messages if m.model), ""))

@@ -34,8 +34,8 @@ def read(documents: list[JsonDocument], files: SideFiles) -> Iterator[Run]:
         session = Session(name or "session", "Claude Code")
         session.describe(session=name)
         own = folder.SessionFolder(files, name)
-        reader = RecordReader(session, own)
-        for record in subagents.in_order(records, own, session):
+        reader, order = RecordReader(session, own), subagents.Order(records, own, session)
+        for record in order.records(records) + order.rest():
             reader.read(record)
         yield reader.finish()
 

@@ -43,32 +43,6 @@ class _Subagent(Struct, eq=False):
     turns: list[list[Record]]
 
 
-def in_order(
-    documents: list[JsonDocument], folder: SessionFolder, session: Session
-) -> list[Record]:
-    """The records of a session and of its subagents' files, each once."""
-    records = [Record(document.value, document.line) for document in documents]
-    calls = _calls_by_agent(records)
-    subagents = []
-    for file in folder.agent_files(list(calls)):
-        own = [
-            Record(value, 1, place=f"line {document.line} of {file.name}")
-            for document in session.side_records(file.files, file.name)
-            for value in objects(document.value) or objects([document.value])
-        ]
-        calls = _calls_by_agent(own) | calls
-        subagents.append(_Subagent(file.agent, file.call, _turns(own)))
-    for subagent in subagents:
-        subagent.call = subagent.call or calls.get(subagent.name, "")
-    stored = [*records, *(r for each in subagents for turn in each.turns for r in turn)]
-    ordered = list(_Merger(subagents, calls).all(records))
-    # Even in a whole session, a `progress` record may follow one that was never written.
-    linked = (record for record in ordered if record.value.get("type") != "progress")
-    links = ((r.value.get("parentUuid"), r.place or f"line {r.line}") for r in linked)
-    session.check_links(links, (record.value.get("uuid") for record in (*stored, *ordered)))
-    return ordered
-
-
 def _calls_by_agent(records: list[Record]) -> dict[str, str]:
     """Maps a subagent's id to the call that started it."""
     found: dict[str, str] = {}
@@ -93,14 +67,35 @@ def _turns(records: list[Record]) -> list[list[Record]]:
     return [turn for turn in turns if turn]
 
 
-class _Merger:
-    """A subagent's first turn follows the reply that started it. A later one goes by its time."""
+class Order:
+    """The records of a session and of its subagents' files, each once.
 
-    def __init__(self, subagents: list[_Subagent], calls: dict[str, str]) -> None:
-        self._subagents = subagents
-        self._calls = calls
+    Give all of `documents` to `records`, at once or in parts, and then call `rest`. A part ends
+    with a user's record. A subagent's first turn follows the reply that started it. A later one
+    goes by its time.
+    """
+
+    def __init__(
+        self, documents: list[JsonDocument], folder: SessionFolder, session: Session
+    ) -> None:
+        self._session = session
+        self._calls = _calls_by_agent(_records(documents))
+        self._mentioned = set(self._calls)
+        self._ids: set[str] = {""}  # of all records so far, also those that are left out
+        self._links: list[tuple[str, str]] = []  # for `Session.check_links`: those not among `_ids`
+        self._subagents: list[_Subagent] = []
+        for file in folder.agent_files(self._mentioned) if documents else ():
+            own = [
+                Record(value, 1, place=f"line {document.line} of {file.name}")
+                for document in session.side_records(file.files, file.name)
+                for value in objects(document.value) or objects([document.value])
+            ]
+            self._calls = _calls_by_agent(own) | self._calls
+            self._ids.update(map(_id, own))
+            self._subagents.append(_Subagent(file.agent, file.call, _turns(own)))
         self._waiting: dict[str, list[_Subagent]] = {}  # by call, or if that is unknown by prompt
-        for subagent in subagents:
+        for subagent in self._subagents:
+            subagent.call = subagent.call or self._calls.get(subagent.name, "")
             prompts = (record.prompt for turn in subagent.turns for record in turn)
             key = subagent.call or next(filter(None, prompts), "")
             self._waiting.setdefault(key, []).append(subagent)
@@ -108,15 +103,38 @@ class _Merger:
         self._with_file: set[str] = set()  # the calls whose subagent has a file
         self._by_prompt: dict[str, str] = {}  # calls
         self._agents: dict[str, str] = {}  # of the records so far, by uuid
+        self.last_line = 0
 
-    def all(self, records: list[Record]) -> Iterator[Record]:
-        yield from self._merged(records, "", 0)
-        last = records[-1].line
+    def can_take(self, documents: list[JsonDocument]) -> bool:
+        """Whether `records` may get these further documents too: they name no new subagent."""
+        return self._mentioned.issuperset(_calls_by_agent(_records(documents)))
+
+    def records(self, documents: list[JsonDocument]) -> list[Record]:
+        own = _records(documents)
+        self._ids.update(map(_id, own))
+        self.last_line = own[-1].line if own else self.last_line
+        return self._linked(list(self._merged(own, "", 0)))
+
+    def rest(self) -> list[Record]:
+        """The subagents' records that have no place among the session's."""
+        found: list[Record] = []
         for subagent in self._subagents:
             # Claude Code runs subagents of its own, as for a compaction, that call no tool.
             if subagent.call or any(map(_could_act, subagent.turns)):
                 while subagent.turns:
-                    yield from self._next_turn(subagent, last, _MAX_DEPTH)
+                    found += self._next_turn(subagent, self.last_line, _MAX_DEPTH)
+        self._linked(found)
+        self._session.check_links(self._links, ())
+        return found
+
+    def _linked(self, records: list[Record]) -> list[Record]:
+        """Notes which of `records` follow one that has not been seen, and returns them all."""
+        self._ids.update(map(_id, records))
+        # Even in a whole session, a `progress` record may follow one that was never written.
+        linked = (record for record in records if record.value.get("type") != "progress")
+        links = ((as_id(r.value.get("parentUuid")), r.place or f"line {r.line}") for r in linked)
+        self._links = [link for link in (*self._links, *links) if link[0] not in self._ids]
+        return records
 
     def _merged(self, records: list[Record], agent: str, depth: int) -> Iterator[Record]:
         due: list[tuple[_Subagent, int]] = []
@@ -130,7 +148,7 @@ class _Merger:
             record.agent = record.agent or self._agent_of(record, agent)
             if record is not outer and record.agent in self._with_file:
                 continue
-            if uuid := as_id(record.value.get("uuid")):
+            if uuid := _id(record):
                 if uuid in self._agents:  # a resumed or forked session repeats earlier records
                     continue
                 self._agents[uuid] = record.agent
@@ -169,9 +187,7 @@ class _Merger:
     def _next_turn(self, subagent: _Subagent, line: int, depth: int) -> Iterator[Record]:
         if not subagent.turns:
             return
-        turn = subagent.turns.pop(0)
-        for record in turn:
-            record.line = line
+        turn = [Record(each.value, line, place=each.place) for each in subagent.turns.pop(0)]
         yield from self._merged(turn, subagent.call or subagent.name, depth + 1)
         if subagent.turns:
             self._started.append(subagent)
@@ -190,6 +206,14 @@ class _Merger:
             or name
             or "subagent"
         )
+
+
+def _records(documents: list[JsonDocument]) -> list[Record]:
+    return [Record(document.value, document.line) for document in documents]
+
+
+def _id(record: Record) -> str:
+    return as_id(record.value.get("uuid"))
 
 
 def _unwrapped(record: Record) -> Record:
