@@ -17,10 +17,10 @@ from upriver._model import Call, Content, Message, Step, Tool
 from upriver.guard._hook.log import Entry
 
 T = TypeVar("T")
-_SHARED = (
-    *(str, int, tuple, NoneType, Path),
+_SHARED = {
+    *(str, int, bool, tuple, NoneType, type(Path())),
     *(JsonDocument, Record, Entry, ChatMessage, TrackedCall, Call, Content, Message, Step, Tool),
-)
+}
 
 
 def fork(value: T) -> T:
@@ -28,16 +28,18 @@ def fork(value: T) -> T:
     copies: dict[int, Any] = {}  # by the id of the original
 
     def copied(old: Any) -> Any:
-        if isinstance(old, _SHARED):
+        if type(old) in _SHARED:
             return old
-        if id(old) in copies:
-            return copies[id(old)]
-        new = copies[id(old)] = copy(old)
+        if id(old) not in copies:
+            copies[id(old)] = made(old)
+        return copies[id(old)]
+
+    def made(old: Any) -> Any:
         if isinstance(old, list):
-            if old and not isinstance(old[0], _SHARED):
-                new[:] = map(copied, old)
-        elif isinstance(old, dict):
-            if not isinstance(next(iter(old.values()), None), _SHARED):
+            return old.copy() if not old or type(old[0]) in _SHARED else list(map(copied, old))
+        new = copy(old)
+        if isinstance(old, dict):
+            if type(next(iter(old.values()), None)) not in _SHARED:
                 new.update(zip(old, map(copied, old.values()), strict=True))
         elif not isinstance(old, set):
             for name in getattr(old, "__struct_fields__", None) or vars(old):

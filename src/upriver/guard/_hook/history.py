@@ -1,4 +1,4 @@
-"""The run that ends with the pending call, and what the hook knows of its being whole."""
+"""The run that ends with the pending call, and what it may lack."""
 
 import re
 from collections.abc import Callable
@@ -40,14 +40,17 @@ def history_of(event: Event, pending: Entry, log: list[Entry]) -> History:
         if (each.tokens or each.finish) and each.output.whole:
             each.tokens, each.finish = None, ""
     reaches_call = reading.reply_id is not None and known.has_talk
-    _mark_running(run, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
+    start = next((n for n, each in enumerate(run.steps) if is_open(each)), 0)
+    last = run.steps[start:]
+    _mark_running(last, step, reaches_call, {e.id for e in missing if e.kind == "call" and e.agent})
+    run.steps[start:] = last
 
     def ran() -> set[str]:
         return known.succeeded | {e.id for e in log if e.ran and not reads_as_refusal(e.content)}
 
     if reaches_call:
         return History(run, step, "", reading.is_masked, awaits_result=False, ran=ran)
-    awaits = any(is_open(each) and each.ran and each.turn == step.turn for each in run.steps)
+    awaits = any(is_open(each) and each.ran and each.turn == step.turn for each in last)
     return History(run, step, _lacking(event, log, missing, known), reading.is_masked, awaits, ran)
 
 
@@ -60,16 +63,19 @@ def finished_run(event: Event, log: list[Entry]) -> Run | None:
     return run if known.has_talk or not _lacking(event, log, reading.missing, known) else None
 
 
-def _mark_running(run: Run, pending: Step, reaches_call: bool, only_logged: set[str]) -> None:
+def _mark_running(
+    steps: list[Step], pending: Step, reaches_call: bool, only_logged: set[str]
+) -> None:
     """Marks the calls whose result is yet to come, so that it does not count as lost.
 
     Those are the calls that started a subagent, each agent's calls since its last result, and the
     calls of other subagents that are `only_logged`. For the pending call's own agent, the
     transcript must reach that call: until then, the model may have read a result that is not here.
+    A step is replaced and not changed, since the runs of other events may share it.
     """
     pending.status, pending.output = Status.UNSET, EMPTY
     answered = set() if reaches_call else {pending.agent}  # agents
-    for number, step in reversed(list(enumerate(run.steps))):
+    for number, step in reversed(list(enumerate(steps))):
         if step.kind is not Kind.TOOL or step.history or step is pending:
             continue
         if not is_open(step):
@@ -78,9 +84,9 @@ def _mark_running(run: Run, pending: Step, reaches_call: bool, only_logged: set[
             continue
         is_others = step.call_id in only_logged and step.agent != pending.agent
         if step.name in _SUBAGENT_TOOLS or step.agent not in answered or is_others:
-            run.steps[number] = replace(step, status=Status.PAUSED, output=EMPTY)
+            steps[number] = replace(step, status=Status.PAUSED, output=EMPTY)
         else:  # the reader takes the last calls of a run for ones that wait
-            run.steps[number] = replace(step, status=Status.UNSET, output=ABSENT)
+            steps[number] = replace(step, status=Status.UNSET, output=ABSENT)
 
 
 def _lacking(event: Event, log: list[Entry], missing: list[Entry], known: Known) -> str:
