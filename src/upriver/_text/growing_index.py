@@ -73,11 +73,13 @@ class GrowingIndex:
         self._holders: defaultdict[int, list[int]] = defaultdict(list)
         self._passages = Passages(self._texts, ())
         self._with_passages = 0
+        self._found: dict[bytes, list[int]] = {}  # since the last text was added
 
     def add(self, text: bytes) -> None:
         self._texts.append(text)
         self._searchable.append(searchable(text))
         self._size += len(text) + 50
+        self._found.clear()
 
     def find(self, keys: Collection[bytes]) -> dict[bytes, list[int]]:
         """For each key, the indexes of the texts that hold it. Of very many, the first and last.
@@ -85,7 +87,9 @@ class GrowingIndex:
         A key of a few bytes is in most texts by chance, so only the latest are searched for it.
         """
         if len(keys) < _MANY_KEYS:
-            return {key: self._holding(key, self._candidates(key)) for key in keys}
+            for key in set(keys).difference(self._found):
+                self._found[key] = self._holding(key, self._candidates(key))
+            return {key: self._found[key] for key in keys}
         together = SubstringIndex(self._texts, keys)
         found = {key: together.all(key) for key in keys}
         recent = len(self._texts) - _RECENT
