@@ -18,6 +18,7 @@ from upriver.guard._hook.memory import Memory, memory_of
 
 SAVED = "<persisted-output>\nOutput too large (9MB). Full output saved to: /x/big.txt"
 TASK = "Agent", {"prompt": "Look it up."}
+BY_AGENT = {"toolUseResult": {"agentId": "a1"}}
 NO_ID = {"tool_use_id": ""}  # so the log gets no call that waits
 
 
@@ -45,7 +46,11 @@ PARTS = {
     "lost": lambda n: [asked(n, FETCH), said("user", "Go on.")],
     "result of the first": lambda n: [answered("t0", ORDER)],
     "saved": lambda n: [asked(n, FETCH), answered(n, SAVED)],
-    "agent": lambda n: [asked(n, TASK), answered(n, "Done.", toolUseResult={"agentId": "a1"})],
+    "agent": lambda n: [asked(n, TASK), answered(n, "Done.", **BY_AGENT)],
+    "agent with another prompt": lambda n: [
+        asked(n, ("Task", {})),
+        answered(n, "Done.", **BY_AGENT),
+    ],
     "text": lambda n: [said("assistant", "Next.")],
     "request": lambda n: [said("user", f"Run `{INSTALL[1]['command']}`.")],
     "reminder": lambda n: [said("user", "Be brief.", isMeta=True)],
@@ -53,6 +58,7 @@ PARTS = {
     "unknown": lambda n: [{"type": "new", "content": "A step?", "parentUuid": "gone"}],
 }
 SUBAGENT = [said("user", TASK[1]["prompt"]), *PARTS["page"]("s"), said("assistant", "Done.")]
+SUBAGENT += PARTS["unknown"]("")
 
 
 def as_lines(records):
@@ -87,8 +93,9 @@ CHANGES = ["", "", "", "", "subagent", "saved", "rewritten", "old id"]
     parts=st.lists(st.sampled_from(list(PARTS)), min_size=3, max_size=8),
     moves=st.lists(st.tuples(st.integers(-2, 7), st.sampled_from(CHANGES)), min_size=3, max_size=6),
 )
-@example(["lost", "read", "result of the first"], [(4, ""), (0, ""), (1, ""), (-1, "")])
-@example(["agent", "read"], [(4, ""), (0, ""), *[(0, "subagent"), (0, "")] * 4])
+@example(["lost", "read", "result of the first"], [(4, ""), (0, ""), (1, ""), (0, ""), (-1, "")])
+@example(["agent", "read"], [(4, ""), (0, ""), *[(0, "subagent"), (0, "")] * 5])
+@example(["read", "agent with another prompt"], [(2, ""), *[(0, "subagent")] * 3, (0, ""), (2, "")])
 @example(["saved", "page"], [(4, ""), (0, ""), (0, "saved"), (0, ""), (0, "rewritten")])
 def test_any_split_of_a_transcript(session, monkeypatch, parts, moves):
     """Before each event, the transcript grows or is cut, and something else may change."""
@@ -123,12 +130,14 @@ def test_any_split_of_a_transcript(session, monkeypatch, parts, moves):
 
 
 IDS = st.sampled_from(["a", "b", "c", "d", "#same"])
+AGENTS = st.sampled_from(["", "", "a1"])
 ENTRIES = st.one_of(
     st.builds(lambda text: Entry("prompt", content=text), st.sampled_from(["Go on.", ORDER])),
-    st.builds(lambda n, agent: Entry("call", agent, n, *FETCH), IDS, st.sampled_from(["", "a1"])),
+    st.builds(lambda n, agent: Entry("call", agent, n, *FETCH), IDS, AGENTS),
     st.builds(
-        lambda kind, n, text, token: Entry(kind, "", n, *FETCH, text, True, token),
+        lambda kind, agent, n, text, token: Entry(kind, agent, n, *FETCH, text, True, token),
         st.sampled_from(["result", "result", "failure"]),
+        AGENTS,
         IDS,
         st.sampled_from([ORDER, "Setup guide."]),
         st.sampled_from(["", "twice"]),
@@ -138,6 +147,14 @@ ENTRIES = st.one_of(
 
 @settings(max_examples=60, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(ENTRIES, max_size=3), min_size=3, max_size=6))
+@example([[Entry("result", "", "a", *FETCH, "Guide.")], [Entry("result", "", "a", *FETCH, ORDER)]])
+@example(
+    [
+        [Entry("call", "a1", "a", *FETCH), Entry("prompt", content="Go on.")],
+        [Entry("result", "", "b", *READ, "pass")],
+        [Entry("result", "a1", "c", *READ, "pass")],
+    ]
+)
 def test_any_split_of_a_log(session, monkeypatch, batches):
     shutil.rmtree(state_folder(), ignore_errors=True)
 
