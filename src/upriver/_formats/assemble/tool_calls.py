@@ -177,7 +177,7 @@ class ToolCalls:
 
     def finish(self) -> None:
         """Marks the calls that never ran, and resolves hand-offs, dispatchers and answer tools."""
-        for tracked in self._index.all:
+        for tracked in (each for each in self._index.all if not each.resolved):
             step = tracked.step
             # Without tool spans, a later model call is the sign that a requested call ran.
             continued = not self._tool_spans and tracked.model_calls_before < self._model_calls - 1

@@ -194,7 +194,7 @@ class Session:
             self._check_subagents(subagent_tools)
         self._build()
         self._builder.finish(answer)
-        self.run.tokens = total(*(message.tokens for message in self.messages)) or tokens
+        self.run.tokens = total(*(m.tokens for m in self.messages if m.tokens)) or tokens
         self.describe(model=next((m.model for m in self.messages if m.model), ""))
         return self.run
 

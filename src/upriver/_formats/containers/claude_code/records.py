@@ -93,7 +93,8 @@ class RecordReader:
             if call_id not in self._results:  # it was running when the file ended
                 self._add([ChatMessage("tool", ABSENT, call_id=call_id)], record)
         for call_id, call in self._calls.items():
-            self._check_subagent(call, self._results.get(call_id))
+            if call.tool in _SUBAGENT_TOOLS:
+                self._check_subagent(call, self._results.get(call_id))
         return self._session.finish(tokens=self._tokens)
 
     def _add(self, messages: list[ChatMessage], record: Record, reply_id: str = "") -> None:
@@ -172,7 +173,7 @@ class RecordReader:
 
     def _check_subagent(self, call: Call, result: ChatMessage | None) -> None:
         """Notes a gap if `call` ran a subagent whose calls are not all there."""
-        if call.tool not in _SUBAGENT_TOOLS or result is None or result.failed:
+        if result is None or result.failed:
             return
         if call.id in self._expected:
             is_whole = self._calls_of[call.id] >= self._expected[call.id]
