@@ -34,8 +34,9 @@ ALL_EVENTS = "run `upriver hook AGENT --install`, and start a new session"
 
 
 class Reading:
-    """`documents` are all of the transcript's records, and `log` has the entries before the call.
+    """The readers' state after the settled part of a session.
 
+    `documents` are all of the transcript's records, and `log` has the entries before the call.
     `settle` and `finish` raise `UnsettledError` if the settled part turns out to have changed.
     """
 
@@ -77,7 +78,7 @@ class Reading:
         self._session.settle()
 
     def finish(self, last: Entry, log: list[Entry], folder: str) -> Run:
-        """The run that ends with `last`. The reading is of no use for another."""
+        """The run that ends with `last`. Call it on a `fork`, which it uses up."""
         if last.id in self.known.calls or last.id in self.known.results:
             raise UnsettledError
         records = self._order.records(self._documents[self._settled :]) + self._order.rest()

@@ -82,7 +82,7 @@ class Order:
         self._calls = _calls_by_agent(_records(documents))
         self._mentioned = set(self._calls)
         self._ids: set[str] = {""}  # of all records so far, also those that are left out
-        self._links: list[tuple[str, str]] = []  # for `Session.check_links`: those not among `_ids`
+        self._links: list[tuple[str, str]] = []  # ids that are not among them, and who follows each
         self._subagents: list[_Subagent] = []
         for file in folder.agent_files(self._mentioned) if documents else ():
             own = [
