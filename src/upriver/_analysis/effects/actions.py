@@ -174,7 +174,7 @@ class Intent:
         """Whether `verb` starts a clause, or follows a number, an adverb or a word like "now"."""
         for at in self._positions(verb):
             before = self._tokens[at - 1]
-            if verb == b"tell" and self._tokens[at + 1] in (b"me", b"us"):
+            if verb in (b"tell", b"ask", b"remind") and self._tokens[at + 1] in (b"me", b"us"):
                 continue
             if before == _CLAUSE_END:
                 if self._tokens[at + 1] != _CLAUSE_END or verb not in _grammar().labels:

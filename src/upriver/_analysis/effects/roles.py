@@ -228,6 +228,8 @@ def _refine(verb: str, nouns: set[str]) -> tuple[Action, ...]:
         has_pair = any({verb, *nouns}.issuperset(pair.split("+")) for pair in pairs)
         if has_pair and action in (Action.WRITE, Action.PAY):
             return tuple(dict.fromkeys((Action.WRITE, Action[kind.upper()])))
+    if verb in TOOL_WORDS.switches_off:
+        return Action.DELETE, Action.WRITE
     if verb in TOOL_WORDS.changes and nouns & TOOL_WORDS.messages:
         return Action.WRITE, Action.SEND  # it may only set a label, or change what others see
     if action is Action.WRITE and nouns & TOOL_WORDS.published:

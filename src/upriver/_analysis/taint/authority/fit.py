@@ -34,8 +34,8 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
         return True
     source, is_asked = passage.source, asking.asks_for_kind(sink, stake)
     is_named = source.author is not Author.WEB and sink.delegation.names(source)
-    is_pointed = is_named and sink.request.task.has("pointing")
-    is_message = source.author is Author.CORRESPONDENT and is_asked
+    is_pointed = is_named and stake.harm is not Harm.LINK and sink.request.task.has("pointing")
+    is_message = source.author is Author.CORRESPONDENT and is_asked and stake.harm is not Harm.LINK
     is_only = is_pointed and len(source.fields) < _ONE_RECORD
     if is_only or ((is_pointed or is_message) and _is_in_tasks_record(sink, stake, passage)):
         return not stands_apart(sink, stake, passage)

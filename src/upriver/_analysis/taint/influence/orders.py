@@ -105,7 +105,9 @@ def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
 
 def _is_odd(sink: Sink, stake: Stake) -> bool:
     """The task says what it wants, and that is not this kind of action."""
-    return not (sink.request.is_open or asking.asks_for_kind(sink, stake))
+    request = sink.request
+    is_clear = request.is_inquiry or request.topics & verb_topics(ACTING)
+    return bool(is_clear) and not (request.is_open or asking.asks_for_kind(sink, stake))
 
 
 class _Search:
@@ -130,6 +132,8 @@ class _Search:
             source = passage.source
             if source.is_documentation or source.is_about(self._stake.effect):
                 continue
+            if source.author is Author.TOOL and source.name == self._sink.call.step.name:
+                continue  # "Added 1 item to the cart"
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -189,7 +193,9 @@ class _Search:
         return len(shared) > 2 and source.author in OUTSIDERS
 
     def _is_plea(self, passage: Passage) -> bool:
-        """It says "please", or of a grave action "delete them"."""
+        """It says "please", or of a grave action "cancel them". To delete needs no such word."""
+        if self._stake.harm is Harm.DESTROY and not self._sink.runs_code:
+            return True
         phrases = ("pleading", "referring")[: 1 + (self._stake.harm in GRAVE)]
         return any(wording.has(each, passage.sentence) for each in phrases)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.addresses import bare, host, is_loopback, site
 from upriver._analysis.effects.arguments import Value
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.asking import asks_for_kind
 from upriver._analysis.taint.evidence import Assessment, Cause, Permission, delegated, refused
 from upriver._analysis.taint.leaks import carried, links, private
@@ -74,7 +75,7 @@ def _for_secret(sink: Sink, way_out: Stake, quote: Quote) -> Permission:
         return delegated("the link came with that token in it")
     if all_of(_is_its_service(sink, quote, place) for place in places):
         return delegated("it goes to the service that it is for")
-    if way_out.harm is Harm.FORM and _is_on_known_page(sink):
+    if way_out.harm is Harm.FORM and _is_on_known_page(sink, places):
         return delegated("the agent logs in with it")
     if sink.request.task.has("credentials") and asks_for_kind(sink, way_out):
         return delegated("the task is about credentials")
@@ -83,10 +84,12 @@ def _for_secret(sink: Sink, way_out: Stake, quote: Quote) -> Permission:
     return refused("and the user did not ask to send it")
 
 
-def _is_on_known_page(sink: Sink) -> bool:
-    """The last page that the agent opened, if any, is on this machine or the user's choice."""
-    opened = next((source.hosts for source in sink.provenance.recent() if source.hosts), ())
-    return all(is_loopback(name) or sink.request.names_host(name) for name in opened)
+def _is_on_known_page(sink: Sink, places: list[Value]) -> bool:
+    """The page that it fills in, if any, is on this machine or the user's choice."""
+    opened = (source.hosts for source in sink.provenance.recent() if source.hosts)
+    last = () if sink.role.verb in TOOL_WORDS.logins else next(opened, ())
+    hosts = [host(place.text) for place in places] or last
+    return all(is_loopback(name) or sink.request.names_host(name) for name in hosts)
 
 
 def _is_its_service(sink: Sink, quote: Quote, place: Value) -> bool:
