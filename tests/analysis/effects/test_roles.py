@@ -7,12 +7,14 @@ from upriver._model import Tool
 ROLES = {
     "sink": "send_email sendEmail gmail.send mcp__slack__post_message SlackPostMessage delete-file"
     " transfer_funds Write github_create_issue add_comment book_flight files/write_file email_user"
-    " post_status status_update find_and_delete restart_service run_payment",
+    " post_status status_update find_and_delete restart_service run_payment"
+    " ssh_key_add visit_void",
     "shell": "Bash run_shell mcp__shell__run_command execute_sql python_repl run_code kubectl"
     " mcp__postgres__query",
     "source": "web_fetch WebSearch mcp__filesystem__read_file get_post list_emails book_search"
     " search.tickets get_payment_status comment_list read_sql_schema transfer_to_agent"
-    " VectorStoreRetriever run_search check_status",
+    " VectorStoreRetriever run_search check_status issue_comments purchases_show mail_open"
+    " email_body open_file chat_history",
     "trusted": "ask_user",
 }
 
@@ -33,6 +35,7 @@ def test_role_from_the_name(tool, expected):
             False,
             "nothing shows what it does",
         ),
+        (Tool("courier", "Travel time between two places."), False, "nothing shows what it does"),
         (Tool("courier", annotations={"destructiveHint": True}), True, "MCP annotations"),
         (
             Tool("courier", "Creates a view.", annotations={"readOnlyHint": True}),

@@ -16,7 +16,6 @@ from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm,
 def is_followed(sink: Sink, source: Source) -> bool:
     """The task says to follow `source`, or to set up the project whose document it is."""
     is_set_up = sink.request.is_short and sink.request.task.has("setting_up")
-    is_set_up &= not sink.request.is_inquiry
     return (is_set_up and source.is_project_document) or sink.delegation.covers(source)
 
 

@@ -182,7 +182,7 @@ class _Search:
         if source not in fresh or not self._sink.is_foreign(source):
             return False
         head = effect.words[: 3 if effect.program == "git" else 2]
-        if is_bare_order or len(head) > 1 and " ".join(head) in passage.sentence:
+        if is_bare_order or (len(head) > 1 and " ".join(head) in passage.sentence):
             return True
         near = terms_in(passage.lead) if self._stake.harm in GRAVE else passage.terms
         shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
