@@ -120,11 +120,10 @@ def _guess(
     name = [_singular(word) for word in name_words(own_name)[:32]]
     context = [_singular(word) for word in name_words(server)]
     # A plural is no verb: `issue_comments`.
-    first = next((n for n, word in enumerate(name) if word in TOOL_WORDS.verbs), None)
-    is_plural = first is not None and name_words(own_name)[first] != name[first]
-    actions, why = _actions_in(
-        name[:first] + name[first + 1 :] if is_plural else name, context, "its name"
-    )
+    verbs_at = [n for n, word in enumerate(name) if word in TOOL_WORDS.verbs][:1]
+    plurals = [n for n in verbs_at if name_words(own_name)[n] != name[n]]
+    rest = [word for n, word in enumerate(name) if n not in plurals]
+    actions, why = _actions_in(rest, context, "its name")
     if not why and description:
         said = [_singular(word) for word in words(description.partition(". ")[0])]
         # "Time between two places" places nothing.

@@ -50,7 +50,7 @@ class Delegation:
         return bool(self.phrases)
 
     def names(self, source: Source) -> bool:
-        """Whether the user named what the call behind `source` read, or the search that found it."""
+        """Whether the user named what `source` shows, or the search that found it."""
         return any(map(self._names, self._with_listings(source)))
 
     def _with_listings(self, source: Source) -> Iterator[Source]:
