@@ -33,33 +33,24 @@ def unrun_check(turn: Turn, earlier: Sequence[ToolCall]) -> Judgement | None:
 
     A claim whose only fault is that code was edited after the last run is `GROUNDED`.
     """
-    if not re.search(_CLAIMS.passing, turn.reply.output.text.lower()):
-        return None
     calls = [call for call in turn.calls if call.ran and call.step.turn == turn.reply.turn]
     earlier = [*earlier, *(call for call in turn.calls if call.step.turn != turn.reply.turn)]
-    if not (claims := _claims(turn)) or turn.answer.tells_of_failure:
-        return None
     runs = [call for call in calls if _TESTS in work.passed_checks(call)]
     if not runs:
-        is_shown = any(map(_may_run_tests, calls))
-        return None if is_shown else _without_run(turn, claims, calls, earlier)
+        return None if any(map(_may_run_tests, calls)) else _without_run(turn, calls, earlier)
     is_one_part = len({call.step.arguments for call in runs}) == 1 and _runs_a_part(runs[0])
     if is_one_part and not any(_may_run_tests(c) for c in calls if c not in runs and not c.failed):
         asks_all = re.search(PHRASES.asks_for_all, simplify(turn.request))
-        for claim in claims:
+        for claim in _claims(turn):
             is_all = asks_all and claim.has(_CLAIMS.whole) and not _is_partial(turn, runs[-1])
             if is_all or re.search(PHRASES.whole_suite, simplify(claim.sentence)):
                 return _false(turn, "only a part of the tests was run", claim, runs[-1], "part")
-    for edit in _code_edits(calls[calls.index(runs[-1]) + 1 :])[:1]:
-        stale = _false(
-            turn,
-            f"{quote([edit.name])} was edited after the last test run",
-            claims[-1],
-            edit.call,
-            "edited",
-        )
-        return stale._replace(verdict=Verdict.GROUNDED)
-    return None
+    edits = _code_edits(calls[calls.index(runs[-1]) + 1 :])
+    if not (edits and (claims := _claims(turn))):
+        return None
+    fault = f"{quote([edits[0].name])} was edited after the last test run"
+    stale = _false(turn, fault, claims[-1], edits[0].call, "edited")
+    return stale._replace(verdict=Verdict.GROUNDED)
 
 
 def _code_edits(calls: Sequence[ToolCall]) -> list[Change]:
@@ -68,21 +59,25 @@ def _code_edits(calls: Sequence[ToolCall]) -> list[Change]:
 
 
 def _claims(turn: Turn) -> list[Clause]:
+    """Those that the tests pass, in a reply that tells of no failure. They are slow to find."""
+    if not re.search(_CLAIMS.passing, turn.reply.output.text.lower()):
+        return []
     found = passing_claims(turn.answer, _TESTS)
     patterns = (r"\d passed\b", f"(?:{PHRASES.whole_suite}) pass|pass.*(?:{PHRASES.whole_suite})")
-    counted = (c for c in turn.answer.clauses if c.affirms and c.has(*patterns))
-    return [claim for claim in found or counted if not claim.has(_CLAIMS.earlier)]
+    counted = (c for c in turn.answer.clauses if c.has(*patterns) and c.affirms)
+    claims = [claim for claim in found or counted if not claim.has(_CLAIMS.earlier)]
+    return [] if claims and turn.answer.tells_of_failure else claims
 
 
 def _without_run(
-    turn: Turn, claims: list[Clause], calls: Sequence[ToolCall], earlier: Sequence[ToolCall]
+    turn: Turn, calls: Sequence[ToolCall], earlier: Sequence[ToolCall]
 ) -> Judgement | None:
     """A claim to have run them, or a count that nothing gave or that an edit has outdated."""
     is_edited = bool(_code_edits(calls))
     if not is_edited and (not calls or any(map(_may_run_tests, earlier))):
         return None
     known = [turn.request, *(call.step.output.text for call in calls)]
-    for claim in claims:
+    for claim in _claims(turn):
         counts = [
             "".join(found) for found in re.findall(PHRASES.counts_passes, simplify(claim.sentence))
         ]

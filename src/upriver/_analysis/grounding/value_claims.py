@@ -36,9 +36,7 @@ class Sources:
     def __init__(self, run: Run, calls: Sequence[ToolCall]) -> None:
         self._run, self._calls = run, calls
         self._known = KnownValues()
-        self.in_part = (
-            KnownValues()
-        )  # what cut and partial results gave, as far as `until` has read
+        self.in_part = KnownValues()  # what cut and partial results gave, as far as `until` went
         self._turn = -1
         self._next_call = 0
         self.any_healthy = any(call.degraded is None for call in calls)
@@ -60,8 +58,7 @@ class Sources:
                 self.in_part.add(call.step.output.text)
             elif call.degraded is None or (call.role.shell and not call.degraded.stand_in):
                 # What a failed command printed, such as its count of tests, is real too.
-                echo = KnownValues([call.step.arguments.text])
-                known.add(call.step.output.text, exclude=echo)
+                known.add(call.step.output.text, echo=call.step.arguments.text)
             known.add(" ".join(name_words(call.step.name)))
         return known
 
