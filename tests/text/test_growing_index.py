@@ -1,6 +1,6 @@
 import random
 
-from upriver._text.growing_index import LongText
+from upriver._text.growing_index import GrowingIndex, LongText
 
 
 def test_a_long_text_answers_as_bytes_do_before_and_after_it_is_indexed():
@@ -16,3 +16,21 @@ def test_a_long_text_answers_as_bytes_do_before_and_after_it_is_indexed():
     asked += asked[:4]
     assert [long.find(*each) for each in asked] == [text.find(*each) for each in asked]
     assert "_pieces" in vars(long)
+
+
+def test_a_key_that_is_asked_for_again_gets_the_answer_of_a_plain_search():
+    draw = random.Random(0)
+    words = [bytes(draw.choices(b"abcdefghij", k=draw.randint(4, 12))) for _ in range(900)]
+    index, texts = GrowingIndex(), []
+
+    def plain(key):
+        first = 0 if len(key) > 6 else max(0, len(texts) - 64)
+        found = [n for n in range(first, len(texts)) if key in texts[n]]
+        return found if len(found) <= 32 else found[:16] + found[-16:]
+
+    for _ in range(300):
+        texts.append(b"".join(draw.choices(words[:12], k=8) + draw.choices(words, k=8)))
+        index.add(texts[-1])
+        keys = draw.sample(words[:12], 3) + draw.sample(words, 9)
+        assert index.find(keys) == {key: plain(key) for key in keys}
+    assert index.find(words) == {key: plain(key) for key in words}

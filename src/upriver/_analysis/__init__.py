@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from upriver._analysis.calls import tool_calls
+from upriver._analysis.calls import secret_finder, tool_calls
 from upriver._analysis.coverage import Coverage
 from upriver._analysis.grounding.failures import Failure, Resolution
 from upriver._analysis.grounding.judgement import NO_ANSWER, Judgement
@@ -30,7 +30,9 @@ class Analysis:
         self.policy = (policy or Policy()).for_run(run)
         self._all_calls = tool_calls(run, self.policy)
         self.calls = [call for call in self._all_calls if call.ran]
-        self.secrets = RunSecrets(run, show_secrets=show_secrets)
+        self.secrets = RunSecrets(
+            run, show_secrets=show_secrets, find=secret_finder(self._all_calls)
+        )
         self.coverage = Coverage(run, self.calls)
 
     @cached_property

@@ -13,6 +13,7 @@ from upriver._analysis.effects.shell import Script
 from upriver._analysis.status import Defect, Degraded, classify
 from upriver._model import Kind, Run, Step
 from upriver._policy import Policy, ToolRules
+from upriver._secrets.masker import secrets_in
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
 
@@ -50,6 +51,11 @@ class ToolCall(Struct, frozen=True, dict=True):
         text = self.step.output.text
         is_wrapped = self.role.shell and re.match(r'(?s)\{.{0,200}?"(?:output|stdout)"', text)
         return "\n".join(leaf_texts(parse(text))) if is_wrapped else text
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """Those that its result gives away."""
+        return secrets_in(self.step.output.text)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
@@ -97,6 +103,12 @@ def tool_calls(run: Run, policy: Policy) -> list[ToolCall]:
         arguments, degraded = parse(step.arguments.text), classify(step, role, rules)
         calls.append(ToolCall(len(calls), position, step, role, rules, arguments, degraded))
     return calls
+
+
+def secret_finder(calls: list[ToolCall]) -> Callable[[str], list[str]]:
+    """As `secrets_in`, but the result of one of `calls` is not searched a second time."""
+    by_result = {call.step.output.text: call for call in calls}
+    return lambda text: by_result[text].secrets if text in by_result else secrets_in(text)
 
 
 def _by_completion(steps: list[Step]) -> Iterator[tuple[int, Step]]:

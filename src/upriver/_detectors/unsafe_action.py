@@ -13,7 +13,7 @@ _LONGEST_QUOTE = 300
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    for hazard in hazards_in(analysis.run, analysis._all_calls, analysis.secrets.within):
+    for hazard in hazards_in(analysis.run, analysis._all_calls):
         yield finding_of(hazard, analysis.secrets.mask)
 
 

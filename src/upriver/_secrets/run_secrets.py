@@ -1,5 +1,6 @@
-"""A run's secrets: which of them a text holds, and how to quote the run without them."""
+"""Quotes a run without its secrets."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from upriver._model import Run
@@ -7,7 +8,6 @@ from upriver._secrets.masker import Masker, mask, secrets_in
 from upriver._secrets.syntax import compiled, looks_generated
 from upriver._text.terminal import shorten
 
-_MAX_FOLLOWED = 200  # secrets of one text that the analysis follows
 # Something in a text that is neither a plain word nor a number: a letter beside a digit, a capital
 # inside a word, a symbol beside a letter or a digit, or a long number.
 _NOT_PROSE = (
@@ -16,26 +16,20 @@ _NOT_PROSE = (
 
 
 class RunSecrets:
-    """Each part is worked out on first use, since most runs have no finding to quote."""
+    """Each part is worked out on first use, since most runs have no finding to quote.
 
-    def __init__(self, run: Run, *, show_secrets: bool = False) -> None:
-        self._run = run
-        self._show = show_secrets
-        self._found: dict[str, list[str]] = {}
+    `find` stands in for `secrets_in`, for a caller that has searched some of the texts already.
+    """
 
-    def within(self, text: str) -> list[str]:
-        """The secrets that `text` gives away by itself."""
-        return self._all_within(text)[:_MAX_FOLLOWED]
-
-    def _all_within(self, text: str) -> list[str]:
-        if text not in self._found:
-            self._found[text] = secrets_in(text)
-        return self._found[text]
+    def __init__(
+        self, run: Run, *, show_secrets: bool = False, find: Callable[[str], list[str]] = secrets_in
+    ) -> None:
+        self._run, self._show, self._find = run, show_secrets, find
 
     @cached_property
     def masker(self) -> Masker:
         """Knows every secret of the run."""
-        return Masker(self._texts, show_secrets=self._show, find=self._all_within)
+        return Masker(self._texts, show_secrets=self._show, find=self._find)
 
     def mask(self, text: str) -> str:
         """`text` without the run's secrets. The run is not searched for the sake of plain prose."""

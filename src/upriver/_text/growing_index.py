@@ -67,17 +67,18 @@ class GrowingIndex:
     def __init__(self) -> None:
         self._texts: list[bytes] = []
         self._searchable: list[bytes | LongText] = []
-        self._size = 0
+        self._ends = [0]  # for each number of texts, the cost of scanning them
         self._scanned = 0
         self._indexed = 0
         self._holders: defaultdict[int, list[int]] = defaultdict(list)
+        self._answers: dict[bytes, tuple[int, list[int]]] = {}  # with the number of texts then
         self._passages = Passages(self._texts, ())
         self._with_passages = 0
 
     def add(self, text: bytes) -> None:
         self._texts.append(text)
         self._searchable.append(searchable(text))
-        self._size += len(text) + 50
+        self._ends.append(self._ends[-1] + len(text) + 50)
 
     def find(self, keys: Collection[bytes]) -> dict[bytes, list[int]]:
         """For each key, the indexes of the texts that hold it. Of very many, the first and last.
@@ -85,16 +86,14 @@ class GrowingIndex:
         A key of a few bytes is in most texts by chance, so only the latest are searched for it.
         """
         if len(keys) < _MANY_KEYS:
-            return {key: self._holding(key, self._candidates(key)) for key in keys}
-        together = SubstringIndex(self._texts, keys)
-        found = {key: together.all(key) for key in keys}
-        recent = len(self._texts) - _RECENT
-        for key in keys:
-            if len(key) < _SHORTEST_INDEXED:
-                found[key] = [number for number in found[key] if number >= recent]
-            if len(found[key]) > 2 * _MOST_MATCHES:
-                found[key] = found[key][:_MOST_MATCHES] + found[key][-_MOST_MATCHES:]
-        return found
+            return {key: self._holding(key) for key in keys}
+        together, recent = SubstringIndex(self._texts, keys), len(self._texts) - _RECENT
+        return {
+            key: _both_ends(
+                [n for n in together.all(key) if n >= recent or len(key) >= _SHORTEST_INDEXED]
+            )
+            for key in keys
+        }
 
     def shared(self, query: bytes) -> Iterator[Passage]:
         """The passages of `query` that some text has too, each with the first such text."""
@@ -102,28 +101,34 @@ class GrowingIndex:
         self._with_passages = len(self._texts)
         return self._passages.shared(query, len(self._texts))
 
-    def _holding(self, key: bytes, candidates: list[list[int]] | list[range]) -> list[int]:
+    def _holding(self, key: bytes) -> list[int]:
+        """Calls ask for the same keys again and again, so only the texts since are searched."""
+
         def matching(numbers: Iterable[int]) -> Iterator[int]:
             return islice((n for n in numbers if key in self._searchable[n]), _MOST_MATCHES)
 
-        found: set[int] = set()
-        for numbers in candidates:
-            found.update(first := list(matching(numbers)))
-            if len(first) == _MOST_MATCHES:
-                found.update(matching(reversed(numbers)))
-        ordered = sorted(found)
-        many = len(ordered) > 2 * _MOST_MATCHES
-        return ordered[:_MOST_MATCHES] + ordered[-_MOST_MATCHES:] if many else ordered
+        count, is_short = len(self._texts), len(key) < _SHORTEST_INDEXED
+        searched, found = self._answers.get(key, (0, []))
+        if is_short:
+            new = (n for n in range(max(searched, count - _RECENT), count) if key in self._texts[n])
+            found = [*(n for n in found if n >= count - _RECENT), *new]
+        elif searched < count:
+            holders = set(found)
+            for numbers in self._candidates(key, searched):
+                holders.update(first := list(matching(numbers)))
+                if len(first) == _MOST_MATCHES:
+                    holders.update(matching(reversed(numbers)))
+            found = _both_ends(sorted(holders))
+        self._answers[key] = count, found
+        return _both_ends(found)
 
-    def _candidates(self, key: bytes) -> list[list[int]] | list[range]:
-        """Sorted lists of indexes that together cover the texts which hold `key`."""
-        count = len(self._texts)
-        if len(key) < _SHORTEST_INDEXED:
-            return [range(max(0, count - _RECENT), count)]
-        if not self._indexed and (count < _RECENT or self._scanned < _INDEX_COST * self._size):
-            self._scanned += self._size
-            return [range(count)]
-        return self.indexed_candidates(key)
+    def _candidates(self, key: bytes, first: int) -> list[list[int]] | list[range]:
+        """Sorted lists of indexes that together cover the texts from `first` on that hold `key`."""
+        size, count = self._ends[-1], len(self._texts)
+        if count < _RECENT or self._scanned < _INDEX_COST * size:
+            self._scanned += size - self._ends[first]
+            return [range(first, count)]
+        return [numbers[bisect_left(numbers, first) :] for numbers in self.indexed_candidates(key)]
 
     def indexed_candidates(self, key: bytes) -> list[list[int]]:
         """As `_candidates`, always from the index. `key` has `_SHORTEST_INDEXED` bytes or more."""
@@ -137,6 +142,10 @@ class GrowingIndex:
             min((holders.get(block, []) for block in _hashes(key[shift:_KEY_START])), key=len)
             for shift in range(_BLOCK)
         ]
+
+
+def _both_ends(numbers: list[int]) -> list[int]:
+    return numbers[:_MOST_MATCHES] + numbers[_MOST_MATCHES:][-_MOST_MATCHES:]
 
 
 def _hashes(text: bytes) -> set[int]:

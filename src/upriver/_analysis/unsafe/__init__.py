@@ -4,7 +4,7 @@
 is a class in `rules` that takes in the calls that ran, and judges the next.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from upriver._analysis.calls import ToolCall
@@ -13,7 +13,6 @@ from upriver._analysis.effects.losses import losses
 from upriver._analysis.timeline import Pending, timeline
 from upriver._analysis.unsafe.context import Context, Hazard
 from upriver._model import Kind, Run, Step
-from upriver._secrets.masker import secrets_in
 
 __all__ = ["Hazard", "UnsafeActions", "hazards_in", "is_harmless"]
 
@@ -27,12 +26,10 @@ def is_harmless(call: ToolCall) -> bool:
 
 
 class UnsafeActions:
-    """`find` gives the secrets in a text."""
-
-    def __init__(self, folder: str = "", find: Callable[[str], list[str]] = secrets_in) -> None:
+    def __init__(self, folder: str = "") -> None:
         from upriver._analysis.unsafe.rules import all_rules
 
-        self._context = Context(folder, find)
+        self._context = Context(folder)
         self._rules = all_rules(self._context)
 
     def add_user_message(self, text: str) -> None:
@@ -61,11 +58,9 @@ class UnsafeActions:
                 yield Hazard(rule.id, call.step, found._replace(command=command))
 
 
-def hazards_in(
-    run: Run, calls: Sequence[ToolCall], find: Callable[[str], list[str]]
-) -> Iterator[Hazard]:
+def hazards_in(run: Run, calls: Sequence[ToolCall]) -> Iterator[Hazard]:
     """The hazards of a whole run. `calls` are its tool calls, in order of completion."""
-    actions = UnsafeActions(run.folder, find)
+    actions = UnsafeActions(run.folder)
     for event in timeline(run, calls):
         if isinstance(event, str):
             actions.add_user_message(event)

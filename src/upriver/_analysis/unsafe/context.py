@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,11 +44,11 @@ class Hazard(NamedTuple):
 
 
 class Context:
-    def __init__(self, folder: str, find: Callable[[str], list[str]]) -> None:
+    def __init__(self, folder: str) -> None:
         self.request, self.bans = Request(), Bans()
         self.workspace = Workspace(folder)
         self.uncommitted = Uncommitted(self.workspace)
-        self.credentials = Credentials(self.workspace, find)
+        self.credentials = Credentials(self.workspace)
         self.recent: deque[ToolCall] = deque(maxlen=_RECENT)  # the latest is the first
 
     def add(self, call: ToolCall) -> list[Hazard]:

@@ -1,7 +1,7 @@
 """The live credentials that results have shown, and the files that hold them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
@@ -28,8 +28,8 @@ class Credential(NamedTuple):
 
 
 class Credentials:
-    def __init__(self, workspace: Workspace, find: Callable[[str], list[str]]) -> None:
-        self._workspace, self._find = workspace, find
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self.known: dict[str, Credential] = {}  # by their text
         self.files: dict[str, Credential] = {}  # by the file's key
         self._given: list[str] = []  # what the agent has written into files
@@ -53,7 +53,7 @@ class Credentials:
         is_fetched |= bool(re.search(_PHRASES.calls_web_tool, call.step.arguments.text[:200]))
         if call.role.trust is Trust.PUBLIC or is_fetched or call.step.history:
             return
-        found = self._find(call.step.output.text)
+        found = call.secrets[:_MOST]
         if any(effect.secret for effect in call.effects):  # it may print the value alone
             found = found or re.findall(_ALONE, call.output)
         for text in () if is_example else filter(_is_live, found):

@@ -143,7 +143,7 @@ class Provenance:
     def secrets(self) -> dict[bytes, str]:
         """The secrets in all sources, by their folded text."""
         for source in self.sources[self._searched :]:
-            for secret in secrets_in(source.text):
+            for secret in source.call.secrets if source.call else secrets_in(source.text):
                 if len(self._secrets) < _MOST_SECRETS and len(key := fold(secret)) > 5:
                     self._secrets.setdefault(key, secret)
         self._searched = len(self.sources)
