@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from msgspec import DecodeError
 
 from upriver._errors import InputError
-from upriver._formats.assemble.traces import AssembledRun, runs_of
+from upriver._formats.assemble.assembled_run import AssembledRun
+from upriver._formats.assemble.traces import runs_of
 from upriver._formats.io import streams
 from upriver._formats.io.paging import MISSING_PAGE
 from upriver._formats.io.side_files import Lookups, SideFiles

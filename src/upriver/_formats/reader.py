@@ -8,8 +8,8 @@ from typing import IO
 
 from upriver._errors import InputError
 from upriver._formats.containers import (
-    BINARY_CONTAINERS,
     GENERAL,
+    binary_container_of,
     container_of,
     is_agent_file,
     otlp,
@@ -72,14 +72,13 @@ class InputReader:
         if _is_chain(head) and (runs := self._read_chain(stream.read(), self._name)):
             yield from runs
             return
-        for binary in BINARY_CONTAINERS:
-            if head.startswith(binary.magic):
-                path = self._files.own_path(binary.magic)
-                found = binary.read_file(path) if path and binary.read_file else binary.read(stream)
-                yield from (self._labelled(run, binary.name) for run in found)
-                if self._yielded:
-                    return
-                stream.seek(start)
+        if binary := binary_container_of(head):
+            path = self._files.own_path(binary.magic)
+            found = binary.read_file(path) if path and binary.read_file else binary.read(stream)
+            yield from (self._labelled(run, binary.name) for run in found)
+            if self._yielded:
+                return
+            stream.seek(start)
         streams.refuse_archive(head)
         yield from self._json_or_protobuf(stream, head)
         yield from self._finish()

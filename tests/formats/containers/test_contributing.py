@@ -1,6 +1,8 @@
 """The reader that CONTRIBUTING.md shows works."""
 
 import re
+import sys
+from types import ModuleType
 
 from formats.story import one
 
@@ -11,9 +13,11 @@ from upriver._formats import containers
 def test_the_example_reads_its_session_and_accounts_for_other_records(monkeypatch):
     page = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
     lines, code = re.search(r'(?s)```text\n(\{"type".*?)```.*?```python\n(.*?)```', page).groups()
-    module = {}
-    exec(code, module)
-    monkeypatch.setattr(containers, "CONTAINERS", (module["CONTAINER"], *containers.CONTAINERS))
+    module = ModuleType(f"{containers.__name__}.house_agent")
+    exec(code, vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    marks = set(re.search(r"Its mark in `MARKS` is `(\w+)`", page).groups())
+    monkeypatch.setitem(containers.MARKS, "house_agent", marks)
     run = one(lines.encode())
     assert [step.output.text for step in run.tool_calls] == ["High water is at 06:12."]
     assert (run.answer.output.text, run.attributes, run.gaps) == (

@@ -8,8 +8,8 @@ To add one (CONTRIBUTING.md has an example):
 1. Declare a `FileContainer` if one session is spread over the records (`pi.py`), a
    `RecordContainer` if each record holds spans or whole runs (`jaeger.py`), or a `BinaryContainer`
    if the content is not JSON (`inspect_ai.py`).
-2. List it in `CONTAINERS`. One record that matches claims the whole file, so have `matches` ask for
-   keys that only this format has.
+2. List it in `MARKS`. One record that matches claims the whole file, so have `matches` ask for keys
+   that only this format has.
 3. Give a `Session` the messages in order. `read_message` reads one in a provider's shape. Read
    fields through `_text/json_values.py`, since any may have the wrong type.
 4. Account for every record and part. Pass over a type only by name, and only if the producer's
@@ -21,86 +21,101 @@ To add one (CONTRIBUTING.md has an example):
    `HARNESS` for the program's instructions. On the result of a stopped call, set `refused`.
 6. Keep attributes with `session.describe`, tools with `session.offer` and subagents with
    `session.subagent`. Open other files only with `session.side_records`, and give the container an
-   `is_side_file`, so that they are not also read by themselves.
-7. Do nothing at import, since every `check` imports every container: keep patterns as strings, and
-   import a library in the function that needs it.
+   `is_side_file` and a place in `WITH_SIDE_FILES`, so that they are not also read by themselves.
+7. Do nothing at import, since another format's record may have one of the marks: keep patterns as
+   strings, and import a library in the function that needs it.
 8. Add a layout to `LAYOUTS` in `tests/formats/agents.py`. It is then read as Windows saves it, cut
    short, and with each type renamed, which must never make it pass.
 
 Chains are not in the table: they are verified as bytes, before any JSON is parsed (`chain.py`).
 """
 
+import itertools
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from upriver._formats.containers import (
-    atif,
-    braintrust,
-    claude_code,
-    cline,
-    codex,
-    copilot_cli,
-    cursor,
-    gemini_cli,
-    inspect_ai,
-    jaeger,
-    langfuse,
-    langsmith,
-    logs,
-    mini_swe_agent,
-    mlflow,
-    opencode,
-    opencode_database,
-    openhands,
-    otlp,
-    pi,
-    spanlist,
-    steplist,
-    strands_result,
-    swe_agent,
-    transcript,
+from upriver._formats.containers import otlp, steplist, transcript
+from upriver._formats.containers.container import (
+    SQLITE,
+    ZIP,
+    BinaryContainer,
+    Container,
+    FileContainer,
+    has_all,
 )
-from upriver._formats.containers.container import BinaryContainer, Container, FileContainer, has_all
 from upriver._messages.reading import is_message
 from upriver._otlp.request import ExportRequest
-from upriver._text.json_values import as_dict, objects
+from upriver._text.json_values import as_dict, as_text, objects
 
-CONTAINERS: tuple[Container, ...] = (
-    otlp.CONTAINER,
-    jaeger.CONTAINER,
-    langsmith.CONTAINER,
-    langfuse.CONTAINER,
-    braintrust.CONTAINER,
-    mlflow.CONTAINER,
-    logs.CONTAINER,
-    spanlist.CONTAINER,
-    codex.CONTAINER,
-    gemini_cli.CONTAINER,
-    copilot_cli.CONTAINER,
-    cursor.CONTAINER,
-    pi.CONTAINER,
-    opencode.CONTAINER,
-    cline.CONTAINER,
-    openhands.CONTAINER,
-    swe_agent.CONTAINER,
-    mini_swe_agent.CONTAINER,
-    claude_code.CONTAINER,
-    atif.CONTAINER,
-    inspect_ai.CONTAINER,
-    strands_result.CONTAINER,
-    transcript.CONTAINER,
-    steplist.CONTAINER,
-    transcript.MESSAGE_LINES,
-)
-BINARY_CONTAINERS: tuple[BinaryContainer, ...] = (inspect_ai.ARCHIVE, opencode_database.CONTAINER)
+# Each module, with its marks. Every record that it matches has one, as a key or as its `type`.
+# A module is imported only when a record does.
+MARKS = {
+    "otlp": {"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"},
+    "jaeger": {"traceID", "spanID"},
+    "langsmith": {"run_type", "dotted_order"},
+    "langfuse": {"traceId", "parent_observation_id", "observations"},
+    "braintrust": {"span_attributes", "span_parents", "root_span_id", "_xact_id", "events", "rows"},
+    "mlflow": {"info", "trace_info", "trace_metadata", "request_metadata"},
+    "logs": {"body"},
+    "spanlist": {
+        "span_id",
+        "spanId",
+        "context.span_id",
+        "SpanId",
+        "context",
+        "_spanContext",
+        "traceId",
+    },
+    "codex": {"payload", "thread_id", "instructions", "record_type"},
+    "gemini_cli": {"projectHash", "lastUpdated", "history", "init", "gemini"},
+    "copilot_cli": {"chatMessages", "data"},
+    "cursor": {"turn_ended", "role"},
+    "pi": {"session", "parentId"},
+    "opencode": {"info", "part", "projectID"},
+    "cline": {"updated_at", "role"},
+    "openhands": {"source", "workspace", "history", "trajectory", "events"},
+    "swe_agent": {"attempts", "history", "trajectory"},
+    "mini_swe_agent": {"info", "trajectory_format"},
+    "claude_code": {"sessionId", "session_id", "parentUuid", "leafUuid", "snapshot"},
+    "atif": {"schema_version", "steps"},
+    "inspect_ai": {"eval", "epoch"},
+    "strands_result": {"stop_reason"},
+}
 # These take any record of the right shape. In a session's file, such a record is the session's.
 GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
+WITH_SIDE_FILES = (
+    *("codex", "gemini_cli", "copilot_cli", "opencode", "cline", "openhands", "swe_agent"),
+    *("mini_swe_agent", "claude_code", "atif"),
+)
+_EXPORTS = (
+    *("otlp", "jaeger", "langsmith", "langfuse", "mlflow", "logs", "spanlist", "strands_result"),
+)
+
+
+@cache
+def container_in(module: str) -> Container:
+    found: Container = import_module(f"{__name__}.{module}").CONTAINER
+    return found
+
+
+def binary_container_of(head: bytes) -> BinaryContainer | None:
+    """The container that may read a file which starts with `head` and is not JSON."""
+    if head.startswith(ZIP):
+        from upriver._formats.containers.inspect_ai import ARCHIVE
+
+        return ARCHIVE
+    if head.startswith(SQLITE):
+        from upriver._formats.containers.opencode_database import CONTAINER
+
+        return CONTAINER
+    return None
 
 
 def is_agent_file(value: Any) -> bool:
     """Whether `value` is from an agent's own file, which may be read while it is being written."""
-    exports = (otlp, jaeger, langsmith, langfuse, mlflow, logs, spanlist, strands_result)
-    others = (None, *GENERAL, *(module.CONTAINER for module in exports))
+    others = (None, *GENERAL, *map(container_in, _EXPORTS))
     records = value[:8] if type(value) is list else [value]
     messages = objects(as_dict(value).get("messages", value))[:1]
     is_saved_chat = any(has_all(message, "id", "role", "parts") for message in messages)
@@ -114,7 +129,7 @@ def is_side_file(path: str) -> bool:
         isinstance(container, FileContainer)
         and container.is_side_file is not None
         and container.is_side_file(file)
-        for container in CONTAINERS
+        for container in map(container_in, WITH_SIDE_FILES)
     )
 
 
@@ -129,4 +144,6 @@ def container_of(value: Any) -> Container | None:
         return transcript.CONTAINER if is_chat else None
     if type(value) is not dict:
         return None
-    return next((container for container in CONTAINERS if container.matches(value)), None)
+    marks = {*value, as_text(value.get("type"))}
+    marked = (container_in(name) for name, own in MARKS.items() if not own.isdisjoint(marks))
+    return next((each for each in itertools.chain(marked, GENERAL) if each.matches(value)), None)

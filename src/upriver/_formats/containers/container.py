@@ -12,6 +12,7 @@ from upriver._text.json_values import Json, as_dict
 
 # Keys under which an export or an API's response keeps its records.
 ENVELOPES = ("data", "spans", "traces", "trace", "runs", "result", "results", "records", "items")
+ZIP, SQLITE = b"PK\x03\x04", b"SQLite format 3\0"  # the first bytes of such files
 
 
 class RecordContainer(NamedTuple):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from upriver._errors import InputError
 from upriver._formats.assemble.builder import RunBuilder
 from upriver._formats.assemble.session import Session
-from upriver._formats.containers.container import BinaryContainer, RecordContainer, has_all
+from upriver._formats.containers.container import ZIP, BinaryContainer, RecordContainer, has_all
 from upriver._formats.io.documents import JsonDocument
 from upriver._messages.message import ChatMessage, Origin, finish_reason, joined
 from upriver._messages.reading import read_message
@@ -314,4 +314,4 @@ def _call_ids(event: Json) -> set[str]:
 
 
 CONTAINER = RecordContainer("Inspect log", matches, read)
-ARCHIVE = BinaryContainer("Inspect log", b"PK\x03\x04", read_archive)
+ARCHIVE = BinaryContainer("Inspect log", ZIP, read_archive)

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from upriver._errors import InputError
 from upriver._formats.assemble.session import Session
-from upriver._formats.containers.container import BinaryContainer
+from upriver._formats.containers.container import SQLITE, BinaryContainer
 from upriver._formats.containers.opencode import Store, stored_run
 from upriver._formats.io import streams
 from upriver._model import Run
@@ -113,4 +113,4 @@ class _Database:
         return self._connection.execute(query, values).fetchall()
 
 
-CONTAINER = BinaryContainer("OpenCode database", b"SQLite format 3\0", read, read_file)
+CONTAINER = BinaryContainer("OpenCode database", SQLITE, read, read_file)
