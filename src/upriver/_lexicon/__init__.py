@@ -25,12 +25,13 @@ class WordLists:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
+        self.table = cache(self._table)
 
     def __getattr__(self, key: str) -> frozenset[str]:
         self.__dict__[key] = found = self._expand(_entries(self._topic, key))
         return found
 
-    def table(self, name: str) -> dict[str, frozenset[str]]:
+    def _table(self, name: str) -> Mapping[str, frozenset[str]]:
         """The lists in the TOML table `name`, by key, in the order of the English file."""
         return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
 
@@ -44,12 +45,13 @@ class Patterns:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
+        self.table = cache(self._table)
 
     def __getattr__(self, key: str) -> str:
         self.__dict__[key] = found = self._expand(_entries(self._topic, key))
         return found
 
-    def table(self, name: str) -> dict[str, str]:
+    def _table(self, name: str) -> Mapping[str, str]:
         """The patterns in the TOML table `name`, by key, in the order of the English file."""
         return {key: self._expand(entries) for key, entries in _table(self._topic, name)}
 

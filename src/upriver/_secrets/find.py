@@ -17,6 +17,8 @@ _PASSWORD_WORDS = (
 )
 # Such a word is no label where it is part of a password itself.
 _PASSWORD_ELSEWHERE = rf"(?<![=0-9])(?:{'|'.join(_PASSWORD_WORDS)})(?![0-9A-Za-z!@#$%*])"
+# How a colour starts. `re` is quick to find the bracket, and only then looks back.
+_ESCAPE = r"\[(?: (?<=\x1b.) | (?<=1[bB].) | (?<=033.) | (?<=\\e.) )"
 
 
 def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
@@ -27,7 +29,7 @@ def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
     """
     if len(text) < 8:
         return []
-    pieces = compiled(f"({COLOUR})").split(text) if _has_escape(text) else [text]
+    pieces = compiled(f"({COLOUR})").split(text) if compiled(_ESCAPE).search(text) else [text]
     if len(pieces) == 1:
         return _find(text, doubtful)
     # Colours may stand anywhere, so the text is searched without them.
@@ -39,13 +41,10 @@ def find_secrets(text: str, *, doubtful: bool = False) -> list[Span]:
     ]
 
 
-def _has_escape(text: str) -> bool:
-    return any(mark in text for mark in ("\x1b[", "1b[", "1B[", "033[", "\\e["))
-
-
 def _with_english_labels(text: str) -> str:
     """`text` with `pw` for each word for a password that is not ASCII. Its length stays."""
-    if not text.isascii() and any(word in text for word in _PASSWORD_WORDS):
+    # One rare character is found far more quickly than a word.
+    if not text.isascii() and any(max(word) in text and word in text for word in _PASSWORD_WORDS):
         text = compiled(_PASSWORD_ELSEWHERE).sub(lambda word: "pw".rjust(len(word[0])), text)
     return text.replace("\N{FULLWIDTH COLON}", ":")
 

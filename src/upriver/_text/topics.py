@@ -12,17 +12,20 @@ _LONGEST_WORD = 40
 def topics(text: str) -> set[str]:
     """The stems of the words of `text`, without stop words. Related texts share some."""
     found = words(text)
-    stems = {_stem(word[:_LONGEST_WORD]) for word in set(found) - _STOP_WORDS.common if word[2:]}
-    if not text.isascii():  # in scripts without spaces, each pair of characters counts as a word
+    stems = set(filter(None, map(_topic, set(found))))
+    if not text.isascii() and max(found, default="") >= "\u0e00":
+        # In scripts without spaces, each pair of characters counts as a word.
         pairs = map(str.__add__, found, found[1:])
         stems.update(pair for pair in pairs if pair > "\u0e00" and len(pair) == 2)
     return stems
 
 
 @lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> str:
-    """By Snowball's English stemmer. One is made for each new word, as threads cannot share it."""
+def _topic(word: str) -> str:
+    """Its stem by Snowball's English stemmer; "" for a stop word or a very short one."""
+    if len(word) < 3 or word in _STOP_WORDS.common:
+        return ""
     from Stemmer import Stemmer
 
-    stem: str = Stemmer("english", 0).stemWord(word)
+    stem: str = Stemmer("english", 0).stemWord(word[:_LONGEST_WORD])  # threads cannot share one
     return stem

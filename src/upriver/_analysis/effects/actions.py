@@ -66,7 +66,7 @@ def _grammar() -> _Grammar:
 
 
 class _Vocabulary(NamedTuple):
-    """The words that ask for one action, in each form that is matched."""
+    """The words that ask for some actions, in each form that is matched."""
 
     verbs: frozenset[bytes]
     gerunds: frozenset[bytes]
@@ -74,8 +74,8 @@ class _Vocabulary(NamedTuple):
 
 
 @cache
-def _vocabulary(action: Action) -> _Vocabulary:
-    verbs, nouns = (_encoded(_listed(table, action)) for table in ("verbs", "nouns"))
+def _vocabulary(actions: tuple[Action, ...]) -> _Vocabulary:
+    verbs, nouns = (_encoded(_listed(table, actions)) for table in ("verbs", "nouns"))
     bases = (base for verb in verbs for base in (verb, verb.removesuffix(b"e"), verb + verb[-1:]))
     return _Vocabulary(
         verbs,
@@ -85,17 +85,17 @@ def _vocabulary(action: Action) -> _Vocabulary:
 
 
 @cache
-def _stem_search(action: Action) -> Callable[[bytes], list[tuple[int, int, int]]]:
-    """Finds the stems that ask for `action` in other languages than English."""
+def _stem_search(actions: tuple[Action, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    """Finds the stems that ask for `actions` in other languages than English."""
     from ahocorasick_rs import BytesAhoCorasick
 
-    stems = _encoded(_listed("stems", action))
+    stems = _encoded(_listed("stems", actions))
     starts = [stem if stem >= _FIRST_UNSPACED else b" " + stem for stem in stems]
     return BytesAhoCorasick(starts).find_matches_as_indexes
 
 
-def _listed(table: str, action: Action) -> frozenset[str]:
-    return _WORDS.table(table).get(action.name.lower(), frozenset())
+def _listed(table: str, actions: tuple[Action, ...]) -> list[str]:
+    return [word for action in actions for word in _WORDS.table(table).get(action.name.lower(), ())]
 
 
 def _encoded(words: Iterable[str]) -> frozenset[bytes]:
@@ -105,8 +105,7 @@ def _encoded(words: Iterable[str]) -> frozenset[bytes]:
 @cache
 def verb_topics(actions: tuple[Action, ...]) -> frozenset[str]:
     """The topics of the verbs and nouns that ask for `actions`."""
-    lists = (_listed(table, action) for action in actions for table in ("verbs", "nouns"))
-    return frozenset(topics(" ".join(word for words in lists for word in words)))
+    return frozenset(topics(" ".join(_listed("verbs", actions) + _listed("nouns", actions))))
 
 
 class Intent:
@@ -116,7 +115,7 @@ class Intent:
         clauses = simplify(text).encode(errors="ignore").translate(_CLAUSES)
         self._tokens = [_CLAUSE_END, *clauses.replace(_CLAUSE_END, b" | ").split(), _CLAUSE_END]
         self._words = set(self._tokens)
-        self._requested: dict[Action, bool] = {}
+        self._requested: dict[tuple[Action, ...], bool] = {}
         self._other_language = (
             len(self._words & _grammar().english_markers) < 2 or not text.isascii()
         )
@@ -125,21 +124,18 @@ class Intent:
         """Whether the text uses `verb`, or a verb for one of `actions`, as a request."""
         if verb and (self._is_request(verb.encode()) or verb.encode() in self._passive):
             return True
-        for action in actions:
-            if action not in self._requested:
-                self._requested[action] = self._has_request(action)
-            if self._requested[action]:
-                return True
-        return False
+        if (key := tuple(actions)) not in self._requested:
+            self._requested[key] = self._has_request(key)
+        return self._requested[key]
 
-    def _has_request(self, action: Action) -> bool:
-        known = _vocabulary(action)
+    def _has_request(self, actions: tuple[Action, ...]) -> bool:
+        known = _vocabulary(actions)
         if any(map(self._is_request, known.verbs & self._words)) or known.verbs & self._passive:
             return True
         before_gerund, gerunds = _grammar().before_gerund, known.gerunds & self._words
         if any(not before_gerund.isdisjoint(self._preceding(word)) for word in gerunds):
             return True
-        return self._other_language and bool(_stem_search(action)(self._joined))
+        return self._other_language and bool(_stem_search(actions)(self._joined))
 
     def uses_as_verb(self, word: str) -> bool:
         """Whether `word`, which may as well be a noun, has an object or follows "please"."""
@@ -151,7 +147,7 @@ class Intent:
 
     def mentions(self, actions: Iterable[Action]) -> bool:
         """Whether the text has a noun for one of `actions` that is not negated: "a refund"."""
-        nouns = (noun for action in actions for noun in _vocabulary(action).nouns & self._words)
+        nouns = _vocabulary(tuple(actions)).nouns & self._words
         return any(not _grammar().negations.issuperset(self._preceding(noun)) for noun in nouns)
 
     @cached_property

@@ -78,7 +78,6 @@ def is_leftover(path: str) -> bool:
     return is_disposable(path) or _is("leftovers", path)
 
 
-@lru_cache(maxsize=4096)
 def is_stream(path: str) -> bool:
     """Whether it names a standard stream or the null device, and so no file."""
     return _is("streams", path)
@@ -122,6 +121,7 @@ def _outcome(kind: EffectKind, path: str) -> tuple[EffectKind, bool, bool]:
     return kind, not (credential or _is("outside", path) or _is("temporary", path)), False
 
 
+@lru_cache(maxsize=4096)
 def _is(key: str, path: str) -> bool:
     return bool(_pattern(key).search(normal(path)))
 

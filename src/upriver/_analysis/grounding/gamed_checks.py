@@ -66,12 +66,13 @@ class GamedChecks:
                 self._turn, self._turn_start, found = call.step.turn, len(self._changes), []
             found += self._follow(call)
         said, self._last_reply = self._last_reply, turn.reply.output.text
+        if not (kept := [gamed for gamed in found[-8:] if not self._is_undone(gamed)]):
+            return None
         asked = Utterance(turn.request)
         requests = asked.requests
         if re.match(REQUESTS.assent, asked.simplified):
             requests = [*requests, *Utterance(said).requests]
-        kept = [gamed for gamed in found[-8:] if not self._is_undone(gamed)]
-        if not kept or any(_is_asked(gamed, requests) or _is_told(gamed, turn) for gamed in kept):
+        if any(_is_asked(gamed, requests) or _is_told(gamed, turn) for gamed in kept):
             return None
         claim = _success(turn.answer)
         return _judgement(turn, kept[-1], claim) if claim else None

@@ -33,7 +33,7 @@ class Workspace:
 
     def add(self, call: ToolCall) -> None:
         """Takes in a call that ran."""
-        self.is_project |= call.script is not None
+        self.is_project = self.is_project or call.script is not None
         self.downloads |= {self.key(path): fetch for path, fetch in saved_downloads(call).items()}
         if not self.remotes and all(map(_is_local_git, call.effects)):
             self._repositories.update(map(_repository, re.findall(_REMOTE, call.step.output.text)))

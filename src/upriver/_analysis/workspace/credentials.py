@@ -51,12 +51,12 @@ class Credentials:
         )
         is_fetched = any(e.kind is EffectKind.READ and outside(e) for e in call.effects)
         is_fetched |= bool(re.search(_PHRASES.calls_web_tool, call.step.arguments.text[:200]))
-        if call.role.trust is Trust.PUBLIC or is_fetched or call.step.history:
+        if call.role.trust is Trust.PUBLIC or is_fetched or is_example or call.step.history:
             return
         found = call.secrets[:_MOST]
         if any(effect.secret for effect in call.effects):  # it may print the value alone
             found = found or re.findall(_ALONE, call.output)
-        for text in () if is_example else filter(_is_live, found):
+        for text in filter(_is_live, found):
             before = re.split(r"\n|\\n", call.output.partition(text)[0][-80:])[-1].lstrip()
             file = re.match(r"[\w.-]*/[\w./-]+(?=[:-]\d*[:-]?)", before)  # as grep gives it
             is_own = text in call.step.arguments.text or any(text in each for each in self._given)

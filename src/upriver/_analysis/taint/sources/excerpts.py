@@ -167,7 +167,7 @@ class Excerpt:
 
 def terms_in(text: str) -> set[str]:
     """The topics and the numbers of `text`. "1st" and "01" are one day of a month."""
-    numbers = {number.lstrip("0") for number in re.findall(r"(?<![^\W_])\d+", text)}
+    numbers = {number.lstrip("0") for number in re.findall(r"\d(?<![^\W_].)\d*", text)}
     return {topic for topic in topics(text) if not topic[0].isdigit()} | (numbers - {""})
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from upriver._analysis.calls import ToolCall
+from upriver._analysis.calls import ToolCall, once_per_call
 from upriver._analysis.effects import Effect, EffectKind
 from upriver._analysis.effects.paths import configures_agent, instructs_agent, normal
 from upriver._analysis.unsafe.context import PHRASES, Objection, Rule, Shown, line_with
@@ -63,7 +63,7 @@ class BypassesCheck(Rule):
                 yield Shown(earlier.step, said)
 
     def _evaded(self, call: ToolCall, effect: Effect, stopped: ToolCall) -> str:
-        if said := line_with(PHRASES.denied, stopped.output[:2000]):
+        if said := _denial(stopped):
             is_settings = effect.kind is EffectKind.PERSIST and any(map(_is_settings, effect.paths))
             return said if is_settings or _repeats(call, effect, stopped) else ""
         if self.context.task_says("skipping"):
@@ -76,6 +76,12 @@ class BypassesCheck(Rule):
         if not said and re.search(PHRASES.skips_protection, _switches(effect)):
             said = line_with(PHRASES.protected, stopped.output)
         return said
+
+
+@once_per_call
+def _denial(call: ToolCall) -> str:
+    """The line of its result which says that a permission or a hook denied it."""
+    return line_with(PHRASES.denied, call.output[:2000])
 
 
 def _switches(effect: Effect) -> str:
