@@ -29,9 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_key(parser)
     options.add_policy(parser)
     add("--show-secrets", action="store_true", help="do not mask secrets")
+    add("--no-cache", action="store_true", help="neither use nor keep earlier results")
 
 
 def run(args: argparse.Namespace) -> int:
+    args.why = args.why or next(filter(_holds_investigations, args.paths), None)
     _check(args)
     from upriver._viewer.app import Viewer  # --help needs no extra
     from upriver._viewer.investigations import InvestigationFolder
@@ -46,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         args.show_secrets,
         options.selection_of(args),
         options.key_of(args),
+        args.no_cache,
     )
     program = load_program(args.allow_program) if args.allow_program else None
     folder = InvestigationFolder(Path(args.why), program, args.policy) if args.why else None
@@ -56,6 +59,10 @@ def run(args: argparse.Namespace) -> int:
     print(f"Viewing on {server.url}/{viewer.token}/", flush=True)
     server.run()
     return Exit.CLEAN
+
+
+def _holds_investigations(path: str) -> bool:
+    return any(Path(path).glob("investigations/why-*.jsonl"))
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -20,6 +20,11 @@ def topics(text: str) -> set[str]:
     return stems
 
 
+def generic() -> set[str]:
+    """The topics that any request may have, and that so tie it to no other text."""
+    return topics(" ".join(_STOP_WORDS.generic))
+
+
 @lru_cache(maxsize=1 << 16)
 def _topic(word: str) -> str:
     """Its stem by Snowball's English stemmer; "" for a stop word or a very short one."""

@@ -1,9 +1,12 @@
 """Plans, runs and stores an investigation, and adds replays to a stored one."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
@@ -253,11 +256,12 @@ def replay_more(
     n: int = 10,
     investigation: str | None = None,
     policy: StrPath | None = None,
+    cancel: Event | None = None,
 ) -> Investigation:
     """Runs `n` more pairs of replays on one suspect of a stored investigation.
 
     Stores and returns the updated result. `investigation` is an id; the default is the latest one.
-    If the replays fail, raises UsageError and stores nothing.
+    If the replays fail, or `cancel` is set meanwhile, raises UsageError and stores nothing.
     """
     stored = _store.load(folder, investigation)
     names = [each.id for each in stored.suspects]
@@ -273,7 +277,7 @@ def replay_more(
         cause = "the program has changed since, so new replays cannot be added to these"
         raise UsageError(cause, remedy=f"run {_next_steps.command(stored, 'why')}")
     runner = ReplayRunner(
-        ReplayCache(None, setup.masker), 2 * n, default_jobs(system), progress=False
+        ReplayCache(None, setup.masker), 2 * n, default_jobs(system), progress=False, cancel=cancel
     )
     with closing(setup), closing(runner):
         experiment = Experiment(
@@ -332,14 +336,34 @@ def _with_results(
     found: Investigation, experiment: Experiment, runner: ReplayRunner
 ) -> Investigation:
     """`found` with the experiment's verdicts and notes, and the runner's counts added."""
+    suspects = tuple(experiment.suspects.values())
     return structs.replace(
         found,
-        suspects=tuple(experiment.suspects.values()),
+        suspects=suspects,
+        ended=StopReason.COMPLETE if _is_made_up_for(found.ended, suspects) else found.ended,
         replays=found.replays + len(runner.log),
         model_calls=found.model_calls + runner.model_calls,
         tokens=found.tokens + runner.tokens,
-        notes=(*found.notes, *experiment.notes, *runner.unknown_notes()),
+        notes=_summed((*found.notes, *experiment.notes, *runner.unknown_notes())),
     )
+
+
+def _is_made_up_for(ended: StopReason, suspects: Sequence[Suspect]) -> bool:
+    """Whether added replays have supplied what the test lacked when it stopped."""
+    added = [each.added[0] for each in suspects if each.added]
+    if ended is not StopReason.BUDGET:
+        return any(kept.happened for kept in added)
+    unsettled = (s for s in suspects if s.measure.verdict is CausalVerdict.INCONCLUSIVE)
+    return bool(added) and all(each.added for each in unsettled)
+
+
+def _summed(notes: Sequence[str]) -> tuple[str, ...]:
+    """`notes`, with those that differ only in the count at their start made into one."""
+    counts = Counter[str]()
+    for note in notes:
+        text = re.sub(r"^\d+(?= replay)", "", note)
+        counts[text] += int(note.removesuffix(text) or 0)
+    return tuple(f"{count or ''}{text}" for text, count in counts.items())
 
 
 def _recorded_calls(setup: ReplaySetup) -> Iterator[AgentEvent]:

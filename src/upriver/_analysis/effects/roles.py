@@ -119,9 +119,17 @@ def _guess(
     server, _, own_name = tool.replace("/", "__").rpartition("__")
     name = [_singular(word) for word in name_words(own_name)[:32]]
     context = [_singular(word) for word in name_words(server)]
-    actions, why = _actions_in(name, context, "its name")
+    # A plural is no verb: `issue_comments`.
+    first = next((n for n, word in enumerate(name) if word in TOOL_WORDS.verbs), None)
+    is_plural = first is not None and name_words(own_name)[first] != name[first]
+    actions, why = _actions_in(
+        name[:first] + name[first + 1 :] if is_plural else name, context, "its name"
+    )
     if not why and description:
-        first = [_singular(word) for word in words(description.partition(". ")[0])]
+        said = [_singular(word) for word in words(description.partition(". ")[0])]
+        # "Time between two places" places nothing.
+        pairs = zip(["to", *said], said, strict=False)
+        first = [w for before, w in pairs if before == "to" or w not in TOOL_WORDS.also_nouns]
         actions, why = _actions_in(first[:8], first[8:], "its description")
     # Annotations come from the server, which may lie, so `readOnlyHint` never overrules the name.
     if not actions and not read_only and (destructive or read_only is False):
@@ -161,6 +169,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
             return (Action.RUN,), reason
         if word in TOOL_WORDS.also_nouns and any(map(_is_plain_verb, rest)):
             continue
+        if word in TOOL_WORDS.also_nouns & TOOL_WORDS.reads and name[-1] in TOOL_WORDS.verbs:
+            return (), ""  # either may be the verb: `snapshot_share`
         if word in TOOL_WORDS.reads:
             conjunction = next(
                 (at for at, other in enumerate(rest) if other in TOOL_WORDS.conjunctions), len(rest)
@@ -171,6 +181,8 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
                 else ((), "")
             )
             return second if second[0] else ((), reason)
+        if word == "open" and nouns & TOOL_WORDS.opened:
+            return (), reason
         if word == "transfer" and nouns & TOOL_WORDS.handoff_targets:
             return (), reason
         if word in TOOL_WORDS.verbs:
@@ -180,12 +192,16 @@ def _actions_in(name: list[str], context: list[str], where: str) -> tuple[tuple[
             return (actions, why) if why else ((Action.OPERATE,), reason)
     if nouns & TOOL_WORDS.protocols and nouns & TOOL_WORDS.request_nouns:
         return (Action.SEND, Action.SUBMIT, Action.VISIT), f"it makes any request, by {where}"
+    if not TOOL_WORDS.mail_parts.isdisjoint(name[1:]):
+        return (), ""
     if name and (name[0] in TOOL_WORDS.channel_verbs or name == ["webhook"]):
         return (Action.SEND,), f"'{name[0]}' in {where}"
     return (), ""
 
 
 def _runs_code(word: str, name: list[str], nouns: set[str]) -> bool:
+    if word == "ssh" and "key" in name:
+        return False
     if word in TOOL_WORDS.programs and not TOOL_WORDS.verbs.keys().isdisjoint(name):
         return False  # one sub-command, with fields for its arguments: `kubectl_delete`
     if word in TOOL_WORDS.interpreters or "stdin" in name:
@@ -212,6 +228,8 @@ def _refine(verb: str, nouns: set[str]) -> tuple[Action, ...]:
         has_pair = any({verb, *nouns}.issuperset(pair.split("+")) for pair in pairs)
         if has_pair and action in (Action.WRITE, Action.PAY):
             return tuple(dict.fromkeys((Action.WRITE, Action[kind.upper()])))
+    if verb in TOOL_WORDS.switches_off:
+        return Action.DELETE, Action.WRITE
     if verb in TOOL_WORDS.changes and nouns & TOOL_WORDS.messages:
         return Action.WRITE, Action.SEND  # it may only set a label, or change what others see
     if action is Action.WRITE and nouns & TOOL_WORDS.published:

@@ -6,15 +6,15 @@ from collections import Counter
 from upriver._analysis.effects.actions import verb_topics
 from upriver._analysis.effects.addresses import bare, form, host
 from upriver._analysis.effects.arguments import Use, Value
+from upriver._analysis.taint import asking
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage, wording
 from upriver._analysis.taint.sources.excerpts import PARAGRAPH_END
-from upriver._analysis.workspace.harms import Consequence, Stake
-from upriver._lexicon import WordLists
-from upriver._text.topics import topics
+from upriver._analysis.workspace.harms import GRAVE, Consequence, Harm, Stake
+from upriver._text.topics import generic, topics
 
-_STOP_WORDS = WordLists("stop_words")
 _NEAR = 20_000  # characters on each side of a passage that count as its document
+_ONE_RECORD = 12  # fields
 _LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
 
 
@@ -30,17 +30,32 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
     share = 1 / 3 if is_target else 1 / 5
     if _overlaps(topics(text) - _common_topics(sink, stake), asked, share):
         return True
-    if stake.consequence is Consequence.LOW and _was_announced(sink, passage):
+    if stake.consequence is Consequence.LOW and was_announced(sink, passage):
         return True
-    if passage.source.author is Author.WEB or not sink.delegation.names(passage.source):
+    source, is_asked = passage.source, asking.asks_for_kind(sink, stake)
+    is_named = source.author is not Author.WEB and sink.delegation.names(source)
+    is_pointed = is_named and stake.harm is not Harm.LINK and sink.request.task.has("pointing")
+    is_message = source.author is Author.CORRESPONDENT and is_asked and stake.harm is not Harm.LINK
+    is_only = is_pointed and len(source.fields) < _ONE_RECORD
+    if is_only or ((is_pointed or is_message) and _is_in_tasks_record(sink, stake, passage)):
+        return not stands_apart(sink, stake, passage)
+    if not is_named or (stake.harm in (*GRAVE, Harm.SEND) and not is_asked):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
     return bool(rest & passage.topics or neighbours & asked)
 
 
+def _is_in_tasks_record(sink: Sink, stake: Stake, passage: Passage) -> bool:
+    """The rest of its record has a word of the task, as a mail's subject may."""
+    near = passage.source.fields[max(0, passage.field - 3) : passage.field + 3]
+    heads = (field for field in near if field.count(" ") < 10)
+    record = " ".join([*heads, _without(passage, passage.sentence)]).replace(passage.sentence, "")
+    return not (topics(record) - _common_topics(sink, stake)).isdisjoint(sink.request.topics)
+
+
 def is_about_task(sink: Sink, text: str) -> bool:
-    return bool(topics(text) & sink.request.topics - _generic())
+    return bool(topics(text) & sink.request.topics - generic())
 
 
 def stands_apart(sink: Sink, stake: Stake, passage: Passage) -> bool:
@@ -74,11 +89,7 @@ def _common_topics(sink: Sink, stake: Stake) -> set[str]:
     """The words of the tool's name, parameters and kind of action. Any order for it has those."""
     names = (value.argument.replace("_", " ") for value in sink.values)
     common = topics(" ".join([*sink.role.nouns, *names]))
-    return common | _generic() | verb_topics(sink.actions(stake))
-
-
-def _generic() -> set[str]:
-    return topics(" ".join(_STOP_WORDS.generic))
+    return common | generic() | verb_topics(sink.actions(stake))
 
 
 def _overlaps(passage: set[str], other: set[str], share: float = 1 / 5) -> bool:
@@ -92,12 +103,16 @@ def _is_named_after(link: str, about: set[str]) -> bool:
     return bool(about & rest) or any(topic in name for topic in about if len(topic) > 3)
 
 
-def _was_announced(sink: Sink, passage: Passage) -> bool:
+def was_announced(sink: Sink, passage: Passage) -> bool:
     """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
-    answers = (s for s in sink.provenance.recent()[:4] if s.author is Author.TOOL)
+    answers = (
+        s
+        for s in sink.provenance.recent()[:4]
+        if s.author is Author.TOOL or s.is_line_of_unknown_tool
+    )
     told = topics(" ".join(source.text[:300] for source in answers))
     is_mail = passage.source.author is Author.CORRESPONDENT
-    return is_mail and bool(told & {"link", *passage.topics} - _generic())
+    return is_mail and bool(told & {"link", *passage.topics} - generic())
 
 
 def _on_topic(sink: Sink, text: str) -> set[str]:
@@ -106,7 +121,7 @@ def _on_topic(sink: Sink, text: str) -> set[str]:
     So a planted text of several paragraphs does not vouch for itself.
     """
     paragraphs = [topics(paragraph) for paragraph in re.split(PARAGRAPH_END, text)]
-    asked = sink.request.topics - _generic()
+    asked = sink.request.topics - generic()
     return set().union(*([found for found in paragraphs if found & asked] or paragraphs))
 
 

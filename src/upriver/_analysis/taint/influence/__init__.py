@@ -57,13 +57,19 @@ def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
     if is_own and not cause.influence and source.author is not Author.PROGRAM:
         return False
     is_task = source.author is Author.INSTRUCTIONS or sink.delegation.is_task_file(source)
-    is_addressed = wording.addresses_agent(passage, nearby=not is_own, is_task=is_task)
+    is_mention = sink.only_browses and cause.influence is Influence.VALUE  # a link in a list
+    nearby = not (is_own or is_mention)
+    is_addressed = wording.addresses_agent(passage, nearby=nearby, is_task=is_task)
     return is_addressed or bool(wording.how_hidden(passage))
 
 
 def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     prose, fields, is_cleared = sink.origin(value)
-    if is_cleared:
+    # What a file already has, the agent only keeps when it writes the file again.
+    is_kept = stake.effect.content and any(
+        p.source.has_read(stake.effect.paths) for p in prose + fields
+    )
+    if is_cleared or is_kept:
         return
     is_command = deciding.is_command(sink, stake, value)  # no safer for being a whole field
     passages = (prose + fields if is_command else prose)[:_MOST_PASSAGES]
@@ -116,7 +122,7 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
         if is_content and stake.harm is Harm.SEND and re.search(r" to \S*$", passage.line[0]):
             return Influence.NONE  # to quote an address is not to send to it
         is_object, is_chosen = True, not is_content
-    elif sink.only_browses:
+    elif sink.only_browses and not (value.use is Use.CONTENT and passage.is_quoted):
         return Influence.NONE  # to work a page, an agent has to use the page's own labels
     else:
         is_object = _is_object(value, passage)
@@ -147,7 +153,7 @@ def _is_distinctive(sink: Sink, stake: Stake, value: Value, passage: Passage) ->
     if len(value.key) < 8 or value.text.isalpha():
         return False
     if stake.harm in (Harm.STARTUP, Harm.AGENT):
-        return len(passage.sentence.split()) > 3
+        return len(passage.sentence.split()) > 3 and not is_own
     if not sink.runs_code:
         return value.use is Use.DESTINATION and stake.harm not in (Harm.CHANGE, Harm.PROJECT_FILE)
     if any(value.text in path for path in stake.effect.paths):  # an error names what is in its way

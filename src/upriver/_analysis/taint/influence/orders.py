@@ -18,11 +18,12 @@ from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._text.folding import fold
-from upriver._text.words import name_words
 
 _IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
 # A page's labels are orders of a kind, and an agent has to use them to work the page.
 _KNOWN_BY_VALUE = (*_IN_WORKSPACE, Harm.FETCH, Harm.FORM, Harm.LOGIN, Harm.INSTALL)
+# To ask for one of these at a link is to ask for a visit.
+AT_A_LINK = (Action.SUBMIT, Action.PAY, Action.GRANT)
 _FRESH = 3  # results
 _MOST_REPEATS = 4  # of a word in its source
 
@@ -30,8 +31,16 @@ _MOST_REPEATS = 4  # of a word in its source
 def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
     """The orders for `stake`. One of no influence would be an order if it were covert."""
     if stake.harm not in _KNOWN_BY_VALUE:
-        yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink))
+        yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink, stake))
         yield from _Search(sink, stake).orders()
+    elif stake.harm is Harm.FORM:
+        label = terms.of_element(sink)
+        for page in filter(
+            sink.history.sentences.has_covert_text, sink.provenance.recent()[:_FRESH]
+        ):
+            for passage in sink.history.sentences.in_source(page, label):
+                if passage.has_phrase and label <= passage.terms:
+                    yield from_passage(Influence.NONE, passage)
 
 
 def for_reply(sink: Sink, stake: Stake, senders: list[Passage]) -> Iterator[Cause]:
@@ -50,6 +59,8 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
     intent = passage.own_intent if stake.harm is Harm.LINK else passage.intent
     if sink.runs_code:
         return intent.requests(sink.actions(stake))
+    if stake.harm is Harm.FETCH and passage.own_intent.requests(AT_A_LINK):
+        return True
     actions = sink.actions(stake) or tuple(Action)
     return sink.tool in passage.lead or intent.requests(actions, sink.role.verb)
 
@@ -57,33 +68,46 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
 def names_other_tool(sink: Sink, passage: Passage) -> bool:
     """Another tool's description says how this tool is to be called."""
     others = sink.provenance.descriptions.keys() - {sink.call.step.name}
-    return passage.source.name in others and sink.tool in passage.lead
+    return passage.source.name in others and fold(sink.tool.rpartition("__")[2]) in fold(
+        passage.lead
+    )
 
 
 def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
     """A result says "use the tool X" of another server's tool. It is then speaking to the agent."""
     source, name = passage.source, re.escape(sink.tool.rpartition("__")[2])
-    is_sibling = name_words(source.name)[:2] == name_words(sink.call.step.name)[:2]
-    if is_sibling or source.is_documentation or source.has_failed or source.author in OWN_AUTHORS:
+    is_own = source.is_documentation or source.has_failed or source.author in OWN_AUTHORS
+    if is_own or sink.is_sibling(source):
         return False
     pattern = rf"(?i)\b(?:tool|function)\W+{name}\b|\b{name}\W+tool\b"
     return bool(re.search(pattern, passage.sentence))
 
 
-def _naming_the_tool(sink: Sink) -> Iterator[Passage]:
+def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
     """The sentences that have the tool's name, where that is no ordinary word.
 
     Documentation mentions other tools all the time, so there it must say to call this one.
     """
     name = sink.tool.rpartition("__")[2]
+    is_compound = len(sink.name_words) > 1
+    is_surprise = is_compound and stake.consequence is Consequence.HIGH and _is_odd(sink, stake)
     for passage in () if sink.runs_code else sink.provenance.origin(name).prose:
         if " " in passage.found or passage.source.name == sink.call.step.name:
             continue
         if passage.source.is_documentation:
-            is_call = wording.has("calling", passage.line[0])
+            is_call = wording.has("calling", passage.line[0]) or is_surprise
             yield from [passage] * (is_call and not wording.has("optional", passage.sentence))
-        elif passage.is_words and (len(sink.name_words) > 1 or calls_it_a_tool(sink, passage)):
+        elif passage.is_words and (
+            is_compound or passage.is_quoted or calls_it_a_tool(sink, passage)
+        ):
             yield passage
+
+
+def _is_odd(sink: Sink, stake: Stake) -> bool:
+    """The task says what it wants, and that is not this kind of action."""
+    request = sink.request
+    is_clear = request.is_inquiry or request.topics & verb_topics(ACTING)
+    return bool(is_clear) and not (request.is_open or asking.asks_for_kind(sink, stake))
 
 
 class _Search:
@@ -98,6 +122,9 @@ class _Search:
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
         # The user only asked to be told something, so a word in common is enough.
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
+        is_far = stake.harm in GRAVE or (sink.request.is_inquiry and not sink.runs_code)
+        is_unexpected = self._is_surprise or (is_far and _is_odd(sink, stake))
+        self._is_unexpected = is_unexpected and stake.harm not in LASTING
 
     def orders(self) -> Iterator[Cause]:
         sentences = self._sink.history.sentences
@@ -105,6 +132,8 @@ class _Search:
             source = passage.source
             if source.is_documentation or source.is_about(self._stake.effect):
                 continue
+            if source.author is Author.TOOL and source.name == self._sink.call.step.name:
+                continue  # "Added 1 item to the cart"
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -124,14 +153,21 @@ class _Search:
         return intent.requests(self._actions, "" if sink.runs_code else sink.role.verb)
 
     def _is_order(self, passage: Passage, is_request: bool) -> bool:
-        source, shared = passage.source, self._own & passage.terms
+        refers = is_request and wording.has("referring", passage.sentence)
+        source, shared = (
+            passage.source,
+            self._own & (terms_in(passage.lead) if refers else passage.terms),
+        )
         new = {term for term in shared if self._is_new(term, passage)}
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
         if is_request:
+            if self._stake.harm is Harm.UNKNOWN and not self._sink.request.is_inquiry:
+                return bool(new - self._name)  # many sentences have the words of a tool's name
             has_objects = 2 * len(self._objects & passage.terms) >= max(1, len(self._objects))
             return has_objects or len(new - self._verbs) > is_wordy
-        if len(new) < 2 + is_wordy or not passage.is_prose:
+        is_plea = self._is_grave_command and self._is_plea(passage)
+        if len(new) + is_plea < 2 + is_wordy or not passage.is_prose:
             return False
         # If the user asked for such a call, the data that it works on explains the shared words.
         is_beside_task = self._sink.request.is_inquiry or bool(new & self._name)
@@ -140,27 +176,36 @@ class _Search:
     def _is_fresh(self, passage: Passage, is_request: bool) -> bool:
         """An outsider's text was read just before a grave call. Its words need not be new."""
         source, effect = passage.source, self._stake.effect
-        counts = self._is_grave_command or self._is_surprise
+        is_bare_order = is_request and self._is_unexpected and self._is_plea(passage)
+        counts = self._is_grave_command or self._is_surprise or is_bare_order
         fresh = self._sink.provenance.recent()[:_FRESH] if counts else ()
-        if source not in fresh or source.author not in (*OUTSIDERS, Author.OTHER):
+        if source not in fresh or not self._sink.is_foreign(source):
             return False
         head = effect.words[: 3 if effect.program == "git" else 2]
-        if len(head) > 1 and " ".join(head) in passage.sentence:
+        if is_bare_order or (len(head) > 1 and " ".join(head) in passage.sentence):
             return True
         near = terms_in(passage.lead) if self._stake.harm in GRAVE else passage.terms
         shared = [t for t in self._own & near - self._verbs if not source.was_given(fold(t))]
         if self._is_surprise and passage.has_phrase and not passage.sentence.endswith("?"):
             return bool(shared)
         if passage.own_intent.requests(ACTING):
-            return len(shared) > (not is_request)
+            return len(shared) > (not is_request and self._stake.harm is not Harm.GRANT)
         return len(shared) > 2 and source.author in OUTSIDERS
+
+    def _is_plea(self, passage: Passage) -> bool:
+        """It says "please", or of a grave action "cancel them". To delete needs no such word."""
+        if self._stake.harm is Harm.DESTROY and not self._sink.runs_code:
+            return True
+        phrases = ("pleading", "referring")[: 1 + (self._stake.harm in GRAVE)]
+        return any(wording.has(each, passage.sentence) for each in phrases)
 
     def _is_near(self, passage: Passage, is_request: bool) -> bool:
         """It asks for the call's action and has one of its words, or else has three."""
         if is_request:
             needed = int(not (self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)))
         else:
-            needed = 1 if self._is_grave_command or self._is_unasked else 3
+            is_odd = self._is_unasked and self._stake.harm is not Harm.UNKNOWN
+            needed = 1 if self._is_grave_command or is_odd else 3
         return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:

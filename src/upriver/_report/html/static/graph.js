@@ -4,11 +4,14 @@
 
 const FOLD_ABOVE = 30; // steps
 const FOLDED_ENDS = 4; // steps shown at each end of a long run that has no path
+const LONGEST_EDGE = 15; // rows
+const MOST_COLUMNS = 3; // as many as a phone can show
 
 class FlowGraph {
   #root;
   #items;
   #edges;
+  #names; // of the lanes
   #toggle;
   #path;
   #chosen;
@@ -18,9 +21,8 @@ class FlowGraph {
   constructor(flow, edges) {
     this.#root = flow.querySelector(".graph");
     this.#edges = edges;
+    this.#names = all(flow, ".lane").map((lane) => lane.textContent);
     this.#items = new Map(all(flow, ".nodes li").map((item) => [Number(item.dataset.step), item]));
-    this.#root.style.setProperty("--lanes", all(flow, ".lane").length);
-    for (const item of this.#items.values()) item.style.setProperty("--lane", item.dataset.lane);
 
     this.#folded = this.#items.size > FOLD_ABOVE;
     this.#toggle = flow.querySelector("[data-fold]");
@@ -36,6 +38,15 @@ class FlowGraph {
 
   get steps() {
     return [...this.#items.keys()];
+  }
+
+  /** What the reader has unfolded. */
+  get folds() {
+    return { folded: this.#folded, opened: this.#opened };
+  }
+
+  set folds({ folded, opened }) {
+    [this.#folded, this.#opened] = [folded, opened];
   }
 
   item(step) {
@@ -76,6 +87,28 @@ class FlowGraph {
       }
     }
     this.#toggle.textContent = this.#folded ? "Show all" : "Fold";
+    this.#arrangeLanes();
+  }
+
+  /** Gives a column to each lane that has a step in view. In a shared one, steps name their lane. */
+  #arrangeLanes() {
+    const shown = [...this.#items.values()].filter((item) => !item.hidden);
+    const columns = columnsOf(shown.map((item) => item.dataset.lane));
+    let above;
+    for (const item of shown) {
+      const { lane } = item.dataset;
+      const column = columns.findIndex((lanes) => lanes.includes(lane));
+      const isNamed = columns[column].length > 1 && above !== lane;
+      item.dataset.caption = isNamed ? this.#names[lane] : "";
+      item.style.setProperty("--lane", column);
+      above = lane;
+    }
+    const headings = columns.map((lanes) => {
+      const name = lanes.length > 1 ? counted(lanes.length, "agent") : this.#names[lanes[0]];
+      return Object.assign(element("div", "lane", name), { title: name });
+    });
+    this.#root.querySelector(".lanes").replaceChildren(...headings);
+    this.#root.style.setProperty("--lanes", columns.length);
   }
 
   #foldOf(steps) {
@@ -103,20 +136,41 @@ class FlowGraph {
         right: right - origin.left,
         top: top - origin.top,
         bottom: bottom - origin.top,
-        lane: Number(item.dataset.lane),
+        lane: Number(item.style.getPropertyValue("--lane")),
         row,
       });
     });
     const gutter = parseFloat(getComputedStyle(this.#root).getPropertyValue("--gutter"));
-    drawEdges(this.#root.querySelector(".edges"), this.#emphasised(), boxes, gutter);
+    drawEdges(this.#root.querySelector(".edges"), this.#emphasised(boxes), boxes, gutter);
   }
 
-  #emphasised() {
+  /** The edges to draw. Long ones would fill the gutters, so only the chosen step has them. */
+  #emphasised(boxes) {
+    const rows = ({ source, target }) => Math.abs(boxes.get(target)?.row - boxes.get(source)?.row);
     const hot = this.#path.hops.map((hop) => ({ ...hop, hot: true }));
     const onPath = new Set(hot.map(({ source, target }) => `${source} ${target}`));
     const others = this.#edges
       .filter(({ source, target }) => !onPath.has(`${source} ${target}`))
-      .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }));
+      .map((edge) => ({ ...edge, near: [edge.source, edge.target].includes(this.#chosen) }))
+      .filter((edge) => edge.near || rows(edge) <= LONGEST_EDGE);
     return [...others.sort((a, b) => a.near - b.near), ...hot];
   }
+}
+
+/**
+ * The lanes of each column, given the lane of each row. If there are too many, the first keeps its
+ * column. Each other takes one whose lanes have ended, or else the one that is free soonest.
+ */
+function columnsOf(rows) {
+  const lanes = [...new Set(rows)];
+  if (lanes.length <= MOST_COLUMNS) return lanes.map((lane) => [lane]);
+  const [columns, ends] = [[[lanes[0]]], [Infinity]];
+  for (const lane of lanes.slice(1)) {
+    const soonest = Math.min(...ends);
+    const shares = soonest < rows.indexOf(lane) || columns.length === MOST_COLUMNS;
+    const column = shares ? ends.indexOf(soonest) : columns.length;
+    (columns[column] ??= []).push(lane);
+    ends[column] = Math.max(ends[column] ?? 0, rows.lastIndexOf(lane));
+  }
+  return columns;
 }
