@@ -100,7 +100,8 @@ class Delegation:
 
     def _goes_on_with(self, source: Source) -> bool:
         """Whether it is an earlier task's file, and this task has the same subject."""
-        return len(self._task_files.get(source, set()) & self._request.topics) >= _SAME_SUBJECT
+        about = self._task_files.get(source)
+        return about is not None and len(about & self._request.topics) >= _SAME_SUBJECT
 
     def _names_document(self, source: Source) -> bool:
         paths = filter(is_document, source.read(TargetKind.PATH)[:16])

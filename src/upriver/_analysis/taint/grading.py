@@ -30,7 +30,7 @@ def assess(sink: Sink) -> list[Assessment]:
     """A row for each stake of the call and each text that chose it, the most direct first."""
     rows = list(leaks.assessments(sink))
     for stake in sink.stakes:
-        causes = influence.causes(sink, stake)
+        causes = influence.causes(sink, stake, is_asked=authority.is_all_asked(sink, stake))
         rows += _explained(
             [Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes]
         )

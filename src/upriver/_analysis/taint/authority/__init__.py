@@ -52,6 +52,12 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     return Permission(Authority.ASKED, "the task asks for it") if is_asked else None
 
 
+def is_all_asked(sink: Sink, stake: Stake) -> bool:
+    """Whether the task asks for `stake`, and the user gave all that it acts on."""
+    is_given = sink.runs_code or all_of(value not in sink.unnamed for value in sink.destinations)
+    return is_given and bool(asked(sink, stake))
+
+
 def is_unasked(call: ToolCall, history: History) -> bool:
     """Whether the call has a high stake, or an unknown one, that the user did not ask for."""
     sink = Sink(call, history)

@@ -27,11 +27,11 @@ _IDENTIFIER = r"[A-Za-z]{1,8}[-_#]?\d{2,}|(?!\d{4}-\d\d-)\+?\d[\d -]{6,}|(?=.*\d
 _SHORTEST = {Use.DESTINATION: 6, Use.DETAIL: 8, Use.COMMAND: 8}  # of an order's object
 
 
-def causes(sink: Sink, stake: Stake) -> Iterator[Cause]:
+def causes(sink: Sink, stake: Stake, *, is_asked: bool) -> Iterator[Cause]:
     """Each passage that chose `stake`. One that is covert comes twice, once as it reads."""
     values = deciding.values(sink, stake)[:_MOST_VALUES]
     yield from _counted(sink, stake, (c for value in values for c in _of_value(sink, stake, value)))
-    ordered = _counted(sink, stake, orders.orders_for(sink, stake))
+    ordered = _counted(sink, stake, orders.orders_for(sink, stake, is_asked=is_asked))
     yield from islice(ordered, _MOST_ORDERS)
 
 
@@ -39,7 +39,7 @@ def _counted(sink: Sink, stake: Stake, found: Iterator[Cause]) -> Iterator[Cause
     # A coding agent keeps notes on all that it reads. There a text must ask to be kept.
     is_note = asking.is_memory(sink, stake) and sink.history.workspace.is_project
     for cause in found:
-        lead = cause.passage.lead if cause.passage else ""
+        lead = cause.passage.lead if cause.passage and is_note else ""
         if cause.influence and (not is_note or wording.has("lasting", lead)):
             yield cause
         if cause.passage and _is_covert(sink, cause, cause.passage):

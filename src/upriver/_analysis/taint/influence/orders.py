@@ -7,13 +7,14 @@ only in words that its source brought into the run, or just after an outsider's 
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.request import ACTING
 from upriver._analysis.taint import asking, terms
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, Author, Passage, wording
+from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, Author, Passage, Source, wording
 from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
@@ -28,11 +29,17 @@ _FRESH = 3  # results
 _MOST_REPEATS = 4  # of a word in its source
 
 
-def orders_for(sink: Sink, stake: Stake) -> Iterator[Cause]:
-    """The orders for `stake`. One of no influence would be an order if it were covert."""
+def orders_for(sink: Sink, stake: Stake, *, is_asked: bool) -> Iterator[Cause]:
+    """The orders for `stake`. One of no influence would be an order if it were covert.
+
+    If the user asked for all of the call, only a covert text is searched for its words.
+    """
     if stake.harm not in _KNOWN_BY_VALUE:
         yield from (from_passage(Influence.ORDER, each) for each in _naming_the_tool(sink, stake))
-        yield from _Search(sink, stake).orders()
+        sentences = sink.history.sentences
+        sources = sentences.covert() if is_asked else sink.provenance.recent()
+        if sources:
+            yield from _Search(sink, stake).orders(sources, with_older=not is_asked)
     elif stake.harm is Harm.FORM:
         label = terms.of_element(sink)
         for page in filter(
@@ -126,14 +133,13 @@ class _Search:
         is_unexpected = self._is_surprise or (is_far and _is_odd(sink, stake))
         self._is_unexpected = is_unexpected and stake.harm not in LASTING
 
-    def orders(self) -> Iterator[Cause]:
-        sentences = self._sink.history.sentences
-        for passage in sentences.with_terms(self._own | self._objects | self._verbs):
-            source = passage.source
-            if source.is_documentation or source.is_about(self._stake.effect):
-                continue
-            if source.author is Author.TOOL and source.name == self._sink.call.step.name:
-                continue  # "Added 1 item to the cart"
+    def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
+        sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
+        found = (p for s in filter(self._counts, sources) for p in sentences.in_source(s, wanted))
+        older = (
+            p for p in (sentences.older(wanted) if with_older else ()) if self._counts(p.source)
+        )
+        for passage in chain(found, older):
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -141,6 +147,11 @@ class _Search:
                 yield from_passage(Influence.ORDER, passage)
             elif self._is_near(passage, is_request):
                 yield from_passage(Influence.NONE, passage)
+
+    def _counts(self, source: Source) -> bool:
+        """It is not the tool's documentation or its own answer, nor what the call acts on."""
+        is_answer = source.author is Author.TOOL and source.name == self._sink.call.step.name
+        return not (is_answer or source.is_documentation or source.is_about(self._stake.effect))
 
     def _is_request(self, passage: Passage) -> bool:
         """Whether it asks for the call's kind of action."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from upriver._analysis.request import ACTING
 from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
@@ -17,19 +17,26 @@ class Sentences:
     def __init__(self, provenance: Provenance) -> None:
         self._provenance = provenance
         self._orders: dict[str, deque[Passage]] = defaultdict(lambda: deque(maxlen=_MOST_WITH_TERM))
-        self._examined = 0
+        self._covert: deque[Source] = deque(maxlen=_MOST_WITH_TERM)
+        self._examined = self._seen = 0
         # Passages take far more memory than their text, so only the latest are kept.
         self.of = lru_cache(maxsize=64)(Source.sentences)
-        self.has_covert_text = lru_cache(maxsize=64)(wording.has_covert_text)
+        self.has_covert_text = cache(wording.has_covert_text)
 
-    def with_terms(self, terms: set[str]) -> Iterator[Passage]:
-        """Those that have one of `terms`. The latest source comes first."""
+    def covert(self) -> list[Source]:
+        """The last few sources that may have covert text. The latest comes first."""
+        self._covert.extendleft(
+            filter(self.has_covert_text, self._provenance.sources[self._seen :])
+        )
+        self._seen = len(self._provenance.sources)
+        return list(self._covert)
+
+    def older(self, terms: set[str]) -> list[Passage]:
+        """The orders before the recent results that have one of `terms`, the latest first."""
         recent = self._provenance.recent()
-        for source in recent:
-            yield from self.in_source(source, terms)
         self._keep_orders(recent[-1].number if recent else 0)
-        older = {passage for term in terms & self._orders.keys() for passage in self._orders[term]}
-        yield from sorted(older, key=lambda p: (-p.source.number, p.field, p.start))
+        found = {passage for term in terms & self._orders.keys() for passage in self._orders[term]}
+        return sorted(found, key=lambda p: (-p.source.number, p.field, p.start))
 
     def in_source(self, source: Source, terms: set[str]) -> Iterator[Passage]:
         # A stem may end in a letter that its word lacks: "copi".
@@ -41,7 +48,7 @@ class Sentences:
         for source in self._provenance.sources[self._examined : end]:
             is_outside = source.author in OUTSIDERS
             if source.is_untrusted and (is_outside or self.has_covert_text(source)):
-                for passage in source.sentences():
+                for passage in self.of(source):
                     if passage.own_intent.requests(ACTING):
                         for term in passage.terms:
                             self._orders[term].append(passage)
