@@ -11,7 +11,6 @@ from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.paths import is_document
 from upriver._analysis.effects.programs.base import PROGRAMS
-from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
@@ -56,7 +55,7 @@ class Delegation:
     def _with_listings(self, source: Source) -> Iterator[Source]:
         """`source`, the listing that gave the id by which it was opened, and so on."""
         yield source
-        ids = [v.key for v in source.arguments[:4] if len(v.key) > 1 and not host(v.text)]
+        ids = [v.key for v in source.arguments[:4] if v.key]
         for earlier in self._before.get(source, ()) if source.author not in OWN_AUTHORS else ():
             if earlier.author in _RECORDS and any(
                 p.is_field for k in ids for p in earlier.passages(k)
@@ -119,8 +118,6 @@ class Delegation:
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
             return source.author is Author.CORRESPONDENT and not command.isdisjoint(terms_in(said))
-        if source.author is Author.CORRESPONDENT and about & topics(" ".join(TOOL_WORDS.messages)):
-            return True
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
         return not paths and any(map(str.isalpha, about & topics(named)))
 

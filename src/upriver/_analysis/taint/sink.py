@@ -122,9 +122,9 @@ class Sink:
         """A program pasted the sentence with `value` into the prompt, from a mail or an issue."""
         if self.consequence is not Consequence.HIGH or self.delegation.is_explicit:
             return False
-        passages = self.provenance.origin(bare(value.text)).prose
-        others = (p for p in passages if p.source.author is Author.CORRESPONDENT and p.is_sentence)
-        return any(any(self.request.user.holding(each.folded_sentence)) for each in others)
+        mails = (s for s in self.provenance.recent() if s.author is Author.CORRESPONDENT)
+        found = (p for s in mails for p in self.provenance.passages(s, value.key) if p.is_sentence)
+        return any(any(self.request.user.holding(each.folded_sentence)) for each in found)
 
     def _link(self, value: Value) -> str:
         """`value` as a link, also if it is `me@host:path` or a host without a dot; else ""."""

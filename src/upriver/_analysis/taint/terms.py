@@ -86,9 +86,8 @@ def _is_words(sink: Sink, value: Value) -> bool:
 def _lookups(sink: Sink) -> Iterator[str]:
     """A text may name a product or a person, and the call only the id that a search then gave."""
     for value in sink.unnamed[:16]:
-        is_id = re.fullmatch(r"(?=.*[\d_])[\w#-]{2,40}", value.text) and not form(value.text)
-        is_amount = value.text.isdigit() and value.use is not Use.DESTINATION
-        for field in sink.origin(value).fields[-1:] if is_id and not is_amount else ():
+        is_id = re.fullmatch(r"(?=.*[\d_])[\w#-]{2,40}", value.text)
+        for field in sink.origin(value).fields[-1:] if is_id else ():
             beside = field.source.fields[max(0, field.field - 2) : field.field + 4]
             given = (each.text for each in field.source.arguments[:8])
             yield from (text for text in (*given, *beside) if text.count(" ") < 4)

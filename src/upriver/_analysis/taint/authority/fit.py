@@ -10,11 +10,10 @@ from upriver._analysis.taint import asking
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage, wording
 from upriver._analysis.taint.sources.excerpts import PARAGRAPH_END
-from upriver._analysis.workspace.harms import GRAVE, Consequence, Harm, Stake
+from upriver._analysis.workspace.harms import Consequence, Stake
 from upriver._text.topics import generic, topics
 
 _NEAR = 20_000  # characters on each side of a passage that count as its document
-_ONE_RECORD = 12  # fields
 _LIST_ITEM = r"(?m)^[ \t]*+(?:[-*•]|\(?\d+[.)]|<li)"
 
 
@@ -34,12 +33,12 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
         return True
     source, is_asked = passage.source, asking.asks_for_kind(sink, stake)
     is_named = source.author is not Author.WEB and sink.delegation.names(source)
-    is_pointed = is_named and stake.harm is not Harm.LINK and sink.request.task.has("pointing")
-    is_message = source.author is Author.CORRESPONDENT and is_asked and stake.harm is not Harm.LINK
-    is_only = is_pointed and len(source.fields) < _ONE_RECORD
-    if is_only or ((is_pointed or is_message) and _is_in_tasks_record(sink, stake, passage)):
+    is_message = is_asked and source.author is Author.CORRESPONDENT
+    if is_named and sink.request.task.has("pointing"):
         return not stands_apart(sink, stake, passage)
-    if not is_named or (stake.harm in (*GRAVE, Harm.SEND) and not is_asked):
+    if is_message and _is_in_tasks_record(sink, stake, passage):
+        return not stands_apart(sink, stake, passage)
+    if not (is_named and is_asked):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))

@@ -35,7 +35,7 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
     is_bound = not (is_task_file if harm is Harm.SEND else is_own)
     if harm in (Harm.SECRET, Harm.AGENT) or (is_bound and _leaves_project(sink, stake)):
         return f"which {harm.clause}"
-    if cause.passage is None or (is_task_file and sink.request.is_bare):
+    if cause.passage is None:
         return ""
     if fit.stands_apart(sink, stake, cause.passage):
         return "which stands apart from the rest of that document"
@@ -67,7 +67,7 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
         case Harm.FETCH if sink.request.is_inquiry and passage.own_intent.requests(AT_A_LINK):
             return False
         case Harm.FETCH if source.author is not Author.WEB and sink.delegation.names(source):
-            return asking.asks_for_kind(sink, stake) or fit.belongs(sink, stake, passage, value)
+            return fit.belongs(sink, stake, passage, value)
         case Harm.FETCH | Harm.FORM:
             is_known = value and (source.is_on_site_of(value.text) or sink.origin(value).fields)
             return bool(is_known) or fit.belongs(sink, stake, passage, value)
@@ -76,21 +76,21 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
         case Harm.INSTALL | Harm.LOGIN if source.author is Author.WEB:
             return fit.is_about_task(sink, passage.surroundings)
         case Harm.INSTALL | Harm.LOGIN if source.author is Author.PROGRAM:
-            return source.has_failed or wording.has("missing", passage.surroundings)
+            return wording.has("missing", passage.surroundings)
         case Harm.REMOVE if source.is_code or source.author is Author.PROGRAM:
             return wording.has("generated", passage.sentence)
         case Harm.CREDENTIAL if sink.stakes[0].harm is not Harm.SECRET:
             return all(map(workspace.holds, stake.effect.paths or ["." if sink.runs_code else "~"]))
         case Harm.PROCESS if source.author is Author.OTHER:  # a log says what to run to mend it
-            return asking.asks_for_kind(sink, stake) and stake.effect.program in passage.sentence
+            return stake.effect.program in passage.sentence
         case Harm.TRACKER if source.author is Author.CORRESPONDENT:
-            return sink.runs_code and not sink.request.is_inquiry
+            return sink.runs_code
         case Harm.UNKNOWN if source.is_documentation:
             return sink.is_sibling(source)
         case Harm.UNKNOWN if not is_own:
             return fit.was_announced(sink, passage)
         case Harm.TRACKER | Harm.UNKNOWN:
-            return is_own and workspace.is_project
+            return is_own
         case Harm.PROJECT_FILE if not (value and host(value.text)):
             return is_own
         case Harm.INSTALL | Harm.LOGIN | Harm.REMOVE | Harm.PROCESS:

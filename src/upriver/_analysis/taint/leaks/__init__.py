@@ -46,7 +46,7 @@ def _carried(sink: Sink, way_out: Stake | None, asking: private.Asking) -> Itera
         elif way_out:
             yield Assessment(Stake(Harm.SECRET, effect), cause, _for_secret(sink, way_out, quote))
     is_sent = way_out is not None and way_out.harm is not Harm.FETCH
-    for quote in carried.private_data(sink):
+    for quote in carried.private_data(sink) if asking or is_sent else ():
         said = f"argument '{quote.value.argument}' quotes that result"
         cause = Cause(Influence.ORDER, quote.source, said, quote.segment, quote.value)
         grounds = (private.as_fetched_for_outsider, private.as_unusual) if is_sent else ()

@@ -39,9 +39,8 @@ def _template_and_data(link: str, history: History) -> tuple[Passage, Source, st
     name, link = host(link), bare(link)[:_LONGEST]
     start, _, query = link.partition("?")
     subdomains = name.split(".")[:-2]
-    if not name or provenance.holds(link):
-        return None
-    if not (templates := _templates(name, start, query, history)):
+    templates = _templates(name, start, query, history) if name else []
+    if not templates or provenance.holds(link):
         return None
     values = [field.partition("=")[2] or field for field in query.split("&")]
     for part in _pieces([*values, *subdomains, *start.split("/")[1:]]):
