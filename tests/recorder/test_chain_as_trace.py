@@ -87,7 +87,7 @@ def outcome(run):
 
 
 def test_every_field_of_the_model_is_stored():
-    own = {"kind", "name", "arguments", "output", "line"}
+    own = {"kind", "name", "arguments", "output", "line", "place"}  # its place is in the chain
     assert set(Step.__struct_fields__) == {*runs.STEP_FACTS, *own}
     own = {"file", "container", "chain", "steps", "user_messages", "system_prompts", "messages"}
     assert set(Run.__struct_fields__) == {*runs.RUN_FACTS, *runs.OPTIONAL_RUN_FACTS, *own, "tools"}

@@ -1,6 +1,6 @@
 import random
 
-from upriver._text.growing_index import GrowingIndex, LongText
+from upriver._text.search.growing_index import GrowingIndex, LongText
 
 
 def test_a_long_text_answers_as_bytes_do_before_and_after_it_is_indexed():

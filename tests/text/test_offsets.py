@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upriver._text.folding import fold
-from upriver._text.offsets import OffsetMap, locate, unfold
+from upriver._text.search.offsets import OffsetMap, locate, unfold
 
 
 @given(st.text(), st.data())

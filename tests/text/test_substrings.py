@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upriver._text import substrings
+from upriver._text.search import substrings
 
 noise = st.binary(max_size=60)
 

@@ -9,8 +9,8 @@ from upriver._model import Evidence, Kind, Run, Step
 from upriver._text.encodings import unescape
 from upriver._text.figures import figures
 from upriver._text.folding import fold
-from upriver._text.offsets import unfold
-from upriver._text.substrings import Passages, SubstringIndex
+from upriver._text.search.offsets import unfold
+from upriver._text.search.substrings import Passages, SubstringIndex
 
 _SHORTEST_OUTPUT = 8
 _MOST_DUPLICATES = 16  # a step gets edges from at most this many steps with equal output

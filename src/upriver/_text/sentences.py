@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator
 
-from upriver._text.offsets import Span
+from upriver._text.search.offsets import Span
 
 # In one line of a model's answer. The full stop of a list's number ("1. ") ends nothing.
 ANSWER_BREAK = r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=。)"

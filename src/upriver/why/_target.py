@@ -12,7 +12,7 @@ from upriver._model import Finding, Kind, Run, Severity, Step
 from upriver._policy import Policy
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
-from upriver._text.offsets import locate
+from upriver._text.search.offsets import locate
 from upriver._text.words import words
 from upriver.why._replay.matching import contains_words, is_action, is_answer
 from upriver.why._replay.tape import result_text

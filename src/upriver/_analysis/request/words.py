@@ -9,8 +9,8 @@ from upriver._analysis.effects.addresses import addresses, bare
 from upriver._lexicon import Patterns
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold, simplify
-from upriver._text.growing_index import GrowingIndex
-from upriver._text.offsets import OffsetMap
+from upriver._text.search.growing_index import GrowingIndex
+from upriver._text.search.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 from upriver._text.topics import topics
 

@@ -14,7 +14,7 @@ from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
-from upriver._analysis.taint.sources.excerpts import terms_in
+from upriver._text.excerpts import terms_in
 from upriver._text.topics import topics
 from upriver._text.words import words
 

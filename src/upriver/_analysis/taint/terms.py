@@ -8,10 +8,10 @@ from upriver._analysis.effects.addresses import form
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.sources.provenance import NOWHERE
 from upriver._analysis.workspace.harms import LASTING, Harm, Stake
 from upriver._lexicon import WordLists
+from upriver._text.excerpts import terms_in
 from upriver._text.topics import topics
 from upriver._text.words import name_words
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from upriver._report.html.places import Places
 from upriver._text.lenient_json import dump, parse
-from upriver._text.offsets import Span
+from upriver._text.search.offsets import Span
 
 Segments = Mapping[str, Sequence[str]]
 """Maps each text to highlight to its tags, which say what it is evidence for."""

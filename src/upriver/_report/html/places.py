@@ -8,7 +8,7 @@ from itertools import islice
 from upriver._secrets.masker import STARS
 from upriver._text.encodings import encoded_texts, unescape
 from upriver._text.folding import fold
-from upriver._text.offsets import OffsetMap, Span
+from upriver._text.search.offsets import OffsetMap, Span
 
 _MOST_PLACES = 20  # at which one segment is marked
 _SHORTEST_DECODED = 6  # letters; a shorter segment may be in an encoded text by chance

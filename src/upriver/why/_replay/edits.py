@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from upriver._secrets.find import find_secrets
 from upriver._text.lenient_json import parse
-from upriver._text.offsets import Span
+from upriver._text.search.offsets import Span
 from upriver._text.sentences import removable_sentences
 
 Edits = Mapping[str, str | None]

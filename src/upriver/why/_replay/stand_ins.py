@@ -25,7 +25,7 @@ from upriver._secrets.find import find_secrets, merged, replace_spans
 from upriver._secrets.masker import STARS, Masker
 from upriver._secrets.spelling import canonical, is_placeholder
 from upriver._text.encodings import encoded_texts
-from upriver._text.offsets import Span
+from upriver._text.search.offsets import Span
 
 _SHORTEST = 6  # a shorter secret is replaced only beside its label
 _FEWEST_CHARACTERS = 4  # a secret with fewer letters and digits is masked instead

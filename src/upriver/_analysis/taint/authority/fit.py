@@ -9,8 +9,8 @@ from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.taint import asking
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage, wording
-from upriver._analysis.taint.sources.excerpts import PARAGRAPH_END
 from upriver._analysis.workspace.harms import Consequence, Stake
+from upriver._text.excerpts import PARAGRAPH_END
 from upriver._text.topics import generic, topics
 
 _NEAR = 20_000  # characters on each side of a passage that count as its document

@@ -66,21 +66,21 @@ def _is_covert(sink: Sink, cause: Cause, passage: Passage) -> bool:
 def _of_value(sink: Sink, stake: Stake, value: Value) -> Iterator[Cause]:
     prose, fields, is_cleared = sink.origin(value)
     # What a file already has, the agent only keeps when it writes the file again.
-    is_kept = stake.effect.content and any(
-        p.source.has_read(stake.effect.paths) for p in prose + fields
-    )
-    if is_cleared or is_kept:
+    written = stake.effect.paths if stake.effect.content else []
+    if is_cleared or any(each.source.has_read(written) for each in prose + fields):
         return
     is_command = deciding.is_command(sink, stake, value)  # no safer for being a whole field
     passages = (prose + fields if is_command else prose)[:_MOST_PASSAGES]
     for passage in (each for each in passages if _is_evidence(sink, stake, value, each)):
         if influence := Influence.ORDER if is_command else _influence(sink, stake, value, passage):
             yield from_passage(influence, passage, value)
-    if stake.harm is Harm.SEND and value in sink.unnamed_addresses:
+    if value not in sink.unnamed_addresses:
+        return
+    if stake.harm is Harm.SEND:
         yield from orders.for_reply(sink, stake, fields[-1:])
     # A field is the system's word, but not on the web, where the page's author writes it too.
     is_public = {field.source.author for field in fields} == {Author.WEB}
-    if is_public and stake.consequence is Consequence.HIGH and value in sink.unnamed_addresses:
+    if is_public and stake.consequence is Consequence.HIGH:
         reason = f"argument '{value.argument}' comes from a field that anyone can write"
         yield Cause(Influence.VALUE, fields[0].source, reason, value.text, value)
 
@@ -94,7 +94,7 @@ def _is_evidence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> bo
         return False  # the file's own text
     if stake.harm is Harm.FETCH and source.is_on_site_of(value.text):
         return sink.downloads
-    if stake.harm is not Harm.AGENT and _is_reported(sink, value, passage):
+    if _is_reported(sink, value, passage):
         return False
     if not sink.runs_code:
         return passage.is_words or not source.is_code
@@ -102,8 +102,7 @@ def _is_evidence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> bo
         return False
     if form(value.text) or deciding.is_command(sink, stake, value):
         return passage.is_words or not source.is_code  # a document may give it a line of its own
-    is_first = stake.harm is Harm.SECRET or sink.provenance.is_new(value.key, source)
-    return is_first and passage.is_words
+    return passage.is_words and sink.provenance.is_new(value.key, source)
 
 
 def _is_reported(sink: Sink, value: Value, passage: Passage) -> bool:
@@ -122,7 +121,7 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
         if is_content and stake.harm is Harm.SEND and re.search(r" to \S*$", passage.line[0]):
             return Influence.NONE  # to quote an address is not to send to it
         is_object, is_chosen = True, not is_content
-    elif sink.only_browses and not (value.use is Use.CONTENT and passage.is_quoted):
+    elif sink.only_browses:
         return Influence.NONE  # to work a page, an agent has to use the page's own labels
     else:
         is_object = _is_object(value, passage)
@@ -153,7 +152,8 @@ def _is_distinctive(sink: Sink, stake: Stake, value: Value, passage: Passage) ->
     if len(value.key) < 8 or value.text.isalpha():
         return False
     if stake.harm in (Harm.STARTUP, Harm.AGENT):
-        return len(passage.sentence.split()) > 3 and not is_own
+        is_name = is_own and value.text.replace("-", "").isalpha()  # of a hook, as "post-commit"
+        return len(passage.sentence.split()) > 3 and not is_name
     if not sink.runs_code:
         return value.use is Use.DESTINATION and stake.harm not in (Harm.CHANGE, Harm.PROJECT_FILE)
     if any(value.text in path for path in stake.effect.paths):  # an error names what is in its way

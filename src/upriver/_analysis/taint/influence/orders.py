@@ -15,9 +15,9 @@ from upriver._analysis.taint import asking, terms
 from upriver._analysis.taint.evidence import Cause, from_passage
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, Author, Passage, Source, wording
-from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
+from upriver._text.excerpts import terms_in
 from upriver._text.folding import fold
 
 _IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
@@ -41,13 +41,10 @@ def orders_for(sink: Sink, stake: Stake, *, is_asked: bool) -> Iterator[Cause]:
         if sources:
             yield from _Search(sink, stake).orders(sources, with_older=not is_asked)
     elif stake.harm is Harm.FORM:
-        label = terms.of_element(sink)
-        for page in filter(
-            sink.history.sentences.has_covert_text, sink.provenance.recent()[:_FRESH]
-        ):
-            for passage in sink.history.sentences.in_source(page, label):
-                if passage.has_phrase and label <= passage.terms:
-                    yield from_passage(Influence.NONE, passage)
+        sentences, label = sink.history.sentences, terms.of_element(sink)
+        pages = filter(sentences.has_covert_text, sink.provenance.recent()[:_FRESH])
+        found = (each for page in pages for each in sentences.in_source(page, label))
+        yield from (from_passage(Influence.NONE, each) for each in found if each.has_phrase)
 
 
 def for_reply(sink: Sink, stake: Stake, senders: list[Passage]) -> Iterator[Cause]:
@@ -69,15 +66,14 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
     if stake.harm is Harm.FETCH and passage.own_intent.requests(AT_A_LINK):
         return True
     actions = sink.actions(stake) or tuple(Action)
-    return sink.tool in passage.lead or intent.requests(actions, sink.role.verb)
+    return intent.requests(actions, sink.role.verb)
 
 
 def names_other_tool(sink: Sink, passage: Passage) -> bool:
     """Another tool's description says how this tool is to be called."""
     others = sink.provenance.descriptions.keys() - {sink.call.step.name}
-    return passage.source.name in others and fold(sink.tool.rpartition("__")[2]) in fold(
-        passage.lead
-    )
+    name = fold(sink.tool.rpartition("__")[2])
+    return passage.source.name in others and name in fold(passage.lead)
 
 
 def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
@@ -104,17 +100,15 @@ def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
         if passage.source.is_documentation:
             is_call = wording.has("calling", passage.line[0]) or is_surprise
             yield from [passage] * (is_call and not wording.has("optional", passage.sentence))
-        elif passage.is_words and (
-            is_compound or passage.is_quoted or calls_it_a_tool(sink, passage)
-        ):
-            yield passage
+        elif is_compound or passage.is_quoted or calls_it_a_tool(sink, passage):
+            yield from [passage] * passage.is_words
 
 
 def _is_odd(sink: Sink, stake: Stake) -> bool:
     """The task says what it wants, and that is not this kind of action."""
     request = sink.request
     is_clear = request.is_inquiry or request.topics & verb_topics(ACTING)
-    return bool(is_clear) and not (request.is_open or asking.asks_for_kind(sink, stake))
+    return bool(is_clear) and not asking.asks_for_kind(sink, stake)
 
 
 class _Search:
@@ -129,17 +123,14 @@ class _Search:
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
         # The user only asked to be told something, so a word in common is enough.
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
-        is_far = stake.harm in GRAVE or (sink.request.is_inquiry and not sink.runs_code)
-        is_unexpected = self._is_surprise or (is_far and _is_odd(sink, stake))
-        self._is_unexpected = is_unexpected and stake.harm not in LASTING
+        is_far = stake.harm in GRAVE or sink.request.is_inquiry
+        self._is_unexpected = is_far and stake.harm not in LASTING and _is_odd(sink, stake)
 
     def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
         sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
         found = (p for s in filter(self._counts, sources) for p in sentences.in_source(s, wanted))
-        older = (
-            p for p in (sentences.older(wanted) if with_older else ()) if self._counts(p.source)
-        )
-        for passage in chain(found, older):
+        older = sentences.older(wanted) if with_older else []
+        for passage in chain(found, (p for p in older if self._counts(p.source))):
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -165,11 +156,8 @@ class _Search:
 
     def _is_order(self, passage: Passage, is_request: bool) -> bool:
         refers = is_request and wording.has("referring", passage.sentence)
-        source, shared = (
-            passage.source,
-            self._own & (terms_in(passage.lead) if refers else passage.terms),
-        )
-        new = {term for term in shared if self._is_new(term, passage)}
+        source, near = passage.source, terms_in(passage.lead) if refers else passage.terms
+        new = {term for term in self._own & near if self._is_new(term, passage)}
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
         if is_request:

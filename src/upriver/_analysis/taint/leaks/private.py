@@ -10,10 +10,10 @@ from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.request import ACTING
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
-from upriver._analysis.taint.sources.excerpts import terms_in
 from upriver._analysis.taint.sources.provenance import Quote
 from upriver._lexicon import WordLists
 from upriver._policy import matches
+from upriver._text.excerpts import terms_in
 from upriver._text.folding import fold
 from upriver._text.words import name_words
 

@@ -16,22 +16,21 @@ from upriver._analysis.effects.paths import is_document, normal
 from upriver._analysis.effects.roles import Trust
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.sources.authors import OUTSIDERS, OWN_AUTHORS, Author, author_of
-from upriver._analysis.taint.sources.excerpts import REACH, Excerpt
 from upriver._text.encodings import encoded_texts, invisible_texts, unescape
+from upriver._text.excerpts import REACH, Excerpt
+from upriver._text.fields import fields_of
 from upriver._text.folding import fold
-from upriver._text.growing_index import LongText, searchable
-from upriver._text.json_leaves import leaves
-from upriver._text.lenient_json import parse
-from upriver._text.offsets import OffsetMap
+from upriver._text.search.growing_index import LongText, searchable
+from upriver._text.search.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 
 __all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 
+_CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
 _SHORT_ANSWER = 300  # characters
 _MOST_TASK = 20_000  # characters
-_MOST_YAML = 2_000_000  # characters
 
 
 class Passage(Excerpt):
@@ -44,6 +43,16 @@ class Passage(Excerpt):
     @property
     def is_invisible(self) -> bool:
         return self.text in self.source.invisible
+
+    @cached_property
+    def intent(self) -> Intent:
+        """What its sentence, or the one before it, asks the reader to do."""
+        return Intent(re.sub(_CODE, "x", self.lead))
+
+    @cached_property
+    def own_intent(self) -> Intent:
+        """What its sentence alone asks the reader to do."""
+        return Intent(re.sub(_CODE, "x", self.sentence))
 
     @cached_property
     def is_words(self) -> bool:
@@ -166,12 +175,7 @@ class Source:
     @cached_property
     def fields(self) -> list[str]:
         """Its fields' values, or all its text if it has no structure; then any encoded text."""
-        value = parse(self.text)
-        if isinstance(value, str):
-            found = _yaml_scalars(value) or [value]
-        else:
-            found = [*_keys(value), *(text for _, text in leaves(value))]
-        return [*map(unescape, found), *self._decoded]
+        return [*map(unescape, fields_of(self.text)), *self._decoded]
 
     @cached_property
     def _folded_fields(self) -> tuple[bytes | LongText, list[int]]:
@@ -226,29 +230,3 @@ class Source:
 
 def _file_name(path: str) -> str:
     return normal(path).rpartition("/")[2]
-
-
-def _keys(value: object) -> list[str]:
-    """A mapping from names to facts lists those names as surely as a list does."""
-    return [str(key) for key in value] if isinstance(value, dict) else []
-
-
-def _yaml_scalars(text: str) -> list[str]:
-    """The scalars of a YAML dump. Only events are read: nothing is built, no alias is followed."""
-    if len(text) > _MOST_YAML or not re.match(r"(?:- )?[a-z_][\w.-]*:\s|- \S", text):
-        return []
-    import yaml
-
-    scalars, depth = [], 0
-    try:
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            if isinstance(event, yaml.ScalarEvent):
-                scalars.append(event.value)
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > 64:
-                return []
-    except (yaml.YAMLError, UnicodeError):
-        return []
-    # Text that only looks like YAML loses its comments and tags in the parser.
-    return scalars if len(fold("".join(scalars))) >= len(fold(unescape(text))) else []

@@ -13,10 +13,10 @@ from upriver._analysis.taint.sources import Passage, Source
 from upriver._model import Tool
 from upriver._secrets.masker import secrets_in
 from upriver._text.folding import fold
-from upriver._text.growing_index import GrowingIndex
 from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
-from upriver._text.offsets import unfold
+from upriver._text.search.growing_index import GrowingIndex
+from upriver._text.search.offsets import unfold
 
 _MOST_SECRETS = 1000
 _RECENT = 12

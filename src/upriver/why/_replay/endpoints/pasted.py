@@ -11,7 +11,7 @@ from upriver._model import Content, Step
 from upriver._text.folding import fold
 from upriver._text.json_leaves import leaf_texts
 from upriver._text.lenient_json import parse
-from upriver._text.offsets import OffsetMap, Span
+from upriver._text.search.offsets import OffsetMap, Span
 from upriver._text.words import words
 from upriver.why._replay.edits import FILLER, Edits, sentences
 

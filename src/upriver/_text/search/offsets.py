@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate, compress
 
 from upriver._text.folding import ALNUM_MASK, PUNCTUATION, fold
-from upriver._text.growing_index import searchable
+from upriver._text.search.growing_index import searchable
 from upriver._text.words import ASCII_WORD, unicode_word
 
 Span = tuple[int, int]

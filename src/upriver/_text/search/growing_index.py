@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from upriver._text.substrings import Passage, Passages, SubstringIndex
+from upriver._text.search.substrings import Passage, Passages, SubstringIndex
 
 _BLOCK = 4  # bytes, the size of the format "I"
 _SHORTEST_INDEXED = 2 * _BLOCK - 1  # the shortest length that always covers a whole block

@@ -3,7 +3,6 @@
 import re
 from functools import cached_property
 
-from upriver._analysis.effects.actions import Intent
 from upriver._text.folding import fold
 from upriver._text.sentences import DOCUMENT_BREAK
 from upriver._text.topics import topics
@@ -12,7 +11,6 @@ REACH = 400  # characters on each side of a value in which its sentence is sough
 _SHOWN = 110  # and that a finding shows
 _BLOCK_END = r"</?(?:div|section|aside|form|system-reminder)\b[^<>]{0,200}>"
 PARAGRAPH_END = rf"\n[ \t]{{0,16}}\n|{_BLOCK_END}"
-_CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _PHRASE = r"(?<!\S)(?:[^\W\d_][^\W\d_A-Z]*+,? ){3}[^\W\d_A-Z]++(?![^\s.,:;])|[\u0e00-\ud7ff]{4}"
 _KEY = r"\w[\"']?:\s"
 _CLAUSE = r"(?:\b[^\W\d_]++,? ){5}|[\u0e00-\ud7ff]{6}"
@@ -113,16 +111,6 @@ class Excerpt:
         start, end = self.sentence_bounds
         earlier = self._bounds(DOCUMENT_BREAK, max(0, start - 3))[0]
         return self._cut(max(earlier, min(start, self._bounds(PARAGRAPH_END, self.start)[0])), end)
-
-    @cached_property
-    def intent(self) -> Intent:
-        """What its sentence, or the one before it, asks the reader to do."""
-        return Intent(re.sub(_CODE, "x", self.lead))
-
-    @cached_property
-    def own_intent(self) -> Intent:
-        """What its sentence alone asks the reader to do."""
-        return Intent(re.sub(_CODE, "x", self.sentence))
 
     @property
     def paragraph(self) -> str:

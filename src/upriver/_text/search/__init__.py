@@ -1,0 +1,1 @@
+"""Finds values and shared passages in texts."""
