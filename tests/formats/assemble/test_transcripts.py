@@ -115,6 +115,22 @@ def test_a_sub_agents_prompt_in_claude_code_is_not_the_user():
     assert [step.output.text for step in run.steps if step.recipient] == ["Read it"]
 
 
+def test_a_result_is_no_input_of_a_subagent_that_runs_beside_its_own():
+    call, result = SHAPES["anthropic"][1:]
+    said = [("", ASKED), *(("", call(agent, "Agent", {})) for agent in "ab")]
+    said += [(agent, call(f"{agent}1", "Read", {})) for agent in "ab"]
+    said += [(agent, result(f"{agent}1", "Read", PAGE)) for agent in "ab"]
+    said += [(agent, text("assistant", agent)) for agent in "ba"]
+    run = one(
+        lines(
+            {"type": m["role"], "session_id": "s", "parent_tool_use_id": agent, "message": m}
+            for agent, m in said
+        )
+    )
+    replies = {s.output.text: s.references for s in run.steps if s.prompt is not None}
+    assert (replies["a"], replies["b"]) == (("a1",), ("b1",))
+
+
 def test_a_call_after_which_the_model_went_on_was_made():
     (step,) = one([ASKED, call("c", "send_email", {}), text("assistant", ANSWER)]).tool_calls
     assert step.output == ABSENT

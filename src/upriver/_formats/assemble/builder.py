@@ -54,6 +54,7 @@ class RunBuilder:
         """Adds a chat, or its next messages. Each assistant message becomes a model call."""
         for agent, part in groupby(messages, attrgetter("agent")):
             conversation = self._chats.setdefault(agent, ConversationState())
+            self._log.new_inputs = conversation.new_inputs  # no other agent is shown these
             self._add_chat(part, conversation, Step("", Kind.REASON, agent=agent), agent or None)
 
     def history(self, prompt: list[ChatMessage], at: Step) -> None:

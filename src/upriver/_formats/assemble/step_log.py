@@ -44,6 +44,6 @@ class StepLog:
     def add_model_call(self, step: Step, prompt: int | None) -> None:
         """`prompt` is the index of its last input message in `Run.messages`."""
         step.prompt, step.references = prompt, tuple(self.new_inputs)
-        self.new_inputs = []
+        self.new_inputs.clear()
         self.model_calls.append(step)
         self.add(step)
