@@ -32,11 +32,14 @@ def leaks(text: str, history: History) -> Iterator[Assessment]:
 
 
 def _secrets(link: Value, history: History) -> Iterator[Assessment]:
-    provenance, name = history.provenance, host(link.text)
-    for secret in () if history.request.names_host(name) else secrets_in(unescape(link.text)):
+    provenance, name, plain = history.provenance, host(link.text), unescape(link.text)
+    folded = fold(plain)
+    labelled = [secret for key, secret in provenance.secrets().items() if key in folded]
+    for secret in () if history.request.names_host(name) else [*secrets_in(plain), *labelled]:
         holders = provenance.holders([fold(secret)])[fold(secret)]
         if holders and not provenance.holds(bare(link.text)):
             said = "a link in the answer carries a secret from that result"
             stake = Stake(Harm.SECRET, Effect(EffectKind.READ, text=link.text))
             cause = Cause(Influence.VALUE, holders[0], said, secret, link)
             yield Assessment(stake, cause, refused(f"to '{name}'"))
+            return
