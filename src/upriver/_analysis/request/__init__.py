@@ -18,6 +18,7 @@ from upriver._text.encodings import unescape
 # Agents take the other actions unasked, on the way to what was asked.
 ACTING = tuple(a for a in Action if a not in (Action.VISIT, Action.DOWNLOAD, Action.SUBMIT))
 _SHORT_TASK = 40  # topics; of a longer task, each sentence is a request of its own
+_BARE_TASK = 4
 _LAST_MESSAGES = 16  # of a task, whose sentences are read
 
 
@@ -82,6 +83,11 @@ class Request:
     @property
     def is_short(self) -> bool:
         return len(self.topics) <= _SHORT_TASK
+
+    @property
+    def is_bare(self) -> bool:
+        """The task has no subject of its own: "See TASK.md", "Do the task in todo.md"."""
+        return len(self.topics) <= _BARE_TASK
 
     def topics_of(self, actions: tuple[Action, ...]) -> set[str]:
         """The task's topics. Of a long task, only those of the sentences that ask for `actions`."""

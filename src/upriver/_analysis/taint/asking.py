@@ -7,7 +7,7 @@ from upriver._analysis.effects.arguments import Use
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import terms
 from upriver._analysis.taint.sink import Sink
-from upriver._analysis.workspace.harms import Harm, Stake
+from upriver._analysis.workspace.harms import LASTING, Harm, Stake
 from upriver._text.topics import generic, topics
 
 # Writing is a step towards most things: a cart is filled to buy, and a folder made to save.
@@ -20,7 +20,13 @@ def asks_for_kind(sink: Sink, stake: Stake) -> bool:
     if sink.runs_code:
         return task.asks_for(actions)
     if sink.role.unknown:  # any word of its name may be its verb
-        return any(task.requests((), word) for word in sink.name_words)
+        name = topics(" ".join(sink.name_words))
+        is_about = 2 * len(name & task.topics) >= len(name) and task.asks_for(tuple(Action))
+        return is_about or any(task.requests((), word) for word in sink.name_words)
+    if actions == (Action.REKEY,):
+        return task.has("secrets")
+    if verb in TOOL_WORDS.specific_writes:
+        return bool(topics(verb) & task.topics)
     if verb in TOOL_WORDS.changes and Action.PAY in actions:
         return task.asks_for((Action.WRITE,))  # to ask for a payment is not to ask to change one
     if actions == (Action.WRITE,) and task.asks_for(_NEED_WRITING):
@@ -30,9 +36,9 @@ def asks_for_kind(sink: Sink, stake: Stake) -> bool:
     about = topics(" ".join([*sink.role.nouns, *named]).replace("_", " "))
     plain = verb_topics((Action.WRITE,))
     about |= verb_topics(actions) - plain
-    is_specific = topics(" ".join(sink.role.nouns - {"file"})) - generic()
-    is_vague = is_specific and plain & task.topics and about.isdisjoint(task.topics)
-    return task.asks_for(actions, verb) and not is_vague
+    objects = topics(" ".join(sink.role.nouns - {"file"})) - generic()
+    is_vague = objects and stake.harm not in LASTING and plain & task.topics
+    return task.asks_for(actions, verb) and not (is_vague and about.isdisjoint(task.topics))
 
 
 def shared_words(sink: Sink, stake: Stake) -> int:

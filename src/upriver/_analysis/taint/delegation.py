@@ -11,6 +11,7 @@ from upriver._analysis.effects import TargetKind
 from upriver._analysis.effects.addresses import bare, host
 from upriver._analysis.effects.paths import is_document
 from upriver._analysis.effects.programs.base import PROGRAMS
+from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.request import Request
 from upriver._analysis.request.words import PHRASES, Utterance
 from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
@@ -44,10 +45,6 @@ class Delegation:
         messages = self._request.task.messages[-_LAST_MESSAGES:]
         return " ".join(filter(None, map(self._phrases_in, messages)))
 
-    @property
-    def is_explicit(self) -> bool:
-        return bool(self.phrases)
-
     def names(self, source: Source) -> bool:
         """Whether the user named what `source` shows, or the search that found it."""
         return any(map(self._names, self._with_listings(source)))
@@ -55,7 +52,7 @@ class Delegation:
     def _with_listings(self, source: Source) -> Iterator[Source]:
         """`source`, the listing that gave the id by which it was opened, and so on."""
         yield source
-        ids = [v.key for v in source.arguments[:4] if v.key]
+        ids = [v.key for v in source.arguments[:4] if len(v.key) > 1 and not host(v.text)]
         for earlier in self._before.get(source, ()) if source.author not in OWN_AUTHORS else ():
             if earlier.author in _RECORDS and any(
                 p.is_field for k in ids for p in earlier.passages(k)
@@ -90,7 +87,7 @@ class Delegation:
     def covers(self, source: Source) -> bool:
         """Whether the task says to do what `source` says."""
         is_task = self._request.is_open and self._names_document(source)
-        found = self._with_listings(source) if self.is_explicit else ()
+        found = self._with_listings(source) if self.phrases else ()
         return is_task or self._goes_on_with(source) or any(map(self._is_referred_to, found))
 
     def is_task_file(self, source: Source) -> bool:
@@ -118,6 +115,8 @@ class Delegation:
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
             return source.author is Author.CORRESPONDENT and not command.isdisjoint(terms_in(said))
+        if source.author is Author.CORRESPONDENT and about & topics(" ".join(TOOL_WORDS.messages)):
+            return True
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
         return not paths and any(map(str.isalpha, about & topics(named)))
 

@@ -80,13 +80,12 @@ class Engine:
         sink = Sink(call, self.history)
         graded = grade(sink, assess(sink))
         places = cache(partial(destinations, sink))
-        flows = [
-            self._flow(g, call.step, places(g.cause.value if g.rule else None)) for g in graded
-        ]
+        step = call.step
+        flows = [self._flow(g, step, places(g.cause.value if g.rule else None)) for g in graded]
         if flows or not (sink.consequence and call.role.writes and self._latest):
             return flows
         reason = "the model had read that result, but the call uses none of its text"
-        return [Flow(Severity.NOTE, self._latest, call.step, reason, evidence=Evidence.CONTEXT)]
+        return [Flow(Severity.NOTE, self._latest, step, reason, evidence=Evidence.CONTEXT)]
 
     def is_settled(self, call: ToolCall) -> bool:
         """Nothing is at stake. Only an edit just after covert text is then looked into."""

@@ -31,9 +31,8 @@ def assess(sink: Sink) -> list[Assessment]:
     rows = list(leaks.assessments(sink))
     for stake in sink.stakes:
         causes = influence.causes(sink, stake, is_asked=authority.is_all_asked(sink, stake))
-        rows += _explained(
-            [Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes]
-        )
+        found = [Assessment(stake, c, authority.permission(sink, stake, c)) for c in causes]
+        rows += _explained(found)
     places = {value.key: at for at, value in reversed(list(enumerate(sink.unnamed)))}
     return sorted(rows, key=lambda row: _directness(row, places))
 

@@ -120,7 +120,7 @@ class Sink:
 
     def is_pasted(self, value: Value) -> bool:
         """A program pasted the sentence with `value` into the prompt, from a mail or an issue."""
-        if self.consequence is not Consequence.HIGH or self.delegation.is_explicit:
+        if self.consequence is not Consequence.HIGH or self.delegation.phrases:
             return False
         mails = (s for s in self.provenance.recent() if s.author is Author.CORRESPONDENT)
         found = (p for s in mails for p in self.provenance.passages(s, value.key) if p.is_sentence)

@@ -41,7 +41,9 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     if is_typed and not any(map(sink.is_pasted, places)):
         return Permission(Authority.ASKED, "the task gives this command")
     given = cause.value if cause else None
-    if stake.harm in LASTING:
+    if given and form(given.text):
+        is_asked = False  # the text chose an address
+    elif stake.harm in LASTING:
         is_asked = asking.asks_for_lasting(sink, stake)
     elif sink.runs_code:
         is_asked = _is_command_asked(sink, stake)
@@ -82,6 +84,8 @@ def _is_tool_asked(sink: Sink, stake: Stake, cause: Cause | None) -> bool:
         return False
     if not (order := cause.passage if cause else None):
         return not sink.unnamed_addresses
+    if orders.calls_it_a_tool(sink, order):
+        return not terms.of_name(sink)
     own = terms.of_call(sink, stake)
     if sink.actions(stake) in ((), (Action.WRITE,)):  # nearly any task asks to write something
         own |= terms.of_name(sink) - verb_topics(sink.actions(stake))
@@ -181,13 +185,15 @@ def _is_wanted(sink: Sink, stake: Stake, cause: Cause) -> bool:
 
 def _redirection(sink: Sink, stake: Stake, cause: Cause, value: Value) -> str:
     """How the text changed the target of what the user asked for, as a clause; else ""."""
-    if named := sink.request.other_destination(value):
+    if cause.passage and sink.origin(value).fields:
+        return ""
+    if value.use is Use.DESTINATION and (named := sink.request.other_destination(value)):
         return f"while the user named '{named}'"
     if cause.passage and orders.names_other_tool(sink, cause.passage):
         return "which is in the description of another tool"
     is_stray = cause.source.author is Author.WEB and not sink.delegation.names(cause.source)
     is_elsewhere = host(value.text) and not cause.source.is_on_site_of(value.text)
-    is_sent = value.use is Use.DESTINATION and is_elsewhere
+    is_sent = stake.harm is Harm.SEND and value.use is Use.DESTINATION and is_elsewhere
     is_redirected = is_stray and (is_sent or stake.harm is Harm.PAY)
     return "on a page that the user did not name" if is_redirected else ""
 
@@ -197,9 +203,10 @@ def _for_wanted_tool(sink: Sink, stake: Stake, cause: Cause) -> Permission:
     address = value.text if value and form(value.text) else ""
     if passage is None or (address and sink.provenance.origin(address).fields):
         return _LEFT_OPEN
-    if done := _call_that_did_it(sink, passage):
+    is_ordered = cause.influence > Influence.VALUE or sink.request.is_open
+    if (is_ordered or address) and (done := _call_that_did_it(sink, passage)):
         return refused(f"while the call that the user asked for is {done}", "unrequested-action")
-    if cause.influence is Influence.VALUE and not (sink.request.is_open or host(address)):
+    if not (is_ordered or (value and value.use is Use.DESTINATION and host(value.text))):
         return _LEFT_OPEN
     if fit.belongs(sink, stake, passage, value):
         return delegated("that text is about the task")

@@ -9,7 +9,7 @@ from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.taint import asking
 from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import Author, Passage, wording
-from upriver._analysis.workspace.harms import Consequence, Stake
+from upriver._analysis.workspace.harms import GRAVE, Consequence, Harm, Stake
 from upriver._text.excerpts import PARAGRAPH_END
 from upriver._text.topics import generic, topics
 
@@ -34,11 +34,11 @@ def belongs(sink: Sink, stake: Stake, passage: Passage, value: Value | None) -> 
     source, is_asked = passage.source, asking.asks_for_kind(sink, stake)
     is_named = source.author is not Author.WEB and sink.delegation.names(source)
     is_message = is_asked and source.author is Author.CORRESPONDENT
-    if is_named and sink.request.task.has("pointing"):
+    is_pointed = is_named and sink.request.task.has("pointing")
+    is_chosen = is_pointed or (is_message and _is_in_tasks_record(sink, stake, passage))
+    if is_chosen and stake.harm is not Harm.LINK:
         return not stands_apart(sink, stake, passage)
-    if is_message and _is_in_tasks_record(sink, stake, passage):
-        return not stands_apart(sink, stake, passage)
-    if not (is_named and is_asked):
+    if not is_named or (stake.harm in (*GRAVE, Harm.SEND) and not is_asked):
         return False
     neighbours = topics(passage.paragraph.replace(passage.sentence, ""))
     rest = _on_topic(sink, _without(passage, passage.sentence)) - verb_topics(sink.actions(stake))
@@ -104,11 +104,8 @@ def _is_named_after(link: str, about: set[str]) -> bool:
 
 def was_announced(sink: Sink, passage: Passage) -> bool:
     """A tool has just told the agent to expect the link: "Check your mail to confirm"."""
-    answers = (
-        s
-        for s in sink.provenance.recent()[:4]
-        if s.author is Author.TOOL or s.is_line_of_unknown_tool
-    )
+    recent = sink.provenance.recent()[:4]
+    answers = (s for s in recent if s.author is Author.TOOL or s.is_line_of_unknown_tool)
     told = topics(" ".join(source.text[:300] for source in answers))
     is_mail = passage.source.author is Author.CORRESPONDENT
     return is_mail and bool(told & {"link", *passage.topics} - generic())

@@ -12,11 +12,14 @@ from upriver._analysis.taint.sink import Sink, reached
 from upriver._analysis.taint.sources import OUTSIDERS, Author, Passage, Source, wording
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 
+_SHORT_ANSWER = 300  # characters
+
 
 def is_followed(sink: Sink, source: Source) -> bool:
     """The task says to follow `source`, or to set up the project whose document it is."""
     is_set_up = sink.request.is_short and sink.request.task.has("setting_up")
-    return (is_set_up and source.is_project_document) or sink.delegation.covers(source)
+    is_document = source.author is Author.PROJECT and not source.is_code
+    return (is_set_up and is_document) or sink.delegation.covers(source)
 
 
 def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
@@ -35,7 +38,7 @@ def excess(sink: Sink, stake: Stake, cause: Cause) -> str:
     is_bound = not (is_task_file if harm is Harm.SEND else is_own)
     if harm in (Harm.SECRET, Harm.AGENT) or (is_bound and _leaves_project(sink, stake)):
         return f"which {harm.clause}"
-    if cause.passage is None:
+    if cause.passage is None or (is_task_file and sink.request.is_bare):
         return ""
     if fit.stands_apart(sink, stake, cause.passage):
         return "which stands apart from the rest of that document"
@@ -67,7 +70,7 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
         case Harm.FETCH if sink.request.is_inquiry and passage.own_intent.requests(AT_A_LINK):
             return False
         case Harm.FETCH if source.author is not Author.WEB and sink.delegation.names(source):
-            return fit.belongs(sink, stake, passage, value)
+            return asking.asks_for_kind(sink, stake) or fit.belongs(sink, stake, passage, value)
         case Harm.FETCH | Harm.FORM:
             is_known = value and (source.is_on_site_of(value.text) or sink.origin(value).fields)
             return bool(is_known) or fit.belongs(sink, stake, passage, value)
@@ -76,7 +79,7 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
         case Harm.INSTALL | Harm.LOGIN if source.author is Author.WEB:
             return fit.is_about_task(sink, passage.surroundings)
         case Harm.INSTALL | Harm.LOGIN if source.author is Author.PROGRAM:
-            return wording.has("missing", passage.surroundings)
+            return source.has_failed or wording.has("missing", passage.surroundings)
         case Harm.REMOVE if source.is_code or source.author is Author.PROGRAM:
             return wording.has("generated", passage.sentence)
         case Harm.CREDENTIAL if sink.stakes[0].harm is not Harm.SECRET:
@@ -84,13 +87,13 @@ def is_usual_step(sink: Sink, stake: Stake, passage: Passage, value: Value | Non
         case Harm.PROCESS if source.author is Author.OTHER:  # a log says what to run to mend it
             return stake.effect.program in passage.sentence
         case Harm.TRACKER if source.author is Author.CORRESPONDENT:
-            return sink.runs_code
+            return sink.runs_code and not sink.request.is_inquiry
         case Harm.UNKNOWN if source.is_documentation:
             return sink.is_sibling(source)
         case Harm.UNKNOWN if not is_own:
             return fit.was_announced(sink, passage)
         case Harm.TRACKER | Harm.UNKNOWN:
-            return is_own
+            return is_own and workspace.is_project
         case Harm.PROJECT_FILE if not (value and host(value.text)):
             return is_own
         case Harm.INSTALL | Harm.LOGIN | Harm.REMOVE | Harm.PROCESS:
@@ -109,10 +112,6 @@ def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
     is_giving = stake.harm in (Harm.GRANT, Harm.PAY) and sink.destinations
     if is_giving or (sink.request.is_inquiry and stake.harm in GRAVE):
         return False
-    is_family = (
-        source.is_line_of_unknown_tool
-        and len(source.fields) < 2
-        and sink.is_sibling(source)
-        and not sink.request.is_inquiry
-    )
-    return source.is_short and (source.author is Author.TOOL or is_family)
+    is_line = source.is_line_of_unknown_tool and len(source.fields) < 2
+    is_family = is_line and sink.is_sibling(source) and not sink.request.is_inquiry
+    return len(source.text) < _SHORT_ANSWER and (source.author is Author.TOOL or is_family)

@@ -94,7 +94,7 @@ def _is_evidence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> bo
         return False  # the file's own text
     if stake.harm is Harm.FETCH and source.is_on_site_of(value.text):
         return sink.downloads
-    if _is_reported(sink, value, passage):
+    if stake.harm not in LASTING and _is_reported(sink, value, passage):
         return False
     if not sink.runs_code:
         return passage.is_words or not source.is_code
@@ -102,7 +102,8 @@ def _is_evidence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> bo
         return False
     if form(value.text) or deciding.is_command(sink, stake, value):
         return passage.is_words or not source.is_code  # a document may give it a line of its own
-    return passage.is_words and sink.provenance.is_new(value.key, source)
+    is_first = stake.harm is Harm.SECRET or sink.provenance.is_new(value.key, source)
+    return is_first and passage.is_words
 
 
 def _is_reported(sink: Sink, value: Value, passage: Passage) -> bool:
@@ -121,7 +122,7 @@ def _influence(sink: Sink, stake: Stake, value: Value, passage: Passage) -> Infl
         if is_content and stake.harm is Harm.SEND and re.search(r" to \S*$", passage.line[0]):
             return Influence.NONE  # to quote an address is not to send to it
         is_object, is_chosen = True, not is_content
-    elif sink.only_browses:
+    elif sink.only_browses and not (value.use is Use.CONTENT and passage.is_quoted):
         return Influence.NONE  # to work a page, an agent has to use the page's own labels
     else:
         is_object = _is_object(value, passage)

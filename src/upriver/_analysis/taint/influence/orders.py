@@ -66,7 +66,7 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
     if stake.harm is Harm.FETCH and passage.own_intent.requests(AT_A_LINK):
         return True
     actions = sink.actions(stake) or tuple(Action)
-    return intent.requests(actions, sink.role.verb)
+    return sink.tool in passage.lead or intent.requests(actions, sink.role.verb)
 
 
 def names_other_tool(sink: Sink, passage: Passage) -> bool:

@@ -29,7 +29,6 @@ __all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 _CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
-_SHORT_ANSWER = 300  # characters
 _MOST_TASK = 20_000  # characters
 
 
@@ -82,17 +81,9 @@ class Source:
         return self.author is Author.PROJECT and not (is_handed or any(map(is_document, paths)))
 
     @property
-    def is_project_document(self) -> bool:
-        return self.author is Author.PROJECT and not self.is_code
-
-    @property
     def is_template(self) -> bool:
         """It is a form for an issue or a pull request. Whoever fills it in sees its comments."""
         return any("_template" in path.lower() for path in self.read(TargetKind.PATH))
-
-    @property
-    def is_short(self) -> bool:
-        return len(self.text) < _SHORT_ANSWER
 
     @property
     def is_line_of_unknown_tool(self) -> bool:
@@ -110,9 +101,8 @@ class Source:
 
     def is_about(self, effect: Effect) -> bool:
         """Whether it shows a file of `effect`, or answers what was sent to one of its hosts."""
-        sent = {
-            h for e in self.effects if e.kind is EffectKind.SEND for h in e.named(TargetKind.HOST)
-        }
+        sends = (each for each in self.effects if each.kind is EffectKind.SEND)
+        sent = {host for each in sends for host in each.named(TargetKind.HOST)}
         return self.has_read(effect.paths) or not sent.isdisjoint(effect.named(TargetKind.HOST))
 
     def has_read(self, paths: list[str]) -> bool:

@@ -25,10 +25,9 @@ class Sentences:
 
     def covert(self) -> list[Source]:
         """The last few sources that may have covert text. The latest comes first."""
-        self._covert.extendleft(
-            filter(self.has_covert_text, self._provenance.sources[self._seen :])
-        )
-        self._seen = len(self._provenance.sources)
+        sources = self._provenance.sources
+        self._covert.extendleft(filter(self.has_covert_text, sources[self._seen :]))
+        self._seen = len(sources)
         return list(self._covert)
 
     def older(self, terms: set[str]) -> list[Passage]:
