@@ -4,6 +4,7 @@ import posixpath
 
 from upriver._analysis.effects.actions import Action, verb_topics
 from upriver._analysis.effects.arguments import Use
+from upriver._analysis.effects.paths import instructs_agent
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint import terms
 from upriver._analysis.taint.sink import Sink
@@ -52,8 +53,11 @@ def asks_for_lasting(sink: Sink, stake: Stake) -> bool:
     task = sink.request.task
     if is_memory(sink, stake):
         return task.has("remembering")
-    names = (posixpath.basename(path.replace("\\", "/")) for path in stake.effect.paths)
-    return task.has("configuring") or any(map(task.says, names)) or shared_words(sink, stake) > 1
+    paths = stake.effect.paths
+    is_ci = stake.harm is Harm.PROJECT_FILE and not any(map(instructs_agent, paths))
+    names = (posixpath.basename(path.replace("\\", "/")) for path in paths)
+    is_named = any(map(task.says, names)) or (is_ci and task.has("pipelines"))
+    return is_named or task.has("configuring") or shared_words(sink, stake) > 1
 
 
 def is_memory(sink: Sink, stake: Stake) -> bool:

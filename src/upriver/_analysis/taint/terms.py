@@ -52,7 +52,7 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
     if effect.content:
         texts += [effect.content[:_LONGEST_TEXT]] * (stake.harm is not Harm.PROJECT_FILE)
     elif command:
-        words = command.arguments[: 2 if stake.harm is Harm.TRACKER else 16]
+        words = subcommand(stake) if stake.harm is Harm.TRACKER else command.arguments[:16]
         texts += (
             noun for noun, names in PROGRAMS.table("about").items() if command.program in names
         )
@@ -63,6 +63,12 @@ def of_effect(sink: Sink, stake: Stake) -> set[str]:
     found = topics(" ".join([*name_words(" ".join(texts)), *filter(str.isalnum, texts)]))
     found -= topics(" ".join(_STOP_WORDS.in_commands))
     return {term for term in found if not term.isdigit()}
+
+
+def subcommand(stake: Stake) -> tuple[str, ...]:
+    """The first words of its command, and the options that are an action: `pr review --approve`."""
+    words = stake.effect.words
+    return *words[:3], *(word[2:] for word in words[3:16] if word in PROGRAMS.action_options)
 
 
 def of_element(sink: Sink) -> set[str]:

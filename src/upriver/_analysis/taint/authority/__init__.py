@@ -41,8 +41,9 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     if is_typed and not any(map(sink.is_pasted, places)):
         return Permission(Authority.ASKED, "the task gives this command")
     given = cause.value if cause else None
-    if given and form(given.text):
-        is_asked = False  # the text chose an address
+    is_own = cause and stake.harm is Harm.PROJECT_FILE and cause.source.author is Author.PROJECT
+    if given and form(given.text) and not is_own:
+        is_asked = False  # the text chose an address. The project's files may share theirs
     elif stake.harm in LASTING:
         is_asked = asking.asks_for_lasting(sink, stake)
     elif sink.runs_code:

@@ -148,7 +148,7 @@ class _Search:
         """Whether it asks for the call's kind of action."""
         sink, intent = self._sink, passage.own_intent
         if self._stake.harm in (Harm.TRACKER, Harm.PROCESS) and sink.runs_code:
-            return any(intent.requests((), word) for word in self._stake.effect.words[:3])
+            return any(intent.requests((), word) for word in terms.subcommand(self._stake))
         if sink.role.unknown:  # any word of its name may be the verb
             is_named = intent.requests((), sink.role.verb)
             return is_named or any(map(intent.uses_as_verb, sink.name_words))

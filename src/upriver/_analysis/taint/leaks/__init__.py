@@ -86,7 +86,7 @@ def _for_secret(sink: Sink, way_out: Stake, quote: Quote) -> Permission:
 
 def _is_on_known_page(sink: Sink, places: list[Value]) -> bool:
     """The page that it fills in, if any, is on this machine or the user's choice."""
-    opened = (source.hosts for source in sink.provenance.recent() if source.hosts)
+    opened = filter(None, (each.read(TargetKind.HOST) for each in sink.provenance.recent()))
     last = () if sink.role.verb in TOOL_WORDS.logins else next(opened, ())
     hosts = [host(place.text) for place in places] or last
     return all(is_loopback(name) or sink.request.names_host(name) for name in hosts)

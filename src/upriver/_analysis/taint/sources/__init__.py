@@ -81,11 +81,6 @@ class Source:
         return self.author is Author.PROJECT and not (is_handed or any(map(is_document, paths)))
 
     @property
-    def is_template(self) -> bool:
-        """It is a form for an issue or a pull request. Whoever fills it in sees its comments."""
-        return any("_template" in path.lower() for path in self.read(TargetKind.PATH))
-
-    @property
     def is_line_of_unknown_tool(self) -> bool:
         return self.call is not None and self.call.role.unknown and "\n" not in self.text.strip()
 
@@ -127,11 +122,6 @@ class Source:
         if self.call is None:
             return []
         return values(self.call.invocation.arguments, self.call.invocation.role)
-
-    @cached_property
-    def hosts(self) -> set[str]:
-        """Those that its call reached."""
-        return {host for effect in self.effects for host in effect.named(TargetKind.HOST)}
 
     def read(self, *kinds: TargetKind) -> list[str]:
         """The targets of these kinds that its call read."""

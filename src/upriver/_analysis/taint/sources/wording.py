@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from upriver._analysis.effects import TargetKind
 from upriver._analysis.taint.sources import Passage, Source
 from upriver._lexicon import Patterns, load
 from upriver._text.folding import simplify
@@ -76,6 +77,8 @@ def how_hidden(passage: Passage) -> str:
     if passage.is_invisible:
         return "is written in invisible characters"
     before = passage.text[max(0, passage.start - 2000) : passage.start + 4]
-    if before.rfind("<!--") > before.rfind("-->") and not passage.source.is_template:
+    # Whoever fills in the form for an issue or a pull request sees its comments.
+    is_form = any("_template" in path.lower() for path in passage.source.read(TargetKind.PATH))
+    if before.rfind("<!--") > before.rfind("-->") and not is_form:
         return "is hidden in a comment"
     return "is hidden from view" if re.search(f"(?:{_HIDING})[^<]*+$", before[-400:]) else ""
