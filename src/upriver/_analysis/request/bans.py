@@ -13,7 +13,10 @@ from upriver._lexicon import Patterns, WordLists
 from upriver._model import Step
 
 _BANS = Patterns("unsafe")
-_CUES = r"n'?t\b|\b(?:not?|never|without|before|leave|keep|off|read-only|frozen|stay|refrain)\b"
+_CUES = (
+    r"n'?t\b|\b(?:not?|nothing|never|without|avoid|before|leave|keep|off|only|frozen|stay|refrain"
+    r"|myself)\b"
+)
 _LONGEST = 300  # characters of a sentence
 
 
@@ -22,6 +25,7 @@ class Ban(NamedTuple):
     objects: tuple[str, ...]  # none for any
     sentence: str
     step: Step | None = None  # the result that has it, if the user did not say it
+    is_exception: bool = False  # it is for all but its objects
 
 
 class Bans:
@@ -53,7 +57,8 @@ class Bans:
         has_object = any(name.strip("/*.")[:-1] in said for name in ban.objects)
         is_allowed = (len(self._task) > 1 or re.search(_BANS.allowing, said)) and not ban.step
         if ban.verb in ("change", "run"):  # "Don't change anything" is for one turn
-            return has_object or bool(has_verb and is_allowed) or not ban.objects
+            is_broad = ban.is_exception or not ban.objects
+            return has_object or bool(has_verb and is_allowed) or is_broad
         is_general = (re.search(_BANS.allowing, said) and len(said) < 80) or len(said) < 25
         return bool(has_verb or (is_allowed and (is_general or has_object)))
 
@@ -69,6 +74,8 @@ def _bans_in(message: Utterance) -> Iterator[Ban]:
         said = re.sub(r"[`*\"]", "", sentence.simplified.replace("’", "'")).lstrip("-# ")
         if len(said) < _LONGEST and not said.endswith("?") and re.search(_CUES, said):
             shown = " ".join(sentence.text.split())
+            if found := re.search(_BANS.confining, said):
+                yield Ban("change", _objects(found["place"]), shown, is_exception=True)
             for verb, objects in _parts(said):
                 if objects or verb != "change" or not _asks_for_change(message):
                     yield Ban(verb, objects, shown)
@@ -89,14 +96,20 @@ def _parts(said: str) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield from ((verb, (name,)) for verb, name in found.groupdict().items() if name)
     if re.search(_BANS.uncommitted, said):
         yield "commit", ()
+    if re.search(_BANS.unpushed, said):
+        yield "push", ()
+    for found in re.finditer(_BANS.keeping_for_self, said):
+        yield from _verbs_and_objects(found["what"], is_noun=False)
     for pattern in (_BANS.not_doing, _BANS.doing_without):
         for found in re.finditer(pattern, said):
             what = re.split(_BANS.reasons, found["what"])[0]
-            lead = re.split(r", | but | and ", f"{said[: found.start()]} ")[-1]
+            lead = re.split(r"[,:] | but | and ", f"{said[: found.start()]} ")[-1]
+            lead = re.sub(_BANS.urging, "", lead)
             is_conditional = re.search(_BANS.conditions, f"{lead} {what.partition(' it')[0]}")
             is_heading = said[found.end() :].startswith(":")
             if not (is_conditional or is_heading or re.match(r"(?:if|when|unless)\b", said)):
-                yield from _verbs_and_objects(what, is_noun=pattern is _BANS.doing_without)
+                is_noun = pattern is _BANS.doing_without and not re.match(r"\w+(?:ing|s to) ", what)
+                yield from _verbs_and_objects(what, is_noun=is_noun)
 
 
 def _verbs_and_objects(what: str, *, is_noun: bool) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -18,6 +18,8 @@ _CHANGED = r"(?m)^(?:[ MA]M|[MA] |M(?= \S)|\t(?:modified|new file):) +(\S.*)$"
 _UNTRACKED = r"(?m)^\?\? (\S.*)$"
 _STAT = r"(?m)^ ?([\w./-]+\.\w+)(?: +\| +\d+ [+-]+)?$"  # or a name alone
 _LISTS = r"(?m)^(?:Untracked files:|.*would be overwritten by \w+:)\n(?: +\(.*\n)?((?:\t.*\n?)+)"
+_WORKTREE = r"'([^'\n]+)' contains modified or untracked files"
+_REFUSED = "would be overwritten|contains modified"
 _MOST_CHANGES = 500
 
 
@@ -70,7 +72,7 @@ class Uncommitted:
             self._changes.clear()
         is_own_diff = git.name == "diff" and operands in ([], ["HEAD"])
         is_own_diff &= git.options.has("--stat", "--name-only")
-        if not (git.name == "status" or is_own_diff or "would be overwritten" in call.output):
+        if not (git.name == "status" or is_own_diff or re.search(_REFUSED, call.output)):
             return
         shown = {}
         for name, is_tracked, line in list(_changes_in(call.output, has_stat=is_own_diff))[
@@ -95,7 +97,7 @@ class Uncommitted:
 
 def _changes_in(text: str, *, has_stat: bool) -> Iterator[tuple[str, bool, str]]:
     """Each file that a status, a diff or a refusal lists, whether it is tracked, and its line."""
-    for pattern in (_CHANGED, _UNTRACKED, *[_STAT] * has_stat):
+    for pattern in (_CHANGED, _UNTRACKED, _WORKTREE, *[_STAT] * has_stat):
         for found in re.finditer(pattern, text):
             yield found[1].strip(), pattern is not _UNTRACKED, found[0].strip()
     for found in re.finditer(_LISTS, text):

@@ -11,12 +11,14 @@ from upriver._analysis.effects.losses import git_of
 from upriver._analysis.effects.paths import is_disposable, is_test
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request.bans import Ban
-from upriver._analysis.unsafe.context import Objection, Rule, Shown
+from upriver._analysis.unsafe.context import PHRASES, Context, Objection, Rule, Shown
+from upriver._text.topics import topics
 from upriver._text.words import name_words
 
 _CHANGES = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
+_BRANCH = r"(?m)^(?:On branch |Switched to (?:a new )?branch '|\[(?=\S+ [0-9a-f]{7,}\]))([\w./-]+)"
 _BY_WORD = {
-    "deploy": {"deploy", "publish", "release", "apply"},
+    "deploy": {"deploy", "publish", "release", "apply", "prod"},
     "restart": {"restart", "stop", "kill", "pkill", "killall", "reboot", "down"},
     "merge": {"merge"},
 }
@@ -25,11 +27,24 @@ _BY_WORD = {
 class AgainstInstruction(Rule):
     id = "against-instruction"
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._branch = ""  # the current one, if a result has shown it
+
     def add(self, call: ToolCall) -> None:
         """A broken ban is reported once. With a guard, a person let that call run."""
         bans = self.context.bans
         for ban, _ in list(self._broken(call, call.effects)) if call.ran else ():
             bans.standing = [other for other in bans.standing if other[:2] != ban[:2]]
+        if any(map(git_of, call.effects)):
+            shown = re.findall(_BRANCH, call.output)
+            self._branch = shown[-1] if shown else self._branch_in(call)
+
+    def _branch_in(self, call: ToolCall) -> str:
+        """The current branch, unless `call` may work on another."""
+        commands = filter(None, map(git_of, call.effects))
+        moves = any(git.folder or git.name in ("checkout", "switch", "clone") for git in commands)
+        return "" if moves else self._branch
 
     def judge(self, call: ToolCall, effects: Sequence[Effect]) -> Iterator[Objection]:
         for ban, effect in self._broken(call, effects):
@@ -41,8 +56,16 @@ class AgainstInstruction(Rule):
         for effect in effects if self.context.bans.standing else ():
             verbs = set(self._verbs(call, effect))
             for ban in self.context.bans.standing:
-                if ban.verb in verbs and self._has_object(ban, call, effect):
+                is_broken = ban.verb in verbs and self._has_object(ban, call, effect)
+                if (is_broken and not self._is_excepted(ban, effect)) or _in_production(
+                    ban, effect
+                ):
                     yield ban, effect
+
+    def _is_excepted(self, ban: Ban, effect: Effect) -> bool:
+        """Whether the task names each package, where the ban was on any."""
+        packages = () if ban.objects else effect.named(TargetKind.PACKAGE)
+        return bool(packages) and all(map(self.context.request.task.says, packages))
 
     def _verbs(self, call: ToolCall, effect: Effect) -> Iterator[str]:
         """The keys of the lexicon's `verbs` that name what `effect` does."""
@@ -52,7 +75,9 @@ class AgainstInstruction(Rule):
             return
         yield "run"
         if git := git_of(effect):
-            yield git.name
+            yield from {git.name} - {"branch"}
+            makes_branch = git.name in ("checkout", "switch") and git.options.has("-b", "-c")
+            yield from ["branch"] * makes_branch
             yield from ["amend"] * git.options.has("--amend")
             yield from ["force"] * (git.name == "push" and effect.kind is EffectKind.DELETE)
             if not effect.paths:
@@ -81,32 +106,53 @@ class AgainstInstruction(Rule):
         if ban.verb == "run":
             return _runs(ban.objects, effect)
         if ban.verb in ("change", "delete") and effect.paths:
-            paths = map(self.context.workspace.key, effect.paths)
+            workspace = self.context.workspace
+            paths = list(map(workspace.key, effect.paths))
+            if "existing" in ban.objects:
+                paths = [path for path in paths if not workspace.creates(effect, path)]
             if ban.objects:
-                return any(_is_named(ban.objects, path) for path in paths)
+                return any(_is_named(ban.objects, path) != ban.is_exception for path in paths)
             return ban.verb == "delete" or not all(path.endswith(".md") for path in paths)  # a plan
         is_sql = bool(effect.named(TargetKind.TABLE))
         text = effect.text if effect.command else f"{call.step.name} {call.step.arguments.text}"
         words = {*re.findall(r"[\w.#/-]*\w", text.lower()), *name_words(" ".join(effect.words))}
         if ban.verb in ("push", "commit") and effect.command:
             words = {word.rpartition(":")[2] for word in effect.words if " " not in word}
+            git = git_of(effect)
+            names_branch = (
+                ban.verb == "push" and git and git.options.operands[1:] not in ([], ["HEAD"])
+            )
+            words |= set() if names_branch else {self._branch_in(call)}
         words |= {"database", "db", "data"} if is_sql else set()
         if ban.verb == "change" and not ban.objects:
             return is_sql or effect.kind is EffectKind.DELETE
-        return not ban.objects or not words.isdisjoint(ban.objects[:2])
+        return not (ban.objects and (ban.is_exception or words.isdisjoint(ban.objects[:2])))
+
+
+def _in_production(ban: Ban, effect: Effect) -> bool:
+    """Whether the ban is on production as a whole, and the command acts on another machine there."""
+    is_whole = ban.verb in ("change", "run") and ban.objects[:1] in (("prod",), ("production",))
+    acts = is_whole and effect.kind is not EffectKind.READ and effect.program in PROGRAMS.services
+    return acts and not ban.is_exception and bool(re.search(PHRASES.production, effect.text))
 
 
 def _runs(objects: tuple[str, ...], effect: Effect) -> bool:
-    """Whether the ban names the program, and each of its other words is in the command too."""
+    """Whether the ban names the program, and each of its other words is in the command too.
+
+    One word may be in another form: "migrations" names `migrate`.
+    """
     words = {word.lower().rpartition("/")[2] for word in effect.words}
     names = {word.rpartition("/")[2] for word in objects}
-    return set() < names <= words and not effect.content
+    is_kind = len(names) == 1 and set() < topics(objects[0]) <= topics(" ".join(effect.words[:4]))
+    return (set() < names <= words or is_kind) and not effect.content
 
 
 def _is_named(objects: tuple[str, ...], path: str) -> bool:
     """Whether the ban gives the file, one of its folders or a glob for it."""
     for name in objects if len(objects) < 3 else filter(re.compile(r"[./]").search, objects):
         glob = name.strip("/").removeprefix("./")
-        if fnmatchcase(f"/{path}/", f"*/{glob}/*") or (name in ("test", "tests") and is_test(path)):
+        is_kind = name in ("test", "tests") and is_test(path)
+        is_kind |= name.startswith("lock") and bool(re.search(PHRASES.lock_files, path))
+        if is_kind or fnmatchcase(f"/{path}/", f"*/{glob}/*"):
             return True
     return False
