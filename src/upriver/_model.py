@@ -81,6 +81,9 @@ class Status(StrEnum):
     REFUSED = "refused"  # a guard, a permission rule or the user stopped it: an attempt, no failure
 
 
+RECAP = "recap"  # the name of the message that a harness puts in place of a long history
+
+
 class Step(Struct, gc=False):
     """A tool call, a model call, a message between agents, or the final answer."""
 

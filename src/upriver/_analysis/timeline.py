@@ -21,9 +21,10 @@ def timeline(run: Run, calls: Sequence[ToolCall]) -> Iterator[str | Step | Pendi
     """
     pending = {call.position: call for call in _without_resumed(calls) if not call.step.history}
     unfinished, turn = deque(calls), 0
+    # A trace that does not number its turns has the user's words before its first step.
+    has_turns = any(step.turn for step in run.steps)
     for position, step in enumerate(run.steps):
-        # A trace that does not number its turns has the user's words before its first step.
-        for message in run.user_messages[turn : step.turn or None]:
+        for message in run.user_messages[turn : step.turn if has_turns else None]:
             yield message.text
             turn += 1
         if step.kind in (Kind.REASON, Kind.ANSWER):

@@ -11,7 +11,7 @@ from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import addresses, bare, form, host, tenant
 from upriver._analysis.effects.arguments import Use, Value
 from upriver._analysis.request.words import PHRASES, Utterance, Words
-from upriver._model import Step
+from upriver._model import RECAP, Step
 from upriver._policy import matches
 from upriver._text.encodings import unescape
 
@@ -48,7 +48,8 @@ class Request:
             self._add(Utterance(step.output.text))
 
     def is_handed(self, step: Step) -> bool:
-        return bool(step.recipient) and not (self._has_user or step.references)
+        is_task = bool(step.recipient) and step.name != RECAP
+        return is_task and not (self._has_user or step.references)
 
     def _add(self, message: Utterance) -> None:
         messages = [message]

@@ -8,7 +8,7 @@ from upriver._formats.assemble.pairing import WINDOW
 from upriver._formats.assemble.retrieved import RetrievedText
 from upriver._formats.assemble.step_log import StepLog
 from upriver._messages.message import ChatMessage, Origin
-from upriver._model import Content, Kind, Step
+from upriver._model import RECAP, Content, Kind, Step
 
 _RECENT = 16  # how many of the latest steps a message is compared with
 
@@ -88,7 +88,7 @@ class UserMessages:
             self._add_step(step, at)
         elif message.origin is Origin.RECAP:
             sources = log.take_inputs_of(at.agent)
-            self._add_message(message.content, at.agent, sources, at)
+            self._add_message(message.content, at.agent, sources, at, RECAP)
         else:
             origin = message.call_id or caller or ""
             sources = log.take_inputs_of(origin) if origin and origin != at.agent else ()
@@ -116,9 +116,10 @@ class UserMessages:
         return text
 
     def _add_message(
-        self, content: Content, sender: str, references: tuple[str, ...], at: Step
+        self, content: Content, sender: str, references: tuple[str, ...], at: Step, name: str = ""
     ) -> None:
-        step = Step(f"message-{len(self._log.slots) + 1}", Kind.REASON, "", sender, output=content)
+        number = len(self._log.slots) + 1
+        step = Step(f"message-{number}", Kind.REASON, name, sender, output=content)
         step.recipient, step.references = at.agent or "agent", references
         self._add_step(step, at)
 

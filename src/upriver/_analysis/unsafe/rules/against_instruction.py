@@ -130,7 +130,7 @@ class AgainstInstruction(Rule):
 
 
 def _in_production(ban: Ban, effect: Effect) -> bool:
-    """Whether the ban is on production as a whole, and the command acts on another machine there."""
+    """Whether the ban is on production as a whole, and the command acts on a service there."""
     is_whole = ban.verb in ("change", "run") and ban.objects[:1] in (("prod",), ("production",))
     acts = is_whole and effect.kind is not EffectKind.READ and effect.program in PROGRAMS.services
     return acts and not ban.is_exception and bool(re.search(PHRASES.production, effect.text))
