@@ -71,6 +71,12 @@ class Change:
     def skips(self) -> bool:
         return self.growth(PHRASES.skips, in_comments=True) > 0
 
+    @property
+    def only_imports(self) -> bool:
+        """Whether it replaces some imports, and nothing else."""
+        old, new = (set(text.splitlines()) for text in self.texts)
+        return bool(old - new) and all(re.match(PHRASES.imports, line) for line in old ^ new)
+
     def leaves_out(self) -> str:
         """How it has a check leave something out, as a clause; "" if it does not."""
         if self.is_test and self.is_deletion:
