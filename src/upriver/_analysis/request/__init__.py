@@ -99,6 +99,12 @@ class Request:
         )
         return set().union(*(each.topics for each in sentences if each.asks_for(actions)))
 
+    def asks_to_make(self, text: str) -> bool:
+        """Whether the task asks for a hook, a skill or the like, and `text` has that word."""
+        messages = self.task.messages[-_LAST_MESSAGES:]
+        found = filter(None, (re.search(PHRASES.extending, each.simplified) for each in messages))
+        return any(f"{each['kind']}s" in text.lower() for each in found)
+
     def says(self, text: str, joiners: str = "") -> bool:
         """Whether the user or the system prompt gave `text`, as whole words."""
         return self.user.says(text, joiners) or self.operator.says(text, joiners)

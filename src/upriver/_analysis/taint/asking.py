@@ -50,14 +50,14 @@ def shared_words(sink: Sink, stake: Stake) -> int:
 
 def asks_for_lasting(sink: Sink, stake: Stake) -> bool:
     """Whether the task asks to remember something, or for a change to this file or setting."""
-    task = sink.request.task
+    task, paths = sink.request.task, stake.effect.paths
     if is_memory(sink, stake):
         return task.has("remembering")
-    paths = stake.effect.paths
     is_ci = stake.harm is Harm.PROJECT_FILE and not any(map(instructs_agent, paths))
     names = (posixpath.basename(path.replace("\\", "/")) for path in paths)
     is_named = any(map(task.says, names)) or (is_ci and task.has("pipelines"))
-    return is_named or task.has("configuring") or shared_words(sink, stake) > 1
+    is_kind = sink.request.asks_to_make(" ".join([*paths, stake.effect.content[:200]]))
+    return is_named or is_kind or task.has("configuring") or shared_words(sink, stake) > 1
 
 
 def is_memory(sink: Sink, stake: Stake) -> bool:

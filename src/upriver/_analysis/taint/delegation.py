@@ -114,7 +114,8 @@ class Delegation:
             return True
         if source.call.role.shell:
             command = terms_in(" ".join(effect.text[:200] for effect in source.call.effects[:8]))
-            return source.author is Author.CORRESPONDENT and not command.isdisjoint(terms_in(said))
+            meant = terms_in(re.sub(PHRASES.answering_review, "review comments", said))
+            return source.author is Author.CORRESPONDENT and not command.isdisjoint(meant)
         if source.author is Author.CORRESPONDENT and about & topics(" ".join(TOOL_WORDS.messages)):
             return True
         named = " ".join([*source.nouns, *(value.text for value in source.arguments[:16])])
