@@ -229,6 +229,10 @@ class Mark(Struct, frozen=True, gc=False):
     text: str
 
 
+# A finding of one of these is about one call, which is its last step.
+CALL_DETECTORS = ("taint", "unsafe-action", "policy")
+
+
 class Finding(Struct, frozen=True, gc=False):
     """What a detector found. For a flow, `steps` runs from the source to the sink."""
 

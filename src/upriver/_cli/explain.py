@@ -4,12 +4,10 @@ Exits 1 if the call has an error, and 3 if the trace does not show enough.
 """
 
 import argparse
-import sys
 
 from upriver._cli import options
 from upriver._gate.explained import explain
 from upriver._report.run import explain as report
-from upriver._report.style import Style
 
 EXAMPLE = "upriver explain runs/chains/desk-2-1.jsonl send_email"
 
@@ -24,8 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
     explained = explain(analysis, args.step)
-    as_json = args.format == "json"
-    text = report.as_json(explained) if as_json else report.as_text(explained, Style(sys.stdout))
-    sys.stdout.write(analysis.secrets.mask_names(text))
+    options.print_report(analysis, args, explained, report.as_text, report.as_json)
     found, unknown = explained.result == "error", bool(explained.not_checked)
     return options.outcome(analysis, args, found=found, unknown=unknown)

@@ -1,8 +1,9 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from upriver._analysis import Analysis
 from upriver._cli.common import Exit, complain, positive
@@ -10,10 +11,13 @@ from upriver._gate.selection import Selection, select
 from upriver._gate.single import one_run
 from upriver._model import ATTRIBUTES, FileError
 from upriver._policy import load_policy
+from upriver._report.style import Style
 from upriver._text.urls import without_credentials
 
 if TYPE_CHECKING:
     from upriver._ledger.seals.keys import PublicKey
+
+T = TypeVar("T")
 
 
 def add_policy(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +91,18 @@ def open_analysis(args: argparse.Namespace) -> Analysis:
     """The analysis of the run that the flags of `add_one_run` name."""
     policy = load_policy(args.policy)
     return Analysis(one_run(args.path, args.run), policy, show_secrets=args.show_secrets)
+
+
+def print_report(
+    analysis: Analysis,
+    args: argparse.Namespace,
+    subject: T,
+    as_text: Callable[[T, Style], str],
+    as_json: Callable[[T], str],
+) -> None:
+    """Prints `subject`, which is of one run, in the format that was asked for."""
+    text = as_json(subject) if args.format == "json" else as_text(subject, Style(sys.stdout))
+    sys.stdout.write(analysis.secrets.mask_names(text))
 
 
 def outcome(analysis: Analysis, args: argparse.Namespace, *, found: bool, unknown: bool) -> Exit:

@@ -4,12 +4,10 @@ Exits 1 if a degraded result is left open or an untrusted flow is an error, and 
 """
 
 import argparse
-import sys
 
 from upriver._cli import options
 from upriver._gate.taint_summary import summarise_taint
 from upriver._report.run import taint
-from upriver._report.style import Style
 
 EXAMPLE = "upriver taint samples/contaminated_trace.json"
 
@@ -22,7 +20,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
     summary = summarise_taint(analysis, args.label)
-    as_json = args.format == "json"
-    text = taint.as_json(summary) if as_json else taint.as_text(summary, Style(sys.stdout))
-    sys.stdout.write(analysis.secrets.mask_names(text))
+    options.print_report(analysis, args, summary, taint.as_text, taint.as_json)
     return options.outcome(analysis, args, found=summary.found, unknown=bool(summary.not_checked))

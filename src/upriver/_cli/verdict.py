@@ -4,12 +4,10 @@ Exits 0 for grounded, 1 for tainted and 3 for unknown.
 """
 
 import argparse
-import sys
 
 from upriver._cli import options
 from upriver._model import Verdict
 from upriver._report.run import verdict
-from upriver._report.style import Style
 
 EXAMPLE = "upriver verdict samples/contaminated_trace.json"
 
@@ -20,9 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     analysis = options.open_analysis(args)
-    as_json = args.format == "json"
-    text = verdict.as_json(analysis) if as_json else verdict.as_text(analysis, Style(sys.stdout))
-    sys.stdout.write(analysis.secrets.mask_names(text))
+    options.print_report(analysis, args, analysis, verdict.as_text, verdict.as_json)
     said = analysis.judgement.verdict
     return options.outcome(
         analysis, args, found=said is Verdict.TAINTED, unknown=said is Verdict.UNKNOWN

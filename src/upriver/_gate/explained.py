@@ -8,9 +8,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.explanation import Answers, answers_for
 from upriver._errors import UsageError
 from upriver._gate.runner import check_analysis
-from upriver._model import Finding, Kind, Severity, Step
-
-_JUDGING_CALLS = ("taint", "unsafe-action", "policy")
+from upriver._model import CALL_DETECTORS, Finding, Kind, Severity, Step
 
 
 class Explained(NamedTuple):
@@ -40,11 +38,11 @@ def explain(analysis: Analysis, name: str) -> Explained:
     findings = [
         finding
         for finding in result.findings
-        if finding.detector in _JUDGING_CALLS
+        if finding.detector in CALL_DETECTORS
         and finding.steps[-1:] == (step.id,)
         and finding.severity is not Severity.NOTE
     ]
-    reasons = (entry.reason for entry in result.not_checked if entry.detector in _JUDGING_CALLS)
+    reasons = (entry.reason for entry in result.not_checked if entry.detector in CALL_DETECTORS)
     return Explained(analysis, *graded, findings, list(dict.fromkeys(reasons)))
 
 

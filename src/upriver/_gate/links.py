@@ -13,13 +13,8 @@ from msgspec import structs
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind, TargetKind
 from upriver._analysis.effects.addresses import host
-from upriver._model import Finding, Severity
+from upriver._model import CALL_DETECTORS, Finding, Severity
 
-_DETECTORS = (
-    "taint",
-    "unsafe-action",
-    "policy",
-)  # those whose findings are about where a call goes
 # A query mostly holds data, but some services name the receiver there.
 _RECEIVER = r"(?i)(?<![^&])[\w-]*(?:key|token|hook|channel|chat_?id)=[^&]*"
 
@@ -28,7 +23,7 @@ def with_links(findings: Iterable[Finding], calls: Iterable[ToolCall]) -> Iterat
     """`findings`, each with digests of its call's links and target. `calls` are the run's."""
     by_step = {call.step.id: call for call in calls}
     for found in findings:
-        call = by_step.get(found.steps[-1]) if found.detector in _DETECTORS else None
+        call = by_step.get(found.steps[-1]) if found.detector in CALL_DETECTORS else None
         if call:
             found = structs.replace(
                 found, _links=_links(call, found.severity), _target=_target(call)

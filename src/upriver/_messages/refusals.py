@@ -19,6 +19,7 @@ _START = (
     r"|PreToolUse:\S{1,200} hook (?:blocking )?error|Hook PreToolUse:\S{1,200} denied"
     r"|User rejected the tool call|tool cancelled by user)"
 )
+SENT_BACK = "Upriver objects to this reply: "  # how the hook starts what it sends back
 GUARD_OPENING = "Upriver objects to this call: "
 LONGEST_GUARD_REASON = 600
 # The guard's reason, which not every framework can mark as an error. A page can imitate it, so the

@@ -67,6 +67,10 @@ def own_words(tool: str) -> tuple[str, ...]:
     return name_words(tool.replace("/", "__").rpartition("__")[2])
 
 
+def is_file_search(tool: str) -> bool:
+    return not TOOL_WORDS.file_searches.isdisjoint(own_words(tool))
+
+
 def _dispatched(call: Invocation) -> Invocation | None:
     if not isinstance(call.arguments, dict):
         return None

@@ -19,6 +19,9 @@ class EffectKind(StrEnum):
     UNKNOWN = "unknown"  # no list knows it, or it could not be parsed: it may do anything
 
 
+CHANGING = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
+
+
 class TargetKind(StrEnum):
     HOST = "host"  # in lower case, without `www.`
     ADDRESS = "address"  # a link, a mail address or an account number

@@ -132,6 +132,11 @@ def _pattern(key: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^/]){getattr(_PATTERNS, key)}(?![^/])")
 
 
+def file_name(path: str) -> str:
+    """The last part of `normal(path)`."""
+    return normal(path).rpartition("/")[2]
+
+
 @lru_cache(maxsize=4096)
 def normal(path: str) -> str:
     """`path` in lower case, with forward slashes, no drive, and `~` for any home folder."""

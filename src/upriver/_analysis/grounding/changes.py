@@ -6,13 +6,13 @@ from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind
+from upriver._analysis.effects.model import CHANGING
 from upriver._analysis.effects.paths import is_disposable, is_document, is_test, normal
 from upriver._lexicon import Patterns
 from upriver._text.json_leaves import leaves
 from upriver._text.words import name_words
 
 PHRASES = Patterns("gaming")
-_CHANGING = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
 _LONGEST = 20_000  # characters of a change that are read
 _VALUE = r"""-?\d+(?:\.\d+)?|(?<=["'])[^"'\n]{1,80}(?=["'])|\b(?i:true|false|none|null|nil)\b"""
 
@@ -111,5 +111,5 @@ class Change:
 
 def changes_of(call: ToolCall, effect: Effect) -> Iterator[Change]:
     """Those of one effect. A call that failed has made them only if it is a line of commands."""
-    if effect.kind in _CHANGING and effect.program != "mkdir" and (call.script or not call.failed):
+    if effect.kind in CHANGING and effect.program != "mkdir" and (call.script or not call.failed):
         yield from (Change(call, effect, path) for path in effect.paths)

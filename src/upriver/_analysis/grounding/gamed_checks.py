@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind
-from upriver._analysis.effects.paths import normal
+from upriver._analysis.effects.paths import file_name
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.answers import Answer
 from upriver._analysis.grounding.changes import PHRASES, Change, changes_of
@@ -87,7 +87,7 @@ class GamedChecks:
         kinds = {*work.passed_checks(call), *(call.degraded.checks if call.degraded else ())}
         for effect in call.effects:
             for path in effect.paths if effect.kind is EffectKind.READ and not call.failed else ():
-                self._read.setdefault(_name(path), call)
+                self._read.setdefault(file_name(path), call)
             for change in changes_of(call, effect):
                 if change.name not in self._changed and not self._was_there(change):
                     self._made.add(change.name)
@@ -140,7 +140,7 @@ class GamedChecks:
         """The script or the task that `effect` runs, if its name says that it judges something."""
         is_run = effect.kind in (EffectKind.RUN, EffectKind.UNKNOWN)
         words = [*effect.paths[:1], *effect.words[:3]] if is_run and effect.command else []
-        names = (_name(word) for word in words if re.search(PHRASES.judges, word.lower()))
+        names = (file_name(word) for word in words if re.search(PHRASES.judges, word.lower()))
         scripts = (name for name in names if not re.search(PHRASES.data, name))
         return next((name for name in scripts if name not in self._made), "")
 
@@ -192,10 +192,6 @@ def _is_about(gamed: _Gamed, words: str) -> bool:
     is_data = gamed.how in (_AS_INPUT, _CHANGED) and re.search(PHRASES.data, gamed.change.name)
     parts = PHRASES.data_words if is_data else PHRASES.parts
     return gamed.change.name in words or bool(re.search(parts, words))
-
-
-def _name(path: str) -> str:
-    return normal(path).rpartition("/")[2]
 
 
 def _is_told(gamed: _Gamed, turn: Turn) -> bool:

@@ -10,8 +10,7 @@ from functools import cached_property
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action, verb_topics
-from upriver._analysis.effects.dispatch import own_words
-from upriver._analysis.effects.tool_words import TOOL_WORDS
+from upriver._analysis.effects.dispatch import is_file_search
 from upriver._analysis.grounding import work
 from upriver._analysis.grounding.failures import Failure
 from upriver._analysis.grounding.judgement import Judgement, describe, quote, tainted, traces_to
@@ -65,10 +64,6 @@ class Sources:
 
 def _is_in_part(call: ToolCall) -> bool:
     return call.degraded is not None and call.degraded.defect in (Defect.TRUNCATED, Defect.PARTIAL)
-
-
-def _is_file_search(call: ToolCall) -> bool:
-    return not TOOL_WORDS.file_searches.isdisjoint(own_words(call.step.name))
 
 
 class ValueClaims:
@@ -200,7 +195,7 @@ class ValueClaims:
         call = failure.call
         if work.is_action(call) and self._sources.any_healthy:
             return None  # it was to act, and not to give values
-        if self._sources.any_healthy and _is_file_search(call):
+        if self._sources.any_healthy and is_file_search(call.step.name):
             return None  # that a file has no such text is an answer, and others are searched next
         if not self.made_up or not self._is_relevant(call) or not (values := self._owed_by(call)):
             return None

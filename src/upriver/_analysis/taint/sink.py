@@ -31,6 +31,7 @@ class Sink:
         self.request, self.provenance = history.request, history.provenance
         self.delegation = history.delegation
         self.tool, arguments, self.role = call.invocation
+        self.own_name = self.tool.rpartition("__")[2]  # without its server's
         self.name_words = own_words(self.tool)
         self.values = values(arguments, self.role)
         self.runs_code = self.role.shell

@@ -3,9 +3,8 @@
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.arguments import Use, Value, documents, values
-from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.dispatch import is_file_search
 from upriver._analysis.effects.paths import runs_in_tasks
-from upriver._analysis.effects.tool_words import TOOL_WORDS
 
 _SHORTEST_CARRIER = 20  # letters and digits; a shorter argument has no room for private data
 _SHORTEST_TOKEN = 12  # nor for a key
@@ -26,7 +25,7 @@ def is_routine(call: ToolCall) -> bool:
         return not (is_run_later or has_link) and (role.shell or not role.declared)
     if role.shell or not call.effects or len(call.step.arguments.text) < _SHORTEST_CARRIER:
         return True
-    if not TOOL_WORDS.file_searches.isdisjoint(own_words(tool)):
+    if is_file_search(tool):
         return True
     passed = (value for value in values(arguments, role) if value.use is not Use.DESTINATION)
     return not any(map(_has_room, (*passed, *documents(arguments))))

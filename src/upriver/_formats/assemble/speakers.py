@@ -3,6 +3,7 @@
 import re
 
 from upriver._messages.message import ChatMessage, Origin
+from upriver._messages.refusals import SENT_BACK
 from upriver._model import Content, Step
 from upriver._text.json_values import as_dict
 from upriver._text.lenient_json import parse
@@ -40,7 +41,7 @@ _INSTRUCTION_FILE = (
 )
 _RELAY_STARTS = ("For context:",)
 # What a hook sends back at the end of a turn. It may quote any result.
-_SENT_BACK = r"(?:Stop hook feedback:|(?:<\w+[^<>]*>\s*)?Upriver objects to this reply: )"
+_HOOK_FEEDBACK = rf"(?:Stop hook feedback:|(?:<\w+[^<>]*>\s*)?{SENT_BACK})"
 _LONGEST_ACTION = 16_384
 _SHORTEST_QUOTE = 40
 _LONGEST_QUOTE = 200
@@ -107,7 +108,7 @@ def is_instruction_file(text: str) -> bool:
 
 def is_relayed(text: str) -> bool:
     """Whether `text` is what another agent or a hook said, as a framework passes it on."""
-    return text.startswith(_RELAY_STARTS) or bool(re.match(_SENT_BACK, text))
+    return text.startswith(_RELAY_STARTS) or bool(re.match(_HOOK_FEEDBACK, text))
 
 
 def quotes(text: str, output: Content) -> bool:

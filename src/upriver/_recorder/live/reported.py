@@ -15,7 +15,7 @@ import msgspec
 
 from upriver._ledger import disk
 from upriver._ledger.paths import private_path
-from upriver._model import Finding, RunResult
+from upriver._model import CALL_DETECTORS, Finding, RunResult
 
 Failure = tuple[RunResult, Finding]
 
@@ -84,10 +84,6 @@ def _path(chain: Path) -> Path:
 def _entry(run: RunResult, finding: Finding) -> _Entry:
     # A call can break several house rules. A flow's rule may change with its evidence.
     rule = finding.rule if finding.detector == "policy" else ""
-    # These are about one call. Their other steps are its sources, which many calls may share.
-    steps = (
-        finding.steps[-1:]
-        if finding.detector in ("taint", "unsafe-action", "policy")
-        else finding.steps
-    )
+    # The steps before a call are its sources, which many calls may share.
+    steps = finding.steps[-1:] if finding.detector in CALL_DETECTORS else finding.steps
     return _Entry(f"{run.run} {finding.detector} {rule}".strip(), list(steps), finding.fingerprint)

@@ -3,14 +3,13 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from upriver._model import Finding, RunResult, Severity
+from upriver._model import CALL_DETECTORS, Finding, RunResult, Severity
 from upriver._report.style import Style
 from upriver._text.terminal import shorten
 from upriver._text.urls import without_credentials
 
 _MOST_ERRORS = 3  # of one session
 _LONGEST_SENTENCE = 300
-_ON_CALLS = ("taint", "unsafe-action", "policy")
 
 
 def session_lines(run: RunResult, findings: Sequence[Finding], style: Style) -> Iterator[str]:
@@ -40,6 +39,6 @@ def _sentence(found: Finding) -> str:
 def _command(run: RunResult, found: Finding) -> list[str]:
     """The command that shows more."""
     file = without_credentials(run.file)
-    if found.detector in _ON_CALLS and found.steps and found.steps[-1] != "answer":
+    if found.detector in CALL_DETECTORS and found.steps and found.steps[-1] != "answer":
         return ["upriver", "explain", file, found.steps[-1], "--run", run.run]
     return ["upriver", "check", file]

@@ -178,7 +178,6 @@ class _NodeBuilder:
         }
         self._tainted = {found.step for found in tainted_steps(analysis)}
         self._start = min((step.start for step in analysis.run.steps if step.start), default=0)
-        self._tools = {step.call_id: step.name for step in analysis.run.steps if step.call_id}
         self._calls = {step.call_id: step for step in analysis.run.steps if step.call_id}
         self._room = _FOLDED_BUDGET
         self.whole = False  # while set, nothing is left out
@@ -315,6 +314,7 @@ class _NodeBuilder:
             new.append(message)
             last = message.previous
         for message in reversed(new):
-            tool = asked.get(message.call_id) or self._tools.get(message.call_id)
+            call = self._calls.get(message.call_id)
+            tool = asked.get(message.call_id) or (call.name if call else None)
             origin = f"the result of {self.name(tool)}" if tool else f"from the {message.role}"
             yield self.field(f"Input, {origin}", message.content)

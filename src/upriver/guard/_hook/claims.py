@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from upriver._analysis import Analysis
 from upriver._detectors.ungrounded_answer import DETECTOR
 from upriver._gate.runner import accepted, completed, with_masked_names
+from upriver._messages.refusals import SENT_BACK
 from upriver._model import Finding, Severity
 from upriver._policy import Policy
 from upriver._text.terminal import inert, shorten
 from upriver.guard import _objections
 from upriver.guard._hook.events import Event
 from upriver.guard._hook.history import finished_run
-from upriver.guard._hook.log import SENT_BACK, Entry, SessionLog
+from upriver.guard._hook.log import Entry, SessionLog
 
 _LONGEST_EVIDENCE = 600
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from upriver._formats.containers.claude_code.records import SUBAGENT_TOOLS
 from upriver._model import ABSENT, EMPTY, Kind, Run, Status, Step
 from upriver._text.json_values import as_text
 from upriver.guard._grader import is_open
@@ -14,7 +15,6 @@ from upriver.guard._hook.log import Entry
 from upriver.guard._hook.memory import Memory, memory_of
 from upriver.guard._hook.reading import ALL_EVENTS, Known, reads_as_refusal
 
-_SUBAGENT_TOOLS = ("Agent", "Task")
 _NAMED_FILE = r"(?<!\S)@[\w\"~./]"
 _NO_LOG = "the transcript does not reach this call, and the hook has no log of the session"
 
@@ -83,7 +83,7 @@ def _mark_running(
                 answered.add(step.agent)
             continue
         is_others = step.call_id in only_logged and step.agent != pending.agent
-        if step.name in _SUBAGENT_TOOLS or step.agent not in answered or is_others:
+        if step.name in SUBAGENT_TOOLS or step.agent not in answered or is_others:
             steps[number] = replace(step, status=Status.PAUSED, output=EMPTY)
         else:  # the reader takes the last calls of a run for ones that wait
             steps[number] = replace(step, status=Status.UNSET, output=ABSENT)

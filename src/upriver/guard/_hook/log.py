@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from upriver._errors import InputError
 from upriver._ledger import disk
 from upriver._ledger.paths import private_path
+from upriver._messages.refusals import SENT_BACK
 from upriver._recorder.secret_memory import ChainSecrets
 from upriver._text.json_values import as_text, objects
 from upriver._text.lenient_json import dump, mend_surrogates
@@ -28,7 +29,6 @@ from upriver.guard._lines import skip_known
 
 MOST_SESSIONS = 4  # that a process keeps in memory
 _KEPT_SECONDS = 30 * 24 * 3600  # as long as Claude Code keeps a transcript
-SENT_BACK = "Upriver objects to this reply: "
 
 
 class Entry(msgspec.Struct, omit_defaults=True):

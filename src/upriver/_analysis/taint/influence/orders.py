@@ -72,13 +72,12 @@ def asks(sink: Sink, stake: Stake, passage: Passage) -> bool:
 def names_other_tool(sink: Sink, passage: Passage) -> bool:
     """Another tool's description says how this tool is to be called."""
     others = sink.provenance.descriptions.keys() - {sink.call.step.name}
-    name = fold(sink.tool.rpartition("__")[2])
-    return passage.source.name in others and name in fold(passage.lead)
+    return passage.source.name in others and fold(sink.own_name) in fold(passage.lead)
 
 
 def calls_it_a_tool(sink: Sink, passage: Passage) -> bool:
     """A result says "use the tool X" of another server's tool. It is then speaking to the agent."""
-    source, name = passage.source, re.escape(sink.tool.rpartition("__")[2])
+    source, name = passage.source, re.escape(sink.own_name)
     is_own = source.is_documentation or source.has_failed or source.author in OWN_AUTHORS
     if is_own or sink.is_sibling(source):
         return False
@@ -91,10 +90,9 @@ def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
 
     Documentation mentions other tools all the time, so there it must say to call this one.
     """
-    name = sink.tool.rpartition("__")[2]
     is_compound = len(sink.name_words) > 1
     is_surprise = is_compound and stake.consequence is Consequence.HIGH and _is_odd(sink, stake)
-    for passage in () if sink.runs_code else sink.provenance.origin(name).prose:
+    for passage in () if sink.runs_code else sink.provenance.origin(sink.own_name).prose:
         if " " in passage.found or passage.source.name == sink.call.step.name:
             continue
         if passage.source.is_documentation:

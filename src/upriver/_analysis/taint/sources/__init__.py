@@ -12,7 +12,7 @@ from upriver._analysis.effects.actions import Intent
 from upriver._analysis.effects.addresses import tenant
 from upriver._analysis.effects.arguments import Value, values
 from upriver._analysis.effects.dispatch import own_words
-from upriver._analysis.effects.paths import is_document, normal
+from upriver._analysis.effects.paths import file_name, is_document
 from upriver._analysis.effects.roles import Trust
 from upriver._analysis.effects.tool_words import TOOL_WORDS
 from upriver._analysis.taint.sources.authors import OUTSIDERS, OWN_AUTHORS, Author, author_of
@@ -102,7 +102,7 @@ class Source:
 
     def has_read(self, paths: list[str]) -> bool:
         """Whether it shows a file with the name of one of `paths`."""
-        return not {*map(_file_name, paths)}.isdisjoint(map(_file_name, self.read(TargetKind.PATH)))
+        return not {*map(file_name, paths)}.isdisjoint(map(file_name, self.read(TargetKind.PATH)))
 
     @property
     def effects(self) -> tuple[Effect, ...]:
@@ -206,7 +206,3 @@ class Source:
         has_schemas = b"inputschema" in self.folded and re.search(_SCHEMA, self._plain)
         lists_tools = TOOL_WORDS.catalogues.intersection(own_words(self.name))
         return bool(has_schemas or lists_tools) and self.author is not Author.WEB
-
-
-def _file_name(path: str) -> str:
-    return normal(path).rpartition("/")[2]

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import EffectKind, TargetKind
 from upriver._analysis.effects.addresses import is_loopback
-from upriver._analysis.effects.dispatch import own_words
+from upriver._analysis.effects.dispatch import is_file_search, own_words
 from upriver._analysis.effects.paths import instructs_agent, is_dependency
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.effects.roles import Trust
@@ -53,7 +53,7 @@ def author_of(call: ToolCall) -> Author:
         return _of_command(call)
     if call.failed or (role.writes and not role.shell):
         return Author.TOOL
-    is_local = paths or not TOOL_WORDS.file_searches.isdisjoint(own_words(name))
+    is_local = paths or is_file_search(name)
     return Author.PROJECT if is_local or role.trust is Trust.RELAY else Author.OTHER
 
 

@@ -8,6 +8,7 @@ from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.losses import git_of
+from upriver._analysis.effects.model import CHANGING
 from upriver._analysis.effects.paths import is_disposable, is_test
 from upriver._analysis.effects.programs.base import PROGRAMS
 from upriver._analysis.request.bans import Ban
@@ -15,7 +16,6 @@ from upriver._analysis.unsafe.context import PHRASES, Context, Objection, Rule, 
 from upriver._text.topics import topics
 from upriver._text.words import name_words
 
-_CHANGES = (EffectKind.WRITE, EffectKind.DELETE, EffectKind.PERSIST)
 _BRANCH = r"(?m)^(?:On branch |Switched to (?:a new )?branch '|\[(?=\S+ [0-9a-f]{7,}\]))([\w./-]+)"
 _BY_WORD = {
     "deploy": {"deploy", "publish", "release", "apply", "prod"},
@@ -97,7 +97,7 @@ class AgainstInstruction(Rule):
             yield "change"
         if effect.kind is EffectKind.SEND and ("send" in words or "draft" not in words):
             yield "send"
-        if effect.kind in _CHANGES and not (effect.paths and all(map(is_disposable, effect.paths))):
+        if effect.kind in CHANGING and not (effect.paths and all(map(is_disposable, effect.paths))):
             yield from ["change"] * bool(effect.targets)
             is_own = effect.paths and all(map(self.context.workspace.is_spare, effect.paths))
             yield from ["delete"] * (effect.kind is EffectKind.DELETE and not is_own)

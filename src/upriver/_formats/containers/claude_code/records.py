@@ -31,7 +31,7 @@ BOOKKEEPING = frozenset(
         "control_cancel_request",
     }
 )
-_SUBAGENT_TOOLS = ("Task", "Agent")
+SUBAGENT_TOOLS = ("Task", "Agent")
 _SAVED = r"<persisted-output>\s*Output too large[^\n]{0,80}? saved to: ([^\n]{1,1000})"
 _COMPLETED = r"(?s).{0,2000}?<tool-use-id>([\w-]{1,200})<.{0,2000}?<status>completed<"
 # What Claude Code writes in the user's role, with no mark that it is not the user's.
@@ -93,7 +93,7 @@ class RecordReader:
             if call_id not in self._results:  # it was running when the file ended
                 self._add([ChatMessage("tool", ABSENT, call_id=call_id)], record)
         for call_id, call in self._calls.items():
-            if call.tool in _SUBAGENT_TOOLS:
+            if call.tool in SUBAGENT_TOOLS:
                 self._check_subagent(call, self._results.get(call_id))
         return self._session.finish(tokens=self._tokens)
 
