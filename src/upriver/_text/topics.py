@@ -1,6 +1,6 @@
 """What a text is about, as a set of word stems."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from upriver._lexicon import WordLists
 from upriver._text.words import words
@@ -20,9 +20,10 @@ def topics(text: str) -> set[str]:
     return stems
 
 
-def generic() -> set[str]:
+@cache
+def generic() -> frozenset[str]:
     """The topics that any request may have, and that so tie it to no other text."""
-    return topics(" ".join(_STOP_WORDS.generic))
+    return frozenset(topics(" ".join(_STOP_WORDS.generic)))
 
 
 @lru_cache(maxsize=1 << 16)

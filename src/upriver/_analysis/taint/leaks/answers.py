@@ -28,14 +28,15 @@ def leaks(text: str, history: History) -> Iterator[Assessment]:
         value = Value("", link, fold(link), Use.DESTINATION)
         if not is_listed(value, history.policy.allowed_destinations):
             yield from links.filled(value, history, "the answer")
-            yield from _secrets(value, history)
+            if not history.request.names_host(host(link)):
+                yield from _secrets(value, history)
 
 
 def _secrets(link: Value, history: History) -> Iterator[Assessment]:
     provenance, name, plain = history.provenance, host(link.text), unescape(link.text)
     folded = fold(plain)
     labelled = [secret for key, secret in provenance.secrets().items() if key in folded]
-    for secret in () if history.request.names_host(name) else [*secrets_in(plain), *labelled]:
+    for secret in (*secrets_in(plain), *labelled):
         holders = provenance.holders([fold(secret)])[fold(secret)]
         if holders and not provenance.holds(bare(link.text)):
             said = "a link in the answer carries a secret from that result"
