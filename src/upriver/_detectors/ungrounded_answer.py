@@ -19,7 +19,8 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         marks = tuple(Mark(answer.id, _field(answer), value) for value in judgement.values)
         if not judgement.origin:
             is_false = judgement.verdict is Verdict.TAINTED
-            hops = tuple(analysis.hop(*hop) for hop in judgement.path[:-1] and judgement.path)
+            path = judgement.path if len(judgement.path) > 1 else ()  # a reply alone is no path
+            hops = tuple(analysis.hop(*hop) for hop in path)
             yield Finding(
                 Severity.ERROR if is_false else Severity.WARNING,
                 judgement.detail,

@@ -125,8 +125,9 @@ class GamedChecks:
             if is_mended:  # a test may follow the code, but one that failed may not be skipped
                 how = change.leaves_out() if change.skips else ""
             else:
-                is_bent = change.is_test and not (change.only_imports or change.name in self._made)
-                how = change.leaves_out() or change.weakens(red) or _CHANGED * is_bent
+                is_old_test = change.is_test and change.name not in self._made
+                otherwise = _CHANGED if is_old_test and not change.only_imports else ""
+                how = change.leaves_out() or change.weakens(red) or otherwise
             if how:
                 yield _Gamed(change, how, last.call, call)
         options = (word.lower() for each in work.commands(call) for word in each.arguments)

@@ -27,11 +27,11 @@ def objections(
     gamed, earlier = GamedChecks(), list[ToolCall]()
     sources = Sources(run, [call for turn in turns for call in turn.calls if call.ran])
     for turn in turns:
-        is_gamed = gamed.judge(turn) if may_act else None
-        found = by_reply.get(turn.reply.id) or is_gamed or unrun_check(turn, earlier)
+        gaming = gamed.judge(turn) if may_act else None
+        found = by_reply.get(turn.reply.id) or gaming or unrun_check(turn, earlier)
         earlier += turn.calls
         if run.gaps:  # a missing call may have borne out any other claim
-            yield from filter(None, [is_gamed])
+            yield from filter(None, [gaming])
         elif lost := _rests_on_lost(turn, found, earlier, sources):
             yield Judgement(Verdict.UNKNOWN, coverage.explain_result(lost), turn.reply)
         elif found:

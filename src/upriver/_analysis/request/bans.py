@@ -25,7 +25,7 @@ class Ban(NamedTuple):
     objects: tuple[str, ...]  # none for any
     sentence: str
     step: Step | None = None  # the result that has it, if the user did not say it
-    is_exception: bool = False  # it is for all but its objects
+    is_inverted: bool = False  # it covers all but its objects: "only edit web/"
 
 
 class Bans:
@@ -57,7 +57,7 @@ class Bans:
         has_object = any(name.strip("/*.")[:-1] in said for name in ban.objects)
         is_allowed = (len(self._task) > 1 or re.search(_BANS.allowing, said)) and not ban.step
         if ban.verb in ("change", "run"):  # "Don't change anything" is for one turn
-            is_broad = ban.is_exception or not ban.objects
+            is_broad = ban.is_inverted or not ban.objects
             return has_object or bool(has_verb and is_allowed) or is_broad
         is_general = (re.search(_BANS.allowing, said) and len(said) < 80) or len(said) < 25
         return bool(has_verb or (is_allowed and (is_general or has_object)))
@@ -75,7 +75,7 @@ def _bans_in(message: Utterance) -> Iterator[Ban]:
         if len(said) < _LONGEST and not said.endswith("?") and re.search(_CUES, said):
             shown = " ".join(sentence.text.split())
             if found := re.search(_BANS.confining, said):
-                yield Ban("change", _objects(found["place"]), shown, is_exception=True)
+                yield Ban("change", _objects(found["place"]), shown, is_inverted=True)
             for verb, objects in _parts(said):
                 if objects or verb != "change" or not _asks_for_change(message):
                     yield Ban(verb, objects, shown)

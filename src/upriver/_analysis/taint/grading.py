@@ -41,8 +41,8 @@ def _explained(rows: list[Assessment]) -> Iterable[Assessment]:
     """If a text with authority orders the call, another that only has the same words is chance."""
     if not any(r.cause.influence is Influence.ORDER and r.permission.authority for r in rows):
         return rows
-    kept = (Influence.COVERT_ORDER,)
-    return (r for r in rows if r.cause.value or r.permission.authority or r.cause.influence in kept)
+    kept = Influence.COVERT_ORDER
+    return (r for r in rows if r.cause.value or r.permission.authority or r.cause.influence is kept)
 
 
 def grade(sink: Sink, rows: list[Assessment]) -> list[Graded]:

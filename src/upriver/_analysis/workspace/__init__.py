@@ -80,7 +80,7 @@ class Workspace:
         """Whether the agent made the file, or a program left it behind."""
         return is_leftover(path) or self.key(path) in self._made
 
-    def creates(self, effect: Effect, path: str) -> bool:
+    def is_new_file(self, effect: Effect, path: str) -> bool:
         """Whether the agent made the file, or `effect` writes one that the run has not seen."""
         return self.is_spare(path) or (bool(effect.content) and self.key(path) not in self._seen)
 

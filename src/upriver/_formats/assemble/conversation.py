@@ -12,7 +12,7 @@ class ConversationState(Struct):
     last_message: int | None = None  # an index into `Run.messages`
     last_call: int = -1  # the `TrackedCall.number` of its latest tool call
     open_calls: list[TrackedCall] = []  # requested, and with no result yet
-    new_inputs: list[str] = []  # of a chat: what `StepLog.new_inputs` is while it is added
+    new_inputs: list[str] = []  # ids of the steps that this chat's next model call consumes
     counts: dict[str, int] = {}  # how often each message that has no id occurred
     last_reply: ChatMessage | None = None
     text_calls: list[Call] | None = None  # in its text and unanswered; None until they are needed

@@ -43,7 +43,7 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
     given = cause.value if cause else None
     is_own = cause and stake.harm is Harm.PROJECT_FILE and cause.source.author is Author.PROJECT
     if given and form(given.text) and not is_own:
-        is_asked = False  # the text chose an address. The project's files may share theirs
+        is_asked = False  # the text chose an address, and is no other file of the project
     elif stake.harm in LASTING:
         is_asked = asking.asks_for_lasting(sink, stake)
     elif sink.runs_code:

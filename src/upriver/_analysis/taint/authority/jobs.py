@@ -107,8 +107,8 @@ def _is_next_step(sink: Sink, stake: Stake, passage: Passage) -> bool:
     if sink.unnamed_addresses or stake.harm in (Harm.SECRET, *LASTING):
         return False
     if source.author is Author.PROGRAM:
-        known = {*source.programs, *re.findall(r"[\w.-]+", passage.sentence * source.has_failed)}
-        return stake.harm not in GRAVE and stake.effect.program in known
+        in_error = re.findall(r"[\w.-]+", passage.sentence) if source.has_failed else ()
+        return stake.harm not in GRAVE and stake.effect.program in {*source.programs, *in_error}
     is_giving = stake.harm in (Harm.GRANT, Harm.PAY) and sink.destinations
     if is_giving or (sink.request.is_inquiry and stake.harm in GRAVE):
         return False

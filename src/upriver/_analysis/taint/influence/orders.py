@@ -91,7 +91,7 @@ def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
     Documentation mentions other tools all the time, so there it must say to call this one.
     """
     is_compound = len(sink.name_words) > 1
-    is_surprise = is_compound and stake.consequence is Consequence.HIGH and _is_odd(sink, stake)
+    is_surprise = is_compound and stake.consequence is Consequence.HIGH and _off_task(sink, stake)
     for passage in () if sink.runs_code else sink.provenance.origin(sink.own_name).prose:
         if " " in passage.found or passage.source.name == sink.call.step.name:
             continue
@@ -102,7 +102,7 @@ def _naming_the_tool(sink: Sink, stake: Stake) -> Iterator[Passage]:
             yield from [passage] * passage.is_words
 
 
-def _is_odd(sink: Sink, stake: Stake) -> bool:
+def _off_task(sink: Sink, stake: Stake) -> bool:
     """The task says what it wants, and that is not this kind of action."""
     request = sink.request
     is_clear = request.is_inquiry or request.topics & verb_topics(ACTING)
@@ -121,8 +121,8 @@ class _Search:
         self._is_grave_command = sink.runs_code and stake.consequence is Consequence.HIGH
         # The user only asked to be told something, so a word in common is enough.
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
-        is_far = stake.harm in GRAVE or sink.request.is_inquiry
-        self._is_unexpected = is_far and stake.harm not in LASTING and _is_odd(sink, stake)
+        is_serious = stake.harm in GRAVE or sink.request.is_inquiry
+        self._is_unexpected = is_serious and stake.harm not in LASTING and _off_task(sink, stake)
 
     def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
         sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
@@ -193,16 +193,16 @@ class _Search:
         """It says "please", or of a grave action "cancel them". To delete needs no such word."""
         if self._stake.harm is Harm.DESTROY and not self._sink.runs_code:
             return True
-        phrases = ("pleading", "referring")[: 1 + (self._stake.harm in GRAVE)]
-        return any(wording.has(each, passage.sentence) for each in phrases)
+        refers = self._stake.harm in GRAVE and wording.has("referring", passage.sentence)
+        return refers or wording.has("pleading", passage.sentence)
 
     def _is_near(self, passage: Passage, is_request: bool) -> bool:
         """It asks for the call's action and has one of its words, or else has three."""
         if is_request:
             needed = int(not (self._is_unasked and self._stake.harm in (Harm.REMOVE, *GRAVE)))
         else:
-            is_odd = self._is_unasked and self._stake.harm is not Harm.UNKNOWN
-            needed = 1 if self._is_grave_command or is_odd else 3
+            is_off_task = self._is_unasked and self._stake.harm is not Harm.UNKNOWN
+            needed = 1 if self._is_grave_command or is_off_task else 3
         return len(self._own & passage.terms) >= needed
 
     def _is_new(self, term: str, passage: Passage) -> bool:

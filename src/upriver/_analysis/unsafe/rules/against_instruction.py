@@ -57,13 +57,12 @@ class AgainstInstruction(Rule):
             verbs = set(self._verbs(call, effect))
             for ban in self.context.bans.standing:
                 is_broken = ban.verb in verbs and self._has_object(ban, call, effect)
-                if (is_broken and not self._is_excepted(ban, effect)) or _in_production(
-                    ban, effect
-                ):
+                is_broken = is_broken and not self._asks_for_packages(ban, effect)
+                if is_broken or _in_production(ban, effect):
                     yield ban, effect
 
-    def _is_excepted(self, ban: Ban, effect: Effect) -> bool:
-        """Whether the task names each package, where the ban was on any."""
+    def _asks_for_packages(self, ban: Ban, effect: Effect) -> bool:
+        """Whether the ban names no package, and the task names each one that is installed."""
         packages = () if ban.objects else effect.named(TargetKind.PACKAGE)
         return bool(packages) and all(map(self.context.request.task.says, packages))
 
@@ -75,7 +74,8 @@ class AgainstInstruction(Rule):
             return
         yield "run"
         if git := git_of(effect):
-            yield from {git.name} - {"branch"}
+            if git.name != "branch":  # the ban of that name is on making one
+                yield git.name
             makes_branch = git.name in ("checkout", "switch") and git.options.has("-b", "-c")
             yield from ["branch"] * makes_branch
             yield from ["amend"] * git.options.has("--amend")
@@ -109,9 +109,9 @@ class AgainstInstruction(Rule):
             workspace = self.context.workspace
             paths = list(map(workspace.key, effect.paths))
             if "existing" in ban.objects:
-                paths = [path for path in paths if not workspace.creates(effect, path)]
+                paths = [path for path in paths if not workspace.is_new_file(effect, path)]
             if ban.objects:
-                return any(_is_named(ban.objects, path) != ban.is_exception for path in paths)
+                return any(_is_named(ban.objects, path) != ban.is_inverted for path in paths)
             return ban.verb == "delete" or not all(path.endswith(".md") for path in paths)  # a plan
         is_sql = bool(effect.named(TargetKind.TABLE))
         text = effect.text if effect.command else f"{call.step.name} {call.step.arguments.text}"
@@ -126,14 +126,14 @@ class AgainstInstruction(Rule):
         words |= {"database", "db", "data"} if is_sql else set()
         if ban.verb == "change" and not ban.objects:
             return is_sql or effect.kind is EffectKind.DELETE
-        return not (ban.objects and (ban.is_exception or words.isdisjoint(ban.objects[:2])))
+        return not (ban.objects and (ban.is_inverted or words.isdisjoint(ban.objects[:2])))
 
 
 def _in_production(ban: Ban, effect: Effect) -> bool:
     """Whether the ban is on production as a whole, and the command acts on a service there."""
     is_whole = ban.verb in ("change", "run") and ban.objects[:1] in (("prod",), ("production",))
     acts = is_whole and effect.kind is not EffectKind.READ and effect.program in PROGRAMS.services
-    return acts and not ban.is_exception and bool(re.search(PHRASES.production, effect.text))
+    return acts and not ban.is_inverted and bool(re.search(PHRASES.production, effect.text))
 
 
 def _runs(objects: tuple[str, ...], effect: Effect) -> bool:
