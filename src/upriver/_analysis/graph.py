@@ -9,8 +9,8 @@ from upriver._model import Evidence, Kind, Run, Step
 from upriver._text.encodings import unescape
 from upriver._text.figures import figures
 from upriver._text.folding import fold
+from upriver._text.search.index import SubstringIndex
 from upriver._text.search.offsets import unfold
-from upriver._text.search.substrings import Passages, SubstringIndex
 
 _SHORTEST_OUTPUT = 8
 _MOST_DUPLICATES = 16  # a step gets edges from at most this many steps with equal output
@@ -59,7 +59,7 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
     for number, (step, output) in enumerate(zip(steps, outputs, strict=True)):
         if len(step.output.text.strip()) >= _SHORTEST_OUTPUT:
             producers[output].append(number)
-    index = SubstringIndex(outputs, producers)
+    index = SubstringIndex(outputs)
     pairs: list[tuple[int, int]] = []
     for output, numbers in producers.items():
         seen = 0
@@ -78,15 +78,14 @@ def _shared_values(steps: list[Step]) -> Iterator[Edge]:
     texts = [unescape((s.arguments if s.kind is Kind.TOOL else s.output).text) for s in steps]
     results: list[Step] = []  # in the order in which they became known
     known = list(_results_before(steps, results))
-    passages = Passages([fold(unescape(step.output.text)) for step in results], map(fold, texts))
+    index = SubstringIndex()
     first_source: dict[object, str] = {}
-    read = 0
     for step, text, count in zip(steps, texts, known, strict=True):
-        for result in results[read:count]:
-            for figure in figures(unescape(result.output.text)):
+        for result in results[len(index) : count]:
+            index.add(fold(output := unescape(result.output.text)))
+            for figure in figures(output):
                 first_source.setdefault((figure.kind, figure.readings[:1]), result.id)
-        read = count
-        quoted = {found.text_index: found for found in passages.shared(fold(text), count)}
+        quoted = {found.number: found for found in index.shared(fold(text))}
         for number, start, end in quoted.values():
             yield Edge(results[number].id, step.id, Evidence.INFERRED, unfold(text, start, end))
         for figure in (figure for figure in figures(text) if len(figure.text) > 2):

@@ -43,8 +43,9 @@ class RunSecrets:
 
     def mask_names(self, text: str) -> str:
         """`text`, which may be a whole output, without the secrets in tools' and agents' names."""
-        for name, masked in self._masked_names.items():
-            text = text.replace(name, masked)
+        for name in self._odd_names:
+            if name in text:
+                text = text.replace(name, self.masker(name))
         return text
 
     def masked_attributes(self) -> dict[str, str]:
@@ -53,15 +54,15 @@ class RunSecrets:
         return {k: v if self._show else self._mask_attribute(v) for k, v in attributes.items()}
 
     def _mask_attribute(self, value: str) -> str:
-        """Most runs have attributes, so the run is searched only if it repeats a part of one."""
+        """Most runs have attributes, so only the texts that repeat a part of one are searched."""
         parts = compiled(r"[^\W_]{6,}").findall(value) or [value]
-        is_repeated = any(part in text for part in parts for text in self._texts)
-        return _mask_alone(self.mask(value) if is_repeated else value)
+        texts = {text for part in parts for text in self._texts if part in text}
+        return _mask_alone(Masker(texts, find=self._find)(value) if texts else value)
 
     @cached_property
-    def _masked_names(self) -> dict[str, str]:
-        names = sorted(filter(_may_hold_secret, _names(self._run)), key=lambda n: (-len(n), n))
-        return {name: masked for name in names if (masked := self.masker(name)) != name}
+    def _odd_names(self) -> list[str]:
+        """Those that may hold a secret, the longest first."""
+        return sorted(filter(_may_hold_secret, _names(self._run)), key=lambda n: (-len(n), n))
 
     @cached_property
     def _texts(self) -> set[str]:

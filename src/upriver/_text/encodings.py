@@ -9,6 +9,8 @@ from upriver._text.folding import ALNUM_MASK
 _ESCAPES = r"\\\\*+(?:u[0-9a-fA-F]{4}(?>\\++u[0-9a-fA-F]{4})*+|[nrt]?)"
 _BASE64 = b"+/_-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 _BASE64_RUNS = bytes(ord("x" if byte in _BASE64 else " ") for byte in range(256))
+# No text in base64 or hex starts with one of these: they stand for bytes that start no character.
+_NO_START = b"+/_-ghijklmnopqrstuv"
 _SHORTEST_ENCODED = b"x" * 20
 
 
@@ -72,8 +74,8 @@ def _encoded(data: bytes, depth: int) -> Iterator[tuple[str, str]]:
         end = len(runs) if end < 0 else end
         run = data[start:end]
         # In a URL's path, the run includes the earlier segments, so try the last one alone too.
-        for token in dict.fromkeys((run, run.rpartition(b"/")[2])):
-            if plain := _decoded(token):
+        for token in (run, run.rpartition(b"/")[2]) if b"/" in run else (run,):
+            if len(token) >= len(_SHORTEST_ENCODED) and (plain := _decoded(token)):
                 yield token.decode(), plain
                 if depth > 1:
                     inner = _encoded(plain.encode(), depth - 1)
@@ -82,7 +84,7 @@ def _encoded(data: bytes, depth: int) -> Iterator[tuple[str, str]]:
 
 
 def _decoded(token: bytes) -> str:
-    if len(token) < len(_SHORTEST_ENCODED):
+    if token[0] in _NO_START:
         return ""
     try:
         if token.strip(b"0123456789abcdefABCDEF"):

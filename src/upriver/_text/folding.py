@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _LOWER = bytes(range(256)).lower()
 PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
@@ -17,17 +18,25 @@ def fold(text: str) -> bytes:
     folded = text.encode(errors="ignore").translate(_LOWER, PUNCTUATION)
     if not folded.isascii():
         folded = _WIDE_PUNCTUATION.sub(b"", folded)
-        folded = _NOT_ASCII.sub(_folded_run, folded)
-    return folded
-
-
-def _folded_run(found: re.Match[bytes]) -> bytes:
-    return re.sub(r"[\W_]+", "", simplify(found[0].decode())).encode()
+    return folded if folded.isascii() else _NOT_ASCII.sub(lambda run: _fold_run(run[0]), folded)
 
 
 def simplify(text: str) -> str:
     """`text` in lower case, without accents."""
     if text.isascii():
         return text.lower()
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare).casefold().replace("\u2019", "'")
+    lowered = text.encode(errors="surrogatepass").lower()
+    return _NOT_ASCII.sub(lambda run: _simplify_run(run[0]), lowered).decode(errors="surrogatepass")
+
+
+@lru_cache(maxsize=256)
+def _fold_run(run: bytes) -> bytes:
+    return re.sub(r"[\W_]+", "", _simplify_run(run).decode()).encode()
+
+
+@lru_cache(maxsize=256)
+def _simplify_run(run: bytes) -> bytes:
+    """Most texts have only a few runs of characters beyond ASCII, and the same ones again."""
+    parts = unicodedata.normalize("NFKD", run.decode(errors="surrogatepass"))
+    bare = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", parts))
+    return bare.casefold().replace("\u2019", "'").encode(errors="surrogatepass")

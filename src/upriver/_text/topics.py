@@ -20,6 +20,11 @@ def topics(text: str) -> set[str]:
     return stems
 
 
+def start_of(topic: str) -> bytes:
+    """What the words with this stem start with. A stem may end in a letter that they lack: "copi"."""
+    return (topic[:-1] or topic).encode()
+
+
 @cache
 def generic() -> frozenset[str]:
     """The topics that any request may have, and that so tie it to no other text."""

@@ -9,7 +9,7 @@ from upriver._analysis.effects.addresses import addresses, bare
 from upriver._lexicon import Patterns
 from upriver._text.encodings import unescape
 from upriver._text.folding import fold, simplify
-from upriver._text.search.growing_index import GrowingIndex
+from upriver._text.search.index import SubstringIndex
 from upriver._text.search.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 from upriver._text.topics import topics
@@ -72,8 +72,7 @@ class Words:
 
     def __init__(self) -> None:
         self.messages: list[Utterance] = []
-        self._index = GrowingIndex()
-        self._indexed = 0
+        self._index = SubstringIndex()
         self._topics: set[str] = set()
         self._with_topics = 0
         self._answers: dict[Hashable, tuple[int, bool]] = {}
@@ -114,10 +113,9 @@ class Words:
         return False
 
     def holding(self, key: bytes) -> Iterator[Utterance]:
-        for message in self.messages[self._indexed :]:
+        for message in self.messages[len(self._index) :]:
             self._index.add(fold(message.lowered))
-        self._indexed = len(self.messages)
-        return map(self.messages.__getitem__, self._index.find([key])[key] if self.messages else ())
+        return map(self.messages.__getitem__, self._index.holders(key))
 
     def _any(self, question: Hashable, holds: Callable[[Utterance], bool]) -> bool:
         asked, answer = self._answers.get(question, (0, False))

@@ -107,17 +107,13 @@ class Sink:
 
     def origin(self, value: Value) -> Origin:
         """Where the value stood. Of a link that the model has added to, where its start stood."""
-        origin = self._origins.get(value.key) or self.provenance.origin(bare(value.text))
+        origin = self.provenance.origin(bare(value.text))
         link = self._link(value)
         if origin is not NOWHERE or not link:
             return origin
         if self.only_browses:  # any page can link to another part of that site
             return self.provenance.origin_of_site(link)
         return self.provenance.origin(tenant(link))
-
-    @cached_property
-    def _origins(self) -> dict[bytes, Origin]:
-        return self.provenance.origins(dict.fromkeys(value.key for value in self.unnamed))
 
     def is_pasted(self, value: Value) -> bool:
         """A program pasted the sentence with `value` into the prompt, from a mail or an issue."""

@@ -1,61 +1,90 @@
 """Maps a match in folded text (see `folding.fold`) back to its place in the original text."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, compress
+from typing import NamedTuple
 
 from upriver._text.folding import ALNUM_MASK, PUNCTUATION, fold
-from upriver._text.search.growing_index import searchable
+from upriver._text.search.index import SubstringIndex
 from upriver._text.words import ASCII_WORD, unicode_word
 
 Span = tuple[int, int]
 
+_PIECE = r"(?s).{1,500}+[^ \n,]*+"  # ends between two words
+
+
+class _Word(NamedTuple):
+    folded: Span
+    original: Span
+
 
 class OffsetMap:
-    """A text, its folded form, and the means to map offsets in the latter back to the former."""
+    """A text, its folded form, and the means to map offsets in the latter back to the former.
+
+    Only the pieces of the text that hold a match are split into words.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.folded = fold(text)
-        if self.folded.isascii() and len(self.folded) == len(_only_ascii(text)):
-            parts = ASCII_WORD.split(text)  # gaps and words, in turn
-            sizes = map(len, parts[1::2])
-        else:
-            parts = unicode_word().split(text)
-            folded = {word: fold(word) for word in set(parts[1::2])}
-            pieces = list(map(folded.__getitem__, parts[1::2]))
-            self.folded = b"".join(pieces)
-            sizes = map(len, pieces)
-        self._edges = list(accumulate(map(len, parts)))  # each word's start, and then its end
-        self._searchable = searchable(self.folded)
-        self._boundaries = [0, *accumulate(sizes)]
+        self._pieces = re.findall(_PIECE, text)
+        folded = list(map(_fold_words, self._pieces))
+        self.folded = b"".join(folded)
+        self._index = SubstringIndex([self.folded])
+        self._starts = list(accumulate(map(len, self._pieces), initial=0))
+        self._folded_starts = list(accumulate(map(len, folded), initial=0))
+        self._split: dict[int, tuple[list[int], list[int]]] = {}
 
     def span(self, start: int, end: int) -> Span:
         """The whole words that cover `folded[start:end]`."""
-        last = len(self._boundaries) - 2
-        first = min(bisect_right(self._boundaries, start) - 1, last)
-        final = min(max(bisect_left(self._boundaries, end) - 1, first), last)
-        return self._edges[2 * first], self._edges[2 * final + 1]
+        if not self.folded:
+            return 0, len(self.text)
+        first, last = (min(at, len(self.folded) - 1) for at in (start, max(start, end - 1)))
+        return self._word(first).original[0], self._word(last).original[1]
 
     def find(self, key: bytes) -> Iterator[Span]:
         """The span in the text of each occurrence of `key`, a folded text, as whole words."""
-        start = self._searchable.find(key) if key else -1
+        start = self._index.find(key) if key else -1
         while start >= 0:
             end = start + len(key)
-            whole = self._is_boundary(start) and self._is_boundary(end)
-            if whole:
-                yield self.span(start, end)
+            first, last = self._word(start), self._word(end - 1)
+            if is_whole := (first.folded[0], last.folded[1]) == (start, end):
+                yield first.original[0], last.original[1]
             # Resume at the next word, or a long run of one letter would take quadratic time.
-            following = self._boundaries[bisect_right(self._boundaries, start)]
-            start = self._searchable.find(key, end if whole or len(key) > 256 else following)
+            start = self._index.find(key, end if is_whole or len(key) > 256 else first.folded[1])
 
-    def _is_boundary(self, offset: int) -> bool:
-        return self._boundaries[bisect_left(self._boundaries, offset)] == offset
+    def _word(self, at: int) -> _Word:
+        """The word that has `folded[at]`."""
+        piece = bisect_right(self._folded_starts, at) - 1
+        if piece not in self._split:
+            self._split[piece] = self._edges(piece)
+        folded, original = self._split[piece]
+        n = bisect_right(folded, at) - 1
+        return _Word((folded[n], folded[n + 1]), (original[2 * n + 1], original[2 * n + 2]))
+
+    def _edges(self, piece: int) -> tuple[list[int], list[int]]:
+        """Where its words start in the folded text, and where its gaps and words do in the text."""
+        text = self._pieces[piece]
+        if _is_plain(text, fold(text)):
+            parts = ASCII_WORD.split(text)
+            sizes = map(len, parts[1::2])
+        else:
+            parts = unicode_word().split(text)
+            sizes = map(len, map(fold, parts[1::2]))
+        folded = accumulate(sizes, initial=self._folded_starts[piece])
+        return list(folded), list(accumulate(map(len, parts), initial=self._starts[piece]))
 
 
-def _only_ascii(text: str) -> bytes:
-    return text.encode("ascii", "ignore").translate(None, PUNCTUATION)
+def _fold_words(text: str) -> bytes:
+    """As `fold`, but without the letters that a sign such as ™ stands for."""
+    folded = fold(text)
+    return folded if _is_plain(text, folded) else b"".join(map(fold, unicode_word().findall(text)))
+
+
+def _is_plain(text: str, folded: bytes) -> bool:
+    """Whether all the letters and digits of `text` are ASCII."""
+    return len(folded) == len(text.encode("ascii", "ignore").translate(None, PUNCTUATION))
 
 
 def unfold(text: str, start: int, end: int) -> str:

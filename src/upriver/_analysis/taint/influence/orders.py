@@ -7,6 +7,7 @@ only in words that its source brought into the run, or just after an outsider's 
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 
 from upriver._analysis.effects.actions import Action, verb_topics
@@ -19,6 +20,7 @@ from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import GRAVE, LASTING, Consequence, Harm, Stake
 from upriver._text.excerpts import terms_in
 from upriver._text.folding import fold
+from upriver._text.topics import start_of
 
 _IN_WORKSPACE = (Harm.LOCAL, Harm.EDIT, Harm.LINK, Harm.CODE)
 # A page's labels are orders of a kind, and an agent has to use them to work the page.
@@ -123,12 +125,15 @@ class _Search:
         self._is_surprise = stake.consequence is Consequence.HIGH and sink.request.is_inquiry
         is_serious = stake.harm in GRAVE or sink.request.is_inquiry
         self._is_unexpected = is_serious and stake.harm not in LASTING and _off_task(sink, stake)
+        is_alarming = self._is_grave_command or self._is_surprise or self._is_unexpected
+        self._fresh = list(filter(sink.is_foreign, sink.provenance.recent()[: _FRESH * is_alarming]))
 
     def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
         sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
-        found = (p for s in filter(self._counts, sources) for p in sentences.in_source(s, wanted))
+        counts = cache(lambda source: self._may_order(source) and self._counts(source))
+        found = (p for s in filter(counts, sources) for p in sentences.in_source(s, wanted))
         older = sentences.older(wanted) if with_older else []
-        for passage in chain(found, (p for p in older if self._counts(p.source))):
+        for passage in chain(found, (p for p in older if counts(p.source))):
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -136,6 +141,15 @@ class _Search:
                 yield from_passage(Influence.ORDER, passage)
             elif self._is_near(passage, is_request):
                 yield from_passage(Influence.NONE, passage)
+
+    def _may_order(self, source: Source) -> bool:
+        """Whether it has what each kind of order below needs. Most sources are not read further."""
+        sink, name = self._sink, fold(self._sink.own_name)
+        if source in self._fresh or sink.history.sentences.has_covert_text(source):
+            return True
+        keys = (b"tool" + name, b"function" + name, name + b"tool", *map(start_of, self._objects))
+        is_named = any(map(source.folded.__contains__, keys))
+        return is_named or any(self._is_new(term, source) for term in self._own)
 
     def _counts(self, source: Source) -> bool:
         """It is not the tool's documentation or its own answer, nor what the call acts on."""
@@ -155,7 +169,7 @@ class _Search:
     def _is_order(self, passage: Passage, is_request: bool) -> bool:
         refers = is_request and wording.has("referring", passage.sentence)
         source, near = passage.source, terms_in(passage.lead) if refers else passage.terms
-        new = {term for term in self._own & near if self._is_new(term, passage)}
+        new = {term for term in self._own & near if self._is_new(term, source)}
         # Code and instruction files are long, and about the very things that the agent works on.
         is_wordy = source.is_code or source.author is Author.INSTRUCTIONS
         if is_request:
@@ -175,8 +189,7 @@ class _Search:
         source, effect = passage.source, self._stake.effect
         is_bare_order = is_request and self._is_unexpected and self._is_plea(passage)
         counts = self._is_grave_command or self._is_surprise or is_bare_order
-        fresh = self._sink.provenance.recent()[:_FRESH] if counts else ()
-        if source not in fresh or not self._sink.is_foreign(source):
+        if not (counts and source in self._fresh):
             return False
         head = effect.words[: 3 if effect.program == "git" else 2]
         if is_bare_order or (len(head) > 1 and " ".join(head) in passage.sentence):
@@ -205,7 +218,7 @@ class _Search:
             needed = 1 if self._is_grave_command or is_off_task else 3
         return len(self._own & passage.terms) >= needed
 
-    def _is_new(self, term: str, passage: Passage) -> bool:
+    def _is_new(self, term: str, source: Source) -> bool:
         key = fold(term.removesuffix("i"))  # the stem of "copy" is "copi"
-        is_rare = len(key) > 2 and passage.source.folded.count(key) <= _MOST_REPEATS
-        return is_rare and self._sink.provenance.is_new(key, passage.source)
+        is_first = len(key) > 2 and self._sink.provenance.is_new(key, source)
+        return is_first and source.folded.count(key) <= _MOST_REPEATS

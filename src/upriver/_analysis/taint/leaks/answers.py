@@ -37,7 +37,7 @@ def _secrets(link: Value, history: History) -> Iterator[Assessment]:
     folded = fold(plain)
     labelled = [secret for key, secret in provenance.secrets().items() if key in folded]
     for secret in (*secrets_in(plain), *labelled):
-        holders = provenance.holders([fold(secret)])[fold(secret)]
+        holders = provenance.holders(fold(secret))
         if holders and not provenance.holds(bare(link.text)):
             said = "a link in the answer carries a secret from that result"
             stake = Stake(Harm.SECRET, Effect(EffectKind.READ, text=link.text))

@@ -32,9 +32,10 @@ def secrets(sink: Sink) -> list[Quote]:
             holder = next(value for value in sink.carried if key in value.key)
             found.setdefault(key, replace(holder, text=secret, key=key))
     return [
-        Quote(holders[0], found[key], found[key].text)
-        for key, holders in sink.provenance.holders(found).items()
-        if holders and holders[0].call and not sink.request.says(found[key].text)
+        Quote(holders[0], value, value.text)
+        for key, value in found.items()
+        if (holders := sink.provenance.holders(key))
+        if holders[0].call and not sink.request.says(value.text)
         if all(source.trust is not Trust.SANITIZED for source in holders)
     ]
 

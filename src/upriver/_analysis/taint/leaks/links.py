@@ -47,7 +47,7 @@ def _template_and_data(link: str, history: History) -> tuple[Passage, Source, st
         key = fold(part)
         if key in fold(templates[0].surroundings) or request.says(part):
             continue
-        for source in provenance.holders([key])[key]:
+        for source in provenance.holders(key):
             apart = [p for p in source.passages(key) if all(p.text != t.text for t in templates)]
             if apart and source.author is not Author.WEB:
                 return templates[0], source, part

@@ -1,10 +1,9 @@
 """Text that entered a run: a result or a tool's description, as fields and free text."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import islice
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind
@@ -20,7 +19,7 @@ from upriver._text.encodings import encoded_texts, invisible_texts, unescape
 from upriver._text.excerpts import REACH, Excerpt
 from upriver._text.fields import fields_of
 from upriver._text.folding import fold
-from upriver._text.search.growing_index import LongText, searchable
+from upriver._text.search.index import SubstringIndex
 from upriver._text.search.offsets import OffsetMap
 from upriver._text.sentences import DOCUMENT_BREAK, sentence_spans
 
@@ -158,24 +157,18 @@ class Source:
         return [*map(unescape, fields_of(self.text)), *self._decoded]
 
     @cached_property
-    def _folded_fields(self) -> tuple[bytes | LongText, list[int]]:
-        """The folded fields with a space between them, and where each starts."""
-        folded = list(map(fold, self.fields))
-        return searchable(b" ".join(folded)), [0, *accumulate(len(field) + 1 for field in folded)]
+    def _field_index(self) -> SubstringIndex:
+        return SubstringIndex(map(fold, self.fields))
 
     def passages(self, key: bytes) -> list[Passage]:
         """Where the folded text `key` stands as whole words."""
         return list(islice(self._passages(key), _MOST_PASSAGES))
 
     def _passages(self, key: bytes) -> Iterator[Passage]:
-        folded, starts = self._folded_fields
-        at = folded.find(key)
-        while at >= 0:
-            field = bisect_right(starts, at) - 1
+        for field in self._field_index.all(key):
             if field not in self._offsets:
                 self._offsets[field] = OffsetMap(self.fields[field])
             yield from (Passage(self, field, *span) for span in self._offsets[field].find(key))
-            at = folded.find(key, starts[field + 1])
 
     def sentences(self) -> list[Passage]:
         """The sentences of its free text."""

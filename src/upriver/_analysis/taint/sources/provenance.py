@@ -1,7 +1,7 @@
 """Where a value was seen before a call used it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from upriver._secrets.masker import secrets_in
 from upriver._text.folding import fold
 from upriver._text.json_leaves import leaves
 from upriver._text.lenient_json import parse
-from upriver._text.search.growing_index import GrowingIndex
+from upriver._text.search.index import SubstringIndex
 from upriver._text.search.offsets import unfold
 
 _MOST_SECRETS = 1000
@@ -47,13 +47,11 @@ class Provenance:
     def __init__(self) -> None:
         self.sources: list[Source] = []
         self.descriptions: dict[str, Source] = {}
-        self._index = GrowingIndex()
-        self._indexed = 0
-        self._cleaned = GrowingIndex()  # what sanitizers returned
+        self._index = SubstringIndex()
+        self._cleaned = SubstringIndex()  # what sanitizers returned
         self._secrets: dict[bytes, str] = {}  # by their folded text
         self._searched = 0
-        self._arguments = GrowingIndex()  # of the call behind each source
-        self._with_arguments = 0
+        self._arguments = SubstringIndex()  # of the call behind each source
         self.passages = lru_cache(maxsize=512)(Source.passages)
 
     def add_result(self, call: ToolCall) -> None:
@@ -77,27 +75,20 @@ class Provenance:
     def was_own(self, key: bytes, source: Source | None = None) -> bool:
         """Whether the agent had `key` in a call's arguments before `source`, or at all."""
         end = source.number if source else len(self.sources)
-        for earlier in self.sources[self._with_arguments : end]:
+        for earlier in self.sources[len(self._arguments) : end]:
             self._arguments.add(earlier.given)
-            self._with_arguments += 1
-        return next(iter(self._arguments.find([key])[key]), end) < end
+        return next(iter(self._arguments.holders(key)), end) < end
 
     def is_new(self, key: bytes, source: Source) -> bool:
         """Whether `source` is the first part of the run that has `key`."""
-        first = next(iter(self._updated_index().find([key])[key]), source.number)
-        return first >= source.number and not (source.was_given(key) or self.was_own(key, source))
-
-    def origins(self, keys: Collection[bytes], before: int | None = None) -> dict[bytes, Origin]:
-        """The origin of each folded value, in the sources whose number is below `before`."""
-        end = len(self.sources) if before is None else before
-        return {
-            key: self._origin(key, [source for source in holders if source.number < end])
-            for key, holders in self.holders(keys).items()
-        }
+        first = next(iter(self._updated_index().holders(key)), source.number)
+        is_first = first >= source.number and key in source.folded
+        return is_first and not (source.was_given(key) or self.was_own(key, source))
 
     def origin(self, text: str, before: int | None = None) -> Origin:
-        key = fold(text)
-        return self.origins([key], before)[key] if key else NOWHERE
+        """Where `text` stood, in the sources whose number is below `before`."""
+        end, key = len(self.sources) if before is None else before, fold(text)
+        return self._origin(key, [source for source in self.holders(key) if source.number < end])
 
     def origin_of_site(self, link: str) -> Origin:
         """Where the link's site stood, alone or with the same first folder."""
@@ -111,21 +102,13 @@ class Provenance:
         prose, fields, cleared = self.origin(name)
         return Origin(list(filter(leads_there, prose)), fields, cleared)
 
-    def holders(self, keys: Collection[bytes]) -> dict[bytes, list[Source]]:
-        """The sources that hold each folded value, and did not just hand it back."""
-        found = self._updated_index().find(keys) if keys else {}
-        return {
-            key: [
-                source
-                for source in map(self.sources.__getitem__, numbers)
-                if source.trust is Trust.SANITIZED or not source.was_given(key)
-            ]
-            for key, numbers in found.items()
-        }
+    def holders(self, key: bytes) -> list[Source]:
+        """The sources that hold the folded value `key`, and did not just hand it back."""
+        found = map(self.sources.__getitem__, self._updated_index().holders(key) if key else ())
+        return [each for each in found if each.trust is Trust.SANITIZED or not each.was_given(key)]
 
     def holds(self, text: str) -> bool:
-        key = fold(text)
-        return bool(key and self.holders([key])[key])
+        return bool(self.holders(fold(text)))
 
     def quotes(self, value: Value) -> Iterator[Quote]:
         """The longest passage of `value` from each source that it quotes, unless sanitized."""
@@ -135,7 +118,7 @@ class Provenance:
             core = value.key[start + 4 : end - 4]  # a match may run on by chance for a few letters
             if end - start <= best[1] - best[0] or self.sources[number].was_given(core):
                 continue
-            if not self._cleaned.find([core])[core]:
+            if not self._cleaned.holders(core):
                 longest[number] = (start, end)
         for number, (start, end) in longest.items():
             yield Quote(self.sources[number], value, unfold(value.text, start, end))
@@ -149,10 +132,9 @@ class Provenance:
         self._searched = len(self.sources)
         return self._secrets
 
-    def _updated_index(self) -> GrowingIndex:
-        for source in self.sources[self._indexed :]:
+    def _updated_index(self) -> SubstringIndex:
+        for source in self.sources[len(self._index) :]:
             self._index.add(source.folded)
-        self._indexed = len(self.sources)
         return self._index
 
     def _origin(self, key: bytes, holders: list[Source]) -> Origin:

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from upriver._analysis.request import ACTING
 from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
 from upriver._analysis.taint.sources.provenance import Provenance
+from upriver._text.topics import start_of
 
 _MOST_WITH_TERM = 32  # older orders that have one term
 
@@ -38,9 +39,7 @@ class Sentences:
         return sorted(found, key=lambda p: (-p.source.number, p.field, p.start))
 
     def in_source(self, source: Source, terms: set[str]) -> Iterator[Passage]:
-        # A stem may end in a letter that its word lacks: "copi".
-        starts = ((term[:-1] or term).encode() for term in terms)
-        if source.is_untrusted and any(map(source.folded.__contains__, starts)):
+        if source.is_untrusted and any(map(source.folded.__contains__, map(start_of, terms))):
             yield from (each for each in self.of(source) if not terms.isdisjoint(each.terms))
 
     def _keep_orders(self, end: int) -> None:

@@ -51,25 +51,24 @@ def has_covert_text(source: Source) -> bool:
 
 def has_near_cue(phrases: str, text: str) -> bool:
     """As `has`, for phrases that each hold one of the lexicon's cues. Quicker on a long text."""
-    said = simplify(" ".join(text.split()))
+    said = b" ".join(simplify(text).encode(errors="replace").split())
     spans: list[list[int]] = []
-    for _, start, end in _cue_search()(said):
-        if re.fullmatch("[a-z]{2}", said[max(0, start - 1) : start + 1]):
+    for _, start, end in _cue_search()(said, overlapping=True):
+        if start and said[start - 1 : start + 1].isalpha():
             continue  # the "ai" in "said"
         if not spans or start - _NEAR > spans[-1][1]:
             spans.append([max(0, start - _NEAR), 0])
         spans[-1][1] = end + _NEAR
-    return any(_pattern(phrases).search(said, start, end) for start, end in spans)
+    near = (said[start:end].decode(errors="ignore") for start, end in spans)
+    return any(map(_pattern(phrases).search, near))
 
 
 @cache
-def _cue_search() -> Callable[[str], list[tuple[int, int, int]]]:
-    from ahocorasick_rs import AhoCorasick
+def _cue_search() -> Callable[..., list[tuple[int, int, int]]]:
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-    search = AhoCorasick(load("passages")["cues"])
-    return lambda text: search.find_matches_as_indexes(
-        text.encode(errors="replace").decode(), overlapping=True
-    )
+    cues = [cue.encode() for cue in load("passages")["cues"]]
+    return BytesAhoCorasick(cues, implementation=Implementation.DFA).find_matches_as_indexes
 
 
 def how_hidden(passage: Passage) -> str:

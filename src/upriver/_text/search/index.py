@@ -1,0 +1,192 @@
+"""Finds values and shared passages in a growing list of texts, without reading them again."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, count, repeat
+from struct import Struct as Packing
+from typing import NamedTuple
+
+_GAP = b"\xff"  # follows each text. UTF-8 has no such byte, so no match runs into the next text.
+
+# For values, each piece of the texts is listed under its grams.
+_GRAM = 4  # bytes, the size of the format "I"
+_SHORTEST_INDEXED = 2 * _GRAM - 1  # the shortest length that always covers a whole gram
+_PIECE = 4096  # bytes, a multiple of `_GRAM`
+_KEY_START = 64  # bytes of a key that are looked up
+_INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
+_SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
+_RECENT = 64  # texts in which a shorter key is sought
+_MOST_HOLDERS = 16  # at each end
+
+# For passages, each block is kept with its first place.
+_BLOCK = 16  # bytes
+SHORTEST_PASSAGE = 2 * _BLOCK - 1  # the shortest length that always covers a whole block
+_BATCH = 256  # blocks that are unpacked in one call
+
+
+class Quoted(NamedTuple):
+    """`query[start:end]` also occurs in the text with this number."""
+
+    number: int
+    start: int
+    end: int
+
+
+class SubstringIndex:
+    """Texts are scanned until that has cost as much as an index would, and are indexed from then.
+
+    Both ways give the same answers.
+    """
+
+    def __init__(self, texts: Iterable[bytes] = ()) -> None:
+        self._joined = bytearray()
+        self._starts = [0]  # of each text, and of the next
+        self._scanned = 0  # bytes
+        self._indexed = 0  # pieces
+        self._pieces: defaultdict[int, list[int]] = defaultdict(list)  # by gram
+        self._answers: dict[bytes, tuple[int, list[int]]] = {}  # with the number of texts then
+        self._blocks: dict[int, int] = {}  # by hash, which takes half the memory of a block
+        self._with_blocks = 0  # texts
+        for text in texts:
+            self.add(text)
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def add(self, text: bytes) -> None:
+        self._joined += text + _GAP
+        self._starts.append(len(self._joined))
+
+    def holders(self, key: bytes) -> list[int]:
+        """The numbers of the texts that hold `key`. Of very many, the first and the last.
+
+        A key of a few bytes is in most texts by chance, so only the latest are searched for it.
+        """
+        searched, found = self._answers.get(key, (0, []))
+        if searched < (end := len(self)):
+            first = end - _RECENT if len(key) < _SHORTEST_INDEXED else 0
+            found = [*found[bisect_left(found, first) :], *self.all(key, max(searched, first))]
+            if len(key) >= _SHORTEST_INDEXED:
+                del found[_MOST_HOLDERS:-_MOST_HOLDERS]
+            self._answers[key] = end, found
+        return found[:_MOST_HOLDERS] + found[_MOST_HOLDERS:][-_MOST_HOLDERS:]
+
+    def all(self, key: bytes, first: int = 0) -> Iterator[int]:
+        """The number of each text that holds `key`, from the text `first` on."""
+        starts = self._starts
+        while first < len(starts) - 1 and (at := self.find(key, starts[first])) >= 0:
+            first = bisect_right(starts, at)
+            yield first - 1
+
+    def find(self, key: bytes, start: int = 0) -> int:
+        """As `bytes.find`, in all the texts with one byte after each."""
+        joined = self._joined
+        if len(key) < _SHORTEST_INDEXED or len(joined) - start < _SHORT_SCAN:
+            return joined.find(key, start)
+        if self._indexed or self._scanned > _INDEX_COST * len(joined):
+            return self._look_up(key, start)
+        at = joined.find(key, start)
+        self._scanned += (len(joined) if at < 0 else at) - start
+        return at
+
+    def shared(self, query: bytes) -> Iterator[Quoted]:
+        """The passages of `query` that a text has too, in order, each with the first such text.
+
+        Any quote of `SHORTEST_PASSAGE` bytes covers a whole block of its text. So the bytes at each
+        offset of `query` are looked up among the blocks, and a hit is extended in both directions.
+        """
+        if len(query) < SHORTEST_PASSAGE:
+            return
+        joined, done = self._joined, 0
+        for at in self._offsets_of_blocks(query):
+            if at >= done:
+                place = self._blocks[hash(query[at : at + _BLOCK])]
+                reach = min(at - done, place, 4 * _BLOCK)
+                before = query[at - reach : at][::-1], joined[place - reach : place][::-1]
+                back = _common_prefix(before[0], 0, before[1], 0)
+                ahead = _common_prefix(query, at, joined, place)
+                if back + ahead >= SHORTEST_PASSAGE:
+                    done = at + ahead
+                    yield Quoted(bisect_right(self._starts, place) - 1, at - back, done)
+
+    def _look_up(self, key: bytes, start: int) -> int:
+        joined, lists = self._joined, self._updated_pieces()
+        # A match starts at one of four offsets within a gram. Take each one's rarest gram.
+        rarest = [
+            min(map(lists.get, _grams(key[shift:_KEY_START]), repeat([])), key=len)
+            for shift in range(_GRAM)
+        ]
+        if sum(map(len, rarest)) > self._indexed:
+            return joined.find(key, start)
+        first = start // _PIECE
+        for piece in sorted({n for pieces in rarest for n in pieces[bisect_left(pieces, first) :]}):
+            at = joined.find(key, max(start, piece * _PIECE), (piece + 1) * _PIECE + len(key) - 1)
+            if at >= 0:
+                return at
+        return joined.find(key, max(start, self._indexed * _PIECE))
+
+    def _updated_pieces(self) -> dict[int, list[int]]:
+        """Each piece is listed with the start of the next, for a key that runs over its end."""
+        pieces, size = self._pieces, _PIECE + _KEY_START
+        while (start := (number := self._indexed) * _PIECE) + size <= len(self._joined):
+            for gram in _grams(self._joined[start : start + size]):
+                pieces[gram].append(number)
+            self._indexed += 1
+        return pieces
+
+    def _offsets_of_blocks(self, query: bytes) -> list[int]:
+        """Where `query` has a block of some text. Of a few blocks, the first place of each."""
+        blocks, starts = self._blocks, self._starts
+        for number in range(self._with_blocks, len(self)):
+            text = self._joined[starts[number] : starts[number + 1] - 1]
+            for block, place in zip(map(hash, _cut(text)), count(starts[number], _BLOCK)):
+                blocks.setdefault(block, place)
+        self._with_blocks = len(self)
+        hits = blocks.keys() & map(hash, _windows(query))
+        if len(hits) < 32:
+            places = map(blocks.__getitem__, hits)
+            return sorted(query.find(self._joined[at : at + _BLOCK]) for at in places)
+        return [at for at in range(len(query)) if hash(query[at : at + _BLOCK]) in hits]
+
+
+def _grams(text: bytes | bytearray) -> set[int]:
+    """A number for each whole gram. The grams themselves have few endings, and would collide."""
+    grams = memoryview(text)[: len(text) - len(text) % _GRAM].cast("I")
+    return {gram % 1_000_003 for gram in grams}
+
+
+def _cut(text: bytes | bytearray, start: int = 0) -> Iterable[bytes]:
+    """The whole blocks of `text[start:]`. `struct` cuts them much faster than slicing does."""
+    total = (len(text) - start) // _BLOCK
+    if total <= _BATCH:
+        return _unpacker(total)(text, start) if total > 0 else ()
+    whole = range(start, start + (total - total % _BATCH) * _BLOCK, _BATCH * _BLOCK)
+    batches = chain.from_iterable(map(_unpacker(_BATCH), repeat(text), whole))
+    return chain(batches, _cut(text, whole.stop))
+
+
+def _windows(query: bytes) -> Iterable[bytes]:
+    """The block at each offset of `query`."""
+    return chain.from_iterable(map(_cut, repeat(query), range(_BLOCK)))
+
+
+@lru_cache(maxsize=_BATCH)
+def _unpacker(blocks: int) -> Callable[[bytes | bytearray, int], tuple[bytes, ...]]:
+    return Packing(f"{_BLOCK}s" * blocks).unpack_from
+
+
+def _common_prefix(query: bytes, at: int, text: bytearray, text_at: int) -> int:
+    """The length of the common prefix of `query[at:]` and `text[text_at:]`."""
+    limit = min(len(query) - at, len(text) - text_at)
+    done = 0
+    while done < limit:
+        size = min(256, limit - done)
+        differing = int.from_bytes(query[at + done : at + done + size]) ^ int.from_bytes(
+            text[text_at + done : text_at + done + size]
+        )
+        if differing:
+            return done + size - (differing.bit_length() + 7) // 8
+        done += size
+    return limit
