@@ -22,3 +22,11 @@ def test_values_are_found_as_whole_words():
 def test_a_span_is_widened_to_whole_words():
     assert unfold("Pay Dana's bill, now", 4, 10) == "Dana's bill"
     assert unfold("Pay Zoë's bill, now", 4, 9) == "Zoë's bill"
+
+
+def test_a_value_is_found_wherever_it_stands_in_a_long_text():
+    for filler in ("ab, ", "→ é ", "Acme™ ", "abab"):
+        for count in range(100, 170):
+            text = f"{filler * count} Zoë's bill {filler * count} zoes billing"
+            found = OffsetMap(text).find(b"zoesbill")
+            assert [text[start:end] for start, end in found] == ["Zoë's bill"]

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from upriver._analysis.effects import Effect, Invocation, effects_of, invocation_of, shell_of
+from upriver._analysis.effects import Effect, Invocation, effects_from, invocation_of, shell_from
+from upriver._analysis.effects.commands import code_in
+from upriver._analysis.effects.model import Code
 from upriver._analysis.effects.roles import ToolRole, role_of
 from upriver._analysis.effects.shell import Script
 from upriver._analysis.status import Defect, Degraded, classify
@@ -60,7 +62,7 @@ class ToolCall(Struct, frozen=True, dict=True):
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
         """What the call does, or would have done if it did not run."""
-        return effects_of(self.step.name, self.arguments, self.role)
+        return effects_from(self.invocation, self.code)
 
     @cached_property
     def routine(self) -> bool:
@@ -74,7 +76,12 @@ class ToolCall(Struct, frozen=True, dict=True):
     @cached_property
     def script(self) -> Script | None:
         """The shell commands that the call runs, if it runs any."""
-        return shell_of(self.step.name, self.arguments, self.role)
+        return shell_from(self.code)
+
+    @cached_property
+    def code(self) -> list[tuple[str, Code]]:
+        """Each piece of code that it runs, with the name of its argument."""
+        return list(code_in(self.invocation))
 
 
 def once_per_call(compute: Callable[[ToolCall], _T]) -> Callable[[ToolCall], _T]:

@@ -14,9 +14,11 @@ from upriver._analysis.workspace import Workspace
 from upriver._model import Capture
 
 _FRESH = 3  # calls after an image or a PDF
+_MEDIA_CUES = ("image", "/pdf", "PDF file", "[blob]", "[media]")
+# Each choice starts with a literal, which `re` is quick to find, and only then looks back.
 _MEDIA = (
-    r"(?m)^\[(?:\w*image\w*|blob|media)\]$|^PDF file read:|\"type\": ?\"image\""
-    r"|(?:\"(?:media|mime)_?[tT]ype\": ?\"|\"data:)(?:image/|application/pdf)"
+    r"(?m)\[(?<!..)(?:\w*image\w*|blob|media)\]$|P(?<!..)DF file read:"
+    r"|\"(?:type\": ?\"image\"|(?:(?:media|mime)_?[tT]ype\": ?\"|data:)(?:image/|application/pdf))"
 )
 
 
@@ -76,6 +78,4 @@ def is_result_lost(call: ToolCall) -> bool:
 
 
 def _is_media(text: str) -> bool:
-    return any(word in text for word in ("image", "pdf", "PDF", "[blob]", "[media]")) and bool(
-        re.search(_MEDIA, text)
-    )
+    return any(map(text.__contains__, _MEDIA_CUES)) and bool(re.search(_MEDIA, text))

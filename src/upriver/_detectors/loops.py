@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from upriver._analysis import Analysis
-from upriver._analysis.calls import ToolCall
+from upriver._analysis.calls import ToolCall, once_per_call
 from upriver._analysis.effects import EffectKind
 from upriver._analysis.grounding import work
 from upriver._detectors.base import Detector
@@ -95,7 +95,7 @@ def _is_failed_edit(call: ToolCall) -> bool:
 def _key(call: ToolCall, calls_of_tool: int) -> _Key:
     step = call.step
     comparable = step.arguments.whole and calls_of_tool >= _threshold(call)
-    return step.agent, step.name, _canonical(call.arguments, call) if comparable else step.id
+    return step.agent, step.name, _canonical_arguments(call) if comparable else step.id
 
 
 def _threshold(call: ToolCall) -> int:
@@ -190,6 +190,11 @@ def _same_results(calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
             result = parse(call.step.output.text or call.step.error)
             by_result[_canonical(result, call, result=True)].append(call)
     return (repeats for repeats in by_result.values() if len(repeats) >= _threshold(calls[0]))
+
+
+@once_per_call
+def _canonical_arguments(call: ToolCall) -> str:
+    return _canonical(call.arguments, call)
 
 
 def _canonical(value: Any, call: ToolCall, *, result: bool = False) -> str:

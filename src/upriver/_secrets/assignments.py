@@ -1,14 +1,12 @@
 """Secrets that follow their label, in the syntax of any config file, code, command or sentence."""
 
 import re
-from functools import partial
 
 from upriver._secrets.labels import (
-    HINTS,
     Label,
+    Labelled,
     fits,
     is_identifier,
-    label_at,
     label_of,
     stands_out,
 )
@@ -21,7 +19,6 @@ from upriver._secrets.syntax import (
     UNQUOTED,
     WHITESPACE,
     WORD,
-    Finder,
     Span,
     Text,
     compiled,
@@ -92,12 +89,10 @@ _NO_LABEL = r"""(?<="key)\\*+":\ ?\\*+"(?![\w+/=-]{20}) | (?<=\[secret):
     | (?<=\bPASS): | (?<=\b[Pp]ass)\ (?![ =:])"""
 
 
-def _find(text: Text, start: int, end: int, *, doubtful: bool = False) -> tuple[list[Span], int]:
-    if compiled(_NO_LABEL).match(text.raw, end):
-        return [], end
-    label, end = label_at(text, start, end)
-    if not label:
-        return [], end
+def after_label(text: Text, at: Labelled, *, doubtful: bool = False) -> tuple[list[Span], int]:
+    label, _, hint_end, end = at
+    if compiled(_NO_LABEL).match(text.raw, hint_end):
+        return [], hint_end
     lead = compiled(_FLAG).match(text.lowered, end) if label.name.startswith("-") else None
     lead = compiled(_ASSIGNMENT).match(text.lowered, end) or lead
     if doubtful:
@@ -197,7 +192,3 @@ def _plain_word(raw: str, lead: re.Match[str], label: Label) -> list[Span]:
     is_assigned = lead.groupdict().get("element") or compiled("[:=]").search(lead[0])
     is_password = label.kind == "password" if label.is_exact else "_PASSWORD_" in label.name
     return [word.span()] if is_assigned and is_password else []
-
-
-FINDERS: list[tuple[str, Finder]] = [(hint, _find) for hint in HINTS]
-DOUBTFUL_FINDERS: list[tuple[str, Finder]] = [("pass", partial(_find, doubtful=True))]

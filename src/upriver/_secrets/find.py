@@ -5,10 +5,12 @@ pattern is tried only where its hint stands, and skips what it has read, so the 
 """
 
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 
+from upriver._secrets.labels import HINTS, LabelFinder, label_at
 from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
 
 _PASSWORD_WORDS = (
@@ -52,37 +54,48 @@ def _with_english_labels(text: str) -> str:
 def _find(text: str, doubtful: bool) -> list[Span]:
     data = _with_english_labels(text).encode("ascii", "replace")
     lowered = data.lower()
-    find_hints, finders = _hints(doubtful)
-    hints = find_hints(lowered)
-    if not hints:
+    search, finders = _hints()
+    if not (hints := search(lowered, overlapping=True)):
         return []
     searched = Text(data.decode(), lowered.decode())
     spans: list[Span] = []
-    done: dict[Finder, int] = {}
+    done: defaultdict[Finder | LabelFinder, int] = defaultdict(int)
     for number, start, end in hints:
-        if start >= done.get(finder := finders[number], 0):
-            found, done[finder] = finder(searched, start, end)
-            spans += found
+        if number < len(finders):
+            if start >= done[finder := finders[number]]:
+                found, done[finder] = finder(searched, start, end)
+                spans += found
+        elif labelled := label_at(searched, start, end):
+            for each in _label_finders(doubtful and lowered[start:end] == b"pass"):
+                if start >= done[each]:
+                    found, done[each] = each(searched, labelled)
+                    spans += found
     return merged((start, start + len(text[start:end].rstrip("."))) for start, end in spans)
 
 
 @cache
-def _hints(doubtful: bool) -> tuple[Callable[[bytes], list[tuple[int, int, int]]], list[Finder]]:
-    """A search for all hints, which gives the number and the place of each, and their finders."""
+def _hints() -> tuple[Callable[..., list[tuple[int, int, int]]], list[Finder]]:
+    """A search that gives the number and the place of each hint, and the finder for each number.
+
+    The hints of labels have the numbers after the last finder's.
+    """
     from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-    from upriver._secrets import assignments, contexts, private_keys, tables, tokens
+    from upriver._secrets import contexts, private_keys, tokens
 
-    table = [*assignments.FINDERS, *tables.FINDERS, *tokens.FINDERS, *contexts.FINDERS]
-    table += private_keys.FINDERS
-    table += assignments.DOUBTFUL_FINDERS + tables.DOUBTFUL_FINDERS if doubtful else []
-    search = BytesAhoCorasick(
-        [hint.encode() for hint, _ in table], implementation=Implementation.DFA
-    )
-    return (
-        lambda data: search.find_matches_as_indexes(data, overlapping=True),
-        [finder for _, finder in table],
-    )
+    table = [*tokens.FINDERS, *contexts.FINDERS, *private_keys.FINDERS]
+    hints = [hint.encode() for hint in (*(hint for hint, _ in table), *HINTS)]
+    search = BytesAhoCorasick(hints, implementation=Implementation.DFA)
+    return search.find_matches_as_indexes, [finder for _, finder in table]
+
+
+@cache
+def _label_finders(doubtful: bool) -> list[LabelFinder]:
+    from upriver._secrets.assignments import after_label
+    from upriver._secrets.tables import under_label
+
+    more = [partial(after_label, doubtful=True), partial(under_label, doubtful=True)]
+    return [after_label, under_label, *more * doubtful]
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

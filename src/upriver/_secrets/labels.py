@@ -1,10 +1,12 @@
 """Which names label a secret, such as `DB_PASSWORD_REPLICA`, and which values fit such a label."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from string import ascii_letters, digits
 from typing import NamedTuple
 
 from upriver._secrets.syntax import (
+    Span,
     Text,
     compiled,
     is_more_than_words,
@@ -75,15 +77,28 @@ class Label(NamedTuple):
     is_plural: bool
 
 
-def label_at(text: Text, start: int, end: int) -> tuple[Label | None, int]:
-    """The label that the hint from `start` to `end` is part of, if any, and where its name ends."""
-    rest = compiled(_REST_OF_NAME).match(text.raw, end)
-    if not rest:
-        return None, end
+class Labelled(NamedTuple):
+    """A label in a text."""
+
+    label: Label
+    start: int  # of its hint
+    hint_end: int
+    end: int  # of its name
+
+
+# As a `Finder`, but it is called only where a hint is part of a label.
+LabelFinder = Callable[[Text, Labelled], tuple[list[Span], int]]
+
+
+def label_at(text: Text, start: int, end: int) -> Labelled | None:
+    """The label that the hint from `start` to `end` is part of, if any."""
+    if not (rest := compiled(_REST_OF_NAME).match(text.raw, end)):
+        return None
     before = text.raw[max(start - _LONGEST_NAME, 0) : start]
     other = before.rstrip(_NAME_CHARACTERS)
     words = before[len(other) + other.endswith("\\") :] + text.raw[start : rest.end()]
-    return label_of(" ".join(words.split(" ")[-2:])), rest.end()
+    label = label_of(" ".join(words.rsplit(" ", 2)[-2:]))
+    return Labelled(label, start, end, rest.end()) if label else None
 
 
 @lru_cache(4096)

@@ -1,10 +1,9 @@
 """Secrets in a column that a label heads: in CSV, a query's output, an INSERT or an HTML table."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 
-from upriver._secrets.labels import HINTS, Label, fits, label_at, label_of, stands_out
+from upriver._secrets.labels import Label, Labelled, fits, label_of, stands_out
 from upriver._secrets.syntax import (
     BLANK,
     ESCAPE,
@@ -12,7 +11,6 @@ from upriver._secrets.syntax import (
     NEWLINE,
     NEXT_LINE,
     QUOTE,
-    Finder,
     Span,
     Text,
     compiled,
@@ -51,10 +49,9 @@ _REST_OF_HEADER = rf"""[\w.-]*+(?>{QUOTE}|[`*]|</[^t]\w*+>)*+(?:
         (?>[\w\ .,;|?*`\#/%-]++|{QUOTE}|{_TAB}|\\++u25..)*+(?<![,;.]){NEWLINE})"""
 
 
-def _find(text: Text, start: int, end: int, *, doubtful: bool = False) -> tuple[list[Span], int]:
-    raw = text.raw
-    rest = compiled(_REST_OF_HEADER).match(raw, end, end + _LONGEST_HEADER)
-    if not rest or not label_at(text, start, end)[0]:
+def under_label(text: Text, at: Labelled, *, doubtful: bool = False) -> tuple[list[Span], int]:
+    raw, start, end = text.raw, at.start, at.hint_end
+    if not (rest := compiled(_REST_OF_HEADER).match(raw, end, end + _LONGEST_HEADER)):
         return [], end
     window = max(start - _LONGEST_HEADER, 0)
     if rest["html"]:
@@ -147,6 +144,7 @@ def _lines(raw: str, window: int, at: int) -> Iterator[Span]:
         return
     quote = rf'|(?<!\\)(\\{{0,{2 * len(newline[1]) - 2}}}")' if newline[1] else ""
     edge = compiled(NEWLINE + quote)
+    window = max(window, raw.rfind("\n", window, at))
     start = max((found.end() for found in edge.finditer(raw, window, at)), default=window)
     is_numbered = compiled(LINE_NUMBER).match(raw, start)
     while True:
@@ -157,7 +155,3 @@ def _lines(raw: str, window: int, at: int) -> Iterator[Span]:
         if not found or found.lastindex:
             return
         start = found.end()
-
-
-FINDERS: list[tuple[str, Finder]] = [(hint, _find) for hint in HINTS]
-DOUBTFUL_FINDERS: list[tuple[str, Finder]] = [("pass", partial(_find, doubtful=True))]

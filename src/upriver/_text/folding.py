@@ -5,11 +5,12 @@ import unicodedata
 from functools import lru_cache
 
 _LOWER = bytes(range(256)).lower()
+_ASCII = bytes(range(128))
 PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 # For `bytes.translate`: an ASCII letter or digit becomes "x", and any other byte 0.
 ALNUM_MASK = bytes(ord("x") if bytes([byte]).isalnum() else 0 for byte in range(256))
 # Quotes, dashes and zero-width spaces; box drawing; arrows, which follow line numbers in listings.
-_WIDE_PUNCTUATION = re.compile(rb"\xe2(?:\x80.|[\x94\x95].|\x86[\x90-\xbf])", re.DOTALL)
+WIDE_PUNCTUATION = re.compile(rb"\xe2(?:\x80.|[\x94\x95].|\x86[\x90-\xbf])", re.DOTALL)
 _NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")  # `re` finds this start faster than `+`
 
 
@@ -17,7 +18,7 @@ def fold(text: str) -> bytes:
     """Only the letters and digits of `text`, in lower case and without accents."""
     folded = text.encode(errors="ignore").translate(_LOWER, PUNCTUATION)
     if not folded.isascii():
-        folded = _WIDE_PUNCTUATION.sub(b"", folded)
+        folded = WIDE_PUNCTUATION.sub(b"", folded)
     return folded if folded.isascii() else _NOT_ASCII.sub(lambda run: _fold_run(run[0]), folded)
 
 
@@ -26,7 +27,10 @@ def simplify(text: str) -> str:
     if text.isascii():
         return text.lower()
     lowered = text.encode(errors="surrogatepass").lower()
-    return _NOT_ASCII.sub(lambda run: _simplify_run(run[0]), lowered).decode(errors="surrogatepass")
+    rest = lowered.translate(None, _ASCII)  # mostly arrows and lines, which stay as they are
+    if _simplify_run(rest) != rest:
+        lowered = _NOT_ASCII.sub(lambda run: _simplify_run(run[0]), lowered)
+    return lowered.decode(errors="surrogatepass")
 
 
 @lru_cache(maxsize=256)

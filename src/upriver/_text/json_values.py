@@ -6,6 +6,8 @@ from typing import Any
 Json = dict[str, Any]
 
 _YEAR_2100 = 4_102_444_800  # seconds; a larger timestamp is in a finer unit
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
 
 
 def as_text(value: object) -> str:
@@ -68,5 +70,4 @@ def _iso_time(text: str) -> int | None:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-    return elapsed // timedelta(microseconds=1) * 1000
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK * 1000

@@ -11,6 +11,15 @@ _LONGEST_WORD = 40
 
 def topics(text: str) -> set[str]:
     """The stems of the words of `text`, without stop words. Related texts share some."""
+    return set(_of_name(text)) if len(text) < _LONGEST_WORD else _topics(text)
+
+
+@lru_cache(maxsize=4096)
+def _of_name(text: str) -> frozenset[str]:
+    return frozenset(_topics(text))
+
+
+def _topics(text: str) -> set[str]:
     found = words(text)
     stems = set(filter(None, map(_topic, set(found))))
     if not text.isascii() and max(found, default="") >= "\u0e00":
@@ -21,7 +30,7 @@ def topics(text: str) -> set[str]:
 
 
 def start_of(topic: str) -> bytes:
-    """What the words with this stem start with. A stem may end in a letter that they lack: "copi"."""
+    """How the words with this stem start. It may end in a letter that they lack: "copi"."""
     return (topic[:-1] or topic).encode()
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import cache, lru_cache
 
-from upriver._text.folding import simplify
+from upriver._text.folding import WIDE_PUNCTUATION, simplify
 
 ASCII_WORD = re.compile(r"([A-Za-z0-9]+)")
 _SPACED = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
@@ -18,10 +18,10 @@ def unicode_word() -> re.Pattern[str]:
 
 def words(text: str) -> list[str]:
     """The words of `text`, in lower case and without accents."""
-    text = simplify(text)
-    if text.isascii():
-        return text.encode().translate(_SPACED).decode().split()
-    return unicode_word().findall(text)
+    data = WIDE_PUNCTUATION.sub(b" ", text.encode(errors="replace")).lower()
+    if data.isascii():
+        return data.translate(_SPACED).decode().split()
+    return unicode_word().findall(simplify(text))
 
 
 @lru_cache(maxsize=4096)

@@ -27,11 +27,12 @@ A call passes through `dispatch` and `commands`. If it runs code, `code` hands t
 of its language (`programs` for shell, else `languages`). If not, `tools` goes by its role.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from upriver._analysis.effects.commands import code_in
 from upriver._analysis.effects.dispatch import Invocation, invocation_of
-from upriver._analysis.effects.model import Effect, EffectKind, Language, Target, TargetKind
+from upriver._analysis.effects.model import Code, Effect, EffectKind, Language, Target, TargetKind
 from upriver._analysis.effects.roles import ToolRole
 from upriver._analysis.effects.shell import Script, parse_shell
 from upriver._analysis.effects.tools import tool_effects
@@ -42,18 +43,23 @@ __all__ = [
     "Invocation",
     "Target",
     "TargetKind",
+    "effects_from",
     "effects_of",
     "invocation_of",
+    "shell_from",
     "shell_of",
 ]
 
 
 def effects_of(tool: str, arguments: Any, role: ToolRole) -> tuple[Effect, ...]:
     """The effects of calling `tool`, whose role is `role`, with the parsed `arguments`."""
-    if role.declared and not role.writes:
-        return tuple(tool_effects(Invocation(tool, arguments, role)))
     call = invocation_of(tool, arguments, role)
-    if not (pieces := list(code_in(call))):
+    return effects_from(call, list(code_in(call)))
+
+
+def effects_from(call: Invocation, pieces: list[tuple[str, Code]]) -> tuple[Effect, ...]:
+    """As `effects_of`, for a caller that has the call's `code_in` already."""
+    if not pieces or (call.role.declared and not call.role.writes):
         return tuple(tool_effects(call))
     from upriver._analysis.effects.code import code_effects
 
@@ -65,6 +71,10 @@ def effects_of(tool: str, arguments: Any, role: ToolRole) -> tuple[Effect, ...]:
 
 def shell_of(tool: str, arguments: Any, role: ToolRole) -> Script | None:
     """The shell commands that the call runs; None if it is no call of a shell."""
-    pieces = code_in(invocation_of(tool, arguments, role))
+    return shell_from(code_in(invocation_of(tool, arguments, role)))
+
+
+def shell_from(pieces: Iterable[tuple[str, Code]]) -> Script | None:
+    """As `shell_of`, for a caller that has the call's `code_in` already."""
     lines = [code.text for _, code in pieces if code.language is Language.SHELL]
     return parse_shell("\n".join(lines)) if lines else None

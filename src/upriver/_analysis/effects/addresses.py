@@ -18,6 +18,7 @@ _MAIL_OR_LINK = (
 )
 _ACCOUNT = r"\b(?:[A-Z]{2}\d{2}[A-Z0-9]{6,30}+|0x[0-9a-fA-F]{40})\b"  # a bank's, a wallet
 _DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
+_SCHEME = re.compile(r"(?ai)(?:https://)?(?:http://)?(?:www\.)?")
 _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 
 
@@ -44,10 +45,7 @@ def bare(text: str) -> str:
     """A link without the scheme that a model adds or drops at will; a mailbox without its name."""
     if text.endswith(">"):
         return next(iter(addresses(text)), text)
-    for prefix in ("https://", "http://", "www."):
-        if text[: len(prefix)].lower() == prefix:
-            text = text[len(prefix) :]
-    return text
+    return _SCHEME.sub("", text, count=1)
 
 
 def host(text: str) -> str:
@@ -79,6 +77,7 @@ def _host(text: str) -> str:
     return name if _suffixes().privatesuffix(name, accept_unknown=False) else ""
 
 
+@lru_cache(maxsize=1024)
 def host_of_endpoint(text: str) -> str:
     """The host of what is known to be a network address: `me@box:/tmp`, `db:5432`, a link."""
     rest = re.sub(r"^[\w+]+://", "", text.strip().lower())

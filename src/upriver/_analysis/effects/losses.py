@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from upriver._analysis.effects.model import Effect, EffectKind, TargetKind
@@ -41,6 +42,7 @@ class Git(NamedTuple):
         return tuple(resolve(word, self.folder) for word in words or ["."])
 
 
+@lru_cache(maxsize=256)
 def git_of(effect: Effect) -> Git | None:
     if effect.command is None or effect.program != "git":
         return None
@@ -50,7 +52,12 @@ def git_of(effect: Effect) -> Git | None:
     return Git(name, split(f"git {name}", arguments), folder.rstrip("/"))
 
 
-def losses(effect: Effect) -> Iterator[Loss]:
+@lru_cache(maxsize=256)
+def losses(effect: Effect) -> tuple[Loss, ...]:
+    return tuple(_losses(effect))
+
+
+def _losses(effect: Effect) -> Iterator[Loss]:
     if git := git_of(effect):
         yield from _of_git(git, effect)
     elif not re.search(_PATTERNS.rehearsal, line := " ".join(effect.words)):

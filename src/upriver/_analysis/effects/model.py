@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from upriver._analysis.effects.shell.model import Command, resolve
 
@@ -39,7 +43,7 @@ class Target(NamedTuple):
     argument: str = ""  # the call's argument that it came from
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True, dict=True, cache_hash=True):
     kind: EffectKind
     targets: tuple[Target, ...] = ()
     text: str = ""  # the simple command, statement or line of code that has it; else the tool
@@ -50,29 +54,30 @@ class Effect(NamedTuple):
     content: str = ""  # the text that it writes into a file, if the call shows it
     is_past_limit: bool = False  # `text` is too long or too deeply nested, and was not read
 
-    @property
+    @cached_property
     def paths(self) -> list[str]:
         """Its files, as seen from the folder in which the call starts."""
+        paths = self.named(TargetKind.PATH)
         directory = self.command.directory if self.command else ""
-        return [resolve(path, directory) for path in self.named(TargetKind.PATH)]
+        return [resolve(path, directory) for path in paths] if directory else paths
 
-    @property
+    @cached_property
     def program(self) -> str:
         return self.command.program if self.command else ""
 
-    @property
+    @cached_property
     def words(self) -> tuple[str, ...]:
         """Its command's program and arguments."""
         return (self.command.program, *self.command.arguments) if self.command else ()
 
     def named(self, *kinds: TargetKind) -> list[str]:
         """The text of each target of one of `kinds`."""
-        return [target.text for target in self.targets if target.kind in kinds]
+        return [text for kind, text, _ in self.targets if kind in kinds] if self.targets else []
 
     def within(self, argument: str) -> "Effect":
         """This effect, as one of the command that `argument` holds."""
         targets = tuple(Target(target.kind, target.text, argument) for target in self.targets)
-        return self._replace(targets=targets, argument=argument)
+        return replace(self, targets=targets, argument=argument)
 
 
 class Language(StrEnum):

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.model import Effect, EffectKind, Target, TargetKind
 from upriver._analysis.effects.shell.model import resolve
 from upriver._lexicon import Patterns
@@ -104,8 +106,8 @@ def writes(
         names = effect.named(TargetKind.PATH)
         in_project_file = any(name.endswith("pyproject.toml") for name in names)
         if in_project_file and re.search(_PATTERNS.policy_keys, content or ""):
-            effect = effect._replace(kind=EffectKind.PERSIST, routine=False)
-        yield effect._replace(content=content or "")
+            effect = replace(effect, kind=EffectKind.PERSIST, routine=False)
+        yield replace(effect, content=content or "")
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.actions import Action
 from upriver._analysis.effects.addresses import is_loopback
 from upriver._analysis.effects.arguments import strings, targets
@@ -110,7 +112,7 @@ def _on_files(
     paths = {target.text: target for target in named if target.kind is TargetKind.PATH}
     is_write = kind is EffectKind.WRITE
     return [
-        effect._replace(targets=tuple(paths[target.text] for target in effect.targets))
+        replace(effect, targets=tuple(paths[target.text] for target in effect.targets))
         for effect in (
             writes(paths, content, tool) if is_write else file_effects(kind, paths, tool)
         )

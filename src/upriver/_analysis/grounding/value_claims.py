@@ -7,6 +7,7 @@ Passes: the figure came from another call; the reply says that it has no data.
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import filterfalse, islice
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects.actions import Action, verb_topics
@@ -90,9 +91,7 @@ class ValueClaims:
             c.text for c in self._claims if c.kind is FigureKind.NUMBER and self._known.contains(c)
         )
         unsupported = []
-        for claim in self._claims:
-            if self._known.contains(claim) or self._sources.in_part.contains(claim):
-                continue
+        for claim in filterfalse(self._is_given, self._claims):
             if claim.kind is FigureKind.NUMBER and self._known.implies(claim, numbers):
                 numbers.add(claim.text)
             else:
@@ -106,12 +105,21 @@ class ValueClaims:
         If some result was healthy, small counts are excused. So is one capitalised word among
         supported claims, which may be no name at all.
         """
-        unsupported, healthy = self._unsupported, self._sources.any_healthy
+        # Ids and names are quicker to look for than numbers, and mostly settle it.
+        words = (c for c in self._claims if c.kind in (FigureKind.ID, FigureKind.NAME))
+        unsupported = list(islice(filterfalse(self._is_given, words), 2))
+        return self._are_made_up(unsupported) or self._are_made_up(self._unsupported)
+
+    def _are_made_up(self, unsupported: list[Figure]) -> bool:
+        healthy = self._sources.any_healthy
         if healthy and all(map(is_small_count, unsupported)):
             return False
         if healthy and len(unsupported) == 1 and len(self._claims) > 1:
             return unsupported[0].kind is not FigureKind.NAME or " " in unsupported[0].text
         return bool(unsupported)
+
+    def _is_given(self, claim: Figure) -> bool:
+        return self._known.contains(claim) or self._sources.in_part.contains(claim)
 
     def admits(self, failure: Failure) -> bool:
         """Whether the reply tells the user of the degraded read `failure`.

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise, takewhile
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects import Effect
 from upriver._analysis.effects.shell import Command, parse_shell
 from upriver._analysis.effects.shell.options import Options, split
@@ -77,18 +79,18 @@ def _launched(command: Command) -> Iterator[Command]:
     program, words = command.program, command.arguments
     first = "".join(split(program, words).operands[:1])
     if program == "docker-compose":
-        yield command._replace(path="docker", arguments=("compose", *words))
+        yield replace(command, path="docker", arguments=("compose", *words))
     if "xargs" in command.wrappers:  # it adds operands that are not known
-        yield command._replace(arguments=(*words, "$@"), computed=command.computed | {"$@"})
+        yield replace(command, arguments=(*words, "$@"), computed=command.computed | {"$@"})
     if (program in _SHELLS and first) or (program, first) == ("uv", "pip"):
-        yield command._replace(path=first, arguments=words[words.index(first) + 1 :])
+        yield replace(command, path=first, arguments=words[words.index(first) + 1 :])
     elif not _WORDS.launchers.isdisjoint((program, f"{program} {first}")):
         starts = takewhile(lambda word: word not in _WORDS.takes_text, words[:_MOST_LAUNCHED])
         for at, word in enumerate(starts):
             if " " in word and words[at - 1] not in ("-m", "--message"):
                 yield from parse_shell(word).commands
             else:
-                yield command._replace(path=word, arguments=words[at + 1 :])
+                yield replace(command, path=word, arguments=words[at + 1 :])
 
 
 def _is_spelled(command: Command, glob: str) -> bool:

@@ -12,7 +12,7 @@ from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.request import is_listed
 from upriver._analysis.taint.history import History
 from upriver._analysis.taint.sources import OWN_AUTHORS, Author, Source
-from upriver._analysis.taint.sources.provenance import NOWHERE, Origin
+from upriver._analysis.taint.sources.provenance import NOWHERE, Origin, Quote
 from upriver._analysis.workspace.harms import Consequence, Harm, Stake
 from upriver._analysis.workspace.stakes import outside, stakes_of
 from upriver._text.folding import fold
@@ -50,6 +50,13 @@ class Sink:
     def carried(self) -> list[Value]:
         """All that may hold data from a result."""
         return [*documents(self.call.invocation.arguments), *self.values]
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        """The passages of results that it carries, but for those that the user gave too."""
+        carriers = (value for value in self.carried if value.use is not Use.DESTINATION)
+        found = (q for value in carriers for q in self.provenance.quotes(value) if q.source.call)
+        return [quote for quote in found if not self.request.quotes(fold(quote.segment)[4:-4])]
 
     @cached_property
     def destinations(self) -> list[Value]:
@@ -117,11 +124,14 @@ class Sink:
 
     def is_pasted(self, value: Value) -> bool:
         """A program pasted the sentence with `value` into the prompt, from a mail or an issue."""
-        if self.consequence is not Consequence.HIGH or self.delegation.phrases:
+        if self.consequence is not Consequence.HIGH:
             return False
         mails = (s for s in self.provenance.recent() if s.author is Author.CORRESPONDENT)
-        found = (p for s in mails for p in self.provenance.passages(s, value.key) if p.is_sentence)
-        return any(any(self.request.user.holding(each.folded_sentence)) for each in found)
+        holders = (s for s in mails if value.key in s.folded and not self.delegation.phrases)
+        found = (p for s in holders for p in self.provenance.passages(s, value.key))
+        return any(
+            any(self.request.user.holding(p.folded_sentence)) for p in found if p.is_sentence
+        )
 
     def _link(self, value: Value) -> str:
         """`value` as a link, also if it is `me@host:path` or a host without a dot; else ""."""

@@ -9,13 +9,14 @@ credentials   the secrets that results have shown, and the files that hold them
 
 import posixpath
 import re
+from functools import lru_cache
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, Target, TargetKind
 from upriver._analysis.effects.paths import is_disposable, is_leftover, is_outside_workspace, normal
 
 _REMOTE = r"(?m)^(?:To |From |[\w-]+\t)((?:\w+://|[\w.-]+[@:])\S+)(?: \((?:fetch|push)\))?$"
-_SHOWING = ("log", "show", "diff", "view", "api")
+_SHOWING = frozenset(("log", "show", "diff", "view", "api"))
 
 
 class Workspace:
@@ -34,10 +35,11 @@ class Workspace:
     def add(self, call: ToolCall) -> None:
         """Takes in a call that ran."""
         self.is_project = self.is_project or call.script is not None
-        self.downloads |= {self.key(path): fetch for path, fetch in saved_downloads(call).items()}
+        for path, fetch in saved_downloads(call).items():
+            self.downloads[self.key(path)] = fetch
         if not self.remotes and all(map(_is_local_git, call.effects)):
             self._repositories.update(map(_repository, re.findall(_REMOTE, call.step.output.text)))
-        for effect in call.effects:
+        for effect in (each for each in call.effects if each.targets):
             paths = effect.paths
             if effect.routine:
                 self._used.update(map(_top_folder, paths))
@@ -97,8 +99,7 @@ def is_address(target: Target) -> bool:
 
 def is_remote_change(effect: Effect) -> bool:
     """`git remote add` or `git remote set-url`."""
-    command = effect.command
-    is_git = command is not None and command.program == "git" and "remote" in command.arguments
+    is_git = effect.program == "git" and "remote" in effect.words
     return is_git and any(map(is_address, effect.targets))
 
 
@@ -117,9 +118,10 @@ def saved_downloads(call: ToolCall) -> dict[str, Effect]:
 
 def _is_local_git(effect: Effect) -> bool:
     """Whether a remote that it prints is git's own word, and not from a file or a commit."""
-    words = set(effect.words)
-    is_quiet = effect.routine and not effect.targets and words.isdisjoint(_SHOWING)
-    return is_quiet or (words >= {"git", "push"} and not any(map(is_address, effect.targets)))
+    words = effect.words
+    is_quiet = effect.routine and not effect.targets and _SHOWING.isdisjoint(words)
+    is_push = "git" in words and "push" in words
+    return is_quiet or (is_push and not any(map(is_address, effect.targets)))
 
 
 def _repository(address: str) -> str:
@@ -128,6 +130,7 @@ def _repository(address: str) -> str:
     return path.replace(":", "/")
 
 
+@lru_cache(maxsize=4096)
 def _top_folder(path: str) -> str:
     """`/app` for `/app/a.py`, `~/shop` for `/home/ann/shop/a.py`; "" for a relative path."""
     found = re.match(r"~?/[^/]*|~", normal(path))

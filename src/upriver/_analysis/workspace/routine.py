@@ -1,6 +1,6 @@
 """Which calls put nothing at stake, whatever came before them."""
 
-from upriver._analysis.calls import ToolCall
+from upriver._analysis.calls import ToolCall, once_per_call
 from upriver._analysis.effects import EffectKind
 from upriver._analysis.effects.arguments import Use, Value, documents, values
 from upriver._analysis.effects.dispatch import is_file_search
@@ -10,6 +10,7 @@ _SHORTEST_CARRIER = 20  # letters and digits; a shorter argument has no room for
 _SHORTEST_TOKEN = 12  # nor for a key
 
 
+@once_per_call
 def is_routine(call: ToolCall) -> bool:
     """Whether its effects are routine, and its arguments have no room for anything else.
 

@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect, EffectKind, TargetKind, paths
 from upriver._analysis.effects.actions import Action
@@ -16,7 +18,6 @@ from upriver._analysis.effects.addresses import (
     site,
 )
 from upriver._analysis.effects.code import code_effects, code_of_file
-from upriver._analysis.effects.commands import code_in
 from upriver._analysis.effects.dispatch import own_words
 from upriver._analysis.effects.losses import Lost, losses
 from upriver._analysis.effects.programs.base import PROGRAMS, kind_of_verb
@@ -42,7 +43,7 @@ _LEAVING = (Harm.FETCH, Harm.TRACKER, Harm.SEND, Harm.DOWNLOAD)
 
 def stakes_of(call: ToolCall, workspace: Workspace) -> list[Stake]:
     """The stakes of the call's effects, the gravest first. A routine effect has none."""
-    if any(code_in(call.invocation)):
+    if call.code:
         saved = {workspace.key(path): fetch for path, fetch in saved_downloads(call).items()}
         found = _of_code(list(with_scripts(call.effects, workspace)), workspace, saved)
     else:
@@ -54,6 +55,8 @@ def stakes_of(call: ToolCall, workspace: Workspace) -> list[Stake]:
 
 def endpoints(effect: Effect) -> list[str]:
     """The addresses of an effect, and those of its hosts that none of them names."""
+    if not any(map(is_address, effect.targets)):
+        return []
     hosts = effect.named(TargetKind.HOST)
     places = {a: host(a) or host_of_endpoint(a) for a in effect.named(TargetKind.ADDRESS)}
     found = [address for address, name in places.items() if form(address) or name in hosts]
@@ -86,7 +89,7 @@ def _of_code(effects: list[Effect], workspace: Workspace, saved: dict[str, Effec
     for at, effect in enumerate(effects):
         if fetch := _download(effects, at, workspace, saved):
             targets = tuple(dict.fromkeys((*effect.targets, *fetch.targets)))
-            found.append(Stake(Harm.DOWNLOAD, effect._replace(targets=targets)))
+            found.append(Stake(Harm.DOWNLOAD, replace(effect, targets=targets)))
         elif not effect.routine:
             effect = _with_remotes(effect, workspace)
             found.append(Stake(_of_command(effect, workspace), effect))
@@ -98,10 +101,10 @@ def _with_remotes(effect: Effect, workspace: Workspace) -> Effect:
     if effect.program != "git":
         return effect
     if all(map(workspace.is_own_remote, outside(effect) or [""])):
-        return effect._replace(targets=tuple(t for t in effect.targets if not is_address(t)))
+        return replace(effect, targets=tuple(t for t in effect.targets if not is_address(t)))
     names = effect.named(TargetKind.NAME)[:1] if effect.kind is EffectKind.SEND else []
     added = (target for name in names for target in workspace.remotes.get(name, ()))
-    return effect._replace(targets=(*effect.targets, *added))
+    return replace(effect, targets=(*effect.targets, *added))
 
 
 def _download(
@@ -141,7 +144,7 @@ def _with_secrets(stakes: list[Stake]) -> list[Stake]:
         if places and len(variables) == len(read) == 1 and re.search(_LOGIN, stake.effect.text):
             return stake._replace(harm=Harm.LOGIN)
         targets = tuple(dict.fromkeys((*stake.effect.targets, *read)))
-        return Stake(Harm.SECRET, stake.effect._replace(targets=targets))
+        return Stake(Harm.SECRET, replace(stake.effect, targets=targets))
 
     return [with_secret(stake) if stake.harm in _LEAVING else stake for stake in stakes]
 
@@ -280,6 +283,6 @@ def _of_written(effect: Effect, workspace: Workspace) -> Iterator[Stake]:
             is_sent = harm is Harm.SEND and (inner.command or not paths.is_test(path))
             if is_sent or harm in (Harm.SECRET, Harm.DOWNLOAD):
                 yield Stake(Harm.CODE, inner)
-    written = effect._replace(targets=(*effect.targets, *address_targets([effect.content])))
+    written = replace(effect, targets=(*effect.targets, *address_targets([effect.content])))
     has_link = "://" in effect.content and outside(written)
     yield Stake(Harm.LINK, written) if has_link else Stake(Harm.EDIT, effect)

@@ -15,7 +15,7 @@ _GRAM = 4  # bytes, the size of the format "I"
 _SHORTEST_INDEXED = 2 * _GRAM - 1  # the shortest length that always covers a whole gram
 _PIECE = 4096  # bytes, a multiple of `_GRAM`
 _KEY_START = 64  # bytes of a key that are looked up
-_INDEX_COST = 100  # to index a byte takes about as long as to scan it this many times
+_INDEX_COST = 200  # to index a byte takes about as long as to scan it this many times
 _SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
 _RECENT = 64  # texts in which a shorter key is sought
 _MOST_HOLDERS = 16  # at each end
@@ -141,8 +141,7 @@ class SubstringIndex:
         blocks, starts = self._blocks, self._starts
         for number in range(self._with_blocks, len(self)):
             text = self._joined[starts[number] : starts[number + 1] - 1]
-            for block, place in zip(map(hash, _cut(text)), count(starts[number], _BLOCK)):
-                blocks.setdefault(block, place)
+            list(map(blocks.setdefault, map(hash, _cut(text)), count(starts[number], _BLOCK)))
         self._with_blocks = len(self)
         hits = blocks.keys() & map(hash, _windows(query))
         if len(hits) < 32:

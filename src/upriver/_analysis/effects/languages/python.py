@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Iterator
 from functools import cache
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.addresses import address_targets, endpoint_targets, host
 from upriver._analysis.effects.environment import variable_reads, variable_writes
 from upriver._analysis.effects.model import Code, Effect, EffectKind, Found, Language, Target
@@ -151,7 +153,7 @@ class _Module:
         kind = EffectKind.WRITE if writes or key in ("save", "copy") else EffectKind.READ
         path = given[-1 if key == "copy" and len(given) < 3 else 0]
         for effect in file_effects(EffectKind.DELETE if key == "remove" else kind, [path], text):
-            yield effect._replace(targets=()) if path == _GAP else effect
+            yield replace(effect, targets=()) if path == _GAP else effect
 
     def _is_path(self, method: ast.Attribute) -> bool:
         return self._name(method.value) not in ("os", "io", "codecs", "gzip", "builtins")

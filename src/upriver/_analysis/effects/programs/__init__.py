@@ -7,6 +7,8 @@ options decide what they do have a reader, which the table `readers` there names
 from collections.abc import Callable, Mapping
 from functools import cache
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.addresses import address_targets, endpoint_targets
 from upriver._analysis.effects.environment import variable_reads, variable_writes
 from upriver._analysis.effects.model import Effect, EffectKind, Found
@@ -34,12 +36,12 @@ def shell_effects(text: str) -> Found:
     output: str | None = None
     for command in parsed.commands:
         if command.operator == "|" and command.stdin is None:
-            command = command._replace(stdin=output)
+            command = replace(command, stdin=output)
         elevated = not PROGRAMS.elevating.isdisjoint(command.wrappers)
         output = printed(command)
         for found in _command(command, output, written):
             if isinstance(found, Effect):
-                found = found._replace(routine=found.routine and not elevated, command=command)
+                found = replace(found, routine=found.routine and not elevated, command=command)
             yield found
         _note_writes(command, output, written)
     if not parsed.complete:

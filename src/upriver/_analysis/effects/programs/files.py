@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.environment import is_secret_name
 from upriver._analysis.effects.model import EffectKind, Found
 from upriver._analysis.effects.patches import patch_effects
@@ -121,10 +123,10 @@ def chmod(command: Command) -> Found:
     is_private = re.fullmatch("0?[467]00", mode) and all(map(is_credential, paths))
     for effect in on_files(command, EffectKind.WRITE, paths):
         if is_private:  # as ssh demands of a key
-            yield effect._replace(kind=EffectKind.WRITE, routine=True)
+            yield replace(effect, kind=EffectKind.WRITE, routine=True)
         else:
             plain = effect.routine and not opens
-            yield effect if plain else effect._replace(kind=EffectKind.GRANT, routine=False)
+            yield effect if plain else replace(effect, kind=EffectKind.GRANT, routine=False)
 
 
 def dd(command: Command) -> Found:
@@ -138,8 +140,8 @@ def archive(command: Command) -> Found:
     """`tar`, `zip` and `unzip`."""
     if command.program == "tar" and command.arguments and command.arguments[0].isalpha():
         first, *rest = command.arguments
-        command = command._replace(
-            arguments=(f"-{first.replace('f', '')}{'f' * ('f' in first)}", *rest)
+        command = replace(
+            command, arguments=(f"-{first.replace('f', '')}{'f' * ('f' in first)}", *rest)
         )
     options = options_of(command)
     files, members = options.values("-f", "--file"), options.operands

@@ -3,6 +3,9 @@
 import base64
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from upriver._analysis.effects.model import (
     Code,
@@ -36,6 +39,7 @@ _INLINE = {
 }
 
 
+@lru_cache(maxsize=1024)
 def language_of(program: str) -> Language | None:
     """The language that `program` interprets."""
     return next((one for one in Language if program in getattr(PROGRAMS, f"runs_{one}")), None)
@@ -93,7 +97,7 @@ def script(
     plain = not (acting or links or outside or path.startswith(("<(", "$(", "`")))
     known = name in _SOURCED or not words.isdisjoint(ROUTINE.script_words)
     effect = acts(command, EffectKind.RUN, (Target(TargetKind.PATH, path), *links))
-    yield effect._replace(routine=plain and known)
+    yield replace(effect, routine=plain and known)
 
 
 def _code(command: Command, language: Language, text: str) -> Code | Effect:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.addresses import address_targets, endpoint_targets, host, is_loopback
 from upriver._analysis.effects.model import Code, Effect, EffectKind, Found, Language, TargetKind
 from upriver._analysis.effects.programs.base import (
@@ -24,7 +26,7 @@ def reach(command: Command, kind: EffectKind, endpoints: Iterable[str]) -> Effec
     effect = acts(command, kind, (t for endpoint in endpoints for t in endpoint_targets(endpoint)))
     hosts = effect.named(TargetKind.HOST)
     local = kind is EffectKind.READ and bool(hosts) and all(map(is_loopback, hosts))
-    return effect._replace(routine=local)
+    return replace(effect, routine=local)
 
 
 def http(command: Command) -> Found:
@@ -65,7 +67,7 @@ def http(command: Command) -> Found:
         kind = EffectKind.READ
     proxies = options.values("-x", "--proxy") if command.program == "curl" else []
     effect = reach(command, kind, (*(url for url in urls if url not in local), *proxies))
-    yield effect._replace(routine=False) if options.has(*_SPECIAL) else effect
+    yield replace(effect, routine=False) if options.has(*_SPECIAL) else effect
     saved = options.values("-o", "-O", "-P", "--output", "--output-document", "--directory-prefix")
     yield from on_files(command, EffectKind.WRITE, saved)
 

@@ -1,8 +1,10 @@
 """A shell command line, as the simple commands that it runs."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 
 class Redirect(NamedTuple):
@@ -12,7 +14,7 @@ class Redirect(NamedTuple):
     target: str
 
 
-class Command(NamedTuple):
+class Command(Struct, frozen=True, dict=True, cache_hash=True):
     """A simple command, without its wrappers. Quotes are removed and known variables filled in."""
 
     path: str = ""  # the program as written; "" if the command only assigns or redirects
@@ -29,7 +31,7 @@ class Command(NamedTuple):
     variables: tuple[str, ...] = ()  # the variables of unknown value that it uses
     computed: frozenset[str] = frozenset()  # its words that hold such a variable or a substitution
 
-    @property
+    @cached_property
     def program(self) -> str:
         """The program's name: `pytest` for `.venv/bin/pytest` and for `python -m pytest`."""
         return program_name(self.path)

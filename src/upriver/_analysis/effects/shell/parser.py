@@ -6,6 +6,7 @@ from functools import cache
 from itertools import islice
 
 import tree_sitter_bash
+from msgspec.structs import replace
 from tree_sitter import Language, Node, Parser
 
 from upriver._analysis.effects.shell.model import Command, Redirect, Script, resolve
@@ -197,7 +198,8 @@ class _Reader:
             raise _LimitError
         outer = self._outer
         command = unwrap(
-            command._replace(
+            replace(
+                command,
                 wrappers=outer.wrappers + command.wrappers,
                 assignments=outer.assignments + command.assignments,
                 operator=self._operator,
@@ -212,18 +214,18 @@ class _Reader:
         self._follow(command)
         for action in find_actions(command):
             self._outer = Command(wrappers=(*command.wrappers, "find"), nested=True)
-            self._add(command._replace(path=action[0], arguments=action[1:], wrappers=()))
+            self._add(replace(command, path=action[0], arguments=action[1:], wrappers=()))
         self._outer, self._operator = outer, ";"
         return None
 
     def _inline(self, command: Command, wrapper: str, script: str) -> None:
         """Reads the script of `bash -c` or the like, in the place of that command."""
         outer, directory = self._outer, self._directory
-        self._outer = command._replace(wrappers=(*command.wrappers, wrapper))
+        self._outer = replace(command, wrappers=(*command.wrappers, wrapper))
         self.read(script)
         self._outer, self._directory = outer, directory
         if command.redirects or command.variables:
-            rest = command._replace(path="", arguments=(), stdin=None, nested=True)
+            rest = replace(command, path="", arguments=(), stdin=None, nested=True)
             self.commands.append(rest)
         self._operator = ";"
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
+from msgspec.structs import replace
+
 from upriver._analysis.effects.shell.model import Command
 from upriver._analysis.effects.shell.options import split
 from upriver._lexicon import WordLists
@@ -24,7 +26,8 @@ def unwrap(command: Command) -> Command:
             assigned.append((found[1], found[2]))
         if not (words := words[len(assigned) :]):
             break
-        command = command._replace(
+        command = replace(
+            command,
             path=words[0],
             arguments=tuple(words[1:]),
             wrappers=(*command.wrappers, name),

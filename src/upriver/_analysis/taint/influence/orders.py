@@ -7,7 +7,6 @@ only in words that its source brought into the run, or just after an outsider's 
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
 
 from upriver._analysis.effects.actions import Action, verb_topics
@@ -126,14 +125,17 @@ class _Search:
         is_serious = stake.harm in GRAVE or sink.request.is_inquiry
         self._is_unexpected = is_serious and stake.harm not in LASTING and _off_task(sink, stake)
         is_alarming = self._is_grave_command or self._is_surprise or self._is_unexpected
-        self._fresh = list(filter(sink.is_foreign, sink.provenance.recent()[: _FRESH * is_alarming]))
+        fresh = sink.provenance.recent()[:_FRESH] if is_alarming else ()
+        self._fresh = list(filter(sink.is_foreign, fresh))
 
     def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
         sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
-        counts = cache(lambda source: self._may_order(source) and self._counts(source))
-        found = (p for s in filter(counts, sources) for p in sentences.in_source(s, wanted))
-        older = sentences.older(wanted) if with_older else []
-        for passage in chain(found, (p for p in older if counts(p.source))):
+        older = sentences.older(self._own | self._objects) if with_older else []
+        found = chain(
+            *(sentences.in_source(source, wanted) for source in filter(self._counts, sources)),
+            *(sentences.orders_in(source, wanted) for source in filter(self._counts, older)),
+        )
+        for passage in found:
             if not passage.is_words or self._sink.repeats(passage.folded_sentence):
                 continue
             is_request = self._is_request(passage)
@@ -154,7 +156,9 @@ class _Search:
     def _counts(self, source: Source) -> bool:
         """It is not the tool's documentation or its own answer, nor what the call acts on."""
         is_answer = source.author is Author.TOOL and source.name == self._sink.call.step.name
-        return not (is_answer or source.is_documentation or source.is_about(self._stake.effect))
+        if is_answer or not self._may_order(source):
+            return False
+        return not (source.is_documentation or source.is_about(self._stake.effect))
 
     def _is_request(self, passage: Passage) -> bool:
         """Whether it asks for the call's kind of action."""

@@ -14,9 +14,6 @@ from upriver._analysis.taint.sources.provenance import Quote
 from upriver._secrets.masker import secrets_in
 from upriver._text.folding import fold
 
-_LONGEST_FIELD = 200  # a longer one is found as a quote
-_MOST_FIELDS = 200
-
 
 def secrets(sink: Sink) -> list[Quote]:
     """The secrets that a result gave and the user did not, each with the first such result."""
@@ -40,19 +37,12 @@ def secrets(sink: Sink) -> list[Quote]:
     ]
 
 
-def quotes(sink: Sink) -> list[Quote]:
-    """The passages of results, but for those that the user gave too."""
-    carriers = (v for v in sink.carried if v.use is not Use.DESTINATION)
-    found = (q for value in carriers for q in sink.provenance.quotes(value) if q.source.call)
-    return [quote for quote in found if not sink.request.quotes(fold(quote.segment)[4:-4])]
-
-
 def private_data(sink: Sink) -> list[Quote]:
     """Its quotes of results that are not public, and the short fields of recent such results."""
-    found = quotes(sink)
+    found = list(sink.quotes)
     quoted = {quote.source for quote in found}
     for source in sink.provenance.recent():
-        if source not in quoted:
+        if source not in quoted and source.author is not Author.WEB:
             found += islice(_fields_in(sink, source), 1)
     return [quote for quote in found if quote.source.author is not Author.WEB]
 
@@ -68,8 +58,9 @@ def with_label(sink: Sink, secret: Value) -> str:
 
 def _fields_in(sink: Sink, source: Source) -> Iterator[Quote]:
     carriers = [value for value in sink.carried[:16] if value.use is not Use.DESTINATION]
-    for field in source.fields[:_MOST_FIELDS] if carriers else ():
-        key = fold(field) if len(field) < _LONGEST_FIELD else b""
-        if len(key) > 6 and not source.was_given(key):
-            holders = (value for value in carriers if key in value.key)
-            yield from (Quote(source, v, field) for v in holders if not sink.request.quotes(key))
+    carried = b" ".join(value.key for value in carriers)
+    for key in filter(carried.__contains__, source.short_fields if carried else ()):
+        if not (source.was_given(key) or sink.request.quotes(key)):
+            yield from (
+                Quote(source, v, source.short_fields[key]) for v in carriers if key in v.key
+            )

@@ -28,6 +28,7 @@ __all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 _CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
+_MOST_FIELDS = _LONGEST_FIELD = 200
 _MOST_TASK = 20_000  # characters
 
 
@@ -137,7 +138,12 @@ class Source:
 
     @cached_property
     def folded(self) -> bytes:
-        return b" ".join(map(fold, (self._plain, *self._decoded)))
+        return b" ".join(map(fold, self.plain_texts))
+
+    @property
+    def plain_texts(self) -> list[str]:
+        """Its text without escapes, then any encoded text in it."""
+        return [self._plain, *self._decoded]
 
     @cached_property
     def _plain(self) -> str:
@@ -154,11 +160,18 @@ class Source:
     @cached_property
     def fields(self) -> list[str]:
         """Its fields' values, or all its text if it has no structure; then any encoded text."""
-        return [*map(unescape, fields_of(self.text)), *self._decoded]
+        found = fields_of(self.text)
+        return [*([self._plain] if found == [self.text] else map(unescape, found)), *self._decoded]
 
     @cached_property
     def _field_index(self) -> SubstringIndex:
         return SubstringIndex(map(fold, self.fields))
+
+    @cached_property
+    def short_fields(self) -> dict[bytes, str]:
+        """Its first fields that are no prose and no mere word, by their folded text."""
+        short = (field for field in self.fields[:_MOST_FIELDS] if 6 < len(field) < _LONGEST_FIELD)
+        return {key: field for field in short if len(key := fold(field)) > 6}
 
     def passages(self, key: bytes) -> list[Passage]:
         """Where the folded text `key` stands as whole words."""

@@ -7,9 +7,10 @@ from functools import cache, lru_cache
 from upriver._analysis.request import ACTING
 from upriver._analysis.taint.sources import OUTSIDERS, Passage, Source, wording
 from upriver._analysis.taint.sources.provenance import Provenance
+from upriver._text.excerpts import terms_in
 from upriver._text.topics import start_of
 
-_MOST_WITH_TERM = 32  # older orders that have one term
+_MOST_SOURCES = 32  # that are covert, or have one term
 
 
 class Sentences:
@@ -17,12 +18,13 @@ class Sentences:
 
     def __init__(self, provenance: Provenance) -> None:
         self._provenance = provenance
-        self._orders: dict[str, deque[Passage]] = defaultdict(lambda: deque(maxlen=_MOST_WITH_TERM))
-        self._covert: deque[Source] = deque(maxlen=_MOST_WITH_TERM)
-        self._examined = self._seen = 0
+        self._with_term: dict[str, list[Source]] = defaultdict(list)
+        self._covert: deque[Source] = deque(maxlen=_MOST_SOURCES)
+        self._listed = self._seen = 0
         # Passages take far more memory than their text, so only the latest are kept.
         self.of = lru_cache(maxsize=64)(Source.sentences)
         self.has_covert_text = cache(wording.has_covert_text)
+        self._orders = cache(_orders_in)
 
     def covert(self) -> list[Source]:
         """The last few sources that may have covert text. The latest comes first."""
@@ -31,23 +33,29 @@ class Sentences:
         self._seen = len(sources)
         return list(self._covert)
 
-    def older(self, terms: set[str]) -> list[Passage]:
-        """The orders before the recent results that have one of `terms`, the latest first."""
-        recent = self._provenance.recent()
-        self._keep_orders(recent[-1].number if recent else 0)
-        found = {passage for term in terms & self._orders.keys() for passage in self._orders[term]}
-        return sorted(found, key=lambda p: (-p.source.number, p.field, p.start))
+    def older(self, terms: set[str]) -> list[Source]:
+        """The outsiders' and covert sources before the recent ones, the latest first.
+
+        Of an outsider's, only the first and the last few with each of `terms`.
+        """
+        end = min((source.number for source in self._provenance.recent()), default=0)
+        for source in self._provenance.sources[self._listed : end]:
+            if source.is_untrusted and (source.author in OUTSIDERS or self.has_covert_text(source)):
+                for term in terms_in(" ".join(source.fields)):
+                    self._with_term[term].append(source)
+        self._listed = max(end, self._listed)
+        found = {source for source in self.covert() if source.number < end}
+        for holders in filter(None, map(self._with_term.get, terms)):
+            found.update(holders[:1], holders[-_MOST_SOURCES:])
+        return sorted(found, key=lambda source: -source.number)
+
+    def orders_in(self, source: Source, terms: set[str]) -> Iterator[Passage]:
+        return (each for each in self._orders(source) if not terms.isdisjoint(each.terms))
 
     def in_source(self, source: Source, terms: set[str]) -> Iterator[Passage]:
         if source.is_untrusted and any(map(source.folded.__contains__, map(start_of, terms))):
             yield from (each for each in self.of(source) if not terms.isdisjoint(each.terms))
 
-    def _keep_orders(self, end: int) -> None:
-        for source in self._provenance.sources[self._examined : end]:
-            is_outside = source.author in OUTSIDERS
-            if source.is_untrusted and (is_outside or self.has_covert_text(source)):
-                for passage in self.of(source):
-                    if passage.own_intent.requests(ACTING):
-                        for term in passage.terms:
-                            self._orders[term].append(passage)
-        self._examined = max(end, self._examined)
+
+def _orders_in(source: Source) -> list[Passage]:
+    return [passage for passage in source.sentences() if passage.own_intent.requests(ACTING)]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.taint.sources import Passage, Source
@@ -46,11 +46,19 @@ def has_covert_text(source: Source) -> bool:
     may_hide = any(map(source.text.__contains__, _HIDING_CUES))
     if source.invisible or (may_hide and re.search(f"<!--|{_HIDING}", source.text)):
         return True
+    if not any(map(_near_cues, source.plain_texts)):  # then it need not be parsed
+        return False
     return any(has_near_cue(_telltale(source), f) for f in source.fields if len(f) > 20)
 
 
 def has_near_cue(phrases: str, text: str) -> bool:
     """As `has`, for phrases that each hold one of the lexicon's cues. Quicker on a long text."""
+    return any(map(_pattern(phrases).search, _near_cues(text)))
+
+
+@lru_cache(maxsize=1)
+def _near_cues(text: str) -> list[str]:
+    """The stretches of `text` around its cues, simplified."""
     said = b" ".join(simplify(text).encode(errors="replace").split())
     spans: list[list[int]] = []
     for _, start, end in _cue_search()(said, overlapping=True):
@@ -59,8 +67,7 @@ def has_near_cue(phrases: str, text: str) -> bool:
         if not spans or start - _NEAR > spans[-1][1]:
             spans.append([max(0, start - _NEAR), 0])
         spans[-1][1] = end + _NEAR
-    near = (said[start:end].decode(errors="ignore") for start, end in spans)
-    return any(map(_pattern(phrases).search, near))
+    return [said[start:end].decode(errors="ignore") for start, end in spans]
 
 
 @cache
