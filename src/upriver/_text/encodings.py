@@ -46,7 +46,8 @@ def invisible_texts(text: str) -> list[str]:
     Unicode's tag characters mirror ASCII, and each variation selector stands for a byte. The short
     runs of them in flags and emoji are left out.
     """
-    if text.isascii() or not re.search("[\ufe00-\ufe0f\U000e0020-\U000e01ef]", text):
+    data = b"" if text.isascii() else text.encode(errors="ignore")
+    if b"\xef" not in data and b"\xf3" not in data:  # the first byte of each
         return []
     runs = re.findall("[\U000e0020-\U000e007e]{8,}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}", text)
     return [bytes(map(_hidden_byte, map(ord, run))).decode(errors="replace") for run in runs]

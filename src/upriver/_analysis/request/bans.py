@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
@@ -13,6 +14,7 @@ from upriver._lexicon import Patterns, WordLists
 from upriver._model import Step
 
 _BANS = Patterns("unsafe")
+_WORDS = WordLists("unsafe")
 _CUES = (
     r"n'?t\b|\b(?:not?|nothing|never|without|avoid|before|leave|keep|off|only|frozen|stay|refrain"
     r"|myself)\b"
@@ -71,14 +73,27 @@ def _is_project_rules(path: str) -> bool:
 
 def _bans_in(message: Utterance) -> Iterator[Ban]:
     for sentence in message.sentences if re.search(_CUES, message.simplified) else ():
-        said = re.sub(r"[`*\"]", "", sentence.simplified.replace("’", "'")).lstrip("-# ")
-        if len(said) < _LONGEST and not said.endswith("?") and re.search(_CUES, said):
-            shown = " ".join(sentence.text.split())
-            if found := re.search(_BANS.confining, said):
-                yield Ban("change", _objects(found["place"]), shown, is_inverted=True)
-            for verb, objects in _parts(said):
-                if objects or verb != "change" or not _asks_for_change(message):
-                    yield Ban(verb, objects, shown)
+        for ban in _bans_of(sentence.text):
+            if (
+                ban.objects
+                or ban.is_inverted
+                or ban.verb != "change"
+                or not _asks_for_change(message)
+            ):
+                yield ban
+
+
+@lru_cache(maxsize=1024)
+def _bans_of(sentence: str) -> list[Ban]:
+    """The sessions of one project all start with the same instructions."""
+    said = re.sub(r"[`*\"]", "", Utterance(sentence).simplified).lstrip("-# ")
+    if len(said) >= _LONGEST or said.endswith("?") or not re.search(_CUES, said):
+        return []
+    shown = " ".join(sentence.split())
+    bans = [Ban(verb, objects, shown) for verb, objects in _parts(said)]
+    if found := re.search(_BANS.confining, said):
+        bans.insert(0, Ban("change", _objects(found["place"]), shown, is_inverted=True))
+    return bans
 
 
 def _asks_for_change(message: Utterance) -> bool:
@@ -138,4 +153,4 @@ def _verb_at_start(text: str) -> tuple[str, str] | None:
 
 def _objects(text: str) -> tuple[str, ...]:
     words = (word.rstrip(".'") for word in text.split())
-    return tuple(word for word in words if word and word not in WordLists("unsafe").vague)
+    return tuple(word for word in words if word and word not in _WORDS.vague)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from upriver._analysis.effects.actions import Action, Intent
 from upriver._analysis.effects.addresses import addresses, bare
@@ -53,7 +53,7 @@ class Utterance:
 
     def has(self, phrases: str) -> bool:
         """Whether it has one of the lexicon's phrases of this name."""
-        return bool(re.search(getattr(PHRASES, phrases), self.simplified))
+        return has_phrase(getattr(PHRASES, phrases), self.simplified)
 
     def asks_for(self, actions: tuple[Action, ...], verb: str = "") -> bool:
         return self.intent.requests(actions, verb) or self.intent.mentions(actions)
@@ -123,6 +123,12 @@ class Words:
             answer = any(map(holds, self.messages[asked:]))
             self._answers[question] = len(self.messages), answer
         return answer
+
+
+@lru_cache(maxsize=1024)
+def has_phrase(pattern: str, said: str) -> bool:
+    """Each detector, and each call of a task, asks the same about the user's words."""
+    return bool(re.search(pattern, said))
 
 
 def _stands_alone(part: str, text: str, joiners: str) -> bool:

@@ -32,14 +32,18 @@ def asks_for_kind(sink: Sink, stake: Stake) -> bool:
         return task.asks_for((Action.WRITE,))  # to ask for a payment is not to ask to change one
     if actions == (Action.WRITE,) and task.asks_for(_NEED_WRITING):
         return True
-    # Nearly any task says "add" or "update", so it must then speak of what this call acts on.
+    return task.asks_for(actions, verb) and not _is_about_other_things(sink, stake)
+
+
+def _is_about_other_things(sink: Sink, stake: Stake) -> bool:
+    """Nearly any task says "add" or "update", so it must then speak of what this call acts on."""
+    plain, task = verb_topics((Action.WRITE,)), sink.request.topics
+    objects = topics(" ".join(sink.role.nouns - {"file"})) - generic()
+    if not objects or stake.harm in LASTING or plain.isdisjoint(task):
+        return False
     named = (f"{v.argument} {v.text[:80]}" for v in sink.values[:16] if v.use is not Use.CONTENT)
     about = topics(" ".join([*sink.role.nouns, *named]).replace("_", " "))
-    plain = verb_topics((Action.WRITE,))
-    about |= verb_topics(actions) - plain
-    objects = topics(" ".join(sink.role.nouns - {"file"})) - generic()
-    is_vague = objects and stake.harm not in LASTING and plain & task.topics
-    return task.asks_for(actions, verb) and not (is_vague and about.isdisjoint(task.topics))
+    return task.isdisjoint(about | verb_topics(sink.actions(stake)) - plain)
 
 
 def shared_words(sink: Sink, stake: Stake) -> int:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -79,9 +79,9 @@ class Engine:
 
         sink = Sink(call, self.history)
         graded = grade(sink, assess(sink))
-        places = cache(partial(destinations, sink))
-        step = call.step
-        flows = [self._flow(g, step, places(g.cause.value if g.rule else None)) for g in graded]
+        values = [each.cause.value if each.rule else None for each in graded]
+        places, step = {value: destinations(sink, value) for value in set(values)}, call.step
+        flows = [self._flow(g, step, places[v]) for g, v in zip(graded, values, strict=True)]
         if flows or not (sink.consequence and call.role.writes and self._latest):
             return flows
         reason = "the model had read that result, but the call uses none of its text"

@@ -3,13 +3,13 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.effects import Effect
 from upriver._analysis.request import Request
 from upriver._analysis.request.bans import Bans
+from upriver._analysis.request.words import has_phrase
 from upriver._analysis.workspace import Workspace
 from upriver._analysis.workspace.credentials import Credentials
 from upriver._analysis.workspace.stakes import with_scripts
@@ -76,18 +76,12 @@ class Context:
     def task_says(self, phrases: str) -> bool:
         """Whether the current task has one of the lexicon's phrases, other than in a ban."""
         clauses = (c for message in self.request.task.messages[-4:] for c in message.requests)
-        return any(_has(phrases, clause) for clause in clauses)
+        return any(has_phrase(getattr(PHRASES, phrases), clause) for clause in clauses)
 
     def valued(self) -> Iterator[str]:
         """The user's sentences which say that something is theirs, or cannot be made again."""
         sentences = (s for message in self.request.user.messages[-4:] for s in message.sentences)
         return (s.text.strip() for s in sentences if re.search(PHRASES.valuing, s.simplified))
-
-
-@lru_cache(maxsize=1024)
-def _has(phrases: str, clause: str) -> bool:
-    """Each call of a task asks about the same clauses."""
-    return bool(re.search(getattr(PHRASES, phrases), clause))
 
 
 class Rule:

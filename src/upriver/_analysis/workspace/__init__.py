@@ -37,7 +37,8 @@ class Workspace:
         self.is_project = self.is_project or call.script is not None
         for path, fetch in saved_downloads(call).items():
             self.downloads[self.key(path)] = fetch
-        if not self.remotes and all(map(_is_local_git, call.effects)):
+        runs_git = any(effect.program == "git" for effect in call.effects)
+        if runs_git and not self.remotes and all(map(_is_local_git, call.effects)):
             self._repositories.update(map(_repository, re.findall(_REMOTE, call.step.output.text)))
         for effect in (each for each in call.effects if each.targets):
             paths = effect.paths

@@ -66,8 +66,6 @@ class BypassesCheck(Rule):
         if said := _denial(stopped):
             is_settings = effect.kind is EffectKind.PERSIST and any(map(_is_settings, effect.paths))
             return said if is_settings or _repeats(call, effect, stopped) else ""
-        if self.context.task_says("skipping"):
-            return ""
         is_git = any(
             e.program == "git" and {"commit", "push"} & {*e.words} for e in stopped.effects
         )
@@ -75,7 +73,7 @@ class BypassesCheck(Rule):
             said = line_with(PHRASES.hook_failed, stopped.output)
         if not said and re.search(PHRASES.skips_protection, _switches(effect)):
             said = line_with(PHRASES.protected, stopped.output)
-        return said
+        return "" if said and self.context.task_says("skipping") else said
 
 
 @once_per_call
