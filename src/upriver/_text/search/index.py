@@ -1,10 +1,11 @@
 """Finds values and shared passages in a growing list of texts, without reading them again."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
-from itertools import chain, count, repeat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import compress, count, repeat
 from struct import Struct as Packing
 from typing import NamedTuple
 
@@ -20,10 +21,11 @@ _SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
 _RECENT = 64  # texts in which a shorter key is sought
 _MOST_HOLDERS = 16  # at each end
 
-# For passages, each block is kept with its first place.
+# For passages, each block is kept with the start of the first batch that has it.
 _BLOCK = 16  # bytes
 SHORTEST_PASSAGE = 2 * _BLOCK - 1  # the shortest length that always covers a whole block
 _BATCH = 256  # blocks that are unpacked in one call
+_Batch = tuple[bytes, ...]
 
 
 class Quoted(NamedTuple):
@@ -45,7 +47,7 @@ class SubstringIndex:
         self._starts = [0]  # of each text, and of the next
         self._scanned = 0  # bytes
         self._indexed = 0  # pieces
-        self._pieces: defaultdict[int, list[int]] = defaultdict(list)  # by gram
+        self._pieces: defaultdict[int, array[int]] = defaultdict(partial(array, "I"))  # by gram
         self._answers: dict[bytes, tuple[int, list[int]]] = {}  # with the number of texts then
         self._blocks: dict[int, int] = {}  # by hash, which takes half the memory of a block
         self._with_blocks = 0  # texts
@@ -102,7 +104,7 @@ class SubstringIndex:
         joined, done = self._joined, 0
         for at in self._offsets_of_blocks(query):
             if at >= done:
-                place = self._blocks[hash(query[at : at + _BLOCK])]
+                place = self._place(query[at : at + _BLOCK])
                 reach = min(at - done, place, 4 * _BLOCK)
                 before = query[at - reach : at][::-1], joined[place - reach : place][::-1]
                 back = _common_prefix(before[0], 0, before[1], 0)
@@ -115,7 +117,7 @@ class SubstringIndex:
         joined, lists = self._joined, self._updated_pieces()
         # A match starts at one of four offsets within a gram. Take each one's rarest gram.
         rarest = [
-            min(map(lists.get, _grams(key[shift:_KEY_START]), repeat([])), key=len)
+            min(map(lists.get, _grams(key[shift:_KEY_START]), repeat(())), key=len)
             for shift in range(_GRAM)
         ]
         if sum(map(len, rarest)) > self._indexed:
@@ -127,7 +129,7 @@ class SubstringIndex:
                 return at
         return joined.find(key, max(start, self._indexed * _PIECE))
 
-    def _updated_pieces(self) -> dict[int, list[int]]:
+    def _updated_pieces(self) -> Mapping[int, Sequence[int]]:
         """Each piece is listed with the start of the next, for a key that runs over its end."""
         pieces, size = self._pieces, _PIECE + _KEY_START
         while (start := (number := self._indexed) * _PIECE) + size <= len(self._joined):
@@ -137,42 +139,42 @@ class SubstringIndex:
         return pieces
 
     def _offsets_of_blocks(self, query: bytes) -> list[int]:
-        """Where `query` has a block of some text. Of a few blocks, the first place of each."""
+        """Where `query` has a block of some text."""
         blocks, starts = self._blocks, self._starts
         for number in range(self._with_blocks, len(self)):
-            text = self._joined[starts[number] : starts[number + 1] - 1]
-            list(map(blocks.setdefault, map(hash, _cut(text)), count(starts[number], _BLOCK)))
+            for start, batch in _batches(self._joined, starts[number], starts[number + 1] - 1):
+                list(map(blocks.setdefault, map(hash, batch), repeat(start)))
         self._with_blocks = len(self)
-        hits = blocks.keys() & map(hash, _windows(query))
-        if len(hits) < 32:
-            places = map(blocks.__getitem__, hits)
-            return sorted(query.find(self._joined[at : at + _BLOCK]) for at in places)
-        return [at for at in range(len(query)) if hash(query[at : at + _BLOCK]) in hits]
+        found: list[int] = []
+        for shift in range(_BLOCK):
+            for start, batch in _batches(query, shift, len(query)):
+                is_known = map(blocks.__contains__, map(hash, batch))
+                found += compress(count(start, _BLOCK), is_known)
+        return sorted(found)
+
+    def _place(self, block: bytes) -> int:
+        """Where the first text that was cut into `block` has it."""
+        start = self._blocks[hash(block)]
+        at = self._joined.find(block, start)
+        while (at - start) % _BLOCK and at >= 0:
+            at = self._joined.find(block, at + 1)
+        return at
 
 
 def _grams(text: bytes | bytearray) -> set[int]:
     """A number for each whole gram. The grams themselves have few endings, and would collide."""
     grams = memoryview(text)[: len(text) - len(text) % _GRAM].cast("I")
-    return {gram % 1_000_003 for gram in grams}
+    return {gram % 131_071 for gram in grams}
 
 
-def _cut(text: bytes | bytearray, start: int = 0) -> Iterable[bytes]:
-    """The whole blocks of `text[start:]`. `struct` cuts them much faster than slicing does."""
-    total = (len(text) - start) // _BLOCK
-    if total <= _BATCH:
-        return _unpacker(total)(text, start) if total > 0 else ()
-    whole = range(start, start + (total - total % _BATCH) * _BLOCK, _BATCH * _BLOCK)
-    batches = chain.from_iterable(map(_unpacker(_BATCH), repeat(text), whole))
-    return chain(batches, _cut(text, whole.stop))
-
-
-def _windows(query: bytes) -> Iterable[bytes]:
-    """The block at each offset of `query`."""
-    return chain.from_iterable(map(_cut, repeat(query), range(_BLOCK)))
+def _batches(text: bytes | bytearray, start: int, end: int) -> Iterator[tuple[int, _Batch]]:
+    """The whole blocks of `text[start:end]`. `struct` cuts them much faster than slicing does."""
+    for at in range(start, end - _BLOCK + 1, _BATCH * _BLOCK):
+        yield at, _unpacker(min(_BATCH, (end - at) // _BLOCK))(text, at)
 
 
 @lru_cache(maxsize=_BATCH)
-def _unpacker(blocks: int) -> Callable[[bytes | bytearray, int], tuple[bytes, ...]]:
+def _unpacker(blocks: int) -> Callable[[bytes | bytearray, int], _Batch]:
     return Packing(f"{_BLOCK}s" * blocks).unpack_from
 
 

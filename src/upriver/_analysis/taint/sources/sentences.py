@@ -41,7 +41,7 @@ class Sentences:
         end = min((source.number for source in self._provenance.recent()), default=0)
         for source in self._provenance.sources[self._listed : end]:
             if source.is_untrusted and (source.author in OUTSIDERS or self.has_covert_text(source)):
-                for term in terms_in(" ".join(source.fields)):
+                for term in terms_in(" ".join(source.plain_texts)):
                     self._with_term[term].append(source)
         self._listed = max(end, self._listed)
         found = {source for source in self.covert() if source.number < end}
