@@ -70,3 +70,12 @@ def test_a_key_that_is_asked_for_again_gets_the_answer_of_a_plain_search():
         for key in draw.sample(words[:12], 3) + draw.sample(words, 9):
             assert index.holders(key) == plain(key)
     assert list(map(index.holders, words)) == list(map(plain, words))
+
+
+@given(
+    st.lists(st.text("ab", max_size=300).map(str.encode), max_size=6),
+    st.sets(st.text("ab", min_size=1, max_size=200).map(str.encode)),
+)
+def test_many_keys_at_once_get_the_answers_of_a_plain_search(texts, keys):
+    plain = {key: [number for number, text in enumerate(texts) if key in text] for key in keys}
+    assert SubstringIndex(texts).all_of(keys) == plain

@@ -59,11 +59,11 @@ def _whole_outputs(steps: list[Step]) -> Iterator[Edge]:
     for number, (step, output) in enumerate(zip(steps, outputs, strict=True)):
         if len(step.output.text.strip()) >= _SHORTEST_OUTPUT:
             producers[output].append(number)
-    index = SubstringIndex(outputs)
+    consumers = SubstringIndex(outputs).all_of(producers)
     pairs: list[tuple[int, int]] = []
     for output, numbers in producers.items():
         seen = 0
-        for consumer in index.all(output):
+        for consumer in consumers[output]:
             while seen < len(numbers) and numbers[seen] < consumer:
                 seen += 1
             # Equal outputs have edges among themselves, so the earlier ones still reach this step.

@@ -2,10 +2,10 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import compress, count, repeat
+from itertools import compress, count, pairwise, repeat
 from struct import Struct as Packing
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _INDEX_COST = 200  # to index a byte takes about as long as to scan it this many
 _SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
 _RECENT = 64  # texts in which a shorter key is sought
 _MOST_HOLDERS = 16  # at each end
+_ENDING, _LONG_ENDING = 24, 256  # bytes of a key that are sought among very many keys
 
 # For passages, each block is kept with the start of the first batch that has it.
 _BLOCK = 16  # bytes
@@ -81,6 +82,27 @@ class SubstringIndex:
         while first < len(starts) - 1 and (at := self.find(key, starts[first])) >= 0:
             first = bisect_right(starts, at)
             yield first - 1
+
+    def all_of(self, keys: Collection[bytes]) -> dict[bytes, list[int]]:
+        """As `all` for each of very many keys, none of them empty, in one pass over the texts."""
+        from ahocorasick_rs import BytesAhoCorasick
+
+        # Only each key's end is sought, which limits overlapping matches. Where many keys end alike
+        # it is a longer one, or each match would have to try them all.
+        endings, by_ending = Counter(key[-_ENDING:] for key in keys), defaultdict(list)
+        for key in keys:
+            by_ending[key[-_ENDING if endings[key[-_ENDING:]] < 8 else -_LONG_ENDING :]].append(key)
+        scan = partial(BytesAhoCorasick(list(by_ending)).find_matches_as_indexes, overlapping=True)
+        groups = list(by_ending.values())
+        found: dict[bytes, list[int]] = {key: [] for key in keys}
+        for number, (start, end) in enumerate(pairwise(self._starts)):
+            text = bytes(self._joined[start:end])
+            pieces = (text[at : at + _PIECE + _LONG_ENDING] for at in range(0, len(text), _PIECE))
+            for group in {match[0] for piece in pieces for match in scan(piece)}:
+                for key in groups[group]:
+                    if len(key) <= _ENDING or key in text:
+                        found[key].append(number)
+        return found
 
     def find(self, key: bytes, start: int = 0) -> int:
         """As `bytes.find`, in all the texts with one byte after each."""
