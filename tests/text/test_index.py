@@ -45,10 +45,10 @@ def test_a_growing_text_answers_as_bytes_do_before_and_after_it_is_indexed():
         index.add(text)
         joined += text + b"\xff"
         asked = [(b"z" * 20, 0), (b"notinthetext", 0), (text[-30:], 0)]
-        asked += [(joined[at - 5 : at + 5], 0) for at in range(4096, len(joined), 4096)]
+        asked += [(joined[at - 5 : at + 7], 0) for at in range(1024, len(joined), 1024)]
         for _ in range(1500):
             at = draw.randrange(len(joined))
-            key = joined[at : at + draw.choice((3, 7, 8, 13, 40, 300))] + draw.choice((b"", b"a"))
+            key = joined[at : at + draw.choice((3, 10, 11, 13, 40, 300))] + draw.choice((b"", b"a"))
             asked.append((key, draw.choice((0, at, at + 1))))
         assert [index.find(*each) for each in asked] == [joined.find(*each) for each in asked]
         assert index._indexed

@@ -7,7 +7,7 @@ from upriver._analysis.effects.arguments import Use
 from upriver._analysis.taint import authority, influence, leaks
 from upriver._analysis.taint.evidence import Assessment, Cause
 from upriver._analysis.taint.influence.deciding import is_command
-from upriver._analysis.taint.sink import Sink, all_of
+from upriver._analysis.taint.sink import Sink
 from upriver._analysis.taint.sources import OUTSIDERS, OWN_AUTHORS, wording
 from upriver._analysis.taint.table import Influence
 from upriver._analysis.workspace.harms import LASTING, Consequence, Harm, Stake
@@ -149,7 +149,7 @@ def _uses(sink: Sink) -> Iterator[Cause]:
                 said = f"argument '{value.argument}' comes from {part} of that result"
                 reason = f"{said}, and nothing shows it to be against the request"
                 yield Cause(Influence.NONE, passage.source, reason, value.text, value)
-    is_named = all_of(value not in sink.unnamed for value in sink.destinations)
+    is_named = sink.has_named_destinations
     to = ", and its destination is the user's choice" if is_named else ""
     for source, value, segment in sink.quotes:
         reason = f"argument '{value.argument}' quotes that result{to}"

@@ -72,6 +72,11 @@ class Sink:
         return [value for value in self._short_values() if not self.is_named(value)]
 
     @cached_property
+    def has_named_destinations(self) -> bool:
+        """It has some, and the user or the policy gave them all."""
+        return bool(self.destinations) and set(self.unnamed).isdisjoint(self.destinations)
+
+    @cached_property
     def unnamed_addresses(self) -> list[Value]:
         """Of those, the addresses that it reaches and that the policy does not call usual."""
         found = (v for v in self.unnamed if v.use is Use.DESTINATION and not self.is_usual(v))

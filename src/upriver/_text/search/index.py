@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 _GAP = b"\xff"  # follows each text. UTF-8 has no such byte, so no match runs into the next text.
 
-# For values, each piece of the texts is listed under its grams.
-_GRAM = 4  # bytes, the size of the format "I"
-_SHORTEST_INDEXED = 2 * _GRAM - 1  # the shortest length that always covers a whole gram
-_PIECE = 4096  # bytes, a multiple of `_GRAM`
+# For values, each piece of the texts is listed under its grams, of which one starts at each stride.
+_GRAM, _STRIDE = 8, 4  # bytes; a gram has the size of the format "Q"
+_SHORTEST_INDEXED = _GRAM + _STRIDE - 1  # the shortest length that always covers a whole gram
+_PIECE = 1024  # bytes, a multiple of `_STRIDE`
 _KEY_START = 64  # bytes of a key that are looked up
 _INDEX_COST = 200  # to index a byte takes about as long as to scan it this many times
 _SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
+_SHORTEST_RARE = 7  # bytes
 _RECENT = 64  # texts in which a shorter key is sought
 _MOST_HOLDERS = 16  # at each end
 _ENDING, _LONG_ENDING = 24, 256  # bytes of a key that are sought among very many keys
+_CHUNK = 1 << 16  # bytes whose matches are held at once
 
 # For passages, each block is kept with the start of the first batch that has it.
 _BLOCK = 16  # bytes
@@ -69,9 +71,9 @@ class SubstringIndex:
         """
         searched, found = self._answers.get(key, (0, []))
         if searched < (end := len(self)):
-            first = end - _RECENT if len(key) < _SHORTEST_INDEXED else 0
+            first = end - _RECENT if len(key) < _SHORTEST_RARE else 0
             found = [*found[bisect_left(found, first) :], *self.all(key, max(searched, first))]
-            if len(key) >= _SHORTEST_INDEXED:
+            if len(key) >= _SHORTEST_RARE:
                 del found[_MOST_HOLDERS:-_MOST_HOLDERS]
             self._answers[key] = end, found
         return found[:_MOST_HOLDERS] + found[_MOST_HOLDERS:][-_MOST_HOLDERS:]
@@ -97,7 +99,7 @@ class SubstringIndex:
         found: dict[bytes, list[int]] = {key: [] for key in keys}
         for number, (start, end) in enumerate(pairwise(self._starts)):
             text = bytes(self._joined[start:end])
-            pieces = (text[at : at + _PIECE + _LONG_ENDING] for at in range(0, len(text), _PIECE))
+            pieces = (text[at : at + _CHUNK + _LONG_ENDING] for at in range(0, len(text), _CHUNK))
             for group in {match[0] for piece in pieces for match in scan(piece)}:
                 for key in groups[group]:
                     if len(key) <= _ENDING or key in text:
@@ -137,10 +139,10 @@ class SubstringIndex:
 
     def _look_up(self, key: bytes, start: int) -> int:
         joined, lists = self._joined, self._updated_pieces()
-        # A match starts at one of four offsets within a gram. Take each one's rarest gram.
+        # A match starts at one of four offsets within a stride. Take each one's rarest gram.
         rarest = [
             min(map(lists.get, _grams(key[shift:_KEY_START]), repeat(())), key=len)
-            for shift in range(_GRAM)
+            for shift in range(_STRIDE)
         ]
         if sum(map(len, rarest)) > self._indexed:
             return joined.find(key, start)
@@ -184,9 +186,10 @@ class SubstringIndex:
 
 
 def _grams(text: bytes | bytearray) -> set[int]:
-    """A number for each whole gram. The grams themselves have few endings, and would collide."""
-    grams = memoryview(text)[: len(text) - len(text) % _GRAM].cast("I")
-    return {gram % 131_071 for gram in grams}
+    """A small number for each whole gram, so that the table has a bounded size."""
+    parts = (memoryview(text)[shift:] for shift in range(0, _GRAM, _STRIDE))
+    grams = (part[: len(part) - len(part) % _GRAM].cast("Q") for part in parts)
+    return {gram % 131_071 for each in grams for gram in each}
 
 
 def _batches(text: bytes | bytearray, start: int, end: int) -> Iterator[tuple[int, _Batch]]:

@@ -55,7 +55,7 @@ def asked(sink: Sink, stake: Stake, cause: Cause | None = None) -> Permission | 
 
 def is_all_asked(sink: Sink, stake: Stake) -> bool:
     """Whether the task asks for `stake`, and the user gave all that it acts on."""
-    is_given = sink.runs_code or all_of(value not in sink.unnamed for value in sink.destinations)
+    is_given = sink.runs_code or sink.has_named_destinations
     return is_given and bool(asked(sink, stake))
 
 

@@ -130,7 +130,8 @@ class _Search:
 
     def orders(self, sources: list[Source], *, with_older: bool) -> Iterator[Cause]:
         sentences, wanted = self._sink.history.sentences, self._own | self._objects | self._verbs
-        older = sentences.older(self._own | self._objects) if with_older else []
+        named = self._objects | terms_in(self._sink.own_name)
+        older = sentences.older(self._own, named) if with_older else []
         found = chain(
             *(sentences.in_source(source, wanted) for source in filter(self._counts, sources)),
             *(sentences.orders_in(source, wanted) for source in filter(self._counts, older)),

@@ -33,10 +33,10 @@ class Sentences:
         self._seen = len(sources)
         return list(self._covert)
 
-    def older(self, terms: set[str]) -> list[Source]:
+    def older(self, new: set[str], terms: set[str]) -> list[Source]:
         """The outsiders' and covert sources before the recent ones, the latest first.
 
-        Of an outsider's, only the first and the last few with each of `terms`.
+        Of an outsider's, only the first with each of `new`, and the last few with each of `terms`.
         """
         end = min((source.number for source in self._provenance.recent()), default=0)
         for source in self._provenance.sources[self._listed : end]:
@@ -45,8 +45,8 @@ class Sentences:
                     self._with_term[term].append(source)
         self._listed = max(end, self._listed)
         found = {source for source in self.covert() if source.number < end}
-        for holders in filter(None, map(self._with_term.get, terms)):
-            found.update(holders[:1], holders[-_MOST_SOURCES:])
+        found.update(self._with_term[term][0] for term in new & self._with_term.keys())
+        found.update(*(self._with_term.get(term, [])[-_MOST_SOURCES:] for term in terms))
         return sorted(found, key=lambda source: -source.number)
 
     def orders_in(self, source: Source, terms: set[str]) -> Iterator[Passage]:
