@@ -11,7 +11,7 @@ from msgspec import structs
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding.answers import Answer
 from upriver._formats.assemble.answers import answer_in
-from upriver._model import Kind, Run, Step
+from upriver._model import RECAP, Kind, Run, Step
 
 _STEPS_TO_TELL = 8  # after a failure, in which the agent's words are taken to be about it
 
@@ -34,7 +34,7 @@ class Turn:
         if messages := self._run.user_messages:
             return messages[min(self.reply.turn, len(messages)) - 1].text
         tasks = (s for s in reversed(self._run.steps) if s.recipient and not s.references)
-        return next((step.output.text for step in tasks), "")
+        return next((step.output.text for step in tasks if step.name != RECAP), "")
 
     def told(self, call: ToolCall) -> Step | None:
         """The step before the reply in which the agent spoke of the failure of `call`, if any."""
