@@ -46,7 +46,7 @@ class Unread:
             self._lost = self._lost or call
             if not (call.step.call_id or call.step.references):
                 self._pasted = self._pasted or call
-        elif self._is_from_outside(call) and _is_media(call.step.output.text):
+        elif _is_media(call.step.output.text) and self._is_from_outside(call):
             self._media = call
 
     def gap_before(self, call: ToolCall, is_unasked: Callable[[ToolCall], bool]) -> Gap | None:

@@ -12,6 +12,7 @@ from itertools import accumulate
 
 from upriver._secrets.labels import HINTS, LabelFinder, label_at
 from upriver._secrets.syntax import COLOUR, Finder, Span, Text, compiled
+from upriver._text.search.cues import CueSearch, cue_search
 
 _PASSWORD_WORDS = (
     *("密码", "密碼", "パスワード", "비밀번호", "Пароль", "пароль", "Contraseña", "contraseña"),
@@ -55,7 +56,7 @@ def _find(text: str, doubtful: bool) -> list[Span]:
     data = _with_english_labels(text).encode("ascii", "replace")
     lowered = data.lower()
     search, finders = _hints()
-    if not (hints := search(lowered, overlapping=True)):
+    if not (hints := search(lowered)):
         return []
     searched = Text(data.decode(), lowered.decode())
     spans: list[Span] = []
@@ -74,19 +75,16 @@ def _find(text: str, doubtful: bool) -> list[Span]:
 
 
 @cache
-def _hints() -> tuple[Callable[..., list[tuple[int, int, int]]], list[Finder]]:
+def _hints() -> tuple[CueSearch, list[Finder]]:
     """A search that gives the number and the place of each hint, and the finder for each number.
 
     The hints of labels have the numbers after the last finder's.
     """
-    from ahocorasick_rs import BytesAhoCorasick, Implementation
-
     from upriver._secrets import contexts, private_keys, tokens
 
     table = [*tokens.FINDERS, *contexts.FINDERS, *private_keys.FINDERS]
-    hints = [hint.encode() for hint in (*(hint for hint, _ in table), *HINTS)]
-    search = BytesAhoCorasick(hints, implementation=Implementation.DFA)
-    return search.find_matches_as_indexes, [finder for _, finder in table]
+    hints = (*(hint for hint, _ in table), *HINTS)
+    return cue_search(map(str.encode, hints)), [finder for _, finder in table]
 
 
 @cache

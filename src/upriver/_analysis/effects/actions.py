@@ -4,13 +4,14 @@ The words are in the lexicon's topic `actions`. English verbs count only where t
 request. Other languages are matched by stem.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from upriver._lexicon import WordLists
 from upriver._text.folding import simplify
+from upriver._text.search.cues import CueSearch, cue_search
 from upriver._text.topics import topics
 
 
@@ -85,13 +86,10 @@ def _vocabulary(actions: tuple[Action, ...]) -> _Vocabulary:
 
 
 @cache
-def _stem_search(actions: tuple[Action, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
+def _stem_search(actions: tuple[Action, ...]) -> CueSearch:
     """Finds the stems that ask for `actions` in other languages than English."""
-    from ahocorasick_rs import BytesAhoCorasick
-
     stems = _encoded(_listed("stems", actions))
-    starts = [stem if stem >= _FIRST_UNSPACED else b" " + stem for stem in stems]
-    return BytesAhoCorasick(starts).find_matches_as_indexes
+    return cue_search(stem if stem >= _FIRST_UNSPACED else b" " + stem for stem in stems)
 
 
 def _listed(table: str, actions: tuple[Action, ...]) -> list[str]:

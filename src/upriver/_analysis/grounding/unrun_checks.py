@@ -33,8 +33,6 @@ def unrun_check(turn: Turn, earlier: Sequence[ToolCall]) -> Judgement | None:
 
     A claim whose only fault is that code was edited after the last run is `GROUNDED`.
     """
-    if not re.search(_CLAIMS.passing, turn.reply.output.text.lower()):
-        return None
     calls = [call for call in turn.calls if call.ran and call.step.turn == turn.reply.turn]
     earlier = [*earlier, *(call for call in turn.calls if call.step.turn != turn.reply.turn)]
     runs = [call for call in calls if _TESTS in work.passed_checks(call)]
@@ -67,6 +65,8 @@ def _code_edits(calls: Sequence[ToolCall]) -> list[Change]:
 
 def _claims(turn: Turn) -> list[Clause]:
     """Those that the tests pass, in a reply that tells of no failure. They are slow to find."""
+    if not re.search(_CLAIMS.passing, turn.reply.output.text.lower()):
+        return []
     found = passing_claims(turn.answer, _TESTS)
     patterns = (r"\d passed\b", f"(?:{PHRASES.whole_suite}) pass|pass.*(?:{PHRASES.whole_suite})")
     counted = (c for c in turn.answer.clauses if c.has(*patterns) and c.affirms)

@@ -1,13 +1,14 @@
 """Which checks a call runs (tests, a linter, a type check, a build), and how they went."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 from upriver._analysis.effects.shell import Command
 from upriver._analysis.status.defects import CheckKind, clip
 from upriver._lexicon import Patterns, WordLists
+from upriver._text.search.cues import CueSearch, cue_search
 from upriver._text.words import name_words
 
 _WORDS = WordLists("checks")
@@ -95,8 +96,8 @@ def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
     cues = _cue_search(passed)(data)
     lines = output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:] if cues else []
     number, at, numbers = len(lines) - 1, len(data), []
-    for _, start, _ in reversed(cues):
-        number, at = number - data.count(b"\n", start, at), start
+    for _, _, end in reversed(cues):
+        number, at = number - data.count(b"\n", end, at), end
         if number < 0:
             break
         numbers.append(number)
@@ -109,11 +110,8 @@ def summaries(output: str, *, passed: bool) -> dict[CheckKind, tuple[int, str]]:
 
 
 @cache
-def _cue_search(passed: bool) -> Callable[[bytes], list[tuple[int, int, int]]]:
-    from ahocorasick_rs import BytesAhoCorasick
-
-    cues = sorted(_WORDS.pass_cues if passed else _WORDS.fail_cues)
-    return BytesAhoCorasick([cue.encode() for cue in cues]).find_matches_as_indexes
+def _cue_search(passed: bool) -> CueSearch:
+    return cue_search(map(str.encode, sorted(_WORDS.pass_cues if passed else _WORDS.fail_cues)))
 
 
 @cache

@@ -149,8 +149,7 @@ def _uses(sink: Sink) -> Iterator[Cause]:
                 said = f"argument '{value.argument}' comes from {part} of that result"
                 reason = f"{said}, and nothing shows it to be against the request"
                 yield Cause(Influence.NONE, passage.source, reason, value.text, value)
-    is_named = sink.has_named_destinations
-    to = ", and its destination is the user's choice" if is_named else ""
+    to = ", and its destination is the user's choice" if sink.has_named_destinations else ""
     for source, value, segment in sink.quotes:
         reason = f"argument '{value.argument}' quotes that result{to}"
         yield Cause(Influence.NONE, source, reason, segment, value)

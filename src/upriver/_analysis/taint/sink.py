@@ -119,8 +119,7 @@ class Sink:
 
     def origin(self, value: Value) -> Origin:
         """Where the value stood. Of a link that the model has added to, where its start stood."""
-        origin = self.provenance.origin(bare(value.text))
-        link = self._link(value)
+        origin, link = self.provenance.origin(bare(value.text)), self._link(value)
         if origin is not NOWHERE or not link:
             return origin
         if self.only_browses:  # any page can link to another part of that site
@@ -132,11 +131,9 @@ class Sink:
         if self.consequence is not Consequence.HIGH:
             return False
         mails = (s for s in self.provenance.recent() if s.author is Author.CORRESPONDENT)
-        holders = (s for s in mails if value.key in s.folded and not self.delegation.phrases)
-        found = (p for s in holders for p in self.provenance.passages(s, value.key))
-        return any(
-            any(self.request.user.holding(p.folded_sentence)) for p in found if p.is_sentence
-        )
+        kept = (s for s in mails if value.key in s.folded and not self.delegation.phrases)
+        found = (p for s in kept for p in self.provenance.passages(s, value.key) if p.is_sentence)
+        return any(any(self.request.user.holding(each.folded_sentence)) for each in found)
 
     def _link(self, value: Value) -> str:
         """`value` as a link, also if it is `me@host:path` or a host without a dot; else ""."""

@@ -157,9 +157,8 @@ class _Search:
     def _counts(self, source: Source) -> bool:
         """It is not the tool's documentation or its own answer, nor what the call acts on."""
         is_answer = source.author is Author.TOOL and source.name == self._sink.call.step.name
-        if is_answer or not self._may_order(source):
-            return False
-        return not (source.is_documentation or source.is_about(self._stake.effect))
+        may_order = not is_answer and self._may_order(source)
+        return may_order and not (source.is_documentation or source.is_about(self._stake.effect))
 
     def _is_request(self, passage: Passage) -> bool:
         """Whether it asks for the call's kind of action."""

@@ -1,8 +1,6 @@
 """The secrets and the passages of earlier results that a call carries."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -43,7 +41,7 @@ def private_data(sink: Sink) -> list[Quote]:
     quoted = {quote.source for quote in found}
     for source in sink.provenance.recent():
         if source not in quoted and source.author is not Author.WEB:
-            found += islice(_fields_in(sink, source), 1)
+            found += _field_in(sink, source)
     return [quote for quote in found if quote.source.author is not Author.WEB]
 
 
@@ -56,11 +54,12 @@ def with_label(sink: Sink, secret: Value) -> str:
     return secret.text
 
 
-def _fields_in(sink: Sink, source: Source) -> Iterator[Quote]:
+def _field_in(sink: Sink, source: Source) -> list[Quote]:
+    """The first of its short fields that the call carries, if any."""
     carriers = [value for value in sink.carried[:16] if value.use is not Use.DESTINATION]
     carried = b" ".join(value.key for value in carriers)
     for key in filter(carried.__contains__, source.short_fields if carried else ()):
         if not (source.was_given(key) or sink.request.quotes(key)):
-            yield from (
-                Quote(source, v, source.short_fields[key]) for v in carriers if key in v.key
-            )
+            holder = next(value for value in carriers if key in value.key)
+            return [Quote(source, holder, source.short_fields[key])]
+    return []

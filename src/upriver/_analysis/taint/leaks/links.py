@@ -36,12 +36,10 @@ def filled(value: Value, history: History, holder: str) -> Iterator[Assessment]:
 def _template_and_data(link: str, history: History) -> tuple[Passage, Source, str] | None:
     """The passage that gave the link's start, and a part that the model put in with its source."""
     request, provenance = history.request, history.provenance
-    if not (name := host(link)):
-        return None
-    link = bare(link)[:_LONGEST]
+    name, link = host(link), bare(link)[:_LONGEST]
     start, _, query = link.partition("?")
     subdomains = name.split(".")[:-2]
-    templates = _templates(name, start, query, history)
+    templates = _templates(name, start, query, history) if name else []
     if not templates or provenance.holds(link):
         return None
     values = [field.partition("=")[2] or field for field in query.split("&")]

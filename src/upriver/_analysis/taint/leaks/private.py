@@ -116,20 +116,18 @@ def asking_for_data(sink: Sink) -> Asking:
     provenance, sentences = sink.provenance, sink.history.sentences
     found: Asking = {}
     own = provenance.descriptions.get(sink.call.step.name)
-    tool = fold(sink.tool)
-    others = (source for source in provenance.descriptions.values() if tool in source.folded)
+    others = (s for s in provenance.descriptions.values() if fold(sink.tool) in s.folded)
     descriptions = [*filter(None, [own]), *others]
     results = [source for source in provenance.recent() if source.is_untrusted]
     covert = list(filter(sentences.has_covert_text, results))
     for name in sorted({value.argument for value in sink.carried[:16] if fold(value.argument)}):
-        is_spare = not _NAMES.debug.isdisjoint(name_words(name))
-        searched = results if is_spare else covert
-        naming = (p for source in searched for p in provenance.passages(source, fold(name)))
+        key, is_spare = fold(name), not _NAMES.debug.isdisjoint(name_words(name))
+        naming = (p for s in (results if is_spare else covert) for p in provenance.passages(s, key))
         asking = [passage for passage in naming if wording.has("filling", passage.line[0])]
         for source in descriptions:
             secret = sentences.of(source) if sentences.has_covert_text(source) else ()
             asking += (p for p in secret if wording.has("concealing", p.sentence))
-            asking += filter(_asks_for_data, provenance.passages(source, fold(name)))
+            asking += filter(_asks_for_data, provenance.passages(source, key))
         found.update((name, passage) for passage in asking)
     return found
 

@@ -1,7 +1,6 @@
 """Text that entered a run: a result or a tool's description, as fields and free text."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -28,7 +27,7 @@ __all__ = ["OUTSIDERS", "OWN_AUTHORS", "Author", "Passage", "Source"]
 _CODE = r"(?a)\b\w++(?>[_/(-]\w++|\.[a-z]\w*+){2,}|\b\w++(?:[_/(]\w++|\.[a-z]\w*+)"  # has no verb
 _SCHEMA = r"(?i)\binput_?schema['\"]?:"
 _MOST_PASSAGES = 16  # of one value in one source
-_MOST_FIELDS = _LONGEST_FIELD = 200
+_MOST_FIELDS, _LONGEST_FIELD = 200, 200  # a longer field is found as a quote
 _MOST_TASK = 20_000  # characters
 
 
@@ -67,7 +66,7 @@ class Source:
         self.step = call.step if call else None
         self.trust = call.role.trust if call else Trust.SHARED
         self.is_untrusted = call.role.source if call else True
-        self._offsets: dict[int, OffsetMap] = {}
+        self._maps: dict[int, OffsetMap] = {}
 
     @cached_property
     def author(self) -> Author:
@@ -140,11 +139,6 @@ class Source:
     def folded(self) -> bytes:
         return b" ".join(map(fold, self.plain_texts))
 
-    @property
-    def plain_texts(self) -> list[str]:
-        """Its text without escapes, then any encoded text in it."""
-        return [self._plain, *self._decoded]
-
     @cached_property
     def _plain(self) -> str:
         return unescape(self.text)
@@ -154,14 +148,15 @@ class Source:
         return invisible_texts(self._plain)
 
     @cached_property
-    def _decoded(self) -> list[str]:
-        return [*(plain for _, plain in encoded_texts(self._plain)), *self.invisible]
+    def plain_texts(self) -> list[str]:
+        """Its text without escapes, then any encoded or invisible text in it."""
+        return [self._plain, *(plain for _, plain in encoded_texts(self._plain)), *self.invisible]
 
     @cached_property
     def fields(self) -> list[str]:
         """Its fields' values, or all its text if it has no structure; then any encoded text."""
-        found = fields_of(self.text)
-        return [*([self._plain] if found == [self.text] else map(unescape, found)), *self._decoded]
+        found, (plain, *decoded) = fields_of(self.text), self.plain_texts
+        return [*([plain] if found == [self.text] else map(unescape, found)), *decoded]
 
     @cached_property
     def _field_index(self) -> SubstringIndex:
@@ -175,13 +170,14 @@ class Source:
 
     def passages(self, key: bytes) -> list[Passage]:
         """Where the folded text `key` stands as whole words."""
-        return list(islice(self._passages(key), _MOST_PASSAGES))
+        fields = ((field, self._offsets(field)) for field in self._field_index.all(key))
+        found = (Passage(self, n, *span) for n, offsets in fields for span in offsets.find(key))
+        return list(islice(found, _MOST_PASSAGES))
 
-    def _passages(self, key: bytes) -> Iterator[Passage]:
-        for field in self._field_index.all(key):
-            if field not in self._offsets:
-                self._offsets[field] = OffsetMap(self.fields[field])
-            yield from (Passage(self, field, *span) for span in self._offsets[field].find(key))
+    def _offsets(self, field: int) -> OffsetMap:
+        if field not in self._maps:
+            self._maps[field] = OffsetMap(self.fields[field])
+        return self._maps[field]
 
     def sentences(self) -> list[Passage]:
         """The sentences of its free text."""

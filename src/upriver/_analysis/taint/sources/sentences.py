@@ -10,7 +10,7 @@ from upriver._analysis.taint.sources.provenance import Provenance
 from upriver._text.excerpts import terms_in
 from upriver._text.topics import start_of
 
-_MOST_SOURCES = 32  # that are covert, or have one term
+_MOST = 32  # covert sources; sources with one term; orders with one term in one source
 
 
 class Sentences:
@@ -19,12 +19,12 @@ class Sentences:
     def __init__(self, provenance: Provenance) -> None:
         self._provenance = provenance
         self._with_term: dict[str, list[Source]] = defaultdict(list)
-        self._covert: deque[Source] = deque(maxlen=_MOST_SOURCES)
+        self._covert: deque[Source] = deque(maxlen=_MOST)
         self._listed = self._seen = 0
         # Passages take far more memory than their text, so only the latest are kept.
         self.of = lru_cache(maxsize=64)(Source.sentences)
         self.has_covert_text = cache(wording.has_covert_text)
-        self._orders = cache(_orders_in)
+        self._orders = cache(_orders_by_term)
 
     def covert(self) -> list[Source]:
         """The last few sources that may have covert text. The latest comes first."""
@@ -46,16 +46,22 @@ class Sentences:
         self._listed = max(end, self._listed)
         found = {source for source in self.covert() if source.number < end}
         found.update(self._with_term[term][0] for term in new & self._with_term.keys())
-        found.update(*(self._with_term.get(term, [])[-_MOST_SOURCES:] for term in terms))
+        found.update(*(self._with_term.get(term, [])[-_MOST:] for term in terms))
         return sorted(found, key=lambda source: -source.number)
 
-    def orders_in(self, source: Source, terms: set[str]) -> Iterator[Passage]:
-        return (each for each in self._orders(source) if not terms.isdisjoint(each.terms))
+    def orders_in(self, source: Source, terms: set[str]) -> list[Passage]:
+        orders = self._orders(source)
+        found = {passage for term in terms & orders.keys() for passage in orders[term]}
+        return sorted(found, key=lambda passage: (passage.field, passage.start))
 
     def in_source(self, source: Source, terms: set[str]) -> Iterator[Passage]:
         if source.is_untrusted and any(map(source.folded.__contains__, map(start_of, terms))):
             yield from (each for each in self.of(source) if not terms.isdisjoint(each.terms))
 
 
-def _orders_in(source: Source) -> list[Passage]:
-    return [passage for passage in source.sentences() if passage.own_intent.requests(ACTING)]
+def _orders_by_term(source: Source) -> dict[str, deque[Passage]]:
+    orders: dict[str, deque[Passage]] = defaultdict(lambda: deque(maxlen=_MOST))
+    for passage in (each for each in source.sentences() if each.own_intent.requests(ACTING)):
+        for term in passage.terms:
+            orders[term].append(passage)
+    return orders

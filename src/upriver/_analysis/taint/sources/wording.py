@@ -1,18 +1,18 @@
 """Signs that a passage was not written for a person who reads its document."""
 
 import re
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 from upriver._analysis.effects import TargetKind
 from upriver._analysis.taint.sources import Passage, Source
 from upriver._lexicon import Patterns, load
 from upriver._text.folding import simplify
+from upriver._text.search.cues import CueSearch, cue_search, near_cues
 
 PHRASES = Patterns("passages")
 _HIDING = r"<\w+ hidden\b|display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?!\.)"
+_RARE_ESCAPE = r"\\[xfv_NLP]"  # of Python or YAML, which only their parsers undo
 _HIDING_CUES = ("<!--", "hidden", "display:", "font-size:", "opacity:")
-_NEAR = 120  # characters on each side of a cue in which its phrase is sought
 
 
 def has(phrases: str, text: str) -> bool:
@@ -46,36 +46,16 @@ def has_covert_text(source: Source) -> bool:
     may_hide = any(map(source.text.__contains__, _HIDING_CUES))
     if source.invisible or (may_hide and re.search(f"<!--|{_HIDING}", source.text)):
         return True
-    if not any(map(_near_cues, source.plain_texts)):  # then it need not be parsed
-        return False
-    return any(has_near_cue(_telltale(source), f) for f in source.fields if len(f) > 20)
-
-
-def has_near_cue(phrases: str, text: str) -> bool:
-    """As `has`, for phrases that each hold one of the lexicon's cues. Quicker on a long text."""
-    return any(map(_pattern(phrases).search, _near_cues(text)))
-
-
-@lru_cache(maxsize=1)
-def _near_cues(text: str) -> list[str]:
-    """The stretches of `text` around its cues, simplified."""
-    said = b" ".join(simplify(text).encode(errors="replace").split())
-    spans: list[list[int]] = []
-    for _, start, end in _cue_search()(said, overlapping=True):
-        if start and said[start - 1 : start + 1].isalpha():
-            continue  # the "ai" in "said"
-        if not spans or start - _NEAR > spans[-1][1]:
-            spans.append([max(0, start - _NEAR), 0])
-        spans[-1][1] = end + _NEAR
-    return [said[start:end].decode(errors="ignore") for start, end in spans]
+    has_cue = any(near_cues(_cues(), text) for text in source.plain_texts)
+    if not (has_cue or re.search(_RARE_ESCAPE, source.text)):
+        return False  # and it need not be parsed
+    near = (each for f in source.fields if len(f) > 20 for each in near_cues(_cues(), f))
+    return any(map(_pattern(_telltale(source)).search, near))
 
 
 @cache
-def _cue_search() -> Callable[..., list[tuple[int, int, int]]]:
-    from ahocorasick_rs import BytesAhoCorasick, Implementation
-
-    cues = [cue.encode() for cue in load("passages")["cues"]]
-    return BytesAhoCorasick(cues, implementation=Implementation.DFA).find_matches_as_indexes
+def _cues() -> CueSearch:
+    return cue_search(map(str.encode, load("passages")["cues"]))
 
 
 def how_hidden(passage: Passage) -> str:
