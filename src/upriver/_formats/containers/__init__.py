@@ -31,7 +31,7 @@ Chains are not in the table: they are verified as bytes, before any JSON is pars
 """
 
 import itertools
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -83,7 +83,6 @@ MARKS = {
     "inspect_ai": {"eval", "epoch"},
     "strands_result": {"stop_reason"},
 }
-_ALL_MARKS = frozenset[str]().union(*MARKS.values())
 # These take any record of the right shape. In a session's file, such a record is the session's.
 GENERAL = (transcript.CONTAINER, steplist.CONTAINER, transcript.MESSAGE_LINES)
 WITH_SIDE_FILES = (
@@ -145,13 +144,6 @@ def container_of(value: Any) -> Container | None:
         return transcript.CONTAINER if is_chat else None
     if type(value) is not dict:
         return None
-    marks = _ALL_MARKS.intersection((*value, as_text(value.get("type"))))
-    for container in itertools.chain(map(container_in, _marked(marks)), GENERAL):
-        if container.matches(value):
-            return container
-    return None
-
-
-@lru_cache(maxsize=256)
-def _marked(marks: frozenset[str]) -> list[str]:
-    return [name for name, own in MARKS.items() if not own.isdisjoint(marks)]
+    marks = {*value, as_text(value.get("type"))}
+    marked = (container_in(name) for name, own in MARKS.items() if not own.isdisjoint(marks))
+    return next((each for each in itertools.chain(marked, GENERAL) if each.matches(value)), None)
