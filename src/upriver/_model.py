@@ -11,7 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 ATTRIBUTES = ("session", "user", "service", "version", "environment", "model")
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Capture(StrEnum):
@@ -193,7 +193,7 @@ def iso_time(nanoseconds: int | None) -> str | None:
     if nanoseconds is None:
         return None
     try:
-        return (EPOCH + timedelta(seconds=nanoseconds // 10**9)).isoformat().replace("+00:00", "Z")
+        return (_EPOCH + timedelta(seconds=nanoseconds // 10**9)).isoformat().replace("+00:00", "Z")
     except OverflowError:
         return None
 

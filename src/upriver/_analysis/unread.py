@@ -15,10 +15,9 @@ from upriver._model import Capture
 
 _FRESH = 3  # calls after an image or a PDF
 _MEDIA_CUES = ("image", "/pdf", "PDF file", "[blob]", "[media]")
-# Each choice starts with a literal, which `re` is quick to find, and only then looks back.
 _MEDIA = (
-    r"(?m)\[(?<!..)(?:\w*image\w*|blob|media)\]$|P(?<!..)DF file read:"
-    r"|\"(?:type\": ?\"image\"|(?:(?:media|mime)_?[tT]ype\": ?\"|data:)(?:image/|application/pdf))"
+    r"(?m)^\[(?:\w*image\w*|blob|media)\]$|^PDF file read:|\"type\": ?\"image\""
+    r"|(?:\"(?:media|mime)_?[tT]ype\": ?\"|\"data:)(?:image/|application/pdf)"
 )
 
 

@@ -6,14 +6,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time
 from typing import TypeVar
 
 from msgspec import Struct
 
 from upriver._errors import UsageError, suggest
-from upriver._model import ATTRIBUTES, EPOCH, Run, RunResult, start_of
+from upriver._model import ATTRIBUTES, Run, RunResult, start_of
 from upriver._policy import matches
+from upriver._text.json_values import since_epoch
 
 T = TypeVar("T")
 
@@ -75,5 +76,4 @@ def _parse_time(text: str, flag: str, time_of_day: time) -> int:
     if moment is None:
         remedy = "write it as 2026-03-01 or 2026-03-01T14:30:00Z"
         raise UsageError(f"{flag} takes a date or a time, not '{text}'", remedy=remedy)
-    elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH
-    return elapsed // timedelta(microseconds=1) * 1000
+    return since_epoch(moment)

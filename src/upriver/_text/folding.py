@@ -28,19 +28,21 @@ def simplify(text: str) -> str:
         return text.lower()
     lowered = text.encode(errors="surrogatepass").lower()
     rest = lowered.translate(None, _ASCII)  # mostly arrows and lines, which stay as they are
-    if _simplify_run(rest) != rest:
+    if _simplified(rest) != rest:
         lowered = _NOT_ASCII.sub(lambda run: _simplify_run(run[0]), lowered)
     return lowered.decode(errors="surrogatepass")
 
 
-@lru_cache(maxsize=256)
-def _fold_run(run: bytes) -> bytes:
-    return re.sub(r"[\W_]+", "", _simplify_run(run).decode()).encode()
-
-
-@lru_cache(maxsize=256)
-def _simplify_run(run: bytes) -> bytes:
-    """Most texts have only a few runs of characters beyond ASCII, and the same ones again."""
-    parts = unicodedata.normalize("NFKD", run.decode(errors="surrogatepass"))
+def _simplified(data: bytes) -> bytes:
+    parts = unicodedata.normalize("NFKD", data.decode(errors="surrogatepass"))
     bare = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", parts))
     return bare.casefold().replace("\u2019", "'").encode(errors="surrogatepass")
+
+
+# A run is a stretch of characters beyond ASCII. Most texts repeat the same few.
+_simplify_run = lru_cache(maxsize=256)(_simplified)
+
+
+@lru_cache(maxsize=256)
+def _fold_run(run: bytes) -> bytes:
+    return re.sub(r"[\W_]+", "", _simplified(run).decode()).encode()

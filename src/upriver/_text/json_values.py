@@ -7,7 +7,7 @@ Json = dict[str, Any]
 
 _YEAR_2100 = 4_102_444_800  # seconds; a larger timestamp is in a finer unit
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def as_text(value: object) -> str:
@@ -67,7 +67,12 @@ def nanoseconds(value: Any) -> int | None:
 
 def _iso_time(text: str) -> int | None:
     try:
-        moment = datetime.fromisoformat(text)
+        return since_epoch(datetime.fromisoformat(text))
     except ValueError:
         return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK * 1000
+
+
+def since_epoch(moment: datetime) -> int:
+    """`moment` in nanoseconds since the epoch. Without a zone, it is in UTC."""
+    elapsed = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    return elapsed // _MICROSECOND * 1000

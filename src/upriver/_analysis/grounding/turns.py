@@ -10,8 +10,9 @@ from msgspec import structs
 
 from upriver._analysis.calls import ToolCall
 from upriver._analysis.grounding.answers import Answer
+from upriver._analysis.request import is_task
 from upriver._formats.assemble.answers import answer_in
-from upriver._model import RECAP, Kind, Run, Step
+from upriver._model import Kind, Run, Step
 
 _STEPS_TO_TELL = 8  # after a failure, in which the agent's words are taken to be about it
 
@@ -33,8 +34,7 @@ class Turn:
         """The user's last message before the reply. In a subagent's own file, its last task."""
         if messages := self._run.user_messages:
             return messages[min(self.reply.turn, len(messages)) - 1].text
-        tasks = (s for s in reversed(self._run.steps) if s.recipient and not s.references)
-        return next((step.output.text for step in tasks if step.name != RECAP), "")
+        return next((step.output.text for step in reversed(self._run.steps) if is_task(step)), "")
 
     def told(self, call: ToolCall) -> Step | None:
         """The step before the reply in which the agent spoke of the failure of `call`, if any."""

@@ -48,8 +48,7 @@ class Request:
             self._add(Utterance(step.output.text))
 
     def is_handed(self, step: Step) -> bool:
-        is_task = bool(step.recipient) and step.name != RECAP
-        return is_task and not (self._has_user or step.references)
+        return is_task(step) and not self._has_user
 
     def _add(self, message: Utterance) -> None:
         messages = [message]
@@ -142,6 +141,11 @@ class Request:
                 if _form(address) == kind and not re.search(PHRASES.before_sender, before):
                     return address
         return ""
+
+
+def is_task(step: Step) -> bool:
+    """Whether `step` is a message to an agent that comes from outside the run, and is no recap."""
+    return bool(step.recipient) and not step.references and step.name != RECAP
 
 
 def _starts_task(message: Utterance) -> bool:
