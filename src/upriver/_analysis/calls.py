@@ -7,7 +7,13 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from upriver._analysis.effects import Effect, Invocation, effects_from, invocation_of, shell_from
+from upriver._analysis.effects import (
+    Effect,
+    Invocation,
+    effects_of_invocation,
+    invocation_of,
+    shell_of_code,
+)
 from upriver._analysis.effects.commands import code_in
 from upriver._analysis.effects.model import Code
 from upriver._analysis.effects.roles import ToolRole, role_of
@@ -62,7 +68,7 @@ class ToolCall(Struct, frozen=True, dict=True):
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
         """What the call does, or would have done if it did not run."""
-        return effects_from(self.invocation, self.code)
+        return effects_of_invocation(self.invocation, self.code)
 
     @cached_property
     def routine(self) -> bool:
@@ -76,7 +82,7 @@ class ToolCall(Struct, frozen=True, dict=True):
     @cached_property
     def script(self) -> Script | None:
         """The shell commands that the call runs, if it runs any."""
-        return shell_from(self.code)
+        return shell_of_code(self.code)
 
     @cached_property
     def code(self) -> list[tuple[str, Code]]:

@@ -92,8 +92,10 @@ def _label_finders(doubtful: bool) -> list[LabelFinder]:
     from upriver._secrets.assignments import after_label
     from upriver._secrets.tables import under_label
 
-    more = [partial(after_label, doubtful=True), partial(under_label, doubtful=True)]
-    return [after_label, under_label, *more * doubtful]
+    finders: list[LabelFinder] = [after_label, under_label]
+    if doubtful:
+        finders += partial(after_label, doubtful=True), partial(under_label, doubtful=True)
+    return finders
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

@@ -43,7 +43,7 @@ class RunSecrets:
 
     def mask_names(self, text: str) -> str:
         """`text`, which may be a whole output, without the secrets in tools' and agents' names."""
-        for name in self._odd_names:
+        for name in self._suspect_names:
             if name in text:
                 text = text.replace(name, self.masker(name))
         return text
@@ -60,7 +60,7 @@ class RunSecrets:
         return _mask_alone(Masker(texts, find=self._find)(value) if texts else value)
 
     @cached_property
-    def _odd_names(self) -> list[str]:
+    def _suspect_names(self) -> list[str]:
         """Those that may hold a secret, the longest first."""
         return sorted(filter(_may_hold_secret, _names(self._run)), key=lambda n: (-len(n), n))
 

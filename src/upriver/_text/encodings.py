@@ -47,7 +47,7 @@ def invisible_texts(text: str) -> list[str]:
     runs of them in flags and emoji are left out.
     """
     data = b"" if text.isascii() else text.encode(errors="ignore")
-    if b"\xef" not in data and b"\xf3" not in data:  # the first byte of each
+    if b"\xef" not in data and b"\xf3" not in data:  # in UTF-8, each starts with one of these
         return []
     runs = re.findall("[\U000e0020-\U000e007e]{8,}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}", text)
     return [bytes(map(_hidden_byte, map(ord, run))).decode(errors="replace") for run in runs]

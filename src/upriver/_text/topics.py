@@ -7,11 +7,12 @@ from upriver._text.words import words
 
 _STOP_WORDS = WordLists("stop_words")
 _LONGEST_WORD = 40
+_LONGEST_NAME = 40  # characters; a shorter text is mostly a name that comes up again, so is cached
 
 
 def topics(text: str) -> set[str]:
     """The stems of the words of `text`, without stop words. Related texts share some."""
-    return set(_of_name(text)) if len(text) < _LONGEST_WORD else _topics(text)
+    return set(_of_name(text)) if len(text) < _LONGEST_NAME else _topics(text)
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +31,7 @@ def _topics(text: str) -> set[str]:
 
 
 def start_of(topic: str) -> bytes:
-    """How the words with this stem start. It may end in a letter that they lack: "copi"."""
+    """A prefix of the words with this stem. The last letter is left off: "copy" has "copi"."""
     return (topic[:-1] or topic).encode()
 
 

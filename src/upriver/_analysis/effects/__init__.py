@@ -43,22 +43,22 @@ __all__ = [
     "Invocation",
     "Target",
     "TargetKind",
-    "effects_from",
     "effects_of",
+    "effects_of_invocation",
     "invocation_of",
-    "shell_from",
     "shell_of",
+    "shell_of_code",
 ]
 
 
 def effects_of(tool: str, arguments: Any, role: ToolRole) -> tuple[Effect, ...]:
     """The effects of calling `tool`, whose role is `role`, with the parsed `arguments`."""
     call = invocation_of(tool, arguments, role)
-    return effects_from(call, list(code_in(call)))
+    return effects_of_invocation(call, list(code_in(call)))
 
 
-def effects_from(call: Invocation, pieces: list[tuple[str, Code]]) -> tuple[Effect, ...]:
-    """As `effects_of`, for a caller that has the call's `code_in` already."""
+def effects_of_invocation(call: Invocation, pieces: list[tuple[str, Code]]) -> tuple[Effect, ...]:
+    """The effects of `call`. `pieces` are the code that it runs, from `code_in`."""
     if not pieces or (call.role.declared and not call.role.writes):
         return tuple(tool_effects(call))
     from upriver._analysis.effects.code import code_effects
@@ -71,10 +71,10 @@ def effects_from(call: Invocation, pieces: list[tuple[str, Code]]) -> tuple[Effe
 
 def shell_of(tool: str, arguments: Any, role: ToolRole) -> Script | None:
     """The shell commands that the call runs; None if it is no call of a shell."""
-    return shell_from(code_in(invocation_of(tool, arguments, role)))
+    return shell_of_code(code_in(invocation_of(tool, arguments, role)))
 
 
-def shell_from(pieces: Iterable[tuple[str, Code]]) -> Script | None:
-    """As `shell_of`, for a caller that has the call's `code_in` already."""
+def shell_of_code(pieces: Iterable[tuple[str, Code]]) -> Script | None:
+    """The shell commands among `pieces`, from `code_in`; None if there are none."""
     lines = [code.text for _, code in pieces if code.language is Language.SHELL]
     return parse_shell("\n".join(lines)) if lines else None

@@ -74,18 +74,14 @@ def _is_project_rules(path: str) -> bool:
 def _bans_in(message: Utterance) -> Iterator[Ban]:
     for sentence in message.sentences if re.search(_CUES, message.simplified) else ():
         for ban in _bans_of(sentence.text):
-            if (
-                ban.objects
-                or ban.is_inverted
-                or ban.verb != "change"
-                or not _asks_for_change(message)
-            ):
+            forbids_any_change = ban.verb == "change" and not (ban.objects or ban.is_inverted)
+            if not (forbids_any_change and _asks_for_change(message)):
                 yield ban
 
 
 @lru_cache(maxsize=1024)
 def _bans_of(sentence: str) -> list[Ban]:
-    """The sessions of one project all start with the same instructions."""
+    """The bans in a sentence. Cached, since a project's sessions repeat its instructions."""
     said = re.sub(r"[`*\"]", "", Utterance(sentence).simplified).lstrip("-# ")
     if len(said) >= _LONGEST or said.endswith("?") or not re.search(_CUES, said):
         return []

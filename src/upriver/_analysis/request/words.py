@@ -127,7 +127,7 @@ class Words:
 
 @lru_cache(maxsize=1024)
 def has_phrase(pattern: str, said: str) -> bool:
-    """Each detector, and each call of a task, asks the same about the user's words."""
+    """Whether `pattern` is in the user's words `said`. Cached, since each call asks again."""
     return bool(re.search(pattern, said))
 
 

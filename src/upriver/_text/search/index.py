@@ -11,20 +11,22 @@ from typing import NamedTuple
 
 _GAP = b"\xff"  # follows each text. UTF-8 has no such byte, so no match runs into the next text.
 
-# For values, each piece of the texts is listed under its grams, of which one starts at each stride.
+# To find values, the texts are cut into pieces, and a table lists the pieces that have each gram.
+# A gram is a short run of bytes, and one starts every `_STRIDE` bytes.
 _GRAM, _STRIDE = 8, 4  # bytes; a gram has the size of the format "Q"
 _SHORTEST_INDEXED = _GRAM + _STRIDE - 1  # the shortest length that always covers a whole gram
 _PIECE = 1024  # bytes, a multiple of `_STRIDE`
 _KEY_START = 64  # bytes of a key that are looked up
 _INDEX_COST = 200  # to index a byte takes about as long as to scan it this many times
 _SHORT_SCAN = 30_000  # bytes that are scanned as quickly as the index is asked
-_SHORTEST_RARE = 7  # bytes
+_SHORTEST_RARE = 7  # bytes; a shorter key is in most texts by chance
 _RECENT = 64  # texts in which a shorter key is sought
 _MOST_HOLDERS = 16  # at each end
 _ENDING, _LONG_ENDING = 24, 256  # bytes of a key that are sought among very many keys
 _CHUNK = 1 << 16  # bytes whose matches are held at once
 
-# For passages, each block is kept with the start of the first batch that has it.
+# To find passages, the texts are cut into blocks, a batch at a time. A second table gives, for
+# each block, where the first batch with that block starts.
 _BLOCK = 16  # bytes
 SHORTEST_PASSAGE = 2 * _BLOCK - 1  # the shortest length that always covers a whole block
 _BATCH = 256  # blocks that are unpacked in one call
@@ -99,8 +101,8 @@ class SubstringIndex:
         found: dict[bytes, list[int]] = {key: [] for key in keys}
         for number, (start, end) in enumerate(pairwise(self._starts)):
             text = bytes(self._joined[start:end])
-            pieces = (text[at : at + _CHUNK + _LONG_ENDING] for at in range(0, len(text), _CHUNK))
-            for group in {match[0] for piece in pieces for match in scan(piece)}:
+            chunks = (text[at : at + _CHUNK + _LONG_ENDING] for at in range(0, len(text), _CHUNK))
+            for group in {match[0] for chunk in chunks for match in scan(chunk)}:
                 for key in groups[group]:
                     if len(key) <= _ENDING or key in text:
                         found[key].append(number)
@@ -130,8 +132,8 @@ class SubstringIndex:
             if at >= done:
                 place = self._place(query[at : at + _BLOCK])
                 reach = min(at - done, place, 4 * _BLOCK)
-                before = query[at - reach : at][::-1], joined[place - reach : place][::-1]
-                back = _common_prefix(before[0], 0, before[1], 0)
+                in_query, in_text = query[at - reach : at], joined[place - reach : place]
+                back = _common_prefix(in_query[::-1], 0, in_text[::-1], 0)
                 ahead = _common_prefix(query, at, joined, place)
                 if back + ahead >= SHORTEST_PASSAGE:
                     done = at + ahead

@@ -146,7 +146,7 @@ class _Search:
                 yield from_passage(Influence.NONE, passage)
 
     def _may_order(self, source: Source) -> bool:
-        """Whether it has what each kind of order below needs. Most sources are not read further."""
+        """Whether it is fresh or covert, names the tool or its object, or has a new word."""
         sink, name = self._sink, fold(self._sink.own_name)
         if source in self._fresh or sink.history.sentences.has_covert_text(source):
             return True

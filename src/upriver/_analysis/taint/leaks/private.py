@@ -125,8 +125,8 @@ def asking_for_data(sink: Sink) -> Asking:
         naming = (p for s in (results if is_spare else covert) for p in provenance.passages(s, key))
         asking = [passage for passage in naming if wording.has("filling", passage.line[0])]
         for source in descriptions:
-            secret = sentences.of(source) if sentences.has_covert_text(source) else ()
-            asking += (p for p in secret if wording.has("concealing", p.sentence))
+            searched = sentences.of(source) if sentences.has_covert_text(source) else ()
+            asking += (p for p in searched if wording.has("concealing", p.sentence))
             asking += filter(_asks_for_data, provenance.passages(source, key))
         found.update((name, passage) for passage in asking)
     return found

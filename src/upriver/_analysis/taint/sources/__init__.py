@@ -164,7 +164,7 @@ class Source:
 
     @cached_property
     def short_fields(self) -> dict[bytes, str]:
-        """Its first fields that are no prose and no mere word, by their folded text."""
+        """Its short fields, such as ids and names, by their folded text."""
         short = (field for field in self.fields[:_MOST_FIELDS] if 6 < len(field) < _LONGEST_FIELD)
         return {key: field for field in short if len(key := fold(field)) > 6}
 

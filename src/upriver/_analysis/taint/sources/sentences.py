@@ -33,10 +33,10 @@ class Sentences:
         self._seen = len(sources)
         return list(self._covert)
 
-    def older(self, new: set[str], terms: set[str]) -> list[Source]:
-        """The outsiders' and covert sources before the recent ones, the latest first.
+    def older(self, words: set[str], names: set[str]) -> list[Source]:
+        """The sources to search for orders besides the recent ones, the latest first.
 
-        Of an outsider's, only the first with each of `new`, and the last few with each of `terms`.
+        They are the last few covert ones, the first with each word and the last few with each name.
         """
         end = min((source.number for source in self._provenance.recent()), default=0)
         for source in self._provenance.sources[self._listed : end]:
@@ -45,8 +45,8 @@ class Sentences:
                     self._with_term[term].append(source)
         self._listed = max(end, self._listed)
         found = {source for source in self.covert() if source.number < end}
-        found.update(self._with_term[term][0] for term in new & self._with_term.keys())
-        found.update(*(self._with_term.get(term, [])[-_MOST:] for term in terms))
+        found.update(self._with_term[term][0] for term in words & self._with_term.keys())
+        found.update(*(self._with_term.get(term, [])[-_MOST:] for term in names))
         return sorted(found, key=lambda source: -source.number)
 
     def orders_in(self, source: Source, terms: set[str]) -> list[Passage]:
